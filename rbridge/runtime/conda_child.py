@@ -1,0 +1,154 @@
+"""Runs one py-rattler job. It is started as a script, and imports nothing of rbridge.
+
+rattler's threads cannot be stopped from Python. In a process of their own they end with Ctrl-C,
+never write to a half-made R after its lock is released, and stay clear of the caller's event loop.
+The request is one line of JSON on stdin. Replies are lines of JSON on stdout.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler.package_streaming import download_to_writer
+
+Entry = dict[str, Any]
+PARALLEL_DOWNLOADS = 8
+STALL_SECONDS = 60
+
+_reply_lock = threading.Lock()
+
+
+def reply(**message: object) -> None:
+    with _reply_lock:
+        print(json.dumps(message), flush=True)
+
+
+async def solve(
+    channel: str, platform: str, specs: list[str], keep: list[Entry], glibc: str | None, cache: str
+) -> list[Entry]:
+    """The packages that `specs` need beyond those in `keep`, none of which may move."""
+    source = rattler.Channel(channel)
+    kept = {entry["name"] for entry in keep}
+    subdirs: Any = [platform, "noarch"]
+    records = await rattler.solve(
+        [source],
+        [*specs, *kept],
+        gateway=rattler.Gateway(cache_dir=Path(cache)),
+        platforms=subdirs,
+        pinned_packages=[_pinned(entry, source) for entry in keep],
+        virtual_packages=_system(glibc),
+    )
+    solved = {record.name.normalized for record in records}
+    return [
+        {
+            "name": record.name.normalized,
+            "version": str(record.version),
+            "build": str(record.build),
+            "subdir": str(record.subdir),
+            "file": record.file_name,
+            "size": record.size,
+            "sha256": (record.sha256 or b"").hex(),
+            "constrains": [
+                spec for spec in record.constrains if spec.partition(" ")[0] not in solved
+            ],
+        }
+        for record in sorted(records, key=lambda record: record.name.normalized)
+        if record.name.normalized not in kept
+    ]
+
+
+def _pinned(entry: Entry, source: rattler.Channel) -> rattler.RepoDataRecord:
+    # Kept packages are known to fit together, so only their limits on newcomers matter.
+    record = rattler.PackageRecord(
+        entry["name"],
+        entry["version"],
+        rattler.BuildString(entry["build"]),
+        0,
+        entry["subdir"],
+        constrains=entry["constrains"],
+    )
+    return rattler.RepoDataRecord(record, entry["file"], _url(source, entry), source.base_url)
+
+
+def _system(glibc: str | None) -> list[rattler.GenericVirtualPackage]:
+    if glibc is None:
+        return [package.into_generic() for package in rattler.VirtualPackage.detect()]
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in {"__unix": "0", "__linux": "4.18", "__glibc": glibc}.items()
+    ]
+
+
+def _url(source: rattler.Channel, entry: Entry) -> str:
+    return f"{source.base_url}{entry['subdir']}/{entry['file']}"
+
+
+class _CountingWriter:
+    def __init__(self, file: Any) -> None:
+        self.file = file
+
+    def write(self, chunk: bytes) -> None:
+        self.file.write(chunk)
+        reply(advance=len(chunk))
+
+
+async def download(channel: str, packages: list[Entry], folder: str) -> None:
+    """Fetch each archive to `<file>.part`; the caller checks it and gives it its name."""
+    source = rattler.Channel(channel)
+    client = rattler.Client.default_client(timeout=STALL_SECONDS)
+    slots = asyncio.Semaphore(PARALLEL_DOWNLOADS)
+
+    async def fetch(entry: Entry) -> None:
+        async with slots:
+            with Path(folder, entry["file"] + ".part").open("wb") as file:
+                await download_to_writer(client, _url(source, entry), _CountingWriter(file))
+
+    await asyncio.gather(*map(fetch, packages))
+
+
+class _LinkProgress(rattler.InstallerReporter):
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        reply(advance=1)
+
+
+async def link(archives: list[str], keep: list[str], prefix: str, cache: str) -> None:
+    """Unpack local archives into `prefix`, leaving the packages in `keep` as they are."""
+    records = await asyncio.gather(*map(rattler.RepoDataRecord.from_package_archive, archives))
+    present = map(rattler.PrefixRecord.from_path, Path(prefix, "conda-meta").glob("*.json"))
+    kept = [record for record in present if record.name.normalized in keep]
+    await rattler.install(
+        [*kept, *records],
+        prefix,
+        cache_dir=Path(cache),
+        ignored_packages=set(keep),
+        execute_link_scripts=False,
+        reporter=_LinkProgress(),
+    )
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    jobs: dict[str, Any] = {"solve": solve, "download": download, "link": link}
+    try:
+        reply(result=asyncio.run(jobs[request.pop("job")](**request)))
+    except Exception as error:
+        reply(error=str(error))
+    # rattler's threads can crash an interpreter that shuts down around them.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Solve the pins below, install the result, and write the runtime lock and renv.lock from it.
+
+Run `python scripts/write_locks.py` on linux-64 after changing a pin. With `--keep`, the locked
+archives stay as they are and only R's view of them is read again.
+"""
+
+import argparse
+import json
+from dataclasses import asdict
+from email.parser import HeaderParser
+from pathlib import Path
+
+from rbridge.runtime import conda, lock
+from rbridge.runtime.install import install
+
+PLATFORMS = ["linux-64"]
+PINS = {
+    "python": "3.12.15",
+    "r-base": "4.5.3",
+    "rpy2": "3.6.8",
+    "jags": "4.3.2",
+    "r-arrow": "25.0.0",
+    "r-coda": "0.19_4.1",
+    "r-gam": "1.22_7",
+    "r-gbm": "2.2.3",
+    "r-glmnet": "4.1_10",
+    "r-hmisc": "5.2_6",
+    "r-jsonlite": "2.0.0",
+    "r-lattice": "0.23_1",
+    "r-mass": "7.3_66",
+    "r-matrix": "1.7_6",
+    "r-mgcv": "1.9_4",
+    "r-nlme": "3.1_170",
+    "r-pls": "2.9_0",
+    "r-renv": "1.2.4",
+    "r-rjags": "4_17",
+    "r-rstpm2": "1.7.1",
+    "r-survey": "4.5",
+    "r-survival": "3.8_12",
+}
+RENV_LOCK = Path(__file__).parents[1] / "renv.lock"
+
+
+def write_runtime_lock(content: lock.Lock) -> None:
+    lock.LOCK_FILE.write_text(json.dumps(asdict(content), indent=1) + "\n", encoding="utf-8")
+    lock.read_lock.cache_clear()
+
+
+def read_r_versions(prefix: Path, packages: list[lock.Package]) -> dict[str, str]:
+    """conda lowers the case of names and respells versions, so R's own files are the source."""
+    locked = {package.name for package in packages}
+    versions = {}
+    for path in sorted(prefix.glob("lib/R/library/*/DESCRIPTION")):
+        if f"r-{path.parent.name.lower()}" in locked:
+            fields = HeaderParser().parsestr(path.read_text(encoding="latin-1"))
+            versions[fields["Package"]] = fields["Version"]
+    return {"R": versions.pop("base"), **versions}
+
+
+def write_renv_lock(versions: dict[str, str]) -> None:
+    packages = {
+        name: {"Package": name, "Version": version, "Source": "Repository", "Repository": "CRAN"}
+        for name, version in versions.items()
+        if name != "R"
+    }
+    content = {"R": {"Version": versions["R"], "Repositories": []}, "Packages": packages}
+    RENV_LOCK.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", action="store_true", help="do not solve again")
+    if parser.parse_args().keep:
+        pins, platforms = lock.read_lock().pins, lock.read_lock().platforms
+    else:
+        pins = [f"{name} =={version}" for name, version in PINS.items()]
+        platforms = {name: conda.solve(pins, for_platform=name) for name in PLATFORMS}
+        write_runtime_lock(lock.Lock(pins, {"R": PINS["r-base"]}, platforms))
+    versions = read_r_versions(install().prefix, platforms[lock.current_platform()])
+    write_runtime_lock(lock.Lock(pins, versions, platforms))
+    write_renv_lock(versions)
+
+
+if __name__ == "__main__":
+    main()
