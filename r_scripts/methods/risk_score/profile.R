@@ -1,0 +1,86 @@
+# The risk score by profile likelihood: alternate between the mixed model and the slopes.
+
+# Fit on `rows` of the problem, which may repeat. Knots come from those rows unless `bases` is given.
+risk_profile <- function(problem, rows = seq_along(problem$population), bases = NULL) {
+  spec <- problem$spec
+  if (is.null(bases)) bases <- risk_profile_bases(problem, rows)
+  design <- risk_score_design(bases, problem$x)
+  random <- rep(c(FALSE, rep(TRUE, spec$basis_size)), length(bases))
+  cells <- lapply(risk_cells(problem, rows), function(cell) {
+    c(cell, list(b = design[cell$rows, , drop = FALSE]))
+  })
+  engine <- switch(spec$engine, gamm = risk_gamm_engine, fast = risk_fast_engine)
+  model <- risk_alternate(cells, engine(cells, random), spec$max_iterations)
+  model$bases <- bases
+  model$centers <- colSums(matrix(colMeans(design) * model$alpha, ncol = length(bases)))
+  model$cells <- lapply(cells, `[`, c("kept", "aliases"))
+  model
+}
+
+risk_profile_bases <- function(problem, rows = seq_along(problem$population)) {
+  lapply(seq_len(ncol(problem$x)), function(j) {
+    risk_osullivan(problem$x[rows, j], problem$spec$basis_size)
+  })
+}
+
+risk_alternate <- function(cells, mixed_model, max_iterations) {
+  outcomes <- lapply(cells, `[[`, "y")
+  slopes <- c(-1, rep(0.5, length(cells) - 1))
+  previous <- Inf
+  for (iteration in seq_len(max_iterations)) {
+    model <- mixed_model(slopes)
+    scores <- lapply(cells, function(cell) drop(cell$b %*% model$alpha))
+    offsets <- Map(function(cell, theta) drop(cell$z %*% theta), cells, model$theta)
+    own_slope <- function(k) risk_own_slope(cells[[k]], scores[[k]], offsets[[k]], slopes[k])
+    reference <- own_slope(1)
+
+    model$slopes <- c(-1, as.numeric(Map(risk_slope, outcomes[-1], scores[-1], offsets[-1])))
+    model$log_likelihood <- sum(as.numeric(Map(function(y, score, offset, slope) {
+      risk_log_likelihood(y, offset + slope * score)
+    }, outcomes, scores, offsets, model$slopes)))
+
+    # Starting at +0.5, the other cells can outweigh the reference and turn the score upside down.
+    # The slopes would then run to infinity and never cross over, so they are mirrored here.
+    backwards <- reference$estimate > 0
+    slopes <- if (backwards) {
+      -vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0) / reference$estimate
+    } else {
+      model$slopes
+    }
+    change <- abs(model$log_likelihood / previous - 1)
+    settled <- length(cells) == 1 || (change <= 1e-6 && !backwards)
+    if (settled) break
+    previous <- model$log_likelihood
+  }
+  model$iterations <- iteration
+  model$converged <- settled && model$converged
+  model$reference_std_error <- reference$std_error
+  model
+}
+
+# The slope that a cell would choose if its covariate effects could move too: one Newton step.
+risk_own_slope <- function(cell, score, offset, slope) {
+  mu <- stats::plogis(offset + slope * score)
+  root_weight <- sqrt(pmax.int(mu * (1 - mu), .Machine$double.eps))
+  adjusted <- stats::.lm.fit(cell$z * root_weight, score * root_weight)$residuals
+  information <- sum(adjusted^2)
+  list(
+    estimate = slope + sum(adjusted * (cell$y - mu) / root_weight) / information,
+    std_error = 1 / sqrt(information)
+  )
+}
+
+# Step 2: logistic regression on the score alone, by Newton's method, which gives glm.fit's answer
+# without its overhead.
+risk_slope <- function(y, score, offset) {
+  slope <- 0
+  for (iteration in 1:100) {
+    mu <- 1 / (1 + exp(-offset - slope * score))
+    step <- sum(score * (y - mu)) / sum(score^2 * mu * (1 - mu))
+    # No step moves a log-odds by more than 2, which keeps the method from overshooting.
+    reach <- abs(step) * max(abs(score))
+    slope <- slope + step / max(1, reach / 2)
+    if (reach < 1e-6) break
+  }
+  slope
+}
