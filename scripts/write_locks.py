@@ -15,7 +15,6 @@ from rbridge.runtime.install import install
 
 PLATFORMS = ["linux-64"]
 PINS = {
-    "python": "3.12.15",
     "r-base": "4.5.3",
     "rpy2": "3.6.8",
     "jags": "4.3.2",
@@ -28,7 +27,8 @@ PINS = {
     "r-jsonlite": "2.0.0",
     "r-lattice": "0.23_1",
     "r-mass": "7.3_66",
-    "r-matrix": "1.7_6",
+    # lme4 is built against one exact Matrix, and `--add r-lme4` must work.
+    "r-matrix": "1.7_5",
     "r-mgcv": "1.9_4",
     "r-nlme": "3.1_170",
     "r-pls": "2.9_0",
@@ -73,7 +73,7 @@ def main() -> None:
     if parser.parse_args().keep:
         pins, platforms = lock.read_lock().pins, lock.read_lock().platforms
     else:
-        pins = [f"{name} =={version}" for name, version in PINS.items()]
+        pins = ["python 3.12.*", *(f"{name} =={version}" for name, version in PINS.items())]
         platforms = {name: conda.solve(pins, for_platform=name) for name in PLATFORMS}
         write_runtime_lock(lock.Lock(pins, {"R": PINS["r-base"]}, platforms))
     versions = read_r_versions(install().prefix, platforms[lock.current_platform()])
