@@ -1,0 +1,235 @@
+"""The people of a study with their sparse predictors and outcomes."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from rbridge.methods.registry.people import as_strata
+from rbridge.methods.registry.protocol import Protocol
+
+PERSONAL = ("age", "sex", "incomplete_lookback")
+LISTED_KINDS = ("osteoporosis", "fall")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """Made by `build_cohort` from records, or by `Cohort.from_matrix` from ready predictors.
+
+    Attributes
+    ----------
+    people
+        `sex`, `age` in completed years, `incomplete_lookback` and `lookback_years`, by person.
+    x
+        The exposures: a sparse row for each of `people` and a column for each of `predictors`.
+    predictors
+        Each column's `kind` (`dx`, `proxy`, `osteoporosis` or `fall`), `n_exposed` and
+        `prevalence`, by name.
+    outcomes
+        A column of zeros and ones for each outcome.
+    counts
+        How many rows of each table were read and used, and why the others were not.
+    protocol
+        The dates and code lists behind the predictors; None for a cohort made from a matrix.
+    dropped
+        The predictors that `drop` or the review took out.
+    """
+
+    people: pd.DataFrame
+    x: sparse.csc_array
+    predictors: pd.DataFrame
+    outcomes: pd.DataFrame
+    counts: "pd.Series[int]"
+    protocol: Protocol | None = None
+    dropped: tuple[str, ...] = ()
+
+    @classmethod
+    def from_matrix(
+        cls,
+        x: Any,
+        columns: Sequence[str] | None = None,
+        *,
+        age: ArrayLike,
+        sex: ArrayLike,
+        outcomes: Mapping[str, ArrayLike] | pd.DataFrame | None = None,
+        incomplete_lookback: ArrayLike | None = None,
+    ) -> "Cohort":
+        """A cohort from predictors that were derived elsewhere.
+
+        Parameters
+        ----------
+        x, columns
+            A sparse matrix or an array with its column names, or a frame of numbers.
+        age, sex, outcomes, incomplete_lookback
+            A value for each row of `x`, in order. Series must share one index, which labels the
+            people.
+
+        Examples
+        --------
+        >>> cohort = Cohort.from_matrix(
+        ...     [[0, 1], [1, 0]], ["250", "428"], age=[61, 74], sex=["f", "m"],
+        ...     outcomes={"readmitted": [0, 1]},
+        ... )
+        """
+        given = {} if outcomes is None else dict(outcomes.items())
+        index = shared_index([x, age, sex, incomplete_lookback, *given.values()])
+        matrix, names = _labelled_matrix(x, columns)
+        n = matrix.shape[0]
+        ages = numbers(age, "age", n)
+        flag = np.zeros(n) if incomplete_lookback is None else incomplete_lookback
+        sexes = pd.Series(sex)  # type: ignore[arg-type]
+        if len(sexes) != n:
+            raise ValueError(f"sex has {len(sexes):,} values where {n:,} are needed.")
+        people = pd.DataFrame(
+            {
+                "sex": as_strata(sexes),
+                "age": ages,
+                "incomplete_lookback": binary(flag, "incomplete_lookback", n) == 1,
+            },
+            index=index,
+        )
+        events = {str(name): binary(y, f"The outcome {name!r}", n) for name, y in given.items()}
+        counts = pd.Series({("people", "read"): n, ("people", "used"): n}, name="rows")
+        return cls(
+            people=people,
+            x=matrix,
+            predictors=describe_predictors(matrix, names, ["dx"] * len(names)),
+            outcomes=pd.DataFrame(events, index=people.index),
+            counts=counts.rename_axis(["table", "status"]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __repr__(self) -> str:
+        events = ", ".join(f"{name} {y.sum():,}" for name, y in self.outcomes.items())
+        return (
+            f"Cohort of {len(self):,} people with {self.n_predictors:,} predictors "
+            f"({self.x.nnz:,} non-zero exposures); events: {events or 'no outcomes'}"
+        )
+
+    @property
+    def n_predictors(self) -> int:
+        """The exposures together with age, sex and the look-back flag."""
+        return len(self.predictors) + len(PERSONAL)
+
+    def exposure(self, name: str) -> "pd.Series[float]":
+        """One predictor for every person."""
+        values = self.x[:, self.positions([name])].toarray().ravel()
+        return pd.Series(values, index=self.people.index, name=name)
+
+    def drop(self, names: Iterable[str]) -> "Cohort":
+        """The cohort without these predictors."""
+        names = [names] if isinstance(names, str) else list(names)
+        keep = np.setdiff1d(np.arange(len(self.predictors)), self.positions(names))
+        return replace(
+            self,
+            x=self.x[:, keep],
+            predictors=self.predictors.iloc[keep],
+            dropped=(*self.dropped, *names),
+        )
+
+    def subset(self, keep: ArrayLike) -> "Cohort":
+        """The people for whom `keep` is true."""
+        shared_index([self.people, keep])
+        rows = np.flatnonzero(binary(keep, "keep", len(self)))
+        if not len(rows):
+            raise ValueError("The subset has no people.")
+        x = self.x[rows]
+        counts = self.counts.copy()
+        counts["people", "used"] = len(rows)
+        return replace(
+            self,
+            people=self.people.iloc[rows],
+            x=x,
+            predictors=describe_predictors(x, self.predictors.index, self.predictors["kind"]),
+            outcomes=self.outcomes.iloc[rows],
+            counts=counts,
+        )
+
+    def positions(self, names: Sequence[str]) -> NDArray[np.intp]:
+        """The columns of `x` that hold these predictors."""
+        found = self.predictors.index.get_indexer(pd.Index(names, dtype=object))
+        if (found < 0).any():
+            name = names[int(found.argmin())]
+            near = difflib.get_close_matches(str(name), list(self.predictors.index), 1)
+            hint = f" The nearest is {near[0]!r}." if near else ""
+            raise ValueError(f"The cohort has no predictor {name!r}.{hint}")
+        return found
+
+
+def describe_predictors(x: Any, names: Iterable[str], kinds: Iterable[str]) -> pd.DataFrame:
+    """The table of a cohort's predictors."""
+    exposed = np.diff(x.indptr).astype(np.int64)
+    return pd.DataFrame(
+        {"kind": list(kinds), "n_exposed": exposed, "prevalence": exposed / x.shape[0]},
+        index=pd.Index(list(names), name="predictor", dtype=str),
+    )
+
+
+def shared_index(values: Iterable[Any]) -> "pd.Index[Any] | None":
+    """The index of the pandas objects among `values`. Pairing unlike ones would mix people up."""
+    indexes = [value.index for value in values if isinstance(value, pd.Series | pd.DataFrame)]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise ValueError(
+            "The inputs have different indexes, so their rows may be different people. Align them "
+            "with reindex, or pass arrays to pair them by position."
+        )
+    return indexes[0] if indexes else None
+
+
+def numbers(values: Any, name: str, size: int | None = None) -> NDArray[np.float64]:
+    """A complete vector of finite numbers."""
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name} must have one dimension, not the shape {np.shape(values)}.")
+    try:
+        array = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold numbers: {error}.") from error
+    if size is not None and len(array) != size:
+        raise ValueError(f"{name} has {len(array):,} values where {size:,} are needed.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has {(~np.isfinite(array)).sum():,} missing or infinite values.")
+    return array
+
+
+def binary(values: Any, name: str, size: int | None = None) -> NDArray[np.int64]:
+    """A complete vector of zeros and ones."""
+    array = numbers(values, name, size)
+    if (other := (array != 0) & (array != 1)).any():
+        raise ValueError(f"{name} must be 0 or 1, or boolean, but holds {array[other][0]:g}.")
+    return array.astype(np.int64)
+
+
+def _labelled_matrix(x: Any, columns: Sequence[str] | None) -> tuple[sparse.csc_array, list[str]]:
+    if not isinstance(x, pd.DataFrame) and hasattr(x, "__arrow_c_stream__"):
+        x = pa.table(x).to_pandas()
+    if isinstance(x, pd.DataFrame):
+        columns = list(x.columns) if columns is None else columns
+        blocks = [sparse.csc_array(numbers(v, f"Column {k!r}")[:, None]) for k, v in x.items()]
+        x = sparse.hstack([sparse.csc_array((len(x), 0)), *blocks], format="csc")
+    if columns is None:
+        raise ValueError("Pass columns=, the names of the columns of x.")
+    matrix = sparse.csc_array(
+        x if sparse.issparse(x) else np.asarray(x, float), dtype=float, copy=True
+    )
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    names = pd.Index([*map(str, columns), *PERSONAL])
+    if len(columns) != matrix.shape[1] or not matrix.shape[0]:
+        raise ValueError(f"x has the shape {matrix.shape}, and there are {len(columns)} names.")
+    if not names.is_unique:
+        raise ValueError(
+            f"The name {names[names.duplicated()][0]!r} is used twice; x may not repeat a name "
+            f"or use one of {PERSONAL}."
+        )
+    if not np.isfinite(matrix.data).all():
+        column = np.searchsorted(matrix.indptr, np.isfinite(matrix.data).argmin(), "right") - 1
+        raise ValueError(f"Column {names[column]!r} of x has missing or infinite values.")
+    return matrix, list(names[: len(columns)])
