@@ -11,7 +11,7 @@ risk_encoding <- function(data, spec) {
 risk_component_scaling <- function(x, winsorize) {
   limits <- c(-Inf, Inf)
   if (length(winsorize)) limits <- stats::quantile(x, winsorize, names = FALSE)
-  x <- pmin(pmax(x, limits[1]), limits[2])
+  x <- risk_clip(x, list(limits = limits))
   list(limits = limits, range = range(x), center = mean(x), scale = stats::sd(x))
 }
 
@@ -30,8 +30,12 @@ risk_covariate_columns <- function(x, levels) {
   outer(match(as.character(x), levels), seq_along(levels)[-1], "==") + 0
 }
 
+risk_clip <- function(x, scaling) {
+  pmin(pmax(x, scaling$limits[1]), scaling$limits[2])
+}
+
 risk_standardise <- function(x, scaling) {
-  (pmin(pmax(x, scaling$limits[1]), scaling$limits[2]) - scaling$center) / scaling$scale
+  (risk_clip(x, scaling) - scaling$center) / scaling$scale
 }
 
 risk_component_matrix <- function(data, encoding) {
