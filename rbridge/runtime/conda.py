@@ -20,6 +20,7 @@ from rbridge.runtime.lock import Package, current_platform
 
 # Locks and downloads for another machine are solved for this, which RHEL 8 and Debian 10 have.
 OLDEST_GLIBC = "2.28"
+STALL_SECONDS = 60.0
 
 
 class CondaError(Exception):
@@ -71,7 +72,14 @@ def download(packages: Sequence[Package], folder: Path) -> None:
     with tqdm(desc="Downloading", total=total, unit="B", unit_scale=True) as bar:
         if (mirror := _local_channel()) is None:
             entries = [asdict(package) for package in wanted]
-            _run("download", bar.update, channel=channel(), packages=entries, folder=str(folder))
+            _run(
+                "download",
+                bar.update,
+                channel=channel(),
+                packages=entries,
+                folder=str(folder),
+                patience=STALL_SECONDS,
+            )
         else:
             for package in wanted:
                 source = mirror / package.subdir / package.file

@@ -11,14 +11,13 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import rattler
 from rattler.package_streaming import download_to_writer
 
 Entry = dict[str, Any]
 PARALLEL_DOWNLOADS = 8
-STALL_SECONDS = 60
 
 _reply_lock = threading.Lock()
 
@@ -91,26 +90,36 @@ def _url(source: rattler.Channel, entry: Entry) -> str:
 
 
 class _CountingWriter:
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: BinaryIO, arrived: list[int]) -> None:
         self.file = file
+        self.arrived = arrived
 
     def write(self, chunk: bytes) -> None:
         self.file.write(chunk)
+        self.arrived.append(len(chunk))
         reply(advance=len(chunk))
 
 
-async def download(channel: str, packages: list[Entry], folder: str) -> None:
+async def download(channel: str, packages: list[Entry], folder: str, patience: float) -> None:
     """Fetch each archive to `<file>.part`; the caller checks it and gives it its name."""
     source = rattler.Channel(channel)
-    client = rattler.Client.default_client(timeout=STALL_SECONDS)
+    client = rattler.Client.default_client()
     slots = asyncio.Semaphore(PARALLEL_DOWNLOADS)
+    arrived: list[int] = []
 
     async def fetch(entry: Entry) -> None:
         async with slots:
             with Path(folder, entry["file"] + ".part").open("wb") as file:
-                await download_to_writer(client, _url(source, entry), _CountingWriter(file))
+                writer = _CountingWriter(file, arrived)
+                await download_to_writer(client, _url(source, entry), writer)
 
-    await asyncio.gather(*map(fetch, packages))
+    # The client's own timeout bounds a whole transfer, and would end a slow but healthy one.
+    transfers = asyncio.gather(*map(fetch, packages))
+    while not (await asyncio.wait([transfers], timeout=patience))[0]:
+        if not arrived:
+            raise TimeoutError(f"the channel sent nothing for {patience:g} seconds")
+        arrived.clear()
+    await transfers
 
 
 class _LinkProgress(rattler.InstallerReporter):
@@ -129,7 +138,7 @@ async def link(archives: list[str], keep: list[str], prefix: str, cache: str) ->
         cache_dir=Path(cache),
         ignored_packages=set(keep),
         execute_link_scripts=False,
-        reporter=_LinkProgress(),
+        reporter=_LinkProgress(),  # type: ignore[abstract]  # the other callbacks do nothing
     )
 
 

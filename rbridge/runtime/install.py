@@ -1,6 +1,7 @@
 """Install, extend and remove the managed R."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from rbridge.runtime.lock import Package, current_platform, read_lock, supported
 
 MANIFEST = "rbridge-packages.json"
 _LOCK_NAME = ".rbridge-install.lock"
+# conda reserves 255 bytes for the path inside each compiled file.
+_LONGEST_PREFIX = 250
 _WAYS_OUT = (
     "Run `rbridge install` where conda-forge or a mirror in RBRIDGE_CHANNEL can be reached. "
     "Without internet, run `rbridge install --download DIR` on another machine and "
@@ -191,6 +194,13 @@ def _check_target(target: Installation) -> None:
         raise conda.CondaError(
             f"rbridge has no R for {current_platform()} (on Windows, use it under WSL)"
         )
+    # R's launcher is a shell script into which conda writes the path without quotes.
+    if unsafe := re.search(r"[^\w/.+,@%=-]", str(target.prefix)):
+        raise conda.CondaError(
+            f"R cannot run from a path that contains {unsafe[0]!r}; set RBRIDGE_HOME to another"
+        )
+    if len(bytes(target.prefix)) > _LONGEST_PREFIX:
+        raise conda.CondaError("that path is too long for R; set RBRIDGE_HOME to a shorter one")
 
 
 def _claim(folder: Path) -> None:
