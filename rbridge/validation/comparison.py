@@ -1,0 +1,114 @@
+"""Compare a port's numbers with R's."""
+
+from typing import Any
+
+import numpy as np
+
+from rbridge.results.record import same
+from rbridge.validation.align import Column, align, as_numbers
+from rbridge.validation.estimates import comparable
+from rbridge.validation.labels import Rename
+from rbridge.validation.patterns import explain
+from rbridge.validation.report import Judged, Report
+from rbridge.validation.tolerances import Band, Rule, is_random, resolve
+
+
+def compare(
+    reference: Any,
+    candidate: Any,
+    tolerance: Rule | str | float = "numerical",
+    *,
+    rename: Rename | None = None,
+) -> Report:
+    """Pair two sets of numbers by label, and report where they differ.
+
+    A missing or extra label, another shape, NaN on one side and an empty comparison all fail.
+
+    Parameters
+    ----------
+    reference, candidate
+        A result, frame, Series, array, number or mapping of these. Against a Series, an array or
+        a statsmodels fit, a result stands for its estimates; against a frame, for its table of
+        coefficients. An array has no labels, and pairs by position.
+    tolerance
+        `"exact"`, `"numerical"`, `"optimizer"`, `"printed"`, `"monte_carlo"`, a relative
+        difference, or what `Tolerance`, `printed`, `monte_carlo` or `seed_spread` returns.
+    rename
+        The reference's label for each of the candidate's that differs. R's, patsy's and
+        formulaic's spellings of a term need no entry.
+
+    Examples
+    --------
+    >>> from rbridge.validation import compare
+    >>> compare({"(Intercept)": 1.5, "gB": 0.2}, {"g[T.B]": 0.2, "Intercept": 1.5}).passed
+    True
+    """
+    rule = resolve(tolerance, reference, candidate)
+    reference, candidate = comparable(reference, candidate, estimates_only=is_random(rule))
+    alignment = align(reference, candidate, rename)
+    columns = [column for column in alignment.columns if len(column.positions)]
+    judged, hints, n_compared = [], [], 0
+    for column, band in zip(columns, rule.bands(reference, columns), strict=True):
+        verdicts, n_present, column_hints = _judge(column, band)
+        judged.append(verdicts)
+        n_compared += n_present
+        hints += [f"{column.name}: {hint}" if column.name else hint for hint in column_hints]
+    problems = alignment.problems
+    if not n_compared and not problems:
+        problems = ["there is nothing to compare: both sides are empty, or missing throughout"]
+    n_failed = sum(int(verdicts.failed.sum()) for verdicts in judged)
+    return Report(rule, n_compared, n_failed, tuple(problems), tuple(hints), tuple(judged))
+
+
+def assert_matches(
+    reference: Any,
+    candidate: Any,
+    tolerance: Rule | str | float = "numerical",
+    *,
+    rename: Rename | None = None,
+) -> Report:
+    """Like `compare`, but a failure raises `AssertionError`, with the report as its `report`.
+
+    Examples
+    --------
+    >>> from rbridge.validation import assert_matches
+    >>> assert_matches([0.1, 0.2], [0.10001, 0.2], tolerance="optimizer").n_compared
+    2
+    """
+    __tracebackhide__ = True
+    report = compare(reference, candidate, tolerance, rename=rename)
+    if not report.passed:
+        error = AssertionError(str(report))
+        error.report = report  # type: ignore[attr-defined]
+        raise error
+    return report
+
+
+def _judge(column: Column, band: Band) -> tuple[Judged, int, list[str]]:
+    expected, allowed = band
+    found, found_other = as_numbers(column.candidate)
+    with np.errstate(invalid="ignore", over="ignore"):
+        difference = np.where(found == expected, 0.0, found - expected)
+    failed = ~(np.abs(difference) <= allowed)
+    left_missing, right_missing = (
+        column.reference.isna().to_numpy(),
+        column.candidate.isna().to_numpy(),
+    )
+    failed[left_missing & right_missing] = False
+    # Text, dates and the like have no tolerance.
+    others = np.flatnonzero(found_other & ~left_missing)
+    left, right = column.reference.iloc[others], column.candidate.iloc[others]
+    failed[others] = [not same(*pair) for pair in zip(left, right, strict=True)]
+    difference[others[~failed[others]]] = 0.0
+
+    hints = [hint] if (hint := explain(expected, found, allowed, failed)) else []
+    for side, alone in (
+        ("reference", left_missing & failed),
+        ("candidate", right_missing & failed),
+    ):
+        if alone.any():
+            hints.append(f"only the {side} is missing (NaN) in {alone.sum():,} of {len(alone):,}")
+    if (failed & np.isnan(expected) & ~left_missing & np.isfinite(found)).any():
+        hints.append('the reference holds text; for a published table, use tolerance="printed"')
+    n_present = int((~(left_missing & right_missing)).sum())
+    return Judged(column, difference, allowed, failed), n_present, hints
