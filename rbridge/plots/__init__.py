@@ -1,0 +1,1 @@
+"""Tables in, matplotlib Axes out. matplotlib is imported only when something is drawn."""

@@ -1,0 +1,17 @@
+"""Result objects: their base class, provenance, display, and saving."""
+
+from rbridge.results.base import LikelihoodStats, Provenance, Result, Stats
+from rbridge.results.record import PerRow, Record
+from rbridge.results.report import HtmlReport
+from rbridge.results.summary import Summary
+
+__all__ = [
+    "HtmlReport",
+    "LikelihoodStats",
+    "PerRow",
+    "Provenance",
+    "Record",
+    "Result",
+    "Stats",
+    "Summary",
+]

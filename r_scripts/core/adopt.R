@@ -1,0 +1,42 @@
+# Turning a model that an author fitted into what its wrapper would have returned.
+
+# `describe` names the wrapper's function from a fit to its reply. It may add `variables`, the
+# columns that prediction needs, and `frame`, the model frame, where the defaults do not work.
+adopt_model <- function(model, r_class, describe) {
+  if (!inherits(model, r_class)) {
+    refuse("Expected an R model of class ", quoted(r_class), ", not ", quoted(class(model)), ".")
+  }
+  reply <- get(describe, mode = "function")(model)
+  frame <- reply[["frame"]] %||% tryCatch(stats::model.frame(model), error = function(error) NULL)
+  variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
+  reply$frame <- NULL
+  reply$variables <- lapply(stats::setNames(nm = setdiff(variables, "pi")), function(name) {
+    describe_variable(frame[[name]])
+  })
+  reply$row_labels <- row_labels(frame)
+  reply
+}
+
+describe_variable <- function(values) {
+  if (is.factor(values) || is.character(values)) {
+    kind <- if (is.ordered(values)) "ordered" else "factor"
+    return(list(kind = kind, levels = as.list(levels(as.factor(values)))))
+  }
+  list(kind = if (is.logical(values)) "logical" else if (is.numeric(values)) "number" else "any")
+}
+
+# A frame without columns whose row names are the model's rows, dropped ones included.
+row_labels <- function(frame) {
+  if (is.null(frame)) {
+    return(NULL)
+  }
+  labels <- attr(frame, "row.names")
+  omitted <- attr(frame, "na.action")
+  if (length(omitted)) {
+    all_labels <- vector(typeof(labels), length(labels) + length(omitted))
+    all_labels[-omitted] <- labels
+    all_labels[omitted] <- as.vector(names(omitted), typeof(labels))
+    labels <- all_labels
+  }
+  structure(list(), names = character(), row.names = labels, class = "data.frame")
+}

@@ -1,0 +1,29 @@
+# rb.call and rb.datasets.load.
+
+call_function <- function(name, package, arguments) {
+  target <- if (is.null(package)) as.name(name) else call("::", as.name(package), as.name(name))
+  bound <- bind_arguments(arguments, globalenv())
+  eval(as.call(c(target, bound$arguments)), bound$inputs)
+}
+
+load_dataset <- function(package, name) {
+  loadNamespace(package)
+  items <- utils::data(package = package)$results[, "Item"]
+  # An item such as "gbsg (cancer)" lives in the file named in brackets.
+  objects <- sub(" .*", "", items)
+  if (!name %in% objects) {
+    nearest <- utils::head(objects[order(utils::adist(name, objects, ignore.case = TRUE))], 3L)
+    refuse(
+      "R's package ", package, " has no data set ", quoted(name), ".",
+      if (length(nearest)) paste0(" The nearest are ", quoted(nearest), ".")
+    )
+  }
+  file <- sub(".*\\((.*)\\)", "\\1", items[match(name, objects)])
+  found <- new.env()
+  utils::data(list = file, package = package, envir = found)
+  dataset <- found[[name]]
+  if (is.data.frame(dataset) && is.integer(attr(dataset, "row.names"))) {
+    rownames(dataset) <- NULL
+  }
+  dataset
+}

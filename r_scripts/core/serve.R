@@ -1,0 +1,89 @@
+# The worker's side of a call: one request in, one reply out.
+
+# Returns the function that answers requests. `send` passes a message on before the reply.
+make_server <- function(scripts, send) {
+  options(device = function(...) grDevices::pdf(NULL), warn = 1L, keep.source = FALSE)
+  shared <- NULL
+  working_folder <- NULL
+  function(message) {
+    request <- jsonlite::parse_json(message)
+    if (!request$stateful) {
+      before <- session_state()
+      on.exit(restore_session(before))
+    }
+    outcome <- observe(send, function() {
+      # A script's own setwd() holds until Python moves too.
+      if (!request$stateful || !identical(request$working_folder, working_folder)) {
+        working_folder <<- request$working_folder
+        setwd(working_folder)
+      }
+      if (!request$keep_shared) {
+        shared <<- NULL
+        shared <<- wire_read(request$shared, paste0(request$prefix, "-shared"))
+      }
+      arguments <- c(shared, wire_read(request$arguments, paste0(request$prefix, "-in")))
+      session <- describe_session(as.character(request$packages))
+      if (!is.null(request$seed)) {
+        set.seed(request$seed)
+      }
+      value <- invoke(request$`function`, arguments, scripts)
+      sprintf(
+        '"value":%s,"session":%s', wire_write(value, paste0(request$prefix, "-out")), session
+      )
+    })
+    sprintf('{%s,"has_shared":%s}', outcome, json_values(!is.null(shared)))
+  }
+}
+
+# Passes arguments by name, so that tracebacks do not spell out the data.
+invoke <- function(name, arguments, scripts) {
+  frame <- list2env(as.list(arguments), parent = scripts)
+  symbols <- lapply(stats::setNames(nm = names(arguments)), as.name)
+  eval(as.call(c(as.name(name), symbols)), frame)
+}
+
+# Runs `work`, and returns JSON fields: its own or its error, and the warnings either way.
+observe <- function(send, work) {
+  warnings <- character()
+  calls <- list()
+  depth <- sys.nframe()
+  fields <- tryCatch(
+    withCallingHandlers(
+      work(),
+      warning = function(warning) {
+        # options(warn = ) in a script still turns warnings off, or into errors.
+        if (getOption("warn") < 2L) {
+          if (getOption("warn") >= 0L) warnings <<- union(warnings, conditionMessage(warning))
+          tryInvokeRestart("muffleWarning")
+        }
+      },
+      rbridge_progress = function(progress) {
+        send(sprintf(
+          '{"progress":[%.0f,%.0f,%s]}', progress$done, progress$total, json_values(progress$label)
+        ))
+      },
+      error = function(error) calls <<- sys.calls()[-seq_len(depth)]
+    ),
+    error = function(error) describe_error(error, calls)
+  )
+  sprintf('%s,"warnings":[%s]', fields, json_values(warnings))
+}
+
+describe_error <- function(error, calls) {
+  lines <- vapply(calls, call_line, "")
+  plumbing <- "^(\\.handleSimpleError|h\\(simpleError|\\(function \\(error|eval\\(|withVisible\\()"
+  lines <- lines[seq_along(lines) > match(TRUE, startsWith(lines, "invoke("), 0L)]
+  missing <- if (inherits(error, "packageNotFoundError")) error$package else NA
+  sprintf(
+    '"error":{"message":%s,"call":%s,"traceback":[%s],"bad_input":%s,"missing_package":%s}',
+    json_values(paste(conditionMessage(error), collapse = "\n")),
+    json_values(if (is.null(conditionCall(error))) "" else call_line(conditionCall(error))),
+    json_values(utils::tail(lines[!grepl(plumbing, lines)], 20L)),
+    json_values(inherits(error, "rbridge_input_error")),
+    json_values(missing)
+  )
+}
+
+call_line <- function(call) {
+  substr(paste(trimws(deparse(call, width.cutoff = 200L, nlines = 2L)), collapse = " "), 1L, 200L)
+}

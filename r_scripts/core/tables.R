@@ -1,0 +1,65 @@
+# The tables that wrappers share.
+
+# broom's columns, by term. An aliased term is a row of NA. Intervals are Wald's, on `df`.
+coefficient_table <- function(estimate, std_error, df = Inf, statistic = estimate / std_error,
+                              p_value = 2 * stats::pt(-abs(statistic), df)) {
+  terms <- names(estimate)
+  aligned <- function(values) unname(if (is.null(names(values))) values else values[terms])
+  std_error <- aligned(std_error)
+  estimate <- unname(estimate)
+  margin <- if (all(df > 0)) stats::qt(0.975, df) * std_error else NA_real_ * std_error
+  data.frame(
+    estimate = estimate, std_error = std_error, statistic = aligned(statistic),
+    p_value = aligned(p_value), conf_low = estimate - margin, conf_high = estimate + margin,
+    row.names = distinct_terms(terms)
+  )
+}
+
+# From the four-column matrix that summary() prints, which leaves aliased terms out.
+summary_table <- function(estimate, printed, df = Inf) {
+  column <- function(i) stats::setNames(printed[, i], rownames(printed))
+  coefficient_table(estimate, column(2L), df, column(3L), column(4L))
+}
+
+distinct_terms <- function(terms) {
+  if (anyDuplicated(terms)) {
+    refuse(
+      "Two terms of the model are both named ", quoted(terms[anyDuplicated(terms)]),
+      ", since R joins a column's name to its levels. Rename one of the columns."
+    )
+  }
+  terms
+}
+
+# Intervals are formed on the link scale, so that they stay inside the response's range.
+interval_table <- function(link, std_error, level, df = Inf, family = NULL) {
+  link <- as.vector(link)
+  std_error <- as.vector(std_error)
+  margin <- stats::qt((1 + level) / 2, df) * std_error
+  if (is.null(family)) {
+    family <- list(linkinv = identity, mu.eta = function(eta) 1)
+  }
+  ends <- list(family$linkinv(link - margin), family$linkinv(link + margin))
+  data.frame(
+    estimate = family$linkinv(link), std_error = std_error * abs(family$mu.eta(link)),
+    conf_low = do.call(pmin, ends), conf_high = do.call(pmax, ends)
+  )
+}
+
+# Per-row values, with a row of NA for each row that the model left out (`fit$na.action`).
+row_table <- function(omitted, ...) {
+  table <- data.frame(lapply(list(...), unname), check.names = FALSE)
+  if (inherits(omitted, "omit")) {
+    n_rows <- nrow(table) + length(omitted)
+    table <- table[match(seq_len(n_rows), seq_len(n_rows)[-omitted]), , drop = FALSE]
+  }
+  rownames(table) <- NULL
+  table
+}
+
+likelihood_stats <- function(fit, n_obs = stats::nobs(fit), omitted = fit$na.action) {
+  list(
+    n_obs = n_obs, n_dropped = length(omitted), log_likelihood = as.double(stats::logLik(fit)),
+    aic = as.double(stats::AIC(fit)), bic = as.double(stats::BIC(fit))
+  )
+}

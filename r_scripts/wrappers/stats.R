@@ -1,0 +1,98 @@
+# lm, glm and anova.
+
+stats_lm <- function(arguments) {
+  check_response(arguments$formula, arguments$data)
+  stats_describe(fit_model(quote(stats::lm), arguments, dots = list(stats::lm.fit)))
+}
+
+stats_glm <- function(arguments) {
+  check_response(arguments$formula, arguments$data, as_family(arguments$family))
+  stats_describe(fit_model(quote(stats::glm), arguments, dots = list(stats::glm.control)))
+}
+
+stats_describe <- function(fit) {
+  if (inherits(fit, "mlm")) {
+    refuse("lm takes one outcome here. Fit each on its own, or use rb.call('stats::lm', ...).")
+  }
+  is_glm <- inherits(fit, "glm")
+  overview <- if (is_glm) summary(fit) else stats::summary.lm(fit)
+  df <- if ("z value" %in% colnames(overview$coefficients)) Inf else fit$df.residual
+  c(model_entries(fit), list(
+    formula = formula_text(stats::formula(fit)),
+    coefficients = summary_table(stats::coef(fit), overview$coefficients, df),
+    covariance = stats::vcov(fit),
+    rows = row_table(fit$na.action, fitted = stats::fitted(fit), residual = stats::residuals(fit)),
+    stats = c(
+      likelihood_stats(fit),
+      df_residual = fit$df.residual,
+      if (is_glm) stats_of_glm(fit, overview) else stats_of_lm(overview)
+    )
+  ), if (is_glm) list(family = fit$family[c("family", "link")]))
+}
+
+stats_of_lm <- function(overview) {
+  f <- unname(overview$fstatistic %||% rep(NA_real_, 3L))
+  list(
+    sigma = overview$sigma, r_squared = overview$r.squared,
+    adj_r_squared = overview$adj.r.squared, f_statistic = f[1L],
+    f_p_value = stats::pf(f[1L], f[2L], f[3L], lower.tail = FALSE)
+  )
+}
+
+stats_of_glm <- function(fit, overview) {
+  list(
+    deviance = fit$deviance, null_deviance = fit$null.deviance, dispersion = overview$dispersion,
+    converged = fit$converged, iterations = fit$iter
+  )
+}
+
+stats_predict <- function(model, newdata, type = "response") {
+  check_levels(newdata, model$xlevels)
+  data.frame(prediction = unname(stats::predict(model, newdata, type = type)))
+}
+
+stats_lm_interval <- function(model, newdata, interval, level) {
+  check_levels(newdata, model$xlevels)
+  predicted <- stats::predict(model, newdata, se.fit = TRUE, interval = interval, level = level)
+  row_table(NULL,
+    estimate = predicted$fit[, "fit"], std_error = predicted$se.fit,
+    conf_low = predicted$fit[, "lwr"], conf_high = predicted$fit[, "upr"]
+  )
+}
+
+stats_glm_interval <- function(model, newdata, type, level) {
+  check_levels(newdata, model$xlevels)
+  link <- stats::predict(model, newdata, se.fit = TRUE)
+  df <- if ("z value" %in% colnames(summary(model)$coefficients)) Inf else model$df.residual
+  interval_table(link$fit, link$se.fit, level, df, if (type == "response") model$family)
+}
+
+stats_profile_intervals <- function(model, level) {
+  limits <- matrix(stats::confint(model, level = level), ncol = 2L)
+  terms <- names(stats::coef(model))
+  data.frame(conf_low = limits[, 1L], conf_high = limits[, 2L], row.names = terms)
+}
+
+stats_anova <- function(models, test) {
+  names(models) <- paste0("model", seq_along(models))
+  packages <- unlist(lapply(models, function(model) attr(model, "rbridge_recipe")$libraries))
+  models <- lapply(models, `attr<-`, "rbridge_recipe", NULL)
+  arguments <- c(lapply(names(models), as.name), test = test)
+  fit <- table <- fit_model(quote(stats::anova), arguments,
+    dots = c("", "test"), libraries = packages, inputs = models, show = quote(print(fit))
+  )
+  if (!is.data.frame(table)) {
+    refuse("R's anova gives no table for this model alone. Give it two nested models.")
+  }
+  vocabulary <- c(
+    "Df" = "df", "Sum Sq" = "sum_sq", "Sum of Sq" = "sum_sq", "Mean Sq" = "mean_sq",
+    "Res.Df" = "df_residual", "Resid. Df" = "df_residual", "RSS" = "rss",
+    "Resid. Dev" = "residual_deviance", "Deviance" = "deviance", "loglik" = "log_likelihood",
+    "F value" = "statistic", "F" = "statistic", "Chisq" = "statistic", "Rao" = "statistic"
+  )
+  labels <- trimws(names(table))
+  labels <- ifelse(labels %in% names(vocabulary), vocabulary[labels], tolower(labels))
+  table <- stats::setNames(as.data.frame(table), sub("^pr?\\(>.*", "p_value", labels))
+  rownames(table) <- if (length(models) > 1L) paste("Model", seq_along(models)) else rownames(table)
+  c(model_entries(fit), list(table = table))
+}

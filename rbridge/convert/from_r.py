@@ -1,0 +1,179 @@
+"""Nodes to natural Python values, by the rules in docs/conversion.md."""
+
+import datetime as dt
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rbridge.convert.nodes import Node, RList, Vector, attribute
+
+_SECONDS_PER_UNIT = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
+
+
+def from_node(node: Node) -> Any:
+    if isinstance(node, Vector):
+        return _array(node) if "dim" in node.attributes else _vector(node)
+    if not isinstance(node, RList):
+        return node
+    r_class = attribute(node, "class")
+    if "data.frame" in r_class:
+        return _frame(node)
+    items = [from_node(item) for item in node.items]
+    if "names" not in node.attributes:
+        return items
+    names = attribute(node, "names")
+    if "rbridge_sparse" in r_class:
+        return _sparse(dict(zip(names, items, strict=True)))
+    pairs = list(zip(names, items, strict=True))
+    return dict(pairs) if all(names) and len(set(names)) == len(names) else pairs
+
+
+def _vector(node: Vector) -> Any:
+    if "names" in node.attributes:
+        return _column(node).set_axis(attribute(node, "names"))
+    if "tsp" in node.attributes:
+        return _column(node).set_axis(_times(node, len(node.values)))
+    r_class = attribute(node, "class")
+    if len(node.values) == 1 and not r_class:
+        value = node.values[0].as_py()
+        return value if value is not None else math.nan if node.r_type == "double" else pd.NA
+    column = _column(node)
+    if len(column) == 1 and not {"AsIs", "factor"} & set(r_class):
+        return column.iloc[0]
+    holds_in_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind in "bif"
+    return column.to_numpy(copy=True) if holds_in_numpy else column
+
+
+def _column(node: Vector) -> pd.Series:
+    values, r_class = node.values, attribute(node, "class")
+    if "factor" in r_class:
+        codes = values.fill_null(0).to_numpy() - 1
+        dtype = pd.CategoricalDtype(attribute(node, "levels"), ordered="ordered" in r_class)
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
+    if "Date" in r_class:
+        days = np.floor(_doubles(values))
+        dates = pa.array(days, mask=~np.isfinite(days)).cast(pa.int32()).cast(pa.date32())
+        return pd.Series(dates.to_pandas(), dtype=object)
+    if "POSIXct" in r_class:
+        times = pd.Series(_microseconds(_doubles(values)).view("datetime64[us]"))
+        zone = next(iter(attribute(node, "tzone")), "")
+        return times.dt.tz_localize("UTC").dt.tz_convert(_zone(zone)) if zone else times
+    if "difftime" in r_class:
+        seconds = _doubles(values) * _SECONDS_PER_UNIT[attribute(node, "units")[0]]
+        return pd.Series(_microseconds(seconds).view("timedelta64[us]"))
+    if node.r_type == "character":
+        return pd.Series(values.to_pandas())
+    if node.r_type == "integer":
+        # R's 32 bits would overflow in silence under NumPy's arithmetic.
+        values = values.cast(pa.int64())
+    if values.null_count and node.r_type != "double":
+        nullable = pd.Int64Dtype() if node.r_type == "integer" else pd.BooleanDtype()
+        return pd.Series(nullable.__from_arrow__(values))  # type: ignore[union-attr]
+    return pd.Series(values.to_numpy(zero_copy_only=False, writable=True), copy=False)
+
+
+def _doubles(values: pa.Array) -> np.ndarray:
+    return np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _microseconds(seconds: np.ndarray) -> np.ndarray:
+    known = np.isfinite(seconds)
+    fraction, whole = np.modf(np.where(known, seconds, 0))
+    ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
+    return np.where(known, ticks, np.iinfo(np.int64).min)
+
+
+def _zone(name: str) -> str | dt.timezone:
+    if fixed := re.fullmatch(r"<([+-])(\d\d)(\d\d)>.*", name):
+        offset = dt.timedelta(hours=int(fixed[2]), minutes=int(fixed[3]))
+        return dt.timezone(offset if fixed[1] == "+" else -offset)
+    return name
+
+
+def _times(node: Vector, length: int) -> pd.Index:
+    start, end, _ = from_node(node.attributes["tsp"])
+    return pd.Index(np.linspace(start, end, length), name="time")
+
+
+def _axes(node: Vector) -> list[pd.Index]:
+    shape = [int(length) for length in attribute(node, "dim")]
+    dimnames = node.attributes.get("dimnames")
+    if not isinstance(dimnames, RList):
+        return [pd.RangeIndex(length) for length in shape]
+    names = attribute(dimnames, "names") or [""] * len(shape)
+    axes = [
+        pd.Index(_column(labels)) if isinstance(labels, Vector) else pd.RangeIndex(length)
+        for labels, length in zip(dimnames.items, shape, strict=True)
+    ]
+    return [axis.rename(name or None) for axis, name in zip(axes, names, strict=True)]
+
+
+def _array(node: Vector) -> Any:
+    axes, flat = _axes(node), _column(node)
+    shape = [len(axis) for axis in axes]
+    if "tsp" in node.attributes:
+        axes[0] = _times(node, shape[0])
+    elif "dimnames" not in node.attributes:
+        return _ndarray(flat).reshape(shape, order="F")
+    if len(axes) == 2:
+        return pd.DataFrame(_ndarray(flat).reshape(shape, order="F"), axes[0], axes[1])
+    if len(axes) == 1:
+        return flat.set_axis(axes[0])
+    row_major = np.arange(len(flat)).reshape(shape, order="F").ravel()
+    return flat.take(row_major).set_axis(pd.MultiIndex.from_product(axes))
+
+
+def _ndarray(flat: pd.Series) -> np.ndarray:
+    if isinstance(flat.dtype, pd.Int64Dtype | pd.BooleanDtype):
+        return flat.to_numpy(dtype=float, na_value=np.nan)
+    return flat.to_numpy(copy=True)
+
+
+def _frame(node: RList) -> pd.DataFrame:
+    row_names = node.attributes["row.names"]
+    assert isinstance(row_names, Vector)
+    automatic = row_names.r_type == "integer" and row_names.values.null_count
+    if automatic or not len(row_names.values):
+        index: pd.Index = pd.RangeIndex(abs(row_names.values[1].as_py()) if automatic else 0)
+    elif row_names.r_type == "integer":
+        # Numbered rows count from 0, so that a subset still lines up with its source frame.
+        index = pd.Index(_column(row_names) - 1)
+    else:
+        index = pd.Index(_column(row_names))
+    named = zip(attribute(node, "names"), node.items, strict=True)
+    columns = [pair for name, item in named for pair in _frame_columns(name, item, len(index))]
+    frame = pd.DataFrame(
+        {position: column for position, (_, column) in enumerate(columns)},
+        index=pd.RangeIndex(len(index)),
+        copy=False,
+    )
+    frame.columns = pd.Index([name for name, _ in columns])
+    frame.index = index
+    return frame
+
+
+def _frame_columns(name: str, item: Node, n_rows: int) -> list[tuple[str, pd.Series]]:
+    """A matrix or frame inside a frame spreads into `name.column`, as R prints it."""
+    if isinstance(item, Vector) and len(item.values) == n_rows:
+        return [(name, _column(item))]
+    if isinstance(item, RList) and "data.frame" not in attribute(item, "class"):
+        return [(name, pd.Series([from_node(cell) for cell in item.items], dtype=object))]
+    inner = from_node(item)
+    if not isinstance(inner, pd.DataFrame | np.ndarray):
+        raise TypeError(
+            f"R's column {name!r} has no Python form. Convert it in R, with as.character or "
+            "as.numeric."
+        )
+    spread = pd.DataFrame(inner).reset_index(drop=True).items()
+    return [(f"{name}.{key + 1 if isinstance(key, int) else key}", part) for key, part in spread]
+
+
+def _sparse(parts: dict[str, Any]) -> Any:
+    from scipy import sparse
+
+    entries, rows, starts = (np.atleast_1d(parts[slot]) for slot in "xip")
+    return sparse.csc_array((entries, rows, starts), shape=tuple(parts["Dim"]))

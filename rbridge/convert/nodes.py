@@ -1,0 +1,165 @@
+"""R's own picture of a value: four vector types, lists, attributes, code and opaque objects.
+
+Every conversion decision is made on the way to or from these nodes, so the transport, the
+hashes, checkpoints and recordings need to know nothing about pandas.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+ARROW_TYPES = {
+    "logical": pa.bool_(),
+    "integer": pa.int32(),
+    "double": pa.float64(),
+    "character": pa.large_string(),
+}
+_R_TYPES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """An atomic R vector. `values` has one of `ARROW_TYPES`, and its nulls are NA."""
+
+    values: pa.Array
+    attributes: Mapping[str, Node] = field(default_factory=dict)
+
+    @property
+    def r_type(self) -> str:
+        return _R_TYPES[self.values.type]
+
+
+@dataclass(frozen=True, eq=False)
+class RList:
+    """An R list, which with the right attributes is a data frame."""
+
+    items: tuple[Node, ...]
+    attributes: Mapping[str, Node] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RCode:
+    """One R expression, to be evaluated by R. It is code: never build it from untrusted text.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> rb.call("base::Reduce", rb.RCode("function(a, b) a * b"), [2, 3, 4])
+    24
+    """
+
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class RObject:
+    """A copy of an R value that has no Python form. It prints as in R and can be passed back."""
+
+    payload: bytes = field(repr=False)
+    r_class: tuple[str, ...]
+    text: str = ""
+    # A recording names an object by the call that made it, and keeps no payload.
+    origin: str = ""
+
+    @cached_property
+    def key(self) -> str:
+        return self.origin or hashlib.sha256(self.payload).hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RObject) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return self.text or f"<R object of class {', '.join(self.r_class)}>"
+
+
+Node: TypeAlias = Vector | RList | RCode | RObject | None
+
+
+def vector(r_type: str, values: Iterable[object], /, **attributes: Node) -> Vector:
+    return Vector(pa.array(list(values), ARROW_TYPES[r_type]), attributes)
+
+
+def strings(*values: str) -> Vector:
+    return vector("character", values)
+
+
+def named_list(items: Mapping[str, Node], **attributes: Node) -> RList:
+    return RList(tuple(items.values()), {"names": strings(*items), **attributes})
+
+
+def attribute(node: Vector | RList, name: str) -> list[str]:
+    """The values of a text attribute such as `class` or `names`; empty if there is none."""
+    found = node.attributes.get(name)
+    if not isinstance(found, Vector):
+        return []
+    return ["NA" if value is None else str(value) for value in found.values.to_pylist()]
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, Vector | RList):
+        for child in (*node.attributes.values(), *(node.items if isinstance(node, RList) else ())):
+            yield from walk(child)
+
+
+def transform(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Rebuild the tree with `change` applied to every node, attributes included, leaves first."""
+    if isinstance(node, Vector | RList):
+        attributes = {name: transform(value, change) for name, value in node.attributes.items()}
+        if isinstance(node, Vector):
+            node = Vector(node.values, attributes)
+        else:
+            node = RList(tuple(transform(item, change) for item in node.items), attributes)
+    return change(node)
+
+
+def size_in_bytes(node: Node) -> int:
+    return sum(
+        part.values.nbytes if isinstance(part, Vector) else len(part.payload)
+        for part in walk(node)
+        if isinstance(part, Vector | RObject)
+    )
+
+
+def digest(node: Node) -> str:
+    """SHA-256 of what R would receive, whatever the pandas version, dtype or chunking."""
+    state = hashlib.sha256()
+    for part in walk(node):
+        if isinstance(part, Vector):
+            state.update(f"{part.r_type} {len(part.values)} {list(part.attributes)};".encode())
+            for buffer in _canonical_buffers(part.values):
+                state.update(buffer)
+        elif isinstance(part, RList):
+            state.update(f"list {len(part.items)} {list(part.attributes)};".encode())
+        elif isinstance(part, RObject):
+            state.update(f"object {part.key};".encode())
+        else:
+            state.update(b"NULL;" if part is None else f"code {part.text!r};".encode())
+    return state.hexdigest()
+
+
+def _canonical_buffers(values: pa.Array) -> Iterator[memoryview]:
+    """Arrow leaves the bytes under a null unspecified, so hash the mask and the rest."""
+    yield memoryview(b"%d;" % values.null_count)
+    if values.null_count:
+        yield np.packbits(values.is_null().to_numpy(zero_copy_only=False)).data
+        values = values.drop_null()
+    if not len(values):
+        return
+    if values.type != ARROW_TYPES["character"]:
+        yield np.ascontiguousarray(values.to_numpy(zero_copy_only=False)).data
+        return
+    _, offset_buffer, text = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
+    yield np.diff(offsets).data
+    yield memoryview(text or b"")[offsets[0] : offsets[-1]]

@@ -1,0 +1,170 @@
+"""Python values to nodes."""
+
+import math
+import os
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rbridge.convert.columns import convert_column, is_scalar
+from rbridge.convert.nodes import (
+    Node,
+    RCode,
+    RList,
+    RObject,
+    Vector,
+    named_list,
+    strings,
+    vector,
+)
+
+_MOST_SPARSE_ENTRIES = 2**31 - 1
+
+
+def to_node(value: Any, name: str = "the value") -> Node:
+    """Convert anything that docs/conversion.md lists. `name` is how errors refer to it."""
+    if value is None or isinstance(value, Vector | RList | RCode | RObject):
+        return value
+    if (plain := _plain_scalar(value)) is not None:
+        return plain
+    if isinstance(value, os.PathLike):
+        return strings(os.fsdecode(value))
+    if is_scalar(value):
+        return convert_column(pd.Series([value], dtype=object), name)
+    if hasattr(type(value), "as_r_object"):
+        return to_node(value.as_r_object(), name)
+    if isinstance(value, Mapping):
+        keys = column_names(list(value), f"key of {name}")
+        items = zip(keys, value.values(), strict=True)
+        return named_list({key: to_node(item, f"{name}[{key!r}]") for key, item in items})
+    if isinstance(value, list | tuple | range):
+        if value and all(map(is_scalar, value)):
+            return convert_column(pd.Series(list(value), dtype=object), name)
+        return RList(tuple(to_node(item, f"{name}[{i}]") for i, item in enumerate(value)))
+    if is_sparse(value) or (isinstance(value, np.ndarray) and value.ndim != 1):
+        return matrix_node(value, name)
+    labelled = as_pandas(value, name)
+    if isinstance(labelled, pd.Series):
+        return convert_column(labelled, name)
+    names = column_names(list(labelled.columns))
+    columns = {
+        label: convert_column(labelled.iloc[:, position], f"Column {label!r}")
+        for position, label in enumerate(names)
+    }
+    return frame_node(columns, len(labelled))
+
+
+def frame_node(columns: Mapping[str, Node], n_rows: int) -> RList:
+    # c(NA, -n) is how R itself stores automatic row names.
+    row_names = vector("integer", [None, -n_rows] if n_rows else [])
+    return named_list(columns, **{"class": strings("data.frame"), "row.names": row_names})
+
+
+def matrix_node(values: Any, name: str, columns: Sequence[str] | None = None) -> Node:
+    """An ndarray as a matrix or array, or a sparse one as a dgCMatrix, with column names."""
+    dimnames = None if columns is None else RList((None, strings(*columns)))
+    if is_sparse(values):
+        return _sparse(values, name, dimnames)
+    flat = convert_column(pd.Series(values.ravel(order="F"), copy=False), name)
+    if not values.ndim:
+        return flat
+    shape: dict[str, Node] = {"dim": vector("integer", values.shape)}
+    if dimnames:
+        shape["dimnames"] = dimnames
+    return Vector(flat.values, {**shape, **flat.attributes})
+
+
+def as_pandas(value: Any, name: str) -> pd.DataFrame | pd.Series:
+    """A table or column from any library as pandas."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return pd.DataFrame(value)
+    if isinstance(value, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray | list | tuple):
+        return pd.Series(value, copy=False)
+    if hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__"):
+        stream = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [value])
+        if not pa.types.is_struct(stream.type):
+            return _arrow_column(stream)
+        # pandas stores its index as extra columns, which must not reach `y ~ .`.
+        stored = getattr(getattr(value, "schema", None), "pandas_metadata", None) or {}
+        index = [label for label in stored.get("index_columns", []) if isinstance(label, str)]
+        frame = pd.DataFrame(dict(enumerate(map(_arrow_column, stream.flatten()))), copy=False)
+        frame.columns = pd.Index([field.name for field in stream.type])
+        return frame.set_index(index) if index else frame
+    raise TypeError(
+        f"{name} is a {type(value).__name__}, which has no R form. "
+        "Pass a frame, an array, a list, a dict or a scalar."
+    )
+
+
+def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
+    """A pandas, polars or Arrow table, or a dict of columns, as a pandas frame."""
+    frame = pd.DataFrame(data) if isinstance(data, dict) else as_pandas(data, name)
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"{name} must be a data frame, not a {type(data).__name__}.")
+    return frame
+
+
+def column_names(labels: Sequence[Hashable], what: str = "column") -> list[str]:
+    names = pd.Index([str(label) for label in labels], dtype=object)
+    if names.has_duplicates:
+        raise ValueError(
+            f"More than one {what} is named {names[names.duplicated()][0]!r}. Rename or drop one."
+        )
+    return list(names)
+
+
+def is_sparse(value: object) -> bool:
+    # scipy is slow to import, and no sparse matrix can exist until someone has.
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
+
+
+def _plain_scalar(value: object) -> Vector | None:
+    """Most arguments are these, and they need no trip through pandas."""
+    if type(value) is bool:
+        return vector("logical", [value])
+    if type(value) is int and abs(value) < 2**31:
+        return vector("integer", [value])
+    if type(value) is float and not math.isfinite(value):
+        return vector("double", [None if math.isnan(value) else value])
+    if type(value) is float:
+        return vector("double", [value])
+    if type(value) is str and value.isprintable():
+        return strings(value)
+    return None
+
+
+def _arrow_column(values: pa.ChunkedArray) -> pd.Series:
+    if not pa.types.is_dictionary(values.type):
+        return pd.Series(pd.arrays.ArrowExtensionArray(values), copy=False)
+    # polars sends unsigned codes and string views, which pyarrow cannot turn into pandas.
+    is_view = pa.types.is_string_view(values.type.value_type)
+    labels = pa.large_string() if is_view else values.type.value_type
+    plain = values.cast(pa.dictionary(pa.int32(), labels, values.type.ordered))
+    return pd.Series(plain.unify_dictionaries().to_pandas())
+
+
+def _sparse(values: Any, name: str, dimnames: Node) -> RList:
+    if values.ndim != 2 or values.dtype.kind == "c":
+        raise TypeError(f"{name} must be a two-dimensional sparse matrix of real numbers.")
+    if values.nnz > _MOST_SPARSE_ENTRIES:
+        raise ValueError(f"{name} has {values.nnz} entries; R's sparse matrices hold 2^31 - 1.")
+    matrix = values.tocsc()
+    if not matrix.has_canonical_format:
+        # dgCMatrix needs sorted indices without duplicates; the caller's matrix stays as it is.
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    entries = convert_column(pd.Series(matrix.data, copy=False), name).values
+    parts: dict[str, Node] = {
+        "i": Vector(pa.array(matrix.indices, pa.int32())),
+        "p": Vector(pa.array(matrix.indptr, pa.int32())),
+        "x": Vector(entries.cast(pa.float64())),
+        "Dim": vector("integer", matrix.shape),
+        "Dimnames": dimnames or RList((None, None)),
+    }
+    return named_list(parts, **{"class": strings("rbridge_sparse")})

@@ -1,0 +1,39 @@
+"""Open a saved result of any class."""
+
+import importlib
+import os
+import pkgutil
+from typing import Any
+
+from rbridge import methods, wrappers
+from rbridge.results import archive
+
+
+def load(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int = 2**32) -> Any:
+    """Read what `save` wrote. This needs no R and runs no code from the file.
+
+    Parameters
+    ----------
+    trusted
+        Also restore the R model, which `predict` needs. An R model can hold code that R then
+        runs, so pass this only for files whose author you trust.
+    max_bytes
+        A file that unpacks to more is refused before it is read. The default is 4 GiB.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> fit = rb.stats.lm("dist ~ speed", rb.datasets.load("datasets", "cars"))
+    >>> fit.save("fit.rbridge")
+    >>> rb.load("fit.rbridge") == fit
+    True
+    """
+    import_result_classes()
+    return archive.load(path, trusted=trusted, max_bytes=max_bytes)
+
+
+def import_result_classes() -> None:
+    """A file names its class, but never a module: only rbridge's own are imported."""
+    for package in (wrappers, methods):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)

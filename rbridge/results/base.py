@@ -1,0 +1,76 @@
+"""What every result has: provenance, warnings, a summary and `save`."""
+
+import os
+from abc import abstractmethod
+from dataclasses import replace
+
+from rbridge.results import archive
+from rbridge.results.record import Record
+from rbridge.results.summary import Summary
+
+
+class Provenance(Record):
+    """What it takes to get the same numbers again."""
+
+    rbridge_version: str
+    r_version: str
+    packages: dict[str, str]
+    lock_differences: dict[str, str]
+    blas: str
+    rng_kind: str
+    seed: int | None
+    call: str
+    data_hash: str
+    # Opt-in speed-ups that agree with the default only within a tolerance.
+    approximations: tuple[str, ...] = ()
+
+
+class Stats(Record):
+    """`n_dropped` rows had missing values; `n_obs` were used."""
+
+    n_obs: int
+    n_dropped: int
+
+
+class LikelihoodStats(Stats):
+    """NaN where the model has no likelihood, as with a quasi family."""
+
+    log_likelihood: float
+    aic: float
+    bic: float
+
+
+class Result(Record):
+    """A frozen result. Its summary, tables and default plots need no R."""
+
+    provenance: Provenance
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def _summarise(self) -> Summary:
+        """The summary, from fields that are not per-row."""
+
+    def summary(self) -> Summary:
+        """The main figures and tables, which print as text or, in a notebook, as HTML."""
+        own = self._summarise()
+        stats = vars(self).get("stats")
+        notes = [*own.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        if isinstance(stats, Stats) and stats.n_dropped:
+            notes.insert(0, f"Rows dropped for missing values: {stats.n_dropped:,}")
+        return replace(own, notes=notes)
+
+    def save(self, path: str | os.PathLike[str], *, include_rows: bool = True) -> None:
+        """Write one file, atomically, that `rb.load` reads without R.
+
+        With `include_rows=False` it holds neither the R model nor any per-row value.
+        """
+        archive.save(self, path, include_rows=include_rows)
+
+    def __repr__(self) -> str:
+        return repr(self.summary().brief())
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def _repr_html_(self) -> str:
+        return self.summary().brief()._repr_html_()

@@ -1,0 +1,222 @@
+"""The values in a result as JSON beside Arrow files. Decoding runs no code from the file."""
+
+import datetime as dt
+import decimal
+import math
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import ConfigDict, TypeAdapter
+
+from rbridge.convert import RObject, is_sparse
+from rbridge.convert.wire import read_table
+from rbridge.results.record import Record
+
+# Scalars that a label or an object column may hold, by their name in the manifest.
+_SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "float": (float, float),
+    "decimal": (decimal.Decimal, decimal.Decimal),
+    "na": (type(pd.NA), lambda _: pd.NA),
+    "nat": (type(pd.NaT), lambda _: pd.NaT),
+    "timestamp": (dt.datetime, pd.Timestamp),
+    "date": (dt.date, dt.date.fromisoformat),
+    "time": (dt.time, dt.time.fromisoformat),
+    "timedelta": (dt.timedelta, pd.Timedelta),
+}
+
+
+class Encoder:
+    """`store(suffix, content)` writes a member of the archive and returns its name."""
+
+    def __init__(self, store: Callable[[str, bytes], str], include_rows: bool) -> None:
+        self._store = store
+        self._include_rows = include_rows
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            value = pd.Series([value]).iloc[0]
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | str):
+            return value
+        if isinstance(value, float) and math.isfinite(value):
+            return value
+        for name, (scalar_type, _) in _SCALARS.items():
+            if isinstance(value, scalar_type):
+                return {"type": name, "text": str(value)}
+        kind, parts = self._compound(value)
+        return {"type": kind, **parts}
+
+    def _compound(self, value: Any) -> tuple[str, dict[str, Any]]:
+        if isinstance(value, Record):
+            fields = {
+                name: self.encode(item)
+                for name, item in value.present_fields().items()
+                if self._include_rows or not (value.is_per_row(name) or isinstance(item, RObject))
+            }
+            return "record", {"class": type(value).__name__, "fields": fields}
+        if isinstance(value, RObject):
+            member = self._store("rds", value.payload)
+            return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
+        if isinstance(value, pd.DataFrame):
+            columns = self._table([column for _, column in value.items()])
+            axes = {"index": self.encode(value.index), "columns": self.encode(value.columns)}
+            return "frame", {"table": columns, **axes}
+        if isinstance(value, pd.Series):
+            labels = {"index": self.encode(value.index), "name": self.encode(value.name)}
+            return "series", {"table": self._table([value]), **labels}
+        if isinstance(value, pd.Index):
+            return self._index(value)
+        if isinstance(value, np.ndarray):
+            flat = pd.Series(value.ravel(), dtype=object if value.dtype.kind in "OU" else None)
+            return "array", {"table": self._table([flat]), "shape": value.shape}
+        if is_sparse(value):
+            matrix = value.tocsc()
+            slots = self.encode((matrix.data, matrix.indices, matrix.indptr))
+            return "sparse", {"slots": slots, "shape": [int(n) for n in matrix.shape]}
+        if isinstance(value, pd.Interval):
+            return "interval", {"parts": self.encode((value.left, value.right, value.closed))}
+        if isinstance(value, Mapping):
+            return "dict", {"items": [list(map(self.encode, pair)) for pair in value.items()]}
+        if isinstance(value, list | tuple):
+            kind = "list" if isinstance(value, list) else "tuple"
+            return kind, {"items": list(map(self.encode, value))}
+        raise TypeError(
+            f"This result holds {value!r:.60} ({type(value).__name__}), which cannot be saved. "
+            "Convert that column or label to numbers, text or dates before fitting."
+        )
+
+    def _index(self, index: pd.Index) -> tuple[str, dict[str, Any]]:
+        names = self.encode(list(index.names))
+        if isinstance(index, pd.RangeIndex):
+            return "range", {"range": [index.start, index.stop, index.step], "names": names}
+        levels = [index.get_level_values(level).to_series() for level in range(index.nlevels)]
+        kind = "multi_index" if isinstance(index, pd.MultiIndex) else "index"
+        return kind, {"table": self._table(levels), "names": names}
+
+    def _table(self, columns: list[pd.Series]) -> dict[str, Any]:
+        """Arrow keeps every plain dtype. Categories and mixed objects are described beside it."""
+        stored: dict[str, pd.Series] = {}
+        described: list[dict[str, Any]] = []
+        for position, column in enumerate(columns):
+            column = column.reset_index(drop=True)
+            entry: dict[str, Any] = {}
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                entry = {"categories": self.encode(column.cat.categories)}
+                entry["ordered"], column = bool(column.cat.ordered), column.cat.codes
+            elif isinstance(column.dtype, pd.SparseDtype):
+                column = column.sparse.to_dense()
+            elif column.dtype == object:
+                if pd.api.types.infer_dtype(column, skipna=False) != "string":
+                    described.append({"objects": list(map(self.encode, column))})
+                    continue
+                entry = {"object": True}
+            stored[str(position)] = column
+            described.append(entry)
+        table = pa.Table.from_pandas(pd.DataFrame(stored, copy=False), preserve_index=False)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, table.schema) as writer:
+            writer.write_table(table)
+        return {"member": self._store("arrow", sink.getvalue().to_pybytes()), "columns": described}
+
+
+class Decoder:
+    """`fetch(name)` reads a member of the archive. R models are skipped unless `trusted`."""
+
+    def __init__(self, fetch: Callable[[str], bytes], trusted: bool) -> None:
+        self._fetch = fetch
+        self._trusted = trusted
+
+    def decode(self, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        kind = entry["type"]
+        if kind in _SCALARS:
+            return _SCALARS[kind][1](entry["text"])
+        match kind:
+            case "record":
+                return self._record(Record.classes[entry["class"]], entry["fields"])
+            case "r_object" if self._trusted:
+                payload = self._fetch(entry["member"])
+                return RObject(payload, tuple(entry["class"]), origin=entry["origin"])
+            case "frame":
+                return self._frame(entry)
+            case "series":
+                series = self._table(entry["table"])[0].set_axis(self.decode(entry["index"]))
+                series.name = self.decode(entry["name"])
+                return series
+            case "range":
+                return pd.RangeIndex(*entry["range"], name=self.decode(entry["names"])[0])
+            case "index":
+                level, name = self._table(entry["table"])[0], self.decode(entry["names"])[0]
+                return pd.Index(level, dtype=level.dtype).set_names([name])
+            case "multi_index":
+                levels = self._table(entry["table"])
+                return pd.MultiIndex.from_arrays(levels, names=self.decode(entry["names"]))
+            case "array":
+                return self._table(entry["table"])[0].to_numpy(copy=True).reshape(entry["shape"])
+            case "sparse":
+                from scipy import sparse
+
+                matrix = sparse.csc_array(self.decode(entry["slots"]), shape=tuple(entry["shape"]))
+                matrix.check_format()
+                return matrix
+            case "interval":
+                return pd.Interval(*self.decode(entry["parts"]))
+            case "dict":
+                return {self.decode(key): self.decode(value) for key, value in entry["items"]}
+            case "list":
+                return list(map(self.decode, entry["items"]))
+            case "tuple":
+                return tuple(map(self.decode, entry["items"]))
+        raise ValueError(f"a value of the unexpected type {kind!r}")
+
+    def _record(self, record_class: type[Record], fields: dict[str, Any]) -> Record:
+        values = {}
+        for name, field in record_class.model_fields.items():
+            is_model = field.annotation is RObject
+            if name in fields and (self._trusted or not is_model):
+                values[name] = _adapter(record_class, name).validate_python(
+                    self.decode(fields[name])
+                )
+            elif field.is_required() and not (is_model or record_class.is_per_row(name)):
+                raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
+        record = record_class.model_construct(**values)
+        # A default must not stand in for rows that were left out.
+        for name in record_class.model_fields.keys() - values.keys():
+            if record_class.is_per_row(name):
+                vars(record).pop(name, None)
+        return record
+
+    def _frame(self, entry: dict[str, Any]) -> pd.DataFrame:
+        index, columns = self.decode(entry["index"]), self._table(entry["table"])
+        frame = pd.DataFrame(dict(enumerate(columns))) if columns else pd.DataFrame(index=index)
+        return frame.set_axis(index).set_axis(self.decode(entry["columns"]), axis="columns")
+
+    def _table(self, entry: dict[str, Any]) -> list[pd.Series]:
+        stored = read_table(self._fetch(entry["member"])).to_pandas()
+        columns = []
+        for position, described in enumerate(entry["columns"]):
+            if "objects" in described:
+                column = pd.Series(list(map(self.decode, described["objects"])), dtype=object)
+            elif "categories" in described:
+                categories = self.decode(described["categories"])
+                dtype = pd.CategoricalDtype(categories, described["ordered"])
+                codes = stored[str(position)].to_numpy()
+                column = pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
+            else:
+                column = stored[str(position)]
+            columns.append(column.astype(object) if "object" in described else column)
+        return columns
+
+
+@cache
+def _adapter(record_class: type[Record], field: str) -> TypeAdapter[Any]:
+    annotation = record_class.model_fields[field].annotation
+    is_record = isinstance(annotation, type) and issubclass(annotation, Record)
+    config = None if is_record else ConfigDict(arbitrary_types_allowed=True)
+    return TypeAdapter(annotation, config=config)

@@ -1,0 +1,101 @@
+"""Frozen pydantic models that hold pandas and NumPy values, and still compare."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from rbridge.convert import RObject, is_sparse
+
+T = TypeVar("T")
+_PER_ROW = "per row"
+
+# Marks a field that holds or reveals single rows' values; `include_rows=False` leaves it out.
+PerRow = Annotated[T, _PER_ROW]
+
+
+class Record(BaseModel):
+    """Base of results and of their typed parts. Saved files name a class by its `__name__`."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        arbitrary_types_allowed=True,
+        defer_build=True,
+        protected_namespaces=(),
+    )
+    classes: ClassVar[dict[str, type["Record"]]] = {}
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        if cls.__module__.startswith("rbridge."):
+            first = Record.classes.setdefault(cls.__name__, cls)
+            if first.__module__ != cls.__module__:
+                raise TypeError(f"{first.__module__} already has a record named {cls.__name__}.")
+
+    @classmethod
+    def is_per_row(cls, field: str) -> bool:
+        return _PER_ROW in cls.model_fields[field].metadata
+
+    def present_fields(self) -> dict[str, Any]:
+        """The fields by name, less any that a saved file left out."""
+        return {name: vars(self)[name] for name in type(self).model_fields if name in vars(self)}
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return same(_comparable(self), _comparable(other))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            field = type(self).model_fields.get(name)
+            if field is None:
+                return super().__getattr__(name)
+            if field.annotation is RObject:
+                raise LeftOutError(
+                    "This needs the R model, which was not restored. Use rb.load(path, "
+                    "trusted=True), on a file that you trust and that was saved with its rows."
+                )
+            raise LeftOutError(
+                f"{name!r} holds per-row values, which save(include_rows=False) left out."
+            )
+
+
+class LeftOutError(AttributeError, ValueError):
+    """A loaded result lacks the part that was asked for."""
+
+
+def _comparable(record: Record) -> dict[str, Any]:
+    # R's serialised models hold timings and addresses; the tables say what was fitted.
+    fields = record.present_fields().items()
+    return {name: value for name, value in fields if not isinstance(value, RObject)}
+
+
+def same(left: Any, right: Any) -> bool:
+    """Exact equality in which a missing value equals a missing value."""
+    if isinstance(left, pd.DataFrame | pd.Series | pd.Index):
+        return type(right) is type(left) and bool(left.equals(right))
+    if isinstance(left, np.ndarray):
+        return isinstance(right, np.ndarray) and np.array_equal(
+            left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f"
+        )
+    if is_sparse(left):
+        return is_sparse(right) and left.shape == right.shape and not (left != right).nnz
+    if isinstance(left, Mapping):
+        return (
+            isinstance(right, Mapping)
+            and left.keys() == right.keys()
+            and all(same(value, right[key]) for key, value in left.items())
+        )
+    if isinstance(left, list | tuple):
+        return type(right) is type(left) and len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, float) and isinstance(right, float) and math.isnan(left):
+        return math.isnan(right)
+    if left is pd.NA or right is pd.NA:
+        return left is right
+    equal = left == right
+    return isinstance(equal, bool | np.bool_) and bool(equal)

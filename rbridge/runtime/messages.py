@@ -1,0 +1,66 @@
+"""What goes to R and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rbridge.convert.nodes import Node, RList, digest, named_list, strings, vector
+from rbridge.convert.to_r import to_node
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """Arguments that all tasks of a job have in common. A worker receives them once."""
+
+    arguments: RList
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A call of one function in `r_scripts/`. `seed` is None until one has been drawn."""
+
+    function: str
+    arguments: RList
+    packages: tuple[str, ...] = ()
+    seed: int | None = None
+    shared: Shared | None = None
+    # In a workspace, a hash of the requests that came before.
+    history: str = ""
+
+    @property
+    def key(self) -> str:
+        """A hash of everything that the caller chose."""
+        parts = (
+            strings(self.function, self.shared.key if self.shared else "", self.history),
+            vector("integer", [self.seed]),
+            self.arguments,
+        )
+        return digest(RList(parts))
+
+
+@dataclass(frozen=True)
+class Session:
+    """The R that answered. `lock_differences` spells out versions that are not the locked ones."""
+
+    r_version: str
+    packages: dict[str, str]
+    blas: str
+    rng_kind: str
+    lock_differences: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    value: Node
+    warnings: tuple[str, ...]
+    seed: int | None
+    session: Session
+
+
+def named_arguments(arguments: Mapping[str, Any]) -> RList:
+    return named_list({name: to_node(value, name) for name, value in arguments.items()})

@@ -1,0 +1,69 @@
+"""The warm workers that all stateless calls share."""
+
+import contextlib
+import os
+import threading
+from concurrent.futures import CancelledError
+
+from rbridge.errors import RBridgeError
+from rbridge.runtime.discovery import find_runtime
+from rbridge.runtime.messages import Reply, Request, named_arguments
+from rbridge.runtime.resources import usable_cores
+from rbridge.runtime.worker import Worker
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._idle: list[Worker] = []
+        self._n_busy = 0
+
+    def run(
+        self, request: Request, cancelled: threading.Event | None = None, limit: int | None = None
+    ) -> Reply:
+        """Run on an idle worker or a new one, once fewer than `limit` (the cores) are busy."""
+        runtime = find_runtime()
+        wanted = request.shared.key if request.shared else None
+        limit = max(limit or 1, usable_cores())
+        with self._changed:
+            while not self._changed.wait_for(lambda: self._n_busy < limit, 0.1):
+                if cancelled and cancelled.is_set():
+                    raise CancelledError
+            # A worker that is dropped here is stopped by its finalizer.
+            self._idle = [w for w in self._idle if w.process.is_running and w.runtime == runtime]
+            self._idle.sort(key=lambda worker: worker.shared_key == wanted)
+            worker = self._idle.pop() if self._idle else Worker(runtime)
+            self._n_busy += 1
+        try:
+            return worker.run(request, cancelled)
+        finally:
+            with self._changed:
+                self._n_busy -= 1
+                self._idle.append(worker)
+                self._changed.notify_all()
+
+    def release(self, shared_key: str | None, collect: bool) -> None:
+        """After a job: stop workers beyond the cores, and have the rest drop its large data."""
+        with self._changed:
+            del self._idle[: -usable_cores()]
+            holders = [w for w in self._idle if collect and w.shared_key == shared_key]
+            self._idle = [worker for worker in self._idle if worker not in holders]
+        for worker in holders:
+            if worker.process.is_running:
+                with contextlib.suppress(RBridgeError):
+                    worker.run(Request("release_memory", named_arguments({})))
+        with self._changed:
+            self._idle.extend(holders)
+
+    def stop_idle(self) -> None:
+        with self._changed:
+            idle, self._idle = self._idle, []
+        for worker in idle:
+            worker.process.stop()
+
+
+pool = Pool()

@@ -1,0 +1,174 @@
+"""What a model remembers of its columns, so that new data is coded as the old was."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Literal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rbridge.convert import RCode, as_frame
+from rbridge.convert.columns import convert_column, level_label
+from rbridge.convert.nodes import Node, RList, Vector, attribute, strings, transform
+from rbridge.convert.to_r import frame_node
+from rbridge.results import PerRow, Record
+from rbridge.wrappers._shared.formula import backtick, rename_variables
+
+Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time", "duration", "any"]
+
+_KINDS_BY_CLASS: dict[str, Kind] = {
+    "rbridge_text": "text",
+    "factor": "factor",
+    "ordered": "ordered",
+    "Date": "date",
+    "POSIXct": "time",
+    "difftime": "duration",
+}
+_KINDS_BY_TYPE: dict[str, Kind] = {"logical": "logical", "character": "text"}
+_FACTOR_CLASSES = {"text": ["rbridge_text"], "factor": ["factor"], "ordered": ["ordered", "factor"]}
+
+
+def kind_of(values: Vector) -> Kind:
+    if r_class := attribute(values, "class"):
+        return _KINDS_BY_CLASS[r_class[0]]
+    return _KINDS_BY_TYPE.get(values.r_type, "number")
+
+
+def pick_column(frame: pd.DataFrame, name: str, where: str = "data") -> pd.Series:
+    """The one column of that name, or an error that suggests the nearest."""
+    if frame.columns.nlevels == 1 and frame.columns.is_unique and name in frame.columns:
+        return frame[name]
+    names = [str(label) for label in frame.columns]
+    if names.count(name) > 1:
+        raise ValueError(f"More than one column of {where} is named {name!r}. Rename or drop one.")
+    if name in names:
+        return frame.iloc[:, names.index(name)]
+    by_folded = {label.strip().casefold(): label for label in names}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
+    hint = f" The nearest is {by_folded[nearest[0]]!r}." if nearest else ""
+    if name in frame.index.names:
+        hint = " It is in the index; use .reset_index()."
+    elif name in ("T", "F"):
+        hint += " For a boolean, write TRUE or FALSE."
+    raise ValueError(f"{where} has no column {name!r}.{hint}")
+
+
+class Column(Record):
+    """`alias` is its name in R, which differs where R could not read the real one."""
+
+    name: str
+    alias: str
+    kind: Kind
+    # They can be identifiers, as in a random effect or a cluster.
+    levels: PerRow[tuple[str, ...]] = ()
+
+
+class ModelColumns(Record):
+    """`predictors` names the columns that new data must have."""
+
+    columns: tuple[Column, ...]
+    predictors: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        known = ", ".join(repr(column.name) for column in self.columns[:20])
+        raise ValueError(f"The model has no variable {name!r}. It has {known}.")
+
+    def aliases(self) -> dict[str, str]:
+        return {column.name: column.alias for column in self.columns if column.alias != column.name}
+
+    def code(self, text: str) -> RCode:
+        """A formula or expression that names these columns, as R must see it."""
+        return RCode(rename_variables(text, self.aliases()))
+
+    def restore_text(self, text: str, *, as_code: bool = False) -> str:
+        """R's output with the real names back; in backticks where it is code."""
+        names = {alias: name for name, alias in self.aliases().items()}
+        if not names:
+            return text
+        spell = backtick if as_code else str
+        return re.sub("|".join(map(re.escape, names)), lambda found: spell(names[found[0]]), text)
+
+    def restore(self, node: Node) -> Node:
+        """The same for every label and string in a reply."""
+        if not (aliases := self.aliases()):
+            return node
+        names = {alias: name for name, alias in aliases.items()}
+        pattern = re.compile("|".join(map(re.escape, names)))
+
+        def restore_strings(part: Node) -> Node:
+            if not isinstance(part, Vector) or part.r_type != "character":
+                return part
+            restored = [
+                text and pattern.sub(lambda found: names[found[0]], text)
+                for text in part.values.to_pylist()
+            ]
+            return Vector(pa.array(restored, part.values.type), part.attributes)
+
+        return transform(node, restore_strings)
+
+    def new_data(
+        self, data: Any, names: Iterable[str] | None = None, *, new_levels: Collection[str] = ()
+    ) -> tuple[RList, pd.Index]:
+        """New rows for R, and their index. Only columns in `new_levels` may hold unseen levels."""
+        frame = as_frame(data)
+        by_name = {column.name: column for column in self.columns}
+        coded = {
+            by_name[name].alias: _code_like(by_name[name], frame, name in new_levels)
+            for name in (self.predictors if names is None else names)
+        }
+        if not len(frame):
+            raise ValueError("data has no rows.")
+        return frame_node(coded, len(frame)), frame.index
+
+    @classmethod
+    def adopted(cls, variables: Mapping[str, Mapping[str, Any]]) -> "ModelColumns":
+        """From R's description of a model that rbridge did not fit."""
+        columns = tuple(Column(name=name, alias=name, **facts) for name, facts in variables.items())
+        return cls(columns=columns, predictors=tuple(variables))
+
+
+def _code_like(column: Column, frame: pd.DataFrame, allow_new: bool) -> Vector:
+    series = pick_column(frame, column.name)
+    if column.kind in _FACTOR_CLASSES:
+        return _code_levels(column, series, allow_new)
+    values = convert_column(series, f"Column {column.name!r}")
+    kind = kind_of(values)
+    if column.kind in ("any", kind):
+        return values
+    only_missing = values.values.null_count == len(series)
+    if column.kind == "number" and only_missing:
+        return Vector(pa.nulls(len(series), pa.float64()))
+    if column.kind == "number" and kind == "logical":
+        return Vector(values.values.cast(pa.float64()))
+    if column.kind == "logical" and kind == "number" and series.dropna().isin([0, 1]).all():
+        return Vector(values.values.cast(pa.bool_()))
+    if column.kind == "logical" and only_missing:
+        return Vector(pa.nulls(len(series), pa.bool_()))
+    example = next(iter(series.dropna()), None)
+    raise TypeError(
+        f"Column {column.name!r} was of kind {column.kind!r} in the fit, but is {kind!r} here "
+        f"({example!r}). Give it the same type."
+    )
+
+
+def _code_levels(column: Column, series: pd.Series, allow_new: bool) -> Vector:
+    codes, seen = series.factorize()
+    labels = list(
+        seen.astype(str) if isinstance(seen, pd.DatetimeIndex) else map(level_label, seen)
+    )
+    known = set(column.levels)
+    unseen = list(dict.fromkeys(label for label in labels if label not in known))
+    if unseen and not allow_new:
+        raise ValueError(
+            f"Column {column.name!r} holds the level {unseen[0]!r}, which the model never saw. "
+            f"It knows {', '.join(map(repr, column.levels[:10]))}."
+        )
+    levels = strings(*column.levels, *unseen)
+    positions = pc.index_in(strings(*labels).values, levels.values).cast(pa.int32())
+    coded = pc.add(positions, pa.scalar(1, pa.int32())).take(pa.array(codes, mask=codes < 0))
+    return Vector(coded, {"levels": levels, "class": strings(*_FACTOR_CLASSES[column.kind])})

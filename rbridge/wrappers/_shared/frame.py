@@ -1,0 +1,187 @@
+"""The columns of the caller's frame that one model uses, checked and ready for R."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from rbridge.convert import RCode, as_frame
+from rbridge.convert.columns import convert_column
+from rbridge.convert.nodes import RList, Vector, attribute
+from rbridge.convert.to_r import as_pandas, column_names, frame_node
+from rbridge.wrappers._shared.columns import Column, ModelColumns, kind_of, pick_column
+from rbridge.wrappers._shared.formula import backtick, is_syntactic, split_sides, variables
+from rbridge.wrappers._shared.text import text_as_factor
+
+OFFSET_COLUMN = "(offset)"
+# Names that a formula may take from R, unless the frame has them.
+_FROM_R = re.compile(r"pi|contr\.(treatment|sum|helmert|poly|SAS)")
+
+
+class ModelFrame:
+    """`data` is for R, `index` labels per-row outputs, and `columns` goes on the result."""
+
+    def __init__(
+        self, data: Any, names: Iterable[str], predictors: Iterable[str] | None = None
+    ) -> None:
+        self.source = as_frame(data)
+        self.index = self.source.index
+        names = list(dict.fromkeys(map(str, names)))
+        converted = {name: model_column(pick_column(self.source, name), name) for name in names}
+        if not len(self.source):
+            raise ValueError("data has no rows.")
+        columns = tuple(
+            Column(
+                name=name,
+                alias=alias,
+                kind=kind_of(converted[name]),
+                levels=tuple(attribute(converted[name], "levels")),
+            )
+            for name, alias in zip(names, _aliases(names, converted.values()), strict=True)
+        )
+        needed = names if predictors is None else dict.fromkeys(map(str, predictors))
+        self.columns = ModelColumns(columns=columns, predictors=tuple(needed))
+        self._converted = converted
+        self.data: RList = frame_node(
+            {column.alias: converted[column.name] for column in columns}, len(self.source)
+        )
+
+    @classmethod
+    def for_formula(cls, data: Any, formula: str, *also: str | None) -> "ModelFrame":
+        """The columns that `formula` and any further R expressions name; all of them for a dot.
+
+        The predictors are those right of the formula's tilde.
+        """
+        if not isinstance(formula, str):
+            raise TypeError(
+                f"formula must be text such as 'y ~ x', not a {type(formula).__name__}. "
+                "The formula comes first, then the data."
+            )
+        frame = as_frame(data)
+        left, right = (_columns_in(side, frame) for side in split_sides(formula))
+        if "." in right:
+            # In the frame's order, which is the order of the terms that the dot stands for.
+            everything = column_names(list(frame.columns))
+            named = [name for name in (*left, *right) if name != "."]
+            predictors = [name for name in everything if name in right or name not in left]
+            left, right = [*everything, *named], predictors
+        others = [name for text in also if text for name in _columns_in(text, frame)]
+        used = cls(frame, [name for name in (*left, *right, *others) if name != "."], right)
+        used.require_complete_rows([*left, *right])
+        return used
+
+    def code(self, text: str | None) -> RCode | None:
+        """A formula or expression, as R must see it."""
+        return None if text is None else self.columns.code(text)
+
+    def vector(self, value: Any, argument: str) -> Vector | None:
+        """Numbers for each row, such as weights, given as a column name or an array."""
+        if value is None:
+            return None
+        series = row_values(self.source, value, argument)
+        values = convert_column(series, argument)
+        if kind_of(values) not in ("number", "logical"):
+            raise TypeError(f"{argument} must be numbers, but holds {series.iloc[0]!r}.")
+        return Vector(values.values.cast("float64")) if values.r_type == "logical" else values
+
+    def weights(self, value: Any) -> Vector | None:
+        values = self.vector(value, "weights")
+        if values is not None and (smallest := pc.min(values.values).as_py() or 0) < 0:
+            raise ValueError(f"weights must not be negative, but holds {smallest}.")
+        return values
+
+    def require_complete_rows(self, names: Iterable[str]) -> None:
+        """R's own words for this, such as "0 (non-NA) cases", name no column."""
+        missing = {
+            name: values.values
+            for name in names
+            if (values := self._converted.get(name)) is not None and values.values.null_count
+        }
+        incomplete = np.zeros(len(self.index), dtype=bool)
+        for column in missing.values():
+            incomplete |= column.is_null().to_numpy(zero_copy_only=False)
+        if incomplete.all():
+            worst = max(missing, key=lambda name: missing[name].null_count)
+            raise ValueError(
+                f"data has no rows without missing values. Column {worst!r} is missing in "
+                f"{missing[worst].null_count} of {len(self.index)}."
+            )
+
+
+def model_column(series: pd.Series, name: str) -> Vector:
+    """Like any column, but text becomes a factor."""
+    values = convert_column(series, f"Column {name!r}")
+    return text_as_factor(values.values, name) if values.r_type == "character" else values
+
+
+def with_offset(formula: str, data: Any, offset: Any) -> tuple[str, Any]:
+    """Move an `offset=` argument into the formula. An array becomes the column "(offset)".
+
+    R's `predict` recycles an offset argument's training values over new rows (`lm`, `glm`) or
+    ignores it (`gam`). In the formula, it is read from the new rows like any other column.
+    """
+    if offset is None or not isinstance(formula, str):
+        return formula, data
+    if not isinstance(offset, str):
+        frame = as_frame(data)
+        data = frame.assign(**{OFFSET_COLUMN: row_values(frame, offset, "offset").array})
+        offset = OFFSET_COLUMN
+        if "." in variables(split_sides(formula)[1]):
+            formula = f"{formula} - {backtick(offset)}"
+    return f"{formula} + offset({backtick(offset)})", data
+
+
+def row_values(frame: pd.DataFrame, value: Any, argument: str) -> pd.Series:
+    """A column by name, or an array with a value for each row. A Series is matched by label."""
+    if isinstance(value, str):
+        return pick_column(frame, value)
+    series = as_pandas(value, argument) if np.ndim(value) == 1 else None
+    if not isinstance(series, pd.Series):
+        raise TypeError(f"{argument} must be a column name or one value for each row.")
+    if len(series) != len(frame):
+        raise ValueError(
+            f"{argument} has {len(series)} values, but the data has {len(frame)} rows."
+        )
+    if not isinstance(value, pd.Series) or series.index.equals(frame.index):
+        return series.set_axis(frame.index)
+    if series.index.is_unique and frame.index.is_unique and frame.index.isin(series.index).all():
+        return series.reindex(frame.index)
+    raise ValueError(
+        f"{argument} is a Series whose index differs from the data's, so its rows cannot be "
+        "matched. Align it, or pass .to_numpy() to match by position."
+    )
+
+
+def _columns_in(text: str, frame: pd.DataFrame) -> list[str]:
+    present = {str(label) for label in frame.columns}
+    names = [name for name in variables(text) if name in present or not _FROM_R.fullmatch(name)]
+    for name in names:
+        if name not in present and name != ".":
+            _refuse_unquoted(name, text, present)
+    return names
+
+
+def _refuse_unquoted(fragment: str, text: str, present: set[str]) -> None:
+    for name in sorted(present):
+        if fragment in name and name in text and backtick(name) not in text:
+            raise ValueError(
+                f"data has no column {fragment!r}. In a formula, write the column {name!r} as "
+                f"{backtick(name)}."
+            )
+
+
+def _aliases(names: Sequence[str], columns: Iterable[Vector]) -> list[str]:
+    """R-safe names that occur in no other name or level, so they can be swapped back in output."""
+    if all(map(is_syntactic, names)):
+        return list(names)
+    labels = "\n".join([*names, *(level for c in columns for level in attribute(c, "levels"))])
+    prefix = "X"
+    while re.search(rf"{prefix}\d+_", labels):
+        prefix += "X"
+    return [
+        name if is_syntactic(name) else f"{prefix}{n}_{re.sub('[^A-Za-z0-9]+', '.', name)[:30]}_"
+        for n, name in enumerate(names, 1)
+    ]

@@ -1,0 +1,18 @@
+# Runs an exported script, and lists the doubles in its `fit` beside those in the original.
+
+doubles <- function(value) {
+  if (isS4(value) && !is.function(value)) {
+    value <- attributes(value)
+  }
+  if (is.list(value)) {
+    return(unlist(lapply(unclass(value), doubles), use.names = FALSE))
+  }
+  if (is.numeric(value) && !inherits(value, "proc_time")) as.double(unclass(value))
+}
+
+setwd(dirname(inputs[1L]))
+exported <- new.env()
+invisible(capture.output(source("analysis.R", exported)))
+ours <- readRDS(file.path(inputs[2L], "ours.rds"))
+attr(ours, "rbridge_recipe") <- NULL
+emit(list(script = doubles(exported$fit), ours = doubles(ours)))

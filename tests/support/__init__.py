@@ -1,0 +1,81 @@
+"""Reference values from plain Rscript, read without rbridge's converter."""
+
+import json
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import rbridge as rb
+from rbridge.runtime.discovery import find_runtime
+
+ROOT = Path(__file__).parents[2]
+HOSTILE_NAMES = ("a b", "é'\"x", "`); stop('run') #\\", "<script>alert(1)</script>", "$x^$", "[1]")
+
+
+def rscript(*arguments, cwd=None):
+    runtime = find_runtime()
+    done = subprocess.run(
+        [runtime.rscript, "--vanilla", *map(str, arguments)],
+        env=runtime.environment(),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def reference(name, *arguments):
+    """What `tests/reference/<name>.R` passes to `emit()`. It finds `arguments` in `inputs`."""
+    return run_emitting(ROOT / "tests/reference" / f"{name}.R", *arguments)
+
+
+def run_emitting(script, *arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "emitted.json")
+        rscript(ROOT / "tests/support/emit.R", script, output, *arguments, cwd=folder)
+        return _decode(json.loads(output.read_text(encoding="utf-8")))
+
+
+def _decode(entry):
+    if entry is None:
+        return None
+    names = entry["names"]
+    if entry["kind"] != "vector":
+        items = [_decode(item) for item in entry["values"]]
+        if entry["kind"] == "frame":
+            columns = {name: np.atleast_1d(item) for name, item in zip(names, items, strict=True)}
+            return pd.DataFrame(columns, index=entry["rows"])
+        return dict(zip(names, items, strict=True)) if names else items
+    if entry["is_text"]:
+        values = np.array(entry["values"], dtype=object)
+    else:
+        values = np.array([float.fromhex(text) for text in entry["values"]])
+    if entry["dim"]:
+        values = values.reshape(entry["dim"], order="F")
+        if values.ndim == 2 and (entry["rows"] or entry["columns"]):
+            return pd.DataFrame(values, entry["rows"] or None, entry["columns"] or None)
+        return values
+    if names:
+        return pd.Series(values, names)
+    return values.item() if len(values) == 1 else values
+
+
+def assert_same_bits(ours, expected):
+    """Equal shapes and equal doubles, NaN for NaN. Labels are for the caller to compare."""
+    ours, expected = (np.atleast_1d(np.asarray(side, dtype=float)) for side in (ours, expected))
+    assert expected.size, "nothing to compare"
+    np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+@cache
+def _dataset(package, name):
+    return rb.datasets.load(package, name)
+
+
+def dataset(package, name):
+    return _dataset(package, name).copy()

@@ -1,0 +1,121 @@
+"""What every result class promises."""
+
+import copy
+import pickle
+import re
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pydantic
+import pytest
+from matplotlib.axes import Axes
+
+import rbridge as rb
+from rbridge.loading import import_result_classes
+from rbridge.results import Record, Result
+from rbridge.runtime.calls import intercept
+from rbridge.wrappers._shared import Model
+from tests.specimens import ROW_MARK, all_specimens
+from tests.support import assert_same_bits, run_emitting
+
+SPECIMENS = all_specimens()
+BROOM_COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+
+
+@pytest.fixture(scope="module", params=SPECIMENS)
+def result(request):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rb.RWarning)
+        made = SPECIMENS[request.param]()
+    assert type(made).__name__ == request.param.split("-")[0]
+    return made
+
+
+@pytest.fixture
+def without_r(result):
+    def refuse(request, run_in_r):
+        raise AssertionError(f"{request.function} was asked of R")
+
+    with intercept(refuse):
+        yield
+
+
+def test_every_result_class_has_a_specimen():
+    import_result_classes()
+    concrete = {
+        name
+        for name, cls in Record.classes.items()
+        if issubclass(cls, Result) and not cls.__abstractmethods__ and not cls.__subclasses__()
+    }
+    assert concrete <= {name.split("-")[0] for name in SPECIMENS}
+
+
+def test_is_frozen_and_says_where_it_came_from(result):
+    with pytest.raises(pydantic.ValidationError):
+        result.warnings = ()
+    provenance = result.provenance
+    assert re.fullmatch(r"\d+\.\d+\.\d+", provenance.r_version)
+    assert re.fullmatch(r"[0-9a-f]{64}", provenance.data_hash)
+    assert provenance.rng_kind.startswith("Mersenne-Twister")
+    assert 0 < len(provenance.call) < 2000
+
+
+def test_coefficients_have_brooms_columns(result):
+    table = result.present_fields().get("coefficients")
+    if isinstance(table, pd.DataFrame) and "estimate" in table:
+        assert [column for column in table if column in BROOM_COLUMNS] == BROOM_COLUMNS
+        assert table.index.is_unique
+
+
+def test_shows_itself_without_r(result, without_r):
+    assert str(result) == repr(result)
+    assert 1 < len(repr(result).splitlines()) < 80
+    assert len(str(result.summary())) >= len(repr(result)) - 200
+    assert "<script" not in result._repr_html_() + result.summary()._repr_html_()
+    if hasattr(type(result), "plot"):
+        axes = np.ravel(result.plot())
+        assert len(axes) and all(isinstance(ax, Axes) for ax in axes)
+        axes[0].figure.canvas.draw()
+
+
+def test_compares_copies_and_pickles(result, without_r):
+    assert copy.copy(result) == copy.deepcopy(result) == result
+    assert pickle.loads(pickle.dumps(result)) == result
+    assert result != result.model_copy(update={"warnings": ("another",)})
+
+
+def test_saves_and_loads_without_r(result, without_r, tmp_path):
+    result.save(tmp_path / "fit.rbridge")
+    loaded = rb.load(tmp_path / "fit.rbridge")
+    assert loaded == result
+    assert repr(loaded) == repr(result)
+    assert not any(isinstance(value, rb.RObject) for value in loaded.present_fields().values())
+    trusted = rb.load(tmp_path / "fit.rbridge", trusted=True)
+    assert trusted.present_fields().keys() == result.present_fields().keys()
+
+
+def test_saves_without_rows(result, without_r, tmp_path):
+    result.save(tmp_path / "fit.rbridge", include_rows=False)
+    with zipfile.ZipFile(tmp_path / "fit.rbridge") as archive:
+        assert not [name for name in archive.namelist() if name.endswith(".rds")]
+        assert not any(ROW_MARK.encode() in archive.read(name) for name in archive.namelist())
+    loaded = rb.load(tmp_path / "fit.rbridge", trusted=True)
+    assert repr(loaded) == repr(result)
+    n_rows = getattr(loaded.present_fields().get("stats"), "n_obs", None)
+    for name, value in loaded.present_fields().items():
+        assert not (hasattr(value, "shape") and value.shape[:1] == (n_rows,)), name
+
+
+def test_exported_script_repeats_the_fit(result, tmp_path):
+    if not isinstance(result, Model):
+        assert ".wrappers." not in type(result).__module__ or hasattr(result, "export_script")
+        return
+    script = result.export_script(tmp_path / "for a 'colleague'")
+    assert "rbridge" not in script.read_text()
+    assert len(script.read_text().splitlines()) < 60
+    (tmp_path / "ours.rds").write_bytes(result.r_model.payload)
+    numbers = run_emitting(Path(__file__).parent / "reference/exported.R", script, tmp_path)
+    assert_same_bits(numbers["script"], numbers["ours"])
