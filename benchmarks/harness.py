@@ -36,7 +36,8 @@ class Row:
         elif self.at_least is not None:
             target, met = f"at least {self.at_least:g}", self.figure >= self.at_least
         verdict = {True: "met", False: "MISSED", "": ""}[met]
-        return f"| {self.name} | {self.detail} | {self.figure:.3g} {self.unit} | {target} | {verdict} |"
+        cells = [self.name, self.detail, f"{self.figure:.3g} {self.unit}", target, verdict]
+        return f"| {' | '.join(cells)} |"
 
 
 @contextmanager

@@ -51,7 +51,10 @@ read_inline <- function(entry) {
 
 read_object <- function(entry, prefix) {
   if (is.null(entry$blob)) {
-    refuse("This R object was replayed from a recording, so R cannot use it. Fit it again.")
+    refuse(
+      "This R object came from a recording, or from a file loaded without trusted=True, ",
+      "so R cannot use it. Fit it again."
+    )
   }
   file <- file(paste0(prefix, "-", entry$blob, ".bin"), "rb", raw = TRUE)
   on.exit(close(file))

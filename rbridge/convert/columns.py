@@ -35,10 +35,7 @@ def convert_column(column: pd.Series, name: str) -> Vector:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _factor(column.array, name)
     try:
-        if column.dtype == object:
-            values = _from_objects(column, name)
-        else:
-            values = _from_typed(column)
+        values = _from_objects(column, name) if column.dtype == object else _from_typed(column)
     except UnicodeEncodeError as error:
         raise ValueError(
             f"{name} holds {error.object!r}, which is not valid Unicode. "

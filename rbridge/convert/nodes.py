@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -77,6 +77,11 @@ class RObject:
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> Any:
+        # As a plain dataclass, pydantic would build one from a dict in an untrusted file.
+        return {"type": "is-instance", "cls": cls}
 
     def __repr__(self) -> str:
         return self.text or f"<R object of class {', '.join(self.r_class)}>"

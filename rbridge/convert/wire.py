@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rbridge.convert.arrow_file import read_table
 from rbridge.convert.nodes import ARROW_TYPES, Node, RCode, RList, RObject, Vector, vector
 
 # Each Arrow file costs R milliseconds, so short vectors ride in the tree itself.
@@ -87,13 +88,6 @@ def read(tree: Any, prefix: Path, load: Callable[[Path], bytes] = Path.read_byte
         return vector(kind, values, **attributes)
 
     return build(tree)
-
-
-def read_table(content: bytes) -> pa.Table:
-    """Read an Arrow file, checking its offsets so that a damaged one cannot crash Python."""
-    table = pa.ipc.open_file(pa.py_buffer(content)).read_all()
-    table.validate(full=True)
-    return table
 
 
 def _to_json(value: object) -> object:

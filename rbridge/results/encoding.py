@@ -5,6 +5,7 @@ import decimal
 import math
 from collections.abc import Callable, Mapping
 from functools import cache
+from types import GenericAlias
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter
 
 from rbridge.convert import RObject, is_sparse
-from rbridge.convert.wire import read_table
+from rbridge.convert.arrow_file import read_table
 from rbridge.results.record import Record
 
 # Scalars that a label or an object column may hold, by their name in the manifest.
@@ -60,7 +61,7 @@ class Encoder:
             }
             return "record", {"class": type(value).__name__, "fields": fields}
         if isinstance(value, RObject):
-            member = self._store("rds", value.payload)
+            member = self._store("rds", value.payload) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
         if isinstance(value, pd.DataFrame):
             columns = self._table([column for _, column in value.items()])
@@ -140,8 +141,8 @@ class Decoder:
         match kind:
             case "record":
                 return self._record(Record.classes[entry["class"]], entry["fields"])
-            case "r_object" if self._trusted:
-                payload = self._fetch(entry["member"])
+            case "r_object":
+                payload = self._fetch(entry["member"]) if self._trusted and entry["member"] else b""
                 return RObject(payload, tuple(entry["class"]), origin=entry["origin"])
             case "frame":
                 return self._frame(entry)
@@ -180,9 +181,8 @@ class Decoder:
         for name, field in record_class.model_fields.items():
             is_model = field.annotation is RObject
             if name in fields and (self._trusted or not is_model):
-                values[name] = _adapter(record_class, name).validate_python(
-                    self.decode(fields[name])
-                )
+                decoded = (self.decode(fields[name]),)
+                (values[name],) = _adapter(record_class, name).validate_python(decoded)
             elif field.is_required() and not (is_model or record_class.is_per_row(name)):
                 raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
         record = record_class.model_construct(**values)
@@ -216,7 +216,6 @@ class Decoder:
 
 @cache
 def _adapter(record_class: type[Record], field: str) -> TypeAdapter[Any]:
-    annotation = record_class.model_fields[field].annotation
-    is_record = isinstance(annotation, type) and issubclass(annotation, Record)
-    config = None if is_record else ConfigDict(arbitrary_types_allowed=True)
-    return TypeAdapter(annotation, config=config)
+    """Validates a one-tuple, since pydantic takes no config for a bare model or dataclass."""
+    annotation = GenericAlias(tuple, (record_class.model_fields[field].annotation,))
+    return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))

@@ -1,0 +1,101 @@
+# rb.Workspace: an author's code in R's global environment.
+
+workspace_run <- function(code, file_name, device) {
+  capture_plots(device)
+  source <- srcfilecopy(file_name %||% "<code>", code)
+  expressions <- parse(text = code, srcfile = source, keep.source = FALSE)
+  for (expression in expressions) {
+    outcome <- withVisible(eval(expression, globalenv()))
+    if (outcome$visible) {
+      # From the global environment, where a script's own print methods are.
+      eval(quote(base::print(value)), list(value = outcome$value), globalenv())
+    }
+  }
+  NULL
+}
+
+workspace_names <- function() {
+  as.list(ls(globalenv()))
+}
+
+workspace_has <- function(name) {
+  exists(name, globalenv(), inherits = FALSE)
+}
+
+workspace_get <- function(name) {
+  globalenv()[[name]]
+}
+
+workspace_set <- function(name, value) {
+  assign(name, if (is.call(value) || is.name(value)) eval(value, globalenv()) else value, globalenv())
+  NULL
+}
+
+workspace_remove <- function(name) {
+  rm(list = name, envir = globalenv())
+}
+
+workspace_close <- function() {
+  grDevices::graphics.off()
+  closeAllConnections()
+  NULL
+}
+
+plots_folder <- function() {
+  file.path(tempdir(), "rbridge-plots")
+}
+
+# Makes the default device write its pages into the worker's private folder, not Rplots.pdf.
+capture_plots <- function(device) {
+  if (!is.null(getOption("rbridge.plot_device"))) {
+    return(invisible())
+  }
+  dir.create(plots_folder())
+  n_devices <- 0L
+  options(rbridge.plot_device = c(device, units = "in"), device = function(...) {
+    n_devices <<- n_devices + 1L
+    open_png(file.path(plots_folder(), sprintf("%05d-%%05d.png", n_devices)))
+    grDevices::dev.control("enable")
+  })
+}
+
+open_png <- function(path) {
+  do.call(grDevices::png, c(path, getOption("rbridge.plot_device")))
+}
+
+# New pages in base64, by name. A page that is still open is copied and left open, so that the
+# next run can add to it; it comes again, under the same name, until it is finished.
+workspace_plots <- function() {
+  pages <- list.files(plots_folder(), full.names = TRUE)
+  encoded <- lapply(stats::setNames(pages, basename(pages)), function(page) {
+    if (file.size(page) > 0) read_and_remove(page)
+  })
+  for (number in grDevices::dev.list()) {
+    open_page <- last_page_of(number, pages)
+    if (length(open_page)) {
+      encoded[[basename(open_page)]] <- copy_open_page(number)
+    }
+  }
+  Filter(Negate(is.null), encoded)
+}
+
+last_page_of <- function(device_number, pages) {
+  pattern <- attr(get(".Devices", baseenv())[[device_number]], "filepath") %||% ""
+  own <- pages[startsWith(pages, sub("%05d.png", "", pattern, fixed = TRUE)) & nzchar(pattern)]
+  utils::tail(own[file.exists(own)], 1L)
+}
+
+copy_open_page <- function(device_number) {
+  current <- grDevices::dev.cur()
+  on.exit(grDevices::dev.set(current))
+  path <- tempfile(fileext = ".png")
+  grDevices::dev.set(device_number)
+  grDevices::dev.copy(function() open_png(path))
+  grDevices::dev.off()
+  if (file.exists(path)) read_and_remove(path)
+}
+
+read_and_remove <- function(path) {
+  on.exit(unlink(path))
+  jsonlite::base64_enc(readBin(path, "raw", file.size(path)))
+}

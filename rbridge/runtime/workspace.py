@@ -1,0 +1,182 @@
+"""An R session with state, for scripts that mix the two languages."""
+
+import base64
+import os
+import sys
+import threading
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from rbridge.convert import from_node, to_node
+from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
+from rbridge.runtime.calls import check_seed, emit_warnings, execute
+from rbridge.runtime.discovery import find_runtime
+from rbridge.runtime.messages import Reply, Request, named_arguments
+from rbridge.runtime.worker import Worker
+
+_STATE_IS_GONE = "This workspace's R has stopped, and its state is gone. Open a new rb.Workspace()."
+
+
+@dataclass(frozen=True)
+class RPlot:
+    """One page that R drew. It shows itself in a notebook."""
+
+    png: bytes = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).suffix.lower() != ".png":
+            raise ValueError(
+                f"R's plots are captured as PNG, so {path} must end in .png. For another "
+                "format, call pdf() or svg() in the R code."
+            )
+        Path(path).write_bytes(self.png)
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+
+class Workspace:
+    """R's global environment, in a worker of its own that starts on first use.
+
+    Whatever happens in it, `library()` and `options()` included, changes no wrapper's result.
+    R's printed output shows as it comes, and its plots collect in `plots`.
+
+    Parameters
+    ----------
+    plot_size, dpi
+        The size of captured plots, in inches, and their resolution.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> with rb.Workspace() as r:
+    ...     r["x"] = [1, 2, 9]
+    ...     r.run("middle <- median(x)")
+    ...     r["middle"]
+    2
+    """
+
+    def __init__(self, *, plot_size: tuple[float, float] = (7, 5), dpi: int = 100) -> None:
+        if min(*plot_size, dpi) <= 0:
+            raise ValueError("plot_size and dpi must be positive.")
+        self._device = {"width": plot_size[0], "height": plot_size[1], "res": dpi}
+        self._worker: Worker | None = None
+        self._closed = False
+        self._history = ""
+        self._plots: dict[str, RPlot] = {}
+        self._turn = threading.Lock()
+
+    def run(self, code: str, *, seed: int | None = None) -> None:
+        """Run R code as if typed at R's prompt, so that a bare value is printed.
+
+        `seed` calls `set.seed` first. Never build `code` from untrusted text: assign the text
+        to a variable instead.
+        """
+        if not isinstance(code, str):
+            raise TypeError(f"code must be text, not a {type(code).__name__}. For a file, use source.")
+        self._evaluate(code, None, seed)
+
+    def source(self, path: str | os.PathLike[str], *, seed: int | None = None) -> None:
+        """Run a UTF-8 script as `Rscript` would, from Python's working folder."""
+        try:
+            code = Path(path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{path} is not UTF-8 ({error}). Save it again as UTF-8.") from None
+        self._evaluate(code, Path(path).name, seed)
+
+    @property
+    def plots(self) -> list[RPlot]:
+        """Every page drawn so far, in order. They stay after the workspace closes."""
+        return list(self._plots.values())
+
+    def keys(self) -> list[str]:
+        """The names of the variables, as R's `ls()` gives them."""
+        return list(self._ask("workspace_names", {}))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(name) and self._ask("workspace_has", {"name": name})
+
+    def __getitem__(self, name: str) -> Any:
+        self._require(name)
+        return self._ask("workspace_get", {"name": name})
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"A variable's name must be text, not {name!r}.")
+        self._ask("workspace_set", {"name": name, "value": to_node(value, repr(name))})
+
+    def __delitem__(self, name: str) -> None:
+        self._require(name)
+        self._ask("workspace_remove", {"name": name})
+
+    def close(self) -> None:
+        """End R. Files that a script left open, such as a `pdf()` device, are finished first."""
+        try:
+            if not self._closed and self._worker is not None and self._worker.process.is_running:
+                with self._turn:
+                    self._worker.run(Request("workspace_close", named_arguments({})))
+        finally:
+            self._closed = True
+            if self._worker is not None:
+                self._worker.process.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _require(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(f"The workspace has no variable {name!r}. It has {self.keys()[:20]}.")
+
+    def _evaluate(self, code: str, file_name: str | None, seed: int | None) -> None:
+        sent = {"code": code, "file_name": file_name, "device": self._device}
+        try:
+            self._ask("workspace_run", sent, check_seed(seed))
+        except (RBridgeError, ValueError):
+            if self._worker is not None and self._worker.process.is_running and not self._closed:
+                self._collect_plots()
+            raise
+        self._collect_plots()
+
+    def _collect_plots(self) -> None:
+        for page, encoded in (self._ask("workspace_plots", {}) or {}).items():
+            plot = RPlot(base64.b64decode(encoded))
+            if self._plots.get(page) != plot:
+                self._plots[page] = plot
+                if "ipykernel" in sys.modules:
+                    sys.modules["IPython.display"].display(plot)
+
+    def _ask(self, function: str, arguments: dict[str, Any], seed: int | None = None) -> Any:
+        with self._turn:
+            if self._closed:
+                raise RBridgeError("This workspace is closed. Open a new rb.Workspace().")
+            request = Request(function, named_arguments(arguments), seed=seed, history=self._history)
+            self._history = request.key
+            # A script's random stream carries on from one run to the next, as it does in R.
+            reply = execute(request, partial(self._run_in_r, seed), draw_seed=False)
+        emit_warnings(reply.warnings)
+        return from_node(reply.value)
+
+    def _run_in_r(self, given_seed: int | None, request: Request) -> Reply:
+        if self._worker is None:
+            self._worker = Worker(find_runtime(), stateful=True, show=_show)
+        elif not self._worker.process.is_running:
+            raise RCrashError(_STATE_IS_GONE)
+        else:
+            # A recording derives a seed for every call; only the first may start the stream.
+            request = replace(request, seed=given_seed)
+        try:
+            return self._worker.run(request)
+        except RCrashError as crash:
+            cause = crash.message.partition(". ")[0]
+            raise RCrashError(f"{cause}. {_STATE_IS_GONE}", crash.exit_status, crash.output) from None
+        except RTimeoutError as timeout:
+            raise RTimeoutError(f"{str(timeout).partition('. ')[0]}. {_STATE_IS_GONE}") from None
+
+
+def _show(text: str) -> None:
+    print(text, end="", flush=True)
