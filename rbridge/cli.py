@@ -61,6 +61,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     setup.add_argument("--force", action="store_true", help="install again, to repair a damaged R")
 
+    check = commands.add_parser("doctor", help="show what is installed, and check that it works")
+    check.set_defaults(run=_doctor)
+
     removal = commands.add_parser("uninstall", help="remove the R that rbridge installed")
     removal.set_defaults(run=_uninstall)
 
@@ -83,6 +86,12 @@ def _install(args: argparse.Namespace) -> int:
     if os.environ.get("RBRIDGE_PYTHON"):
         print("It is not used while RBRIDGE_PYTHON is set.")
     return 0
+
+
+def _doctor(args: argparse.Namespace) -> int:
+    from rbridge import doctor
+
+    return doctor.run()
 
 
 def _uninstall(args: argparse.Namespace) -> int:

@@ -7,10 +7,10 @@ archives stay as they are and only R's view of them is read again.
 import argparse
 import json
 from dataclasses import asdict
-from email.parser import HeaderParser
 from pathlib import Path
 
 from rbridge.runtime import conda, lock
+from rbridge.runtime.home import described_versions
 from rbridge.runtime.install import install
 
 PLATFORMS = ["linux-64"]
@@ -49,12 +49,10 @@ def write_runtime_lock(content: lock.Lock) -> None:
 def read_r_versions(prefix: Path, packages: list[lock.Package]) -> dict[str, str]:
     """conda lowers the case of names and respells versions, so R's own files are the source."""
     locked = {package.name for package in packages}
-    versions = {}
-    for path in sorted(prefix.glob("lib/R/library/*/DESCRIPTION")):
-        if f"r-{path.parent.name.lower()}" in locked:
-            fields = HeaderParser().parsestr(path.read_text(encoding="latin-1"))
-            versions[fields["Package"]] = fields["Version"]
-    return {"R": versions.pop("base"), **versions}
+    described = described_versions(prefix)
+    return {"R": described["R"]} | {
+        name: version for name, version in described.items() if f"r-{name.lower()}" in locked
+    }
 
 
 def write_renv_lock(versions: dict[str, str]) -> None:

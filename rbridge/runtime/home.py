@@ -3,7 +3,9 @@
 import json
 import os
 from dataclasses import asdict, dataclass
+from email.parser import HeaderParser
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -17,6 +19,15 @@ def home() -> Path:
     """The folder in RBRIDGE_HOME, or else the user's cache folder."""
     chosen = os.environ.get("RBRIDGE_HOME")
     return Path(chosen or platformdirs.user_cache_path("rbridge")).expanduser().resolve()
+
+
+def described_versions(prefix: Path) -> dict[str, str]:
+    """The R packages in an environment, and "R", as their DESCRIPTION files give them."""
+    versions = {}
+    for path in sorted(prefix.glob("lib/R/library/*/DESCRIPTION")):
+        fields = HeaderParser().parsestr(path.read_text(encoding="latin-1"))
+        versions["R" if path.parent.name == "base" else path.parent.name] = fields["Version"]
+    return versions
 
 
 @dataclass(frozen=True)
@@ -41,17 +52,20 @@ class Installation:
     def is_complete(self) -> bool:
         # conda writes the prefix into R's files, so a folder that was moved no longer works.
         return (
-            self.receipt.is_file()
-            and json.loads(self.receipt.read_bytes())["prefix"] == str(self.prefix)
+            self._read_receipt().get("prefix") == str(self.prefix)
             and (self.prefix / "bin" / "python").is_file()
             and (self.prefix / "bin" / "Rscript").is_file()
         )
 
     def packages(self) -> list[Package]:
         """What the last finished install put here."""
-        if not self.receipt.is_file():
-            return []
-        return [Package(**entry) for entry in json.loads(self.receipt.read_bytes())["packages"]]
+        return [Package(**entry) for entry in self._read_receipt().get("packages", [])]
+
+    def _read_receipt(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.receipt.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return {}
 
     def write_receipt(self, packages: list[Package]) -> None:
         content = {"prefix": str(self.prefix), "packages": [asdict(item) for item in packages]}

@@ -175,7 +175,7 @@ def _plain(value: Any) -> np.ndarray | pd.Series | pd.DataFrame | dict[Any, Any]
     if is_sparse(value):
         return np.asarray(value.toarray())
     if isinstance(value, np.ma.MaskedArray):
-        return np.asarray(value.astype(float).filled(np.nan))
+        return np.asarray(np.ma.filled(value.astype(float), np.nan))
     if isinstance(value, list | tuple):
         if any(isinstance(item, Record | Mapping | pd.DataFrame | pd.Series) for item in value):
             return dict(enumerate(value))

@@ -30,7 +30,7 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if config.getoption("rbridge_record") and config.getoption("rbridge_verify"):
         raise pytest.UsageError("Give --rbridge-record or --rbridge-verify, not both.")
-    config.stash[_USED] = defaultdict(set)
+    config.stash[_USED] = defaultdict[Path, set[str]](set)
 
 
 # From before setup to after teardown, so that fixtures of any scope are covered.
@@ -53,9 +53,8 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, An
     error = call.excinfo
     if error and report.failed and error.type.__module__.startswith("rbridge.validation"):
         # The message says it all, and rbridge's own frames would bury it.
-        own = error.traceback.filter(lambda entry: not _is_inside_rbridge(entry.path))
-        error.traceback = own.cut(excludepath=Path(pytest.__file__).parents[1]) or own
-        report.longrepr = error.getrepr(style="short", tbfilter=False, chain=False)
+        frames = error.traceback.filter(_is_users) or error.traceback
+        report.longrepr = error.getrepr(style="short", tbfilter=lambda _: frames, chain=False)
     return report
 
 
@@ -88,5 +87,6 @@ def _mode(config: pytest.Config) -> Any:
     return next(chosen, "replay")
 
 
-def _is_inside_rbridge(path: Path | str) -> bool:
-    return Path(path).is_relative_to(Path(__file__).parents[1])
+def _is_users(entry: Any) -> bool:
+    package = entry.frame.f_globals.get("__name__", "").partition(".")[0]
+    return package not in ("rbridge", "_pytest", "pluggy")

@@ -1,0 +1,127 @@
+"""`rbridge doctor`: what is installed where, and whether it works. It installs nothing."""
+
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from importlib import metadata
+from typing import NamedTuple
+
+import numpy as np
+
+from rbridge import datasets
+from rbridge._version import __version__
+from rbridge.errors import RBridgeError
+from rbridge.runtime import conda
+from rbridge.runtime.calls import execute
+from rbridge.runtime.discovery import Runtime, installed_runtime
+from rbridge.runtime.home import Installation, described_versions
+from rbridge.runtime.install import installations
+from rbridge.runtime.lock import current_platform, locked_r_versions, read_lock
+from rbridge.runtime.messages import Request, Session, named_arguments
+from rbridge.runtime.settings import options
+from rbridge.wrappers.stats import lm
+
+R_PACKAGES = (
+    "arrow",
+    "gam",
+    "gbm",
+    "glmnet",
+    "Hmisc",
+    "mgcv",
+    "pls",
+    "rjags",
+    "rstpm2",
+    "survey",
+    "survival",
+)
+_PYTHON_PACKAGES = ("pandas", "numpy", "pyarrow", "pydantic", "py-rattler")
+_PATIENCE_SECONDS = 120
+_REPAIR = "Repair it with `rbridge install --force`."
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+    fault: bool = False
+
+
+def run() -> int:
+    """Print the findings, and return 1 if any is a fault."""
+    n_faults = 0
+    with options(timeout=_PATIENCE_SECONDS, progress=False):
+        for finding in _findings():
+            n_faults += finding.fault
+            print(f"{finding.topic:<10}{'FAULT: ' * finding.fault}{finding.text}", flush=True)
+    print(f"\nFaults found: {n_faults}." if n_faults else "\nEverything works.")
+    return int(n_faults > 0)
+
+
+def _findings() -> Iterator[Finding]:
+    yield Finding("rbridge", f"{__version__} on {platform.platform()}")
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in _PYTHON_PACKAGES)
+    yield Finding("Python", f"{platform.python_version()} at {sys.executable} ({versions})")
+    yield Finding(
+        "Downloads", "forbidden by RBRIDGE_OFFLINE" if conda.offline() else conda.channel_label()
+    )
+    current = Installation.current()
+    try:
+        if (runtime := installed_runtime()) is None:
+            yield Finding("R", f"not installed in {current.folder}. Run `rbridge install`.", True)
+            return
+        owner = "installed by rbridge" if runtime.managed else "your own, through RBRIDGE_PYTHON"
+        yield Finding("R home", f"{runtime.r_home} ({owner})")
+        for folder in installations():
+            if folder != current.folder:
+                yield Finding("Also", f"{folder}, of another release of rbridge")
+        if runtime.managed:
+            yield from _against_lock(current)
+        yield from _in_r(runtime)
+    except (RBridgeError, OSError, ValueError) as error:
+        repair = "" if os.environ.get("RBRIDGE_PYTHON") else f"\n{_REPAIR}"
+        yield Finding("R", f"{error}{repair}", True)
+
+
+def _against_lock(installation: Installation) -> Iterator[Finding]:
+    found, locked = described_versions(installation.prefix), locked_r_versions()
+    wrong = [
+        f"{name} is {found.get(name, 'missing')} (locked: {version})"
+        for name, version in locked.items()
+        if found.get(name) != version
+    ]
+    exact = {package.name for package in read_lock().platforms.get(current_platform(), [])}
+    if not wrong:
+        yield Finding("Lock", f"R and all {len(locked) - 1} locked R packages have their versions")
+    elif exact:
+        yield Finding("Lock", f"{conda.brief(wrong)}. {_REPAIR}", True)
+    else:
+        yield Finding("Lock", f"this platform solves the pins, and {conda.brief(wrong)}")
+    if exact and (
+        added := [item.name for item in installation.packages() if item.name not in exact]
+    ):
+        yield Finding("Added", conda.brief(added, 12))
+
+
+def _in_r(runtime: Runtime) -> Iterator[Finding]:
+    session = _session()
+    version = session.lock_differences.get("R", session.r_version)
+    yield Finding("R", f"{version}, {session.blas}, {session.rng_kind}")
+    advice = _REPAIR if runtime.managed else "renv.lock lists the packages that your R needs."
+    for name in R_PACKAGES:
+        try:
+            session = _session(name)
+        except RBridgeError as error:
+            cause = str(error).partition("\n")[0].partition(" Add it with")[0]
+            yield Finding(name, f"{cause} {advice}", True)
+        else:
+            yield Finding(name, session.lock_differences.get(name, session.packages[name]))
+    cars = datasets.load("datasets", "cars")
+    slope = lm("dist ~ speed", cars).coefficients["estimate"]["speed"]
+    expected = np.polyfit(cars["speed"], cars["dist"], 1)[0]
+    text = f"lm(dist ~ speed, cars) has slope {slope:.9f}; NumPy gives {expected:.9f}"
+    yield Finding("Fit", text, not abs(slope - expected) < 1e-9)
+
+
+def _session(*packages: str) -> Session:
+    """Load the packages, which is when a missing library shows."""
+    return execute(Request("draw_seeds", named_arguments({"n": 0}), packages)).session
