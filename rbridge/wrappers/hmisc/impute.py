@@ -1,0 +1,272 @@
+"""Call `aregImpute`, or adopt an author's call of it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert import RCode, as_frame
+from rbridge.runtime.calls import emit_warnings
+from rbridge.wrappers._shared import (
+    Fitted,
+    ModelFrame,
+    adopt_model,
+    backtick,
+    check_choice,
+    fit_model,
+    pick_column,
+    r_arguments,
+    row_values,
+)
+from rbridge.wrappers._shared.frame import model_column
+from rbridge.wrappers.hmisc.result import AregImpute
+from rbridge.wrappers.hmisc.variables import (
+    Variable,
+    check_count,
+    check_estimable,
+    read_formula,
+    write_formula,
+)
+
+Match = Literal["weighted", "closest", "kclosest"]
+Method = Literal["pmm", "regression", "normpmm"]
+PmmType = Literal[1, 2, 3]
+BootMethod = Literal["simple", "approximate bayesian"]
+FarRecipients = Literal["closest", "first"]
+
+
+def areg_impute(
+    formula: str,
+    data: Any,
+    *,
+    n_impute: int | None = None,
+    match: Match | None = None,
+    type: Method | None = None,
+    pmmtype: PmmType | None = None,
+    nk: int | Sequence[int] | None = None,
+    tlinear: bool | None = None,
+    kclosest: int | None = None,
+    fweighted: float | None = None,
+    curtail: bool | None = None,
+    boot_method: BootMethod | None = None,
+    burnin: int | None = None,
+    group: Any = None,
+    constraint: Mapping[str, str] | None = None,
+    far_recipients: FarRecipients = "closest",
+    r_args: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> AregImpute:
+    """Impute by additive regression, the bootstrap and predictive mean matching.
+
+    Parameters
+    ----------
+    formula
+        The variables, as in `"~ age + I(dose) + sex"` or `"~ . - id"`. Each one with missing
+        values is imputed from the others. `I()` keeps a number linear instead of a spline.
+    n_impute, type, pmmtype, nk, tlinear, kclosest, fweighted, curtail, boot_method
+        As in R, with R's defaults: 5, `"pmm"`, 1, 3, True, 3, 0.2, True and `"simple"`.
+    match
+        `"weighted"`, R's default, takes time in proportion to donors times recipients.
+        `"closest"` and `"kclosest"` take about linear time.
+    burnin
+        Left out, it is 3, or 0 if only one variable is incomplete.
+    group
+        A column name or an array. Bootstrap samples keep the number of rows of each value.
+    constraint
+        For a variable, R code that says which donors `d` suit a recipient `r`:
+        `{"stop": "d$stop > r$start"}`.
+    far_recipients
+        Where every donor's weight is zero, R takes the `"first"` donor in the data, whatever its
+        value. By default those cells, and no others, get the `"closest"` donor instead.
+    r_args
+        Further arguments, by their R names.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> air = rb.datasets.load("datasets", "airquality")
+    >>> result = rb.hmisc.areg_impute("~ Ozone + Solar.R + Temp", air, match="closest", seed=1)
+    >>> [int(frame["Ozone"].isna().sum()) for frame in result]
+    [0, 0, 0, 0, 0]
+    """
+    source = as_frame(data)
+    terms = read_formula(formula, source)
+    frame = ModelFrame(source, terms)
+    variables = {
+        name: Variable(name, pick_column(source, name), vector)
+        for name, vector in zip(terms, frame.data.items, strict=True)  # type: ignore[arg-type]
+    }
+    _check_variables(variables, [name for name in terms if terms[name]], type)
+    check_choice(far_recipients, FarRecipients, "far_recipients")
+    given = {
+        "formula": frame.code(write_formula(terms)),
+        "data": frame.data,
+        "n.impute": n_impute,
+        "match": match,
+        "type": type,
+        "pmmtype": pmmtype,
+        "nk": nk,
+        "tlinear": tlinear,
+        "kclosest": kclosest,
+        "fweighted": fweighted,
+        "curtail": curtail,
+        "boot.method": boot_method,
+        "burnin": burnin,
+        "group": None if group is None else _group(source, group),
+        "constraint": _constraints(constraint, frame) if constraint else None,
+    }
+    check_settings(given)
+    repair = far_recipients == "closest"
+    arguments = r_arguments(given, r_args)
+    fitted = fit_model(
+        "hmisc_areg_impute", frame, arguments, packages=["Hmisc"], seed=seed, repair=repair
+    )
+    return _result(fitted, source, variables, repair)
+
+
+def from_r(model: Any, data: Any = None) -> AregImpute:
+    """The typed result of an `aregImpute` that an R script ran.
+
+    R's object holds only the imputed values, so `completed` needs the `data` that it was given.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> with rb.Workspace() as r:
+    ...     r.run("fit <- Hmisc::aregImpute(~ Ozone + Temp, airquality, pr = FALSE)")
+    ...     result = rb.hmisc.from_r(r["fit"], r["airquality"])
+    >>> result.imputed["Ozone"].shape
+    (37, 5)
+    """
+    fitted = adopt_model(model, "aregImpute", "hmisc_describe", packages=["Hmisc"])
+    if data is None:
+        return _result(fitted, None, {})
+    source, variables = as_frame(data), {}
+    if len(source) != (n_rows := fitted["stats"]["n_obs"]):
+        raise ValueError(f"data has {len(source)} rows, but R imputed {n_rows}.")
+    for name, part in (fitted["imputed"] or {}).items():
+        variables[name] = Variable(name, pick_column(source, name))
+        same_rows = np.array_equal(np.flatnonzero(variables[name].missing), part["rows"] - 1)
+        if not same_rows or not set(part["levels"]) <= set(variables[name].levels):
+            raise ValueError(
+                f"Column {name!r} has other missing rows or levels than R saw. "
+                "Pass the data that R imputed, in the same order."
+            )
+        if f"({backtick(name)}" in fitted["formula"].replace(f"I({backtick(name)})", ""):
+            raise ValueError(f"R imputed a function of {name!r}, not the column. Leave data out.")
+    return _result(fitted, source, variables)
+
+
+def check_settings(given: Mapping[str, Any]) -> None:
+    """Refuse values, by their R names, that aregImpute would ignore or fail on obscurely."""
+    choices = {"match": Match, "type": Method, "pmmtype": PmmType, "boot.method": BootMethod}
+    for name, allowed in choices.items():
+        check_choice(given.get(name), allowed, name.replace(".", "_"))
+    for name, least in {"n.impute": 1, "kclosest": 1, "burnin": 0}.items():
+        check_count(given.get(name), name.replace(".", "_"), least)
+    for name, match in {"kclosest": "kclosest", "fweighted": "weighted"}.items():
+        if given.get(name) is not None and (given.get("match") or "weighted") != match:
+            raise ValueError(f"{name} has no effect without match={match!r}.")
+    if (fraction := given.get("fweighted")) is not None and not fraction > 0:
+        raise ValueError(f"fweighted must be above 0, not {fraction!r}.")
+    for knots in [] if given.get("nk") is None else np.atleast_1d(given["nk"]).tolist():
+        check_count(knots or None, "nk, unless it is 0,", 3)
+
+
+def far_warning(n_cells: int, repair: bool) -> str:
+    outcome = (
+        "They got the closest donor; R gives them the first donor in the data, whatever its value"
+        if repair
+        else "As in R, they got the first donor in the data, whatever its value"
+    )
+    return f"Weighted matching found no donor near {n_cells:,} of the imputed values. {outcome}."
+
+
+def _check_variables(
+    variables: Mapping[str, Variable], linear: Sequence[str], method: Method | None
+) -> None:
+    for name, variable in variables.items():
+        if reason := variable.why_useless():
+            raise ValueError(f"Column {name!r} is {reason}. Leave it out of the formula.")
+    for name, target in variables.items():
+        if not target.missing.any():
+            continue
+        is_number = target.vector.r_type != "logical" and not target.vector.attributes
+        if method == "regression" and not (is_number or target.levels):
+            raise ValueError(
+                f"type='regression' gives fractions, which column {name!r} cannot hold. "
+                "Make it a number or a categorical."
+            )
+        for predictor in variables.values():
+            # An incomplete category may reach the unseen level through its own imputations.
+            if predictor is not target and not (predictor.missing & ~target.missing).any():
+                check_estimable(target, predictor, linear)
+
+
+def _group(source: pd.DataFrame, group: Any) -> Any:
+    values = row_values(source, group, "group")
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        # aregImpute would take the first of split()'s groups, empty ones included.
+        values = values.cat.remove_unused_categories()
+    return model_column(values, "group")
+
+
+def _constraints(constraint: Mapping[str, str], frame: ModelFrame) -> dict[str, RCode]:
+    aliases = {backtick(name): alias for name, alias in frame.columns.aliases().items()}
+
+    def as_expression(text: str) -> RCode:
+        renamed = re.sub(r"`(?:\\.|[^`\\])*`", lambda name: aliases.get(name[0], name[0]), text)
+        return RCode(f"expression({renamed})")
+
+    return {frame.columns[name].alias: as_expression(text) for name, text in constraint.items()}
+
+
+def _result(
+    fitted: Fitted,
+    source: pd.DataFrame | None,
+    variables: Mapping[str, Variable],
+    repair: bool | None = None,
+) -> AregImpute:
+    """`repair` is None for an author's fit, whose matching nobody watched."""
+    parts = fitted["imputed"] or {}
+    rows = {name: part["rows"] - 1 for name, part in parts.items()}
+    imputed = {
+        name: _as_r_gave(part)
+        if source is None
+        else variables[name]
+        .as_given(part["values"], part["levels"])
+        .set_axis(source.index[rows[name]])
+        for name, part in parts.items()
+    }
+    cells = []
+    for name, recipient, number, *donors in [] if repair is None else fitted["far"].to_numpy():
+        values = variables[name].as_given(np.c_[donors], parts[name]["levels"])[0]
+        cells.append((name, rows[name][recipient - 1], number - 1, *values))
+    far = pd.DataFrame(cells, columns=["variable", "row", "imputation", "first", "closest"])
+    fields = fitted.model_fields()
+    if len(far):
+        notes = [f"{far_warning(len(far), bool(repair))} See .far_recipients."]
+        emit_warnings(notes)
+        fields["warnings"] += tuple(notes)
+    return AregImpute(
+        **fields,
+        formula=fitted["formula"],
+        match=fitted["match"],
+        variables=fitted["table"],
+        resampling=fitted["resampling"] or {},
+        stats=fitted["stats"],
+        imputed=imputed,
+        missing_rows=rows,
+        far_recipients=far,
+        data=None if source is None else source.copy(),
+    )
+
+
+def _as_r_gave(part: Mapping[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame(part["values"], index=part["labels"] or part["rows"] - 1)
+    if not part["levels"]:
+        return table
+    named = table.map(lambda code: part["levels"][int(code) - 1])
+    return named.astype(pd.CategoricalDtype(part["levels"]))

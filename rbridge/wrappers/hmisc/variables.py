@@ -1,0 +1,154 @@
+"""The variables of an imputation model: reading them, checking them and filling them in."""
+
+import numbers
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbridge.convert.nodes import Vector, attribute
+from rbridge.convert.to_r import column_names
+from rbridge.wrappers._shared import backtick
+from rbridge.wrappers._shared.formula import variables
+from rbridge.wrappers._shared.frame import model_column
+
+_NAME = r"`(?:\\.|[^`\\])*`|[\w.]+"
+_TERM = re.compile(rf"\s*([~+-]?)\s*(?:I\(\s*({_NAME})\s*\)|({_NAME}))\s*")
+_FEWEST_ROWS_OF_A_CLUSTER = 5
+_MOST_CLUSTER_CODES = 1000
+
+
+def read_formula(formula: str, frame: pd.DataFrame) -> dict[str, bool]:
+    """The formula's columns in order, and whether `I()` keeps each linear.
+
+    aregImpute has no `.`, ignores `-` and interactions, and imputes `log(x)` under the name x.
+    """
+    if not isinstance(formula, str):
+        raise TypeError(f"formula must be text such as '~ x + y', not a {type(formula).__name__}.")
+    terms: dict[str, bool] = {}
+    position = 0
+    while position < len(formula):
+        term = _TERM.match(formula, position)
+        if not term or (position and not term[1]) or not variables(term[2] or term[3]):
+            raise ValueError(
+                f"Cannot read the formula from {formula[position:][:40]!r} on. It lists columns, "
+                "as in '~ age + I(dose) + `body mass`': the model is additive and finds its own "
+                "transformations. Compute anything else as a column first."
+            )
+        position, name = term.end(), variables(term[2] or term[3])[0]
+        if name == "." and term[3]:
+            terms |= {c: False for c in column_names(list(frame.columns)) if c not in terms}
+        elif term[1] != "-":
+            terms[name] = bool(term[2])
+        elif terms.pop(name, None) is None:
+            raise ValueError(f"The formula takes away {name!r}, which is not in it.")
+    if len(terms) < 2:
+        raise ValueError("The formula needs at least two columns, as in '~ x + y'.")
+    return terms
+
+
+def write_formula(terms: Mapping[str, bool]) -> str:
+    spelt = (f"I({backtick(name)})" if linear else backtick(name) for name, linear in terms.items())
+    return "~" + " + ".join(spelt)
+
+
+def check_count(value: object, argument: str, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, numbers.Integral) and int(value) >= least):
+        raise ValueError(f"{argument} must be a whole number from {least} up, not {value!r}.")
+
+
+class Variable:
+    """A column as aregImpute sees it: doubles, with a category as its level's number."""
+
+    def __init__(self, name: str, series: pd.Series, vector: Vector | None = None) -> None:
+        self.name, self.series = name, series
+        self.vector = model_column(series, name) if vector is None else vector
+        self.levels: Sequence[str] = attribute(self.vector, "levels")
+        self.numbers = np.asarray(self.vector.values.cast("float64").to_numpy(False))
+        self.missing = np.isnan(self.numbers)
+        self.distinct = np.sort(pd.unique(self.numbers[~self.missing]))
+        if np.isinf(self.distinct).any():
+            raise ValueError(f"Column {name!r} holds infinite values. Make them missing or finite.")
+
+    @property
+    def is_categorical(self) -> bool:
+        return bool(self.levels) or len(self.distinct) == 2
+
+    def why_useless(self) -> str | None:
+        return {0: "missing throughout", 1: "constant"}.get(len(self.distinct))
+
+    def rows_per_value(self, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """How many of these rows hold each of the `distinct` values."""
+        places = np.searchsorted(self.distinct, self.numbers[rows & ~self.missing])
+        return np.bincount(places, minlength=len(self.distinct))
+
+    def label(self, number: float) -> str:
+        return repr(self.levels[int(number) - 1]) if self.levels else f"{number:g}"
+
+    def as_given(self, values: NDArray[np.float64], levels: Sequence[str] = ()) -> pd.DataFrame:
+        """R's imputed numbers, and its levels if any, as values of the caller's own dtype."""
+        if len(levels):
+            values = (pd.Index(self.levels).get_indexer(pd.Index(levels)) + 1.0)[
+                values.astype(int) - 1
+            ]
+        firsts = pd.Series(self.numbers).dropna().drop_duplicates()
+        places = pd.Index(firsts).get_indexer(pd.Index(values.ravel())).reshape(values.shape)
+        if (places >= 0).all():
+            donors = self.series.iloc[firsts.index]
+            taken = (donors.iloc[column].reset_index(drop=True) for column in places.T)
+            return pd.DataFrame(dict(enumerate(taken)))
+        # type="regression" makes new values, which only floats can hold.
+        is_float = pd.api.types.is_float_dtype(self.series)
+        return pd.DataFrame(values).astype(self.series.dtype if is_float else "Float64")
+
+
+def check_estimable(target: Variable, predictor: Variable, linear: Collection[str] = ()) -> None:
+    """Refuse a predictor that marks off rows in which the target is never observed.
+
+    With a factor, Hmisc stops with "too few unique values". A 0/1 dummy runs, but gives those
+    rows the reference level's effect. An integer code runs too, through a spline of the codes.
+    """
+    n_values = len(predictor.distinct)
+    may_be_codes = (
+        predictor.vector.r_type == "integer"
+        and predictor.name not in linear
+        and predictor.distinct[-1] - predictor.distinct[0] + 1 == n_values <= _MOST_CLUSTER_CODES
+    )
+    if not (predictor.is_categorical or may_be_codes):
+        return
+    unseen = predictor.rows_per_value(~target.missing) == 0
+    if not unseen.any():
+        return
+    cause = (
+        f"{target.name!r} is never observed where {predictor.name!r} is "
+        f"{predictor.label(predictor.distinct[unseen][0])}"
+    )
+    advice = "If it marks clusters, pass it as cluster= to rb.methods.imputation.impute."
+    if predictor.is_categorical:
+        raise ValueError(
+            f"{cause}, so that level's effect cannot be estimated. Merge the level or leave the "
+            f"column out. {advice}"
+        )
+    lost = predictor.rows_per_value(target.missing)[unseen]
+    if lost[lost >= _FEWEST_ROWS_OF_A_CLUSTER].sum() > target.missing.sum() / 2:
+        raise ValueError(
+            f"{cause}, and a spline would treat those whole numbers as amounts. {advice} "
+            "If it is an amount, convert it with .astype(float)."
+        )
+
+
+def fill(
+    frame: pd.DataFrame, name: str, rows: NDArray[np.intp], values: pd.Series | None
+) -> pd.DataFrame:
+    """A copy of the frame with these positions of a column replaced, by zero if by None."""
+    position = [str(label) for label in frame.columns].index(name)
+    column = frame.iloc[:, position]
+    if values is not None and values.dtype != column.dtype:
+        column = column.astype(values.dtype)
+    array = column.array.copy()
+    array[rows] = 0 if values is None else values.array
+    filled = frame.copy()
+    filled.isetitem(position, pd.Series(array, frame.index, column.dtype))  # type: ignore[arg-type]
+    return filled
