@@ -22,8 +22,7 @@ print("\nWith the outcome as 0 and 1:")
 port = smf.glm("low ~ lwt + race + smoke", births, family=sm.families.Binomial()).fit()
 print(assert_matches(reference, port))
 
-# Both take standard errors from the weights of their last iteration, and they stop differently.
 print("\nStandard errors and AIC:")
 ours = {"std_error": port.bse, "aic": port.aic}
 theirs = {"std_error": reference.coefficients["std_error"], "aic": reference.stats.aic}
-print(assert_matches(theirs, ours, tolerance="optimizer"))
+print(assert_matches(theirs, ours))

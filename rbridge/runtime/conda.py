@@ -14,13 +14,13 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from tqdm import tqdm
-
 from rbridge.runtime.lock import Package, current_platform
+from rbridge.runtime.progress import progress_bar
 
 # Locks and downloads for another machine are solved for this, which RHEL 8 and Debian 10 have.
 OLDEST_GLIBC = "2.28"
 STALL_SECONDS = 60.0
+_AT_ONCE = {"delay": 0, "leave": True}
 
 
 class CondaError(Exception):
@@ -69,7 +69,7 @@ def download(packages: Sequence[Package], folder: Path) -> None:
     if not wanted:
         return
     total = sum(package.size for package in wanted)
-    with tqdm(desc="Downloading", total=total, unit="B", unit_scale=True) as bar:
+    with progress_bar("Downloading", total, unit="B", unit_scale=True, **_AT_ONCE) as bar:
         if (mirror := _local_channel()) is None:
             entries = [asdict(package) for package in wanted]
             _run(
@@ -94,7 +94,7 @@ def link(
     packages: Sequence[Package], folder: Path, prefix: Path, cache: Path, keep: Sequence[Package]
 ) -> None:
     """Unpack checked archives from `folder` into `prefix`, beside the packages in `keep`."""
-    with tqdm(desc="Unpacking", total=len(packages), unit=" packages") as bar:
+    with progress_bar("Unpacking", len(packages), unit=" packages", **_AT_ONCE) as bar:
         _run(
             "link",
             bar.update,

@@ -44,9 +44,11 @@ def pair_labels(reference: pd.Index, candidate: pd.Index, rename: Rename, noun: 
                 "the two sides are not in one order"
             )
             return Pairing(nothing, nothing, [problem])
-    left, right = _flat(reference.tolist()), _flat(candidate.tolist())
+    left, right = reference, candidate
+    if left.dtype != right.dtype or left.nlevels + right.nlevels > 2:
+        left, right = _flat(left.tolist()), _flat(right.tolist())
     partner = right.get_indexer(left)
-    spare = np.setdiff1d(np.arange(len(right)), partner)
+    spare = np.flatnonzero(~np.isin(np.arange(len(right)), partner))
     others = _by_spelling(right, spare)
     for term, positions in _by_spelling(left, np.flatnonzero(partner < 0)).items():
         if len(positions) == 1 == len(others.get(term, [])):

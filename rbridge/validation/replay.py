@@ -69,6 +69,8 @@ class Recording:
                 shared = inputs.describe(request.shared.arguments)
                 self._shared = request.shared.key, shared
         settings = {"seed": str(request.seed), "packages": ", ".join(request.packages) or "None"}
+        if request.history:
+            settings["hash of the workspace's earlier calls"] = request.history[:12]
         own = inputs.describe(request.arguments)
         return shared | own | {f"the {name}": (text, text, None) for name, text in settings.items()}
 

@@ -57,6 +57,12 @@ class Report:
     def passed(self) -> bool:
         return not self.problems and not self.n_failed
 
+    @property
+    def largest_difference(self) -> float:
+        """The largest absolute difference between two paired numbers; NaN if there are none."""
+        largest = [np.fmax.reduce(np.abs(judged.difference)) for judged in self._judged]
+        return float(np.fmax.reduce([np.nan, *largest]))
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -104,6 +110,8 @@ class Report:
 
     def _lines(self) -> list[str]:
         lines = [f"Tolerance: {self.tolerance.reason}"]
+        if self.largest_difference > 0:
+            lines.append(f"Largest difference: {self.largest_difference:.3g}")
         for title, texts in (("Problem", self.problems), ("Hint", self.hints)):
             lines += [f"{title}: {text}" for text in texts[:_MOST_LINES]]
             if len(texts) > _MOST_LINES:
@@ -121,7 +129,7 @@ class Report:
         return shown.set_axis([": ".join(filter(None, name)) for name in names])
 
     def _caption(self) -> str:
-        return "Closest to its limit:" if self.passed else "Worst first:"
+        return "Closest to its limit:" if self.passed else "Furthest beyond their limits:"
 
     def __repr__(self) -> str:
         worst = self._worst()

@@ -252,6 +252,7 @@ def test_report_puts_the_worst_first():
     ]
     assert table.passed.tolist() == [False] * 2 + [True] * 8
     assert table.difference[1] == pytest.approx(0.00225)
+    assert report.largest_difference == table.difference[1]
     assert str(report).index("std_error: age") < str(report).index("estimate: gB")
     assert compare(GRID, GRID * [1, 1, 2]).to_frame().label[0] == "[1, 2]"
     assert "0.10000000000000002" in str(compare(0.1, np.nextafter(0.1, 1), "exact"))

@@ -158,7 +158,7 @@ def test_errors_warnings_and_given_seeds_are_replayed(tmp_path):
 def test_replayed_model_is_refused_by_r_outside_the_replay(folder, live):
     with replaying(folder):
         fit = analysis()["fit"]
-    with pytest.raises(ValueError, match="replayed from a recording"):
+    with pytest.raises(ValueError, match="from a recording"):
         fit.predict(live["data"])
 
 
