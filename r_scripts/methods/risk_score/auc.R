@@ -5,6 +5,12 @@ risk_folds <- function(y, n_folds) {
   fold <- integer(length(y))
   for (rows in list(which(y == 0), which(y == 1))) {
     n <- length(rows)
+    if (n < n_folds) {
+      refuse(
+        "Each of ", n_folds, " folds needs an event and a non-event, but there are ", sum(y == 1),
+        " events and ", sum(y == 0), " non-events. Lower n_folds."
+      )
+    }
     blocks <- ceiling(seq_len(n) / ceiling(n / n_folds))
     # Blocks of that size can run out early: 41 events make nine blocks of five.
     if (blocks[n] < n_folds) blocks <- sort(rep_len(seq_len(n_folds), n))
@@ -51,4 +57,31 @@ risk_cv_auc <- function(sample, predictors, n_folds) {
   fold <- risk_folds(sample$y, n_folds)
   auc <- risk_fold_aucs(risk_survey_design(sample), risk_predictor_matrix(predictors), fold)
   list(auc = auc, fold = fold)
+}
+
+# Refit the score on `rows`, from the clipping on, and score everyone.
+risk_refitted_score <- function(data, population, spec, rows) {
+  problem <- risk_problem(data[rows, , drop = FALSE], population[rows], spec)
+  x <- risk_component_matrix(data, problem$encoding)
+  rowSums(risk_component_values(risk_estimate(problem), x))
+}
+
+risk_cv_task <- function(data, population, spec, sample, predictors, fold, k) {
+  train <- which(fold != k)
+  score <- risk_refitted_score(data, population, spec, train)
+  x <- cbind(risk_predictor_matrix(predictors), score)
+  risk_fold_auc(risk_survey_design(sample), x, train, which(fold == k))
+}
+
+# One replicate of the paper's test: the AUC without and with a score fitted to all its rows.
+risk_gain_task <- function(data, population, spec, sample, predictors, n_folds) {
+  rows <- risk_resample(population)
+  fold <- risk_folds(sample$y[rows], n_folds)
+  score <- risk_refitted_score(data, population, spec, rows)
+  design <- risk_survey_design(sample)
+  x <- risk_predictor_matrix(predictors)
+  c(
+    mean(risk_fold_aucs(design, x, fold, rows)),
+    mean(risk_fold_aucs(design, cbind(x, score), fold, rows))
+  )
 }

@@ -22,13 +22,12 @@ risk_resample_from <- function(state, population) {
   risk_resample(population)
 }
 
-risk_require_convergence <- function(model) {
-  if (!model$converged) stop("the fit did not converge")
-  model
+# Clipping and scaling stay those of the full data; the knots are placed anew. A replicate that
+# does not converge warns but counts, since leaving it out would cut off an interval's tail.
+risk_replicate <- function(problem, rows) {
+  risk_snapshot(risk_profile(problem, rows), problem$encoding)
 }
 
-# One replicate. Clipping and scaling stay those of the full data; the knots are placed anew.
-risk_replicate <- function(problem, rows) {
-  model <- risk_require_convergence(risk_profile(problem, rows))
-  risk_snapshot(model, problem$encoding)
+risk_bootstrap_task <- function(data, population, spec, state) {
+  risk_replicate(risk_problem(data, population, spec), risk_resample_from(state, population))
 }

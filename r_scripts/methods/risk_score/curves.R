@@ -20,23 +20,22 @@ risk_grid_maps <- function(bases, encoding) {
   list(curve = lapply(maps, `[[`, "curve"), derivative = lapply(maps, `[[`, "derivative"))
 }
 
-# What is kept of a fit in order to compare it with others. Curves are in log-odds, one after the
-# other, and each has mean zero over the full data whichever rows were fitted.
+# What is kept of a fit to compare it with others, as one vector: coefficients, curves and
+# derivatives. A curve is in log-odds, with mean zero over the full data whichever rows were fitted.
 risk_snapshot <- function(model, encoding, maps = risk_grid_maps(model$bases, encoding)) {
   alpha <- asplit(matrix(model$alpha, ncol = length(model$bases)), 2)
-  list(
-    coefficients = risk_coefficients(model, encoding),
-    curve = unlist(Map(function(map, alpha, center) {
-      map %*% alpha - center
-    }, maps$curve, alpha, model$centers)),
-    derivative = unlist(Map(`%*%`, maps$derivative, alpha))
-  )
+  curves <- Map(function(map, a, center) map %*% a - center, maps$curve, alpha, model$centers)
+  derivatives <- Map(`%*%`, maps$derivative, alpha)
+  c(risk_coefficients(model, encoding), unlist(curves), unlist(derivatives))
 }
 
-# Snapshots as three matrices with a row each.
-risk_stack <- function(snapshots) {
-  parts <- c("coefficients", "curve", "derivative")
-  sapply(parts, function(part) do.call(rbind, lapply(snapshots, `[[`, part)), simplify = FALSE)
+# The three parts of snapshots, which are the rows of a matrix.
+risk_parts <- function(snapshots, encoding) {
+  n_points <- length(risk_grid(encoding))
+  sizes <- c(coefficients = ncol(snapshots) - 2 * n_points, curve = n_points, derivative = n_points)
+  lapply(split(seq_len(ncol(snapshots)), rep(names(sizes), sizes)), function(at) {
+    snapshots[, at, drop = FALSE]
+  })
 }
 
 risk_percentiles <- function(draws) {
@@ -61,7 +60,8 @@ risk_curve_table <- function(estimate, draws, encoding, shift, points) {
   grid <- risk_grid(encoding)
   do.call(rbind, lapply(seq_len(ncol(grid)), function(j) {
     at <- which(col(grid) == j)
-    values <- data.frame(estimate = estimate[at], risk_bands(estimate[at], draws[, at]))
+    bands <- risk_bands(estimate[at], draws[, at, drop = FALSE])
+    values <- data.frame(estimate = estimate[at], bands)
     data.frame(x = grid[, j], (values + shift[j]) * points)
   }))
 }

@@ -54,21 +54,57 @@ risk_terms <- function(encoding) {
   covariates <- Map(function(name, coding) {
     if (is.null(coding$levels)) name else sprintf("%s%s", name, coding$levels[-1])
   }, names(encoding$covariates), encoding$covariates)
-  c("(Intercept)", "(Slope)", unlist(covariates, use.names = FALSE))
+  distinct_terms(c("(Intercept)", "(Slope)", unlist(covariates, use.names = FALSE)))
 }
 
 # `spec` names the columns. Populations come numbered from 1, the reference.
-risk_problem <- function(data, spec) {
-  encoding <- risk_encoding(data, spec)
+risk_problem <- function(data, population, spec, encoding = risk_encoding(data, spec)) {
   list(
     spec = spec,
     encoding = encoding,
     y = unname(as.matrix(data[spec$outcomes])) + 0,
     x = risk_component_matrix(data, encoding),
     z = risk_covariate_matrix(data, encoding),
-    population = data[[spec$population]],
-    n_populations = max(data[[spec$population]])
+    population = population,
+    n_populations = max(population)
   )
+}
+
+# One population as a problem of its own, still clipped and scaled like the pooled data.
+risk_single_population <- function(problem, k) {
+  rows <- which(problem$population == k)
+  for (part in c("y", "x", "z")) problem[[part]] <- problem[[part]][rows, , drop = FALSE]
+  problem$population <- rep(1L, length(rows))
+  problem$n_populations <- 1L
+  problem
+}
+
+risk_check_components <- function(problem) {
+  labels <- problem$spec$components
+  # A thin-plate basis needs a distinct value for each column and one for its constraint.
+  needed <- if (problem$spec$method == "bayes") problem$spec$basis_size + 1 else 3
+  for (j in seq_along(labels)) {
+    found <- length(unique(problem$x[, j]))
+    if (found < needed) {
+      refuse(
+        "The component ", quoted(labels[j]), " has ", found, " distinct values after clipping, ",
+        "but its curve needs ", needed, ". Make it a covariate, or use winsorize=None",
+        if (needed > 3) " or a smaller basis_size", "."
+      )
+    }
+  }
+  members <- split(seq_along(problem$population), problem$population)
+  unexplained <- do.call(rbind, lapply(members, function(rows) {
+    qr.resid(qr(problem$z[rows, , drop = FALSE]), problem$x[rows, , drop = FALSE])
+  }))
+  # The components have unit variance, so one absolute limit serves.
+  remaining <- abs(diag(qr.R(qr(unexplained, tol = 0)))) / sqrt(nrow(unexplained))
+  if (any(remaining < 1e-6)) {
+    refuse(
+      "The component ", quoted(labels[which(remaining < 1e-6)[1]]), " is a linear function of ",
+      "the populations, covariates and other components, so its effect cannot be told apart."
+    )
+  }
 }
 
 # A cell is one outcome in one population: it has its own intercept, slope and covariate effects.

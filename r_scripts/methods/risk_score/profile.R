@@ -1,6 +1,6 @@
 # The risk score by profile likelihood: alternate between the mixed model and the slopes.
 
-# Fit on `rows` of the problem, which may repeat. Knots come from those rows unless `bases` is given.
+# Fit on `rows`, which may repeat. The knots come from those rows unless `bases` is given.
 risk_profile <- function(problem, rows = seq_along(problem$population), bases = NULL) {
   spec <- problem$spec
   if (is.null(bases)) bases <- risk_profile_bases(problem, rows)
@@ -51,11 +51,36 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
     settled <- length(cells) == 1 || (change <= 1e-6 && !backwards)
     if (settled) break
     previous <- model$log_likelihood
+    report_progress(iteration, 0, "Profile likelihood")
   }
   model$iterations <- iteration
+  risk_warn_of_trouble(model, settled, reference$std_error)
   model$converged <- settled && model$converged
-  model$reference_std_error <- reference$std_error
   model
+}
+
+risk_warn_of_trouble <- function(model, settled, reference_std_error) {
+  if (!model$converged) {
+    warning(
+      "The mixed model did not converge. Usually a covariate's level has no events, or only ",
+      "events, in some population, and its coefficient runs off.",
+      call. = FALSE
+    )
+  }
+  if (!settled) {
+    warning(
+      "The slopes did not converge in ", model$iterations, " iterations. Raise max_iterations, ",
+      "or make the population with the most events the reference.",
+      call. = FALSE
+    )
+  }
+  if (length(model$slopes) > 1 && reference_std_error > 0.5) {
+    warning(
+      "The score says too little about the reference population for its slope of -1 to fix the ",
+      "score's sign and scale. Choose another reference, or put another outcome first.",
+      call. = FALSE
+    )
+  }
 }
 
 # The slope that a cell would choose if its covariate effects could move too: one Newton step.

@@ -68,3 +68,19 @@ risk_draw_data <- function(people, n_per_population) {
 risk_simulate <- function(people, n_per_population) {
   risk_draw_data(risk_simulation_pool(people, n_per_population)$people, n_per_population)
 }
+
+# One data set of the study: estimates and 95% limits of the coefficients and the curves.
+risk_study_task <- function(people, n_per_population, spec, n_replicates) {
+  data <- risk_draw_data(people, n_per_population)
+  encoding <- risk_encoding(data, spec)
+  # Every data set's curves are read on the pool's grid.
+  for (name in spec$components) encoding$components[[name]]$range <- range(people[[name]])
+  problem <- risk_problem(data, data$population, spec, encoding)
+  model <- risk_estimate(problem)
+  snapshots <- model$snapshots %||% do.call(rbind, lapply(seq_len(n_replicates), function(i) {
+    risk_replicate(problem, risk_resample(problem$population))
+  }))
+  parts <- risk_parts(rbind(risk_snapshot(model, encoding), snapshots), encoding)
+  values <- cbind(parts$coefficients, risk_center_on_grid(parts$curve))
+  data.frame(estimate = values[1, ], risk_percentiles(values[-1, , drop = FALSE]))
+}

@@ -1,0 +1,136 @@
+# A fitted risk score: its tables, its statistics and its predictions.
+
+risk_fit <- function(data, population, spec) {
+  problem <- risk_problem(data, population, spec)
+  risk_check_components(problem)
+  risk_describe(problem, risk_profile(problem))
+}
+
+risk_check <- function(data, population, spec) {
+  risk_check_components(risk_problem(data, population, spec))
+}
+
+# For refits inside a task, where nothing more can run in parallel.
+risk_estimate <- function(problem) {
+  switch(problem$spec$method, profile = risk_profile(problem), bayes = risk_bayes(problem))
+}
+
+risk_describe <- function(problem, model) {
+  snapshots <- model$snapshots
+  model$snapshots <- NULL
+  model$encoding <- problem$encoding
+  model$n_populations <- problem$n_populations
+  values <- risk_component_values(model, problem$x)
+  model$lowest <- apply(values, 2, min)
+  model$points <- 100 / sum(apply(values, 2, max) - model$lowest)
+  risks <- lapply(seq_len(ncol(problem$y)), function(outcome) {
+    stats::plogis(risk_log_odds(model, rowSums(values), problem$z, problem$population, outcome))
+  })
+  list(
+    model = keep(model),
+    terms = as.list(risk_terms(problem$encoding)),
+    score = I(risk_points(model, values)),
+    risks = do.call(cbind, risks),
+    stats = c(risk_size(model), model[c("converged", "iterations")], list(
+      variance_component = model$variance, points_per_log_odds = model$points
+    )),
+    tables = risk_tables(model, snapshots, posterior = problem$spec$method == "bayes")
+  )
+}
+
+# AIC and BIC count every coefficient, the splines' included, as the paper does.
+risk_size <- function(model) {
+  n_free <- length(unlist(model$theta)) + length(model$slopes) - 1L + length(model$alpha)
+  list(log_likelihood = model$log_likelihood, n_parameters = n_free)
+}
+
+# `snapshots` has a row for each bootstrap replicate or posterior draw, if there are any.
+risk_tables <- function(model, snapshots = NULL, posterior = FALSE) {
+  encoding <- model$encoding
+  own <- rbind(risk_snapshot(model, encoding))
+  estimate <- lapply(risk_parts(own, encoding), drop)
+  draws <- risk_parts(snapshots %||% own[0, , drop = FALSE], encoding)
+  shift <- model$centers - model$lowest
+  list(
+    coefficients = risk_coefficient_table(estimate$coefficients, draws$coefficients, posterior),
+    replicates = draws$coefficients,
+    curves = risk_curve_table(estimate$curve, draws$curve, encoding, shift, model$points),
+    derivatives = risk_curve_table(
+      estimate$derivative, draws$derivative, encoding, 0 * shift, model$points
+    )
+  )
+}
+
+risk_coefficient_table <- function(estimate, draws, posterior) {
+  # The second coefficient is the slope that is fixed at -1.
+  draws[, 2] <- NA
+  limits <- risk_percentiles(draws)
+  std_error <- (limits$conf_high - limits$conf_low) / 3.92
+  if (posterior) std_error <- apply(draws, 2, stats::sd)
+  statistic <- estimate / std_error
+  bootstrap_mean <- replace(colMeans(draws, na.rm = TRUE), 2, -1)
+  data.frame(
+    estimate, std_error, statistic,
+    p_value = 2 * stats::pnorm(-abs(statistic)), limits,
+    bootstrap_mean = if (posterior || !nrow(draws)) NA_real_ else bootstrap_mean
+  )
+}
+
+risk_points <- function(model, values) {
+  (rowSums(values) - sum(model$lowest)) * model$points
+}
+
+risk_log_odds <- function(model, score, z, population, outcome) {
+  log_odds <- rep(NA_real_, length(score))
+  for (k in seq_len(model$n_populations)) {
+    at <- (outcome - 1) * model$n_populations + k
+    cell <- model$cells[[at]]
+    rows <- which(population == k)
+    kept <- z[rows, cell$kept, drop = FALSE]
+    log_odds[rows] <- kept %*% model$theta[[at]] + model$slopes[at] * score[rows]
+    # A level that this population never had, say, has no estimate, and zero would be a guess.
+    if (length(cell$kept) < ncol(z)) {
+      departure <- rowSums(abs(z[rows, , drop = FALSE] - kept %*% cell$aliases))
+      log_odds[rows[which(departure > 1e-5)]] <- NA
+    }
+  }
+  log_odds
+}
+
+# Each component's share of the score in new rows, NA where any component is missing.
+risk_new_values <- function(model, newdata) {
+  x <- risk_component_matrix(newdata, model$encoding)
+  known <- which(is.finite(rowSums(x)))
+  values <- x * NA_real_
+  if (length(known)) values[known, ] <- risk_component_values(model, x[known, , drop = FALSE])
+  values
+}
+
+risk_predict_score <- function(model, newdata) {
+  I(risk_points(model, risk_new_values(model, newdata)))
+}
+
+risk_predict <- function(model, newdata, population, outcome, type) {
+  score <- rowSums(risk_new_values(model, newdata))
+  z <- risk_covariate_matrix(newdata, model$encoding)
+  log_odds <- risk_log_odds(model, score, z, population, outcome)
+  if (anyNA(log_odds[is.finite(score + population + rowSums(z))])) {
+    warning(
+      "Some rows have covariate values whose effect their population's data could not estimate. ",
+      "Their predictions are missing.",
+      call. = FALSE
+    )
+  }
+  I(if (type == "link") log_odds else stats::plogis(log_odds))
+}
+
+# One population's own score. Profile likelihood keeps the pooled knots, as the paper does.
+risk_population_task <- function(data, population, spec, k) {
+  pooled <- risk_problem(data, population, spec)
+  own <- risk_single_population(pooled, k)
+  risk_check_components(own)
+  risk_size(switch(spec$method,
+    profile = risk_profile(own, bases = risk_profile_bases(pooled)),
+    bayes = risk_bayes(own)
+  ))
+}

@@ -1,0 +1,82 @@
+"""The NHANES participants of the risk score paper."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from rbridge.errors import RBridgeError
+from rbridge.runtime.conda import offline
+from rbridge.runtime.home import home
+
+FILE_NAME = "NHANES_data.csv"
+URL = (
+    "https://raw.githubusercontent.com/christithomp/semiparametric-risk-score/"
+    f"84b5f02b37891adf43e328ffc4da7efaf655f9f4/data/{FILE_NAME}"
+)
+SHA256 = "8b8784b50a58ad5fa69992634f18f3cbe60cb68386860fbd0cca1564744985c3"
+
+_KEPT = ["Gender", "yr9_mort", "MVPA", "ASTP", "SDMVPSU", "SDMVSTRA", "wtmec4yr_adj_norm"]
+_RECODED = ["Age", "SmokeCigs", "Race", "EducationAdult", "BMI_cat", "Overall_health"]
+
+
+def nhanes_mortality() -> pd.DataFrame:
+    """3,073 adults in NHANES 2003-2006, with their physical activity and nine-year mortality.
+
+    The authors of "A Semiparametric Risk Score for Physical Activity" derived the file from the
+    CDC's public-use files. It is read from the folder in RBRIDGE_DATA if it is there, and
+    otherwise downloaded once (2.4 MB) from their repository.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by `SEQN`. `yr9_mort` is death within nine years and `Gender` the population.
+        `MVPA` (minutes of moderate-to-vigorous activity a day) and `ASTP` (active-to-sedentary
+        transition probability) are the components. The covariates are `Age`, in units of 100
+        years, and the indicators `Smoker`, `White`, `EduMoreThanHS`, `BMI_Obese`,
+        `HealthMoreThanGood` and `HealthLessThanGood`. `SDMVPSU`, `SDMVSTRA` and
+        `wtmec4yr_adj_norm` describe the survey design.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> rb.datasets.nhanes_mortality().shape  # doctest: +SKIP
+    (3073, 14)
+    """
+    raw = pd.read_csv(
+        _file(), usecols=["SEQN", *_KEPT, *_RECODED], index_col="SEQN", float_precision="round_trip"
+    )
+    indicators = pd.DataFrame(
+        {
+            "Smoker": raw["SmokeCigs"] == "Current",
+            "White": raw["Race"] == "White",
+            "EduMoreThanHS": raw["EducationAdult"] == "More than high school",
+            "BMI_Obese": raw["BMI_cat"] == "Obese",
+            "HealthMoreThanGood": raw["Overall_health"].isin(["Excellent", "Very good"]),
+            "HealthLessThanGood": raw["Overall_health"].isin(["Fair", "Poor"]),
+        }
+    )
+    return pd.concat([raw[_KEPT], raw["Age"] / 100, indicators.astype("int64")], axis="columns")
+
+
+def _file() -> Path:
+    import pooch
+
+    cache = home() / "data"
+    given = os.environ.get("RBRIDGE_DATA")
+    if given and (path := Path(given).expanduser() / FILE_NAME).is_file():
+        if pooch.file_hash(path) != SHA256:
+            raise ValueError(
+                f"{path} is not the published file: its SHA-256 should be {SHA256}. "
+                "Replace it, or unset RBRIDGE_DATA to download it."
+            )
+        return path
+
+    advice = f"Put {URL} in a folder and name that folder in RBRIDGE_DATA."
+    cached = cache / FILE_NAME
+    if offline() and not (cached.is_file() and pooch.file_hash(cached) == SHA256):
+        raise RBridgeError(f"RBRIDGE_OFFLINE forbids downloading {FILE_NAME}. {advice}")
+    try:
+        return Path(pooch.retrieve(URL, SHA256, fname=FILE_NAME, path=cache))
+    except (OSError, ValueError) as error:
+        raise RBridgeError(f"{FILE_NAME} could not be downloaded ({error}). {advice}") from error

@@ -1,0 +1,26 @@
+"""The Hosmer-Lemeshow test."""
+
+import pandas as pd
+
+from rbridge.methods.risk_score.settings import check_count
+from rbridge.results import Result, Summary
+from rbridge.wrappers._shared import ask_r
+
+
+class HosmerLemeshow(Result):
+    """`groups` has each risk group's size and its observed and expected events."""
+
+    statistic: float
+    df: int
+    p_value: float
+    groups: pd.DataFrame
+
+    def _summarise(self) -> Summary:
+        facts = {"statistic": self.statistic, "df": self.df, "p": self.p_value}
+        return Summary("Hosmer-Lemeshow test", facts, {"Groups": self.groups})
+
+
+def hosmer_lemeshow(observed: pd.Series, risk: pd.Series, groups: int) -> HosmerLemeshow:
+    sent = {"y": observed, "risk": risk, "n_groups": check_count(groups, "groups", 3)}
+    answer = ask_r("risk_hosmer_lemeshow", sent, packages=["stats"])
+    return HosmerLemeshow(**answer.value, **answer.result_fields(sent))

@@ -1,0 +1,183 @@
+"""Fitting a risk score."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.risk_score.labels import by_component, ordered_product
+from rbridge.methods.risk_score.result import RiskScore, RiskScoreStats
+from rbridge.methods.risk_score.sample import Sample
+from rbridge.methods.risk_score.settings import (
+    MOST_FAILED,
+    Engine,
+    Method,
+    RiskScoreMcmc,
+    RiskScoreSettings,
+    check_count,
+)
+from rbridge.runtime.calls import run
+from rbridge.runtime.jobs import Jobs, Outcomes, draw_seeds
+from rbridge.wrappers._shared import Answer, ask_r
+
+
+def fit(
+    data: Any,
+    *,
+    outcome: str | Sequence[str],
+    components: Sequence[str],
+    covariates: Sequence[str] = (),
+    population: str | None = None,
+    reference: Any = None,
+    method: Method = "profile",
+    engine: Engine = "gamm",
+    bootstrap: int = 0,
+    mcmc: RiskScoreMcmc | None = None,
+    winsorize: tuple[float, float] | None = (0.05, 0.95),
+    basis_size: int = 10,
+    max_iterations: int = 200,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> RiskScore:
+    """Fit one score, a sum of smooth curves, that several populations and outcomes share.
+
+    The log-odds of an outcome in a population are its own intercept, plus its own slope times the
+    score, plus its own covariate effects. The first outcome in the reference population has slope
+    -1, so a higher score means a lower risk there.
+
+    Parameters
+    ----------
+    outcome
+        A column of 0 and 1 or of booleans, or several such columns.
+    components
+        The numeric columns that make up the score.
+    covariates
+        Columns that enter linearly. Text and categoricals get treatment contrasts.
+    population, reference
+        The column that says who is in which population, and its reference level (by default the
+        first). Without it everyone is in one population, "All".
+    method
+        Profile likelihood, or the Bayesian model in JAGS.
+    engine
+        How profile likelihood solves its mixed model: with `mgcv::gamm`, or with a solver that
+        agrees to about 1e-6 and is about a hundred times faster.
+    bootstrap
+        The number of replicates. Without any, profile likelihood gives no intervals.
+    mcmc
+        The lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
+    winsorize
+        The quantiles to which each component is clipped, here and in new data.
+    basis_size
+        Spline columns for each component.
+    max_iterations
+        Alternations between the mixed model and the slopes.
+    n_jobs, executor, checkpoint
+        Where replicates or chains run and are kept. They change no number.
+
+    Examples
+    --------
+    >>> from rbridge.methods import risk_score
+    >>> data = risk_score.simulate(seed=1)
+    >>> fit = risk_score.fit(
+    ...     data, outcome="event", components=["MVPA", "ASTP"], covariates=["Age", "Smoker"],
+    ...     population="Gender", reference="Male", engine="fast")
+    >>> float(fit.coefficients.loc[("Male", "(Slope)"), "estimate"]), fit.stats.n_parameters
+    (-1.0, 29)
+    """
+    settings = RiskScoreSettings.checked(
+        outcome=outcome,
+        components=components,
+        covariates=covariates,
+        population=population,
+        reference=reference,
+        method=method,
+        engine=engine,
+        winsorize=winsorize,
+        basis_size=basis_size,
+        max_iterations=max_iterations,
+        mcmc=mcmc,
+        bootstrap=bootstrap,
+    )
+    if bootstrap != 0:
+        check_count(bootstrap, "bootstrap", 2)
+    jobs = Jobs(n_jobs, executor, checkpoint)
+    sample = Sample(data, settings)
+    used_seed = jobs.seed(seed) if bootstrap or method == "bayes" or seed is not None else None
+
+    if settings.mcmc is not None:
+        answer, runs = _sample_posterior(sample, settings.mcmc.n_chains, jobs, used_seed)
+        return _result(sample, answer, answer["tables"], runs, used_seed)
+    answer = ask_r("risk_fit", sample.inputs, packages=settings.packages(), columns=sample.columns)
+    if not bootstrap:
+        return _result(sample, answer, answer["tables"], None, used_seed)
+    runs = _bootstrap(sample, int(bootstrap), jobs, used_seed)
+    snapshots = np.array([values for values in runs.values if values is not None])
+    tables = run("risk_tables", {"model": answer["model"], "snapshots": snapshots})
+    return _result(sample, answer, tables, runs, used_seed)
+
+
+def _bootstrap(sample: Sample, n_replicates: int, jobs: Jobs, seed: int | None) -> Outcomes:
+    sent = {"population": sample.inputs["population"], "n_replicates": n_replicates}
+    states = run("risk_resample_states", sent, seed=seed)
+    return jobs.run(
+        "risk_bootstrap_task",
+        [{"state": state} for state in states.T],
+        label="Bootstrap",
+        shared=sample.inputs,
+        packages=sample.settings.packages(),
+        max_failed_share=MOST_FAILED,
+        task_bytes=sample.task_bytes(),
+    )
+
+
+def _sample_posterior(
+    sample: Sample, n_chains: int, jobs: Jobs, seed: int | None
+) -> tuple[Answer, Outcomes]:
+    assert seed is not None
+    packages = sample.settings.packages()
+    ask_r("risk_check", sample.inputs, columns=sample.columns)
+    chains = jobs.run(
+        "risk_chain_task",
+        [{"chain": chain} for chain in range(1, n_chains + 1)],
+        label="Chains",
+        shared=sample.inputs,
+        packages=packages,
+        seeds=draw_seeds(n_chains, seed),
+        task_bytes=sample.task_bytes(),
+    )
+    sent = {**sample.inputs, "chains": chains.values}
+    return ask_r("risk_fit_chains", sent, packages=packages, columns=sample.columns), chains
+
+
+def _result(
+    sample: Sample, answer: Answer, tables: dict[str, Any], runs: Outcomes | None, seed: int | None
+) -> RiskScore:
+    settings, index, stats = sample.settings, sample.table.index, answer["stats"]
+    outcomes = {"outcome": settings.outcomes} if len(settings.outcomes) > 1 else {}
+    terms = ordered_product(**outcomes, population=sample.populations, term=answer["terms"])
+    failures = runs.failures if runs else {}
+    numbers = pd.RangeIndex(len(tables["replicates"]) + len(failures), name="replicate")
+    replicates = pd.DataFrame(tables["replicates"], numbers.drop(list(failures)), terms)
+    criteria = sample.criteria(stats["log_likelihood"], stats["n_parameters"])
+    return RiskScore(
+        settings=settings,
+        populations=sample.populations,
+        coefficients=tables["coefficients"].set_axis(terms),
+        stats=RiskScoreStats(**sample.counts(), **stats, **criteria),
+        replicates=replicates.reindex(numbers),
+        failures=failures,
+        curves=by_component(tables["curves"], settings.components),
+        derivatives=by_component(tables["derivatives"], settings.components),
+        score=pd.Series(sample.spread(answer["score"]), index, name="score"),
+        risks=pd.DataFrame(sample.spread(answer["risks"]), index, list(settings.outcomes)),
+        model_frame=sample.table,
+        r_model=answer["model"],
+        columns=sample.columns,
+        provenance=sample.provenance(answer.session, "risk_fit", seed),
+        warnings=(*answer.warnings, *(runs.warnings if runs else ())),
+    )

@@ -1,0 +1,151 @@
+"""What a risk score is fitted to, and how."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import pandas as pd
+
+from rbridge.results import Record
+from rbridge.wrappers._shared import check_choice
+
+Method = Literal["profile", "bayes"]
+Engine = Literal["gamm", "fast"]
+
+FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
+# A bootstrap or a simulation stops when more than this share of its fits fail.
+MOST_FAILED = 0.1
+
+
+def check_count(value: object, argument: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{argument} must be an integer of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(
+        map(str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
+    )
+
+
+class RiskScoreMcmc(Record):
+    """The lengths of the JAGS run. `n_draws` are kept in all, shared evenly among the chains."""
+
+    n_chains: int = 2
+    n_adapt: int = 1000
+    n_burnin: int = 500
+    n_draws: int = 1000
+    thin: int = 5
+
+    def __init__(self, **lengths: int) -> None:
+        super().__init__(**lengths)
+        check_count(self.n_chains, "n_chains", 2)
+        check_count(self.n_adapt, "n_adapt", 0)
+        check_count(self.n_burnin, "n_burnin", 1)
+        check_count(self.n_draws, "n_draws", 10 * self.n_chains)
+        check_count(self.thin, "thin", 1)
+
+
+class RiskScoreSettings(Record):
+    """The arguments of `fit`, less those that change no number."""
+
+    outcomes: tuple[str, ...]
+    components: tuple[str, ...]
+    covariates: tuple[str, ...]
+    population: str | None
+    reference: Any
+    method: Method
+    engine: Engine
+    winsorize: tuple[float, float] | None
+    basis_size: int
+    max_iterations: int
+    mcmc: RiskScoreMcmc | None
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        outcome: str | Iterable[str],
+        components: str | Iterable[str],
+        covariates: str | Iterable[str] = (),
+        population: str | None = None,
+        reference: Any = None,
+        method: Method = "profile",
+        engine: Engine = "gamm",
+        winsorize: tuple[float, float] | None = None,
+        basis_size: int = 10,
+        max_iterations: int = 200,
+        mcmc: RiskScoreMcmc | None = None,
+        bootstrap: int | None = None,
+    ) -> "RiskScoreSettings":
+        check_choice(method, Method, "method")
+        check_choice(engine, Engine, "engine")
+        if method != "bayes" and mcmc is not None:
+            raise ValueError("mcmc applies only to method='bayes'.")
+        if method == "bayes" and (bootstrap or engine != "gamm"):
+            raise ValueError("bootstrap and engine apply only to method='profile'.")
+        if population is None and reference is not None:
+            raise ValueError("reference names a level of the population column, so give that too.")
+        if winsorize is not None and not (
+            isinstance(winsorize, tuple | list)
+            and len(winsorize) == 2
+            and 0 <= winsorize[0] < winsorize[1] <= 1
+        ):
+            raise ValueError(
+                f"winsorize must be None or two quantiles, as (0.05, 0.95), not {winsorize!r}."
+            )
+        settings = cls(
+            outcomes=as_names(outcome),
+            components=as_names(components),
+            covariates=as_names(covariates),
+            population=None if population is None else str(population),
+            reference=reference,
+            method=method,
+            engine=engine,
+            winsorize=winsorize,
+            basis_size=check_count(basis_size, "basis_size", 4),
+            max_iterations=check_count(max_iterations, "max_iterations", 1),
+            mcmc=(mcmc or RiskScoreMcmc()) if method == "bayes" else None,
+        )
+        if not settings.outcomes or not settings.components:
+            raise ValueError("A risk score needs at least one outcome and one component.")
+        names = settings.names()
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"Column {repeated[0]!r} is named twice. Give each column one role.")
+        return settings
+
+    def names(self) -> list[str]:
+        population = [] if self.population is None else [self.population]
+        return [*self.outcomes, *self.components, *self.covariates, *population]
+
+    def with_engine(self, engine: Engine | None) -> "RiskScoreSettings":
+        """For refits: naming an engine asks for profile likelihood with it."""
+        check_choice(engine, Engine, "engine")
+        if engine is None:
+            return self
+        return self.model_copy(update={"engine": engine, "method": "profile", "mcmc": None})
+
+    def packages(self) -> list[str]:
+        if self.method == "bayes":
+            return ["splines", "mgcv", "rjags"]
+        return ["splines", "mgcv", "nlme"] if self.engine == "gamm" else ["splines"]
+
+    def approximations(self) -> list[str]:
+        return [FAST_ENGINE] if (self.method, self.engine) == ("profile", "fast") else []
+
+    def describe(self) -> str:
+        return "Bayesian" if self.method == "bayes" else f"profile likelihood, {self.engine} engine"
+
+    def for_r(self, aliases: dict[str, str]) -> dict[str, Any]:
+        def in_r(names: tuple[str, ...]) -> Any:
+            return pd.Series([aliases.get(name, name) for name in names], dtype="string")
+
+        return {
+            "outcomes": in_r(self.outcomes),
+            "components": in_r(self.components),
+            "covariates": in_r(self.covariates),
+            **self.model_dump(
+                include={"method", "engine", "winsorize", "basis_size", "max_iterations", "mcmc"}
+            ),
+        }

@@ -1,0 +1,214 @@
+"""The paper's simulation: data with a known score, and the bias and coverage of its fits."""
+
+import os
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert import as_frame
+from rbridge.methods.risk_score.labels import by_component, ordered_product
+from rbridge.methods.risk_score.sample import complete_rows, plain_columns, population_numbers
+from rbridge.methods.risk_score.settings import (
+    MOST_FAILED,
+    Engine,
+    Method,
+    RiskScoreMcmc,
+    RiskScoreSettings,
+    check_count,
+)
+from rbridge.plots.risk_score import plot_study
+from rbridge.results import Result, Summary
+from rbridge.runtime.calls import run
+from rbridge.runtime.jobs import Jobs, draw_seeds
+from rbridge.wrappers._shared import make_provenance, pick_column
+
+_POPULATIONS = ("Male", "Female")
+_COMPONENTS = ("MVPA", "ASTP")
+_COVARIATES = ("Age", "Smoker")
+
+
+class RiskScoreStudy(Result):
+    """How the fits of simulated data sets compare with the truth.
+
+    Attributes
+    ----------
+    recovery
+        By (population, term): the `truth`, the `mean` estimate, its `bias` with that figure's
+        Monte Carlo standard error, and the `coverage` of the 95% intervals.
+    curves
+        The same by component at 100 values `x`, in log-odds, each curve centred over them.
+    curve_estimates
+        The curve of each data set: a column each, with the rows of `curves`.
+    """
+
+    settings: RiskScoreSettings
+    n_per_population: int
+    bootstrap: int
+    recovery: pd.DataFrame
+    curves: pd.DataFrame
+    curve_estimates: pd.DataFrame
+    failures: dict[int, str]
+
+    def plot(self, axes: Any = None) -> np.ndarray:
+        """The true and the mean curve of each component, over the closer half of the fits."""
+        return plot_study(self.curves, self.curve_estimates, axes)
+
+    def _summarise(self) -> Summary:
+        facts = {
+            "data sets": self.curve_estimates.shape[1],
+            "rows in each": 2 * self.n_per_population,
+            "replicates in each": self.bootstrap or None,
+        }
+        coverage = self.curves.groupby(level="component", sort=False)[["coverage"]].mean()
+        return Summary(
+            f"Simulation study of the risk score ({self.settings.describe()})",
+            facts,
+            {"Coefficients": self.recovery, "Curves, averaged along the grid": coverage},
+            next_steps=".recovery, .curves, .plot()",
+        )
+
+
+def simulate(
+    people: Any = None, *, n_per_population: int = 1000, seed: int | None = None
+) -> pd.DataFrame:
+    """Draw men and women without replacement, and an `event` for each from the paper's model.
+
+    Parameters
+    ----------
+    people
+        A frame with `Gender`, `MVPA`, `ASTP`, `Age` (per 100 years) and `Smoker`: the paper uses
+        `rb.datasets.nhanes_mortality()`. By default R invents people with similar values.
+
+    Returns
+    -------
+    DataFrame
+        Those columns, the components clipped, with `true_score`, `true_risk` and `event`.
+        `attrs["seed"]` is the seed.
+
+    Examples
+    --------
+    >>> from rbridge.methods import risk_score
+    >>> risk_score.simulate(n_per_population=500, seed=1).shape
+    (1000, 8)
+    """
+    seed = Jobs().seed(seed)
+    data: pd.DataFrame = run("risk_simulate", _source(people, n_per_population), seed=seed)
+    data.insert(0, "Gender", pd.Categorical.from_codes(data.pop("population") - 1, _POPULATIONS))
+    data.attrs["seed"] = seed
+    return data
+
+
+def simulation_study(
+    people: Any = None,
+    *,
+    n_datasets: int = 200,
+    n_per_population: int = 1000,
+    method: Method = "profile",
+    engine: Engine = "gamm",
+    bootstrap: int | None = None,
+    mcmc: RiskScoreMcmc | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> RiskScoreStudy:
+    """Fit data sets like those of `simulate`, and measure bias and coverage.
+
+    The defaults are the paper's sizes, with 300 bootstrap replicates for each data set: about 30
+    minutes of one core with `engine="fast"`, and days without. The other arguments are `fit`'s.
+
+    Examples
+    --------
+    >>> from rbridge.methods import risk_score
+    >>> study = risk_score.simulation_study(n_datasets=2, bootstrap=5, engine="fast", seed=1)
+    >>> float(study.recovery.loc[("Female", "(Slope)"), "truth"])
+    -0.8078
+    """
+    settings = RiskScoreSettings.checked(
+        outcome="event",
+        components=_COMPONENTS,
+        covariates=_COVARIATES,
+        method=method,
+        engine=engine,
+        mcmc=mcmc,
+        bootstrap=bootstrap,
+    )
+    n_datasets = check_count(n_datasets, "n_datasets", 2)
+    n_replicates = (
+        0
+        if method == "bayes"
+        else check_count(300 if bootstrap is None else bootstrap, "bootstrap", 2)
+    )
+    source, jobs = _source(people, n_per_population), Jobs(n_jobs, executor, checkpoint)
+    seed = jobs.seed(seed)
+    pool = run("risk_simulation_pool", source, seed=seed)
+    runs = jobs.run(
+        "risk_study_task",
+        [{}] * n_datasets,
+        label="Data sets",
+        shared={
+            **source,
+            "people": pool["people"],
+            "spec": settings.for_r({}),
+            "n_replicates": n_replicates,
+        },
+        packages=settings.packages(),
+        seeds=draw_seeds(n_datasets, seed),
+        max_failed_share=MOST_FAILED,
+    )
+    fits = pd.concat({n: table for n, table in enumerate(runs.values) if table is not None}, axis=1)
+    estimates, low, high = (
+        fits.xs(name, axis=1, level=1) for name in ("estimate", "conf_low", "conf_high")
+    )
+    truth = np.concatenate([pool["coefficients"], pool["curve"]])
+    table = pd.DataFrame(
+        {
+            "truth": truth,
+            "mean": estimates.mean(axis=1),
+            "bias": estimates.mean(axis=1) - truth,
+            "bias_std_error": estimates.sem(axis=1),
+            "coverage": (low.le(truth, axis=0) & high.ge(truth, axis=0)).mean(axis=1),
+        }
+    )
+    terms = ordered_product(population=_POPULATIONS, term=["(Intercept)", "(Slope)", *_COVARIATES])
+    # An intercept depends on how a basis is centred, and the men's slope is fixed.
+    recovery = table[: len(terms)].set_axis(terms).drop(index="(Intercept)", level="term")[1:]
+    curves = by_component(table[len(terms) :], _COMPONENTS)
+    curves.insert(0, "x", pool["grid"].ravel(order="F"))
+    return RiskScoreStudy(
+        settings=settings,
+        n_per_population=n_per_population,
+        bootstrap=n_replicates,
+        recovery=recovery,
+        curves=curves,
+        curve_estimates=by_component(estimates[len(terms) :], _COMPONENTS),
+        failures=runs.failures,
+        warnings=runs.warnings,
+        provenance=make_provenance(
+            runs.session,
+            call=f"risk_study_task: {settings.describe()}",
+            seed=seed,
+            data=pool["people"],
+            approximations=settings.approximations(),
+        ),
+    )
+
+
+def _source(people: Any, n_per_population: int) -> dict[str, Any]:
+    n_per_population = check_count(n_per_population, "n_per_population", 1)
+    if people is not None:
+        frame, names = as_frame(people, "people"), [*_COMPONENTS, *_COVARIATES]
+        people = plain_columns(frame, names, names)
+        people["population"] = population_numbers(pick_column(frame, "Gender"), _POPULATIONS)
+        people = people[complete_rows(people)].astype({"population": "int32"})
+        if people["Age"].max() > 1.5:
+            raise ValueError(f"Age must be in units of 100 years, but holds {people['Age'].max()}.")
+        fewest = np.bincount(people["population"], minlength=3)[1:].min()
+        if fewest < n_per_population:
+            raise ValueError(
+                f"n_per_population is {n_per_population:,}, but one population has only "
+                f"{fewest:,} complete rows to draw from without replacement."
+            )
+    return {"people": people, "n_per_population": n_per_population}
