@@ -154,7 +154,5 @@ registry_simulate <- function(n, first_id, n_predictors, baseline_risk, effect_s
   )
 }
 
-registry_draw_seeds <- function(n) list(seeds = sample.int(.Machine$integer.max, n))
-
 # The outcome of the rehearsal, independent of every predictor.
 registry_null_outcome <- function(n, prevalence) list(y = stats::rbinom(n, 1L, prevalence))

@@ -1,6 +1,5 @@
 """From long tables of coded records to a cohort."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Literal
@@ -9,9 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from tqdm.auto import tqdm
 
-from rbridge.errors import RWarning
 from rbridge.methods.registry.cohort import Cohort, describe_predictors
 from rbridge.methods.registry.exposures import Exposures
 from rbridge.methods.registry.people import Population, read_people
@@ -20,12 +17,16 @@ from rbridge.methods.registry.protocol import (
     MAJOR_OSTEOPOROTIC_FRACTURE,
     CodeLists,
     Outcome,
-    Protocol,
+    RegistryProtocol,
     drug_groups,
     prefixes,
 )
 from rbridge.methods.registry.records import Records, Register
+from rbridge.runtime.calls import emit_warnings
+from rbridge.runtime.progress import progress_bar
+from rbridge.wrappers._shared import check_choice
 
+OnInvalid = Literal["raise", "drop"]
 _Hits = dict[tuple[str, str], list[tuple[NDArray[np.int64], NDArray[np.int64]]]]
 
 
@@ -44,7 +45,7 @@ def build_cohort(
     lookback_years: int = 15,
     follow_up_years: float = 1,
     danish_prefix: bool = False,
-    on_invalid: Literal["raise", "drop"] = "raise",
+    on_invalid: OnInvalid = "raise",
 ) -> Cohort:
     """Select the cohort, and derive its sparse predictors and its outcomes.
 
@@ -84,9 +85,8 @@ def build_cohort(
     >>> len(cohort)
     500
     """
-    if on_invalid not in ("raise", "drop"):
-        raise ValueError(f"on_invalid must be 'raise' or 'drop', not {on_invalid!r}.")
-    protocol = Protocol(
+    check_choice(on_invalid, OnInvalid, "on_invalid")
+    protocol = RegistryProtocol(
         index_date=index_date,  # type: ignore[arg-type]
         min_age=min_age,
         lookback_years=lookback_years,
@@ -144,7 +144,7 @@ def _definitions(
 def _scan(
     registers: list[Register],
     population: Population,
-    protocol: Protocol,
+    protocol: RegistryProtocol,
     outcomes: dict[str, Outcome],
     drop_invalid: bool,
 ) -> tuple[list[Exposures], _Hits]:
@@ -164,7 +164,7 @@ def _scan(
 
     for register in registers:
         total = register.reader.n_rows()
-        with tqdm(desc=register.name, total=total, unit_scale=True, delay=2, leave=False) as bar:
+        with progress_bar(register.name, total, unit_scale=True) as bar:
             for before, after in register.scan(population, protocol):
                 if register.name == "diagnoses":
                     diagnoses.add(before, category)
@@ -214,4 +214,4 @@ def _warn_of_lost_records(registers: list[Register]) -> None:
         if register.counts.get(reason)
     ]
     if lost:
-        warnings.warn(f"Left out {'; '.join(lost)}. See cohort.counts.", RWarning, stacklevel=3)
+        emit_warnings([f"Left out {'; '.join(lost)}. See cohort.counts."])

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from rbridge.convert.to_r import as_frame
 from rbridge.methods.registry.people import as_strata
-from rbridge.methods.registry.protocol import Protocol
+from rbridge.methods.registry.protocol import RegistryProtocol
 
 PERSONAL = ("age", "sex", "incomplete_lookback")
 LISTED_KINDS = ("osteoporosis", "fall")
@@ -46,7 +46,7 @@ class Cohort:
     predictors: pd.DataFrame
     outcomes: pd.DataFrame
     counts: "pd.Series[int]"
-    protocol: Protocol | None = None
+    protocol: RegistryProtocol | None = None
     dropped: tuple[str, ...] = ()
 
     @classmethod
@@ -209,7 +209,7 @@ def binary(values: Any, name: str, size: int | None = None) -> NDArray[np.int64]
 
 def _labelled_matrix(x: Any, columns: Sequence[str] | None) -> tuple[sparse.csc_array, list[str]]:
     if not isinstance(x, pd.DataFrame) and hasattr(x, "__arrow_c_stream__"):
-        x = pa.table(x).to_pandas()
+        x = as_frame(x, "x")
     if isinstance(x, pd.DataFrame):
         columns = list(x.columns) if columns is None else columns
         blocks = [sparse.csc_array(numbers(v, f"Column {k!r}")[:, None]) for k, v in x.items()]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from rbridge.methods.registry.protocol import Protocol
+from rbridge.methods.registry.protocol import RegistryProtocol
 from rbridge.methods.registry.records import Records
 
 _DAY_BITS = 16
@@ -20,7 +20,9 @@ class Exposures:
     record that matters. Sorting puts that record first in its cell, and the cells in CSC order.
     """
 
-    def __init__(self, kind: str, n_people: int, protocol: Protocol, names: Iterable[str] = ()):
+    def __init__(
+        self, kind: str, n_people: int, protocol: RegistryProtocol, names: Iterable[str] = ()
+    ):
         self.kind = kind
         self._n_people = n_people
         self._protocol = protocol

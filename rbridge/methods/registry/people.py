@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rbridge.methods.registry.protocol import Protocol
+from rbridge.methods.registry.protocol import RegistryProtocol
 from rbridge.methods.registry.tables import MISSING_DAY, UNREADABLE_DAY, Reader, distinct
 
 UNKNOWN = -2
@@ -39,7 +39,7 @@ class Population:
         return np.append(rows, UNKNOWN)[positions]
 
 
-def read_people(table: Any, protocol: Protocol) -> Population:
+def read_people(table: Any, protocol: RegistryProtocol) -> Population:
     """Select those who are old enough, alive and resident on the index date."""
     reader = Reader("people", table, ["person_id", "sex", "birth_date"], _LIFE_EVENTS)
     batches = list(reader)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from rbridge.methods.registry.tables import day_number
+from rbridge.results import Record
 
 CodeLists = Iterable[str] | Mapping[str, str | Iterable[str]]
 
@@ -93,10 +94,8 @@ MAJOR_OSTEOPOROTIC_FRACTURE = Outcome((*_HIP, *_SPINE, "S422", "S423", "S525", "
 HIP_FRACTURE = Outcome(_HIP, ("KNFB", *(f"KNFJ{digit}" for digit in range(4, 10))))
 
 
-class Protocol(BaseModel):
+class RegistryProtocol(Record):
     """The settings that give a cohort's predictors their meaning."""
-
-    model_config = ConfigDict(frozen=True)
 
     index_date: date
     min_age: int = Field(ge=0)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rbridge.methods.registry.people import NOT_IN_COHORT, UNKNOWN, Population
-from rbridge.methods.registry.protocol import ATC, DANISH_ICD10, ICD10, Protocol, normalise
+from rbridge.methods.registry.protocol import ATC, DANISH_ICD10, ICD10, RegistryProtocol, normalise
 from rbridge.methods.registry.tables import UNREADABLE_DAY, Reader, distinct
 
 
@@ -44,7 +44,9 @@ class Register:
         self._examples: dict[str, Any] = {}
         self._cleaned: dict[str | None, str] = {None: ""}
 
-    def scan(self, people: Population, protocol: Protocol) -> Iterator[tuple[Records, Records]]:
+    def scan(
+        self, people: Population, protocol: RegistryProtocol
+    ) -> Iterator[tuple[Records, Records]]:
         """Each batch's records before the index date, and those during follow-up."""
         for batch in self.reader:
             row = people.rows(batch["person_id"], self.name)

@@ -1,0 +1,209 @@
+"""The secondary model: gradient-boosted trees, for each sex."""
+
+import os
+from concurrent.futures import Executor
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbridge.convert import RObject
+from rbridge.methods.registry.cohort import Cohort
+from rbridge.methods.registry.model import RegistryModel, Training, check_count
+from rbridge.plots import canvas, risk_prediction
+from rbridge.results import Record, Summary
+from rbridge.runtime.calls import run
+from rbridge.runtime.jobs import Jobs
+from rbridge.runtime.resources import available_memory
+from rbridge.wrappers._shared import make_provenance
+
+# gbm.fit holds several dense copies of the predictors and their sort order: 44 bytes a cell were
+# measured at 40,000 x 784.
+_BYTES_PER_CELL = 50
+# gbm smooths the out-of-bag curve with loess, which fails on a handful of points.
+_FEWEST_TREES = 10
+# Half of the rows are in the bag, and must fill two leaves of ten.
+_FEWEST_ROWS = 43
+
+
+class RegistryBoostingFit(Record):
+    """One sex's fit. `curve` has each tree's out-of-bag improvement in deviance."""
+
+    curve: pd.DataFrame
+    r_model: RObject
+
+
+class RegistryBoosting(RegistryModel):
+    """Boosted trees for each sex, of which as many are kept as the out-of-bag deviance favours.
+
+    Attributes
+    ----------
+    importance
+        Each predictor's relative influence in per cent, with a column for each sex.
+    strata
+        Also `n_used`, the rows fitted, and `offset`, which corrects their case-control sampling.
+    """
+
+    method: ClassVar[str] = "boosting"
+    importance: pd.DataFrame
+    fits: dict[str, RegistryBoostingFit]
+
+    def plot(self, axes: Any = None) -> np.ndarray:
+        """Each sex's out-of-bag change in deviance, tree by tree."""
+        panels = canvas.panels(len(self.fits), axes, size=(5.0, 3.8))
+        for ax, (sex, fit) in zip(panels, self.fits.items(), strict=True):
+            risk_prediction.out_of_bag(fit.curve, self.strata["n_trees"][sex], ax)
+            ax.set_title(canvas.literal(f"Boosting: {sex}"))
+        return panels
+
+    def memory_to_refit(self, training: Training, jobs: Jobs) -> int:
+        return check_memory(training, self.settings, jobs, n_tasks=jobs.n_jobs or 1)
+
+    def _summarise(self) -> Summary:
+        used = self.importance[(self.importance > 0).any(axis=1)]
+        return Summary(
+            f"Boosted trees for {self.outcome}",
+            self._facts() | {"controls per case": self.settings["controls_per_case"]},
+            {"Strata": self.strata, "Relative importance (%)": used},
+            next_steps=".predict(cohort), .importance, .plot(), registry.validate(model, cohort)",
+        )
+
+    def _risk(self, sex: str, data: dict[str, Any]) -> NDArray[np.float64]:
+        sent = {"model": self.fits[sex].r_model, "data": data}
+        return np.asarray(run("registry_boosting_predict", sent, packages=["gbm"])["rows"]["risk"])
+
+
+def fit_boosting(
+    cohort: Cohort,
+    outcome: str | None = None,
+    *,
+    n_trees: int = 1000,
+    interaction_depth: int = 2,
+    shrinkage: float = 0.1,
+    controls_per_case: float | None = None,
+    max_memory_gb: float | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> RegistryBoosting:
+    """For each sex, gbm with Bernoulli loss, and the number of trees chosen out of bag.
+
+    gbm needs dense data. If that would not fit in memory, this raises `ValueError` at once.
+
+    Parameters
+    ----------
+    outcome
+        A column of `cohort.outcomes`; needed if there are several.
+    controls_per_case
+        Fit to all cases and a random sample of so many controls for each, and correct the
+        intercept, so that predictions are still absolute risks.
+    max_memory_gb
+        What the fit may use. The default is the memory that is free on this machine.
+    seed
+        As `set.seed(seed)` before each sex's sample and fit.
+    n_jobs, executor, checkpoint
+        Where the sexes run, and a folder to resume from. None of them changes the result.
+
+    Examples
+    --------
+    >>> from rbridge.methods import registry
+    >>> cohort = registry.simulate(1000, baseline_risk=0.05, seed=1).cohort()
+    >>> model = registry.fit_boosting(cohort, "mof", n_trees=50, seed=1)
+    >>> len(model.predict(cohort))
+    1000
+    """
+    training = Training(cohort, outcome)
+    if not 0 < shrinkage <= 1:
+        raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage!r}.")
+    optional = {"controls_per_case": controls_per_case, "max_memory_gb": max_memory_gb}
+    for name, value in optional.items():
+        if value is not None and not 0 < value < np.inf:
+            raise ValueError(f"{name} must be a positive number, not {value!r}.")
+    settings = {
+        "n_trees": check_count(n_trees, "n_trees", _FEWEST_TREES),
+        "depth": check_count(interaction_depth, "interaction_depth", 1, 49),
+        "shrinkage": float(shrinkage),
+        **{name: None if value is None else float(value) for name, value in optional.items()},
+    }
+    if (used := _rows_used(training, controls_per_case)).min() < _FEWEST_ROWS:
+        raise ValueError(
+            f"Sex {used.idxmin()!r} would be fitted to {used.min():.0f} people, and gbm needs "
+            f"{_FEWEST_ROWS}."
+        )
+    jobs = Jobs(n_jobs, executor, checkpoint)
+    task_bytes = check_memory(training, settings, jobs, len(training.rows))
+    seed = jobs.seed(seed)
+    outcomes = jobs.run(
+        "registry_boosting",
+        [{"data": training.data(sex)} for sex in training.rows],
+        label=f"Boosting {training.outcome}",
+        shared={"settings": settings | {"max_memory_gb": None}},
+        packages=["gbm"],
+        seeds=[seed] * len(training.rows),
+        task_bytes=task_bytes,
+    )
+    replies = dict(zip(training.rows, outcomes.values, strict=True))
+    tuning = pd.DataFrame(outcomes.values, training.strata.index, ["n_used", "n_trees", "offset"])
+    importance = pd.DataFrame({sex: one["importance"]["influence"] for sex, one in replies.items()})
+    importance = (100 * importance / importance.sum()).fillna(0.0).rename_axis(columns="sex")
+    importance.index = pd.Index(
+        ["age", "incomplete_lookback", *cohort.predictors.index], name="predictor"
+    )
+    call = (
+        f'gbm::gbm.fit(x, y, distribution = "bernoulli", n.trees = {n_trees}, '
+        f"interaction.depth = {interaction_depth}, shrinkage = {shrinkage})"
+    )
+    return RegistryBoosting(
+        **training.model_fields([one["rows"]["risk"] for one in outcomes.values]),
+        settings=settings,
+        strata=training.strata.join(tuning),
+        importance=importance.iloc[np.argsort(-importance.sum(axis=1).to_numpy(), kind="stable")],
+        fits={
+            sex: RegistryBoostingFit(curve=one["curve"], r_model=one["model"])
+            for sex, one in replies.items()
+        },
+        provenance=make_provenance(
+            outcomes.session, call=call, seed=seed, data=training.everybody()
+        ),
+        warnings=outcomes.warnings,
+    )
+
+
+def check_memory(training: Training, settings: dict[str, Any], jobs: Jobs, n_tasks: int) -> int:
+    """The bytes that the larger sex needs, if there is room for as many as are to run at once."""
+    allowed = settings["max_memory_gb"]
+    limit = available_memory() if allowed is None else allowed * 1e9
+    per_row = _BYTES_PER_CELL * (training.cohort.x.shape[1] + 2)
+    rows = _rows_used(training, settings["controls_per_case"])
+    needed = int(per_row * rows.max())
+    if needed <= limit:
+        at_once = 1 if jobs.executor else min(jobs.n_jobs or 1, n_tasks)
+        if needed * at_once <= limit:
+            return needed
+        raise ValueError(
+            f"n_jobs={jobs.n_jobs} would need about {needed * at_once / 1e9:.3g} GB for gbm, and "
+            f"{limit / 1e9:.3g} GB are available. Use n_jobs={int(limit // needed)}."
+        )
+    ratio = int(min(20, limit / per_row / training.strata["events"].max() - 1))
+    way_out = (
+        f"Pass controls_per_case={ratio} (about "
+        f"{per_row * _rows_used(training, ratio).max() / 1e9:.3g} GB)"
+        if ratio >= 1
+        else "Drop predictors, and pass controls_per_case"
+    )
+    raise ValueError(
+        f"gbm needs dense data: about {per_row * rows.sum() / 1e9:.3g} GB in all, and "
+        f"{needed / 1e9:.3g} GB for the {rows.max():,.0f} people of sex {rows.idxmax()!r} alone, "
+        f"where {limit / 1e9:.3g} GB are available. {way_out} to fit all cases and a sample of "
+        "controls, with the intercept corrected."
+    )
+
+
+def _rows_used(training: Training, controls_per_case: float | None) -> "pd.Series[float]":
+    n, events = training.strata["n"], training.strata["events"]
+    if controls_per_case is None:
+        return n.astype(float)
+    sampled: pd.Series[float] = events + np.ceil(controls_per_case * events)
+    return sampled.clip(upper=n)

@@ -1,0 +1,114 @@
+"""Discrimination and calibration of any model's predicted risks."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rbridge.methods.registry.cohort import binary, numbers, shared_index
+from rbridge.methods.registry.model import RegistryStats
+from rbridge.plots import canvas, risk_prediction
+from rbridge.results import Result, Summary
+from rbridge.wrappers._shared import ask_r
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RiskEvaluation(Result):
+    """How well predicted risks separate events from non-events, and how close they come to them.
+
+    Attributes
+    ----------
+    auc
+        The area under the ROC curve.
+    emax, ici
+        The largest and the mean distance of a prediction from the calibration curve.
+    calibration
+        The lowess curve: the `observed` risk on a grid of predicted `risk`.
+    emax_curve
+        Emax(0, b): the largest distance among predictions up to `b`; NaN if there are none.
+    roc
+        Up to 200 points of the ROC curve.
+    groups
+        The mean predicted and observed risk in each tenth of the predictions.
+    """
+
+    auc: float
+    emax: float
+    ici: float
+    calibration: pd.DataFrame
+    emax_curve: pd.DataFrame
+    roc: pd.DataFrame
+    groups: pd.DataFrame
+    stats: RegistryStats
+
+    def _summarise(self) -> Summary:
+        facts = {"people": self.stats.n_obs, "events": self.stats.n_events}
+        return Summary(
+            "Evaluation of predicted risks",
+            {**facts, "AUC": self.auc, "Emax": self.emax, "ICI": self.ici},
+            {"Tenths of predicted risk": self.groups},
+            next_steps=".plot(), .calibration, .emax_curve, .roc",
+        )
+
+    def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
+        """The lowess curve and the tenths against the diagonal."""
+        return risk_prediction.calibration(self.calibration, self.groups, self.ici, ax)
+
+    def plot_emax(self, ax: "Axes | None" = None) -> "Axes":
+        """Emax(0, b) against b."""
+        return risk_prediction.emax(self.emax_curve, self.emax, ax)
+
+    def plot_roc(self, ax: "Axes | None" = None) -> "Axes":
+        """The ROC curve."""
+        return risk_prediction.roc(self.roc, self.auc, ax)
+
+    def plot(self, axes: Any = None) -> np.ndarray:
+        """Calibration, Emax and ROC side by side."""
+        panels = canvas.panels(3, axes, size=(3.6, 3.4))
+        self.plot_calibration(panels[0])
+        self.plot_emax(panels[1])
+        self.plot_roc(panels[2])
+        return panels
+
+
+def evaluate(y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None) -> RiskEvaluation:
+    """AUC, Emax and the integrated calibration index, with their curves.
+
+    Parameters
+    ----------
+    y, risk
+        The outcomes, as 0 and 1, and their predicted probabilities. Series must share an index.
+    b
+        Where to give Emax(0, b). The default is a grid over the predictions, and 1.
+
+    Examples
+    --------
+    >>> from rbridge.methods import registry
+    >>> registry.evaluate([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).auc
+    0.75
+    """
+    shared_index([y, risk])
+    events = binary(y, "y").astype(np.int32)
+    data = {"y": events, "risk": _probabilities(risk, "risk", len(events))}
+    stats = RegistryStats(n_obs=len(events), n_dropped=0, n_events=int(events.sum()))
+    if stats.n_events in (0, stats.n_obs):
+        raise ValueError(
+            f"y has {stats.n_events:,} events among {stats.n_obs:,} people; an evaluation needs "
+            "people with and without one."
+        )
+    limits = None if b is None else np.unique(_probabilities(np.atleast_1d(b), "b"))
+    answer = ask_r("registry_evaluate", {**data, "upper_limits": limits})
+    return RiskEvaluation(**answer.value, stats=stats, **answer.result_fields(data))
+
+
+def _probabilities(values: ArrayLike, name: str, size: int | None = None) -> np.ndarray:
+    array = numbers(values, name, size)
+    if (outside := (array < 0) | (array > 1)).any():
+        raise ValueError(
+            f"{name} must hold probabilities, not log odds or percentages such as "
+            f"{array[outside][0]:g}."
+        )
+    return array

@@ -1,0 +1,156 @@
+"""Internal validation: the optimism of a model's apparent performance, by the bootstrap."""
+
+import os
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.registry.cohort import Cohort
+from rbridge.methods.registry.model import RegistryModel, RegistryStats, Training, check_count
+from rbridge.plots import canvas, risk_prediction
+from rbridge.results import Result, Summary
+from rbridge.runtime.jobs import Jobs, draw_seeds
+from rbridge.wrappers._shared import ask_r, make_provenance
+
+_MEASURES = ["auc", "emax", "ici"]
+_MOST_FAILED_SHARE = 0.1
+
+
+class RegistryValidation(Result):
+    """Apparent and optimism-corrected performance.
+
+    Attributes
+    ----------
+    performance
+        For `auc`, `emax` and `ici`: `apparent`, the mean `optimism` with its Monte Carlo error
+        `mcse`, and `corrected`, which is apparent minus optimism.
+    by_sex
+        The same within each sex.
+    replicates
+        Each replicate's measures on its `resample` and on the `original` cohort, and under `size`
+        the number of terms or trees that it kept for each sex.
+    failures
+        Why each failed replicate failed.
+    """
+
+    method: str
+    outcome: str
+    performance: pd.DataFrame
+    by_sex: pd.DataFrame
+    replicates: pd.DataFrame
+    failures: dict[int, str]
+    stats: RegistryStats
+
+    def _summarise(self) -> Summary:
+        return Summary(
+            f"Internal validation of the {self.method} model for {self.outcome}",
+            {"replicates": len(self.replicates), "failed": len(self.failures)},
+            {"Everybody": self.performance, "By sex": self.by_sex},
+            next_steps=".plot(), .replicates",
+        )
+
+    def plot(self, axes: Any = None) -> np.ndarray:
+        """The replicates' optimism in AUC and in Emax."""
+        panels = canvas.panels(2, axes)
+        optimism = self.replicates["resample"] - self.replicates["original"]
+        risk_prediction.optimism(optimism["auc"], "AUC", panels[0])
+        risk_prediction.optimism(optimism["emax"], "Emax", panels[1])
+        return panels
+
+
+def validate(
+    model: RegistryModel,
+    cohort: Cohort,
+    *,
+    n_boot: int = 200,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> RegistryValidation:
+    """Correct a model's AUC, Emax and ICI for optimism.
+
+    Each replicate resamples people and repeats the fit with the model's settings: knots, lambda
+    grid, case-control sample and tuning. Tuning never sees copies of one person on both sides.
+
+    Parameters
+    ----------
+    model, cohort
+        A result of `fit_lasso` or `fit_boosting`, and the cohort that it was fitted to.
+    n_jobs, executor, checkpoint
+        Where replicates run, and a folder to resume from. None of them changes the result.
+
+    Examples
+    --------
+    >>> from rbridge.methods import registry
+    >>> cohort = registry.simulate(600, baseline_risk=0.05, seed=1).cohort()
+    >>> model = registry.fit_boosting(cohort, "mof", n_trees=20, seed=1)
+    >>> list(registry.validate(model, cohort, n_boot=2, seed=1).performance)
+    ['apparent', 'optimism', 'mcse', 'corrected']
+    """
+    if not isinstance(model, RegistryModel):
+        raise TypeError("model must be a result of fit_lasso or fit_boosting.")
+    check_count(n_boot, "n_boot")
+    training = Training(cohort, model.outcome)
+    everybody = training.everybody()
+    if training.data_hash() != model.provenance.data_hash:
+        raise ValueError(
+            "This is not the cohort that the model was fitted to. For another cohort, use "
+            "registry.evaluate(y, model.predict(cohort))."
+        )
+    jobs = Jobs(n_jobs, executor, checkpoint)
+    task_bytes = model.memory_to_refit(training, jobs)
+    seed = jobs.seed(seed)
+    risk = model.fitted if hasattr(model, "fitted") else model.predict(cohort)
+    sent = {"y": training.y, "risk": risk.to_numpy(), "stratum": everybody["stratum"]}
+    answer = ask_r("registry_measures", sent, packages=model.provenance.packages)
+    apparent = answer.value
+    # The lean cross-validation leans on the insides of the locked glmnet.
+    settings = model.settings | {"locked": "glmnet" not in answer.session.lock_differences}
+    outcomes = jobs.run(
+        "registry_replicate",
+        [{}] * n_boot,
+        label=f"Validating {model.method} {model.outcome}",
+        shared=everybody | {"method": model.method, "settings": settings},
+        packages=model.provenance.packages,
+        seeds=draw_seeds(n_boot, seed),
+        max_failed_share=_MOST_FAILED_SHARE,
+        task_bytes=task_bytes,
+    )
+    done = {number: table for number, table in enumerate(outcomes.values) if table is not None}
+
+    # Row 0 of each table is for everybody, and the others are the sexes.
+    groups = [_measures(done, row) for row in range(len(apparent))]
+    tables = [_correct(apparent.iloc[row], group) for row, group in enumerate(groups)]
+    replicates = groups[0]
+    for row, sex in enumerate(training.rows, 1):
+        replicates["size", sex] = [table["size"].iloc[row] for table in done.values()]
+    call = f"registry_replicate(method = {model.method!r}), {n_boot} times"
+    return RegistryValidation(
+        method=model.method,
+        outcome=model.outcome,
+        performance=tables[0],
+        by_sex=pd.concat(tables[1:], keys=list(training.rows), names=["sex"]),
+        replicates=replicates,
+        failures=outcomes.failures,
+        stats=model.stats,
+        provenance=make_provenance(outcomes.session, call=call, seed=seed, data=everybody),
+        warnings=outcomes.warnings,
+    )
+
+
+def _measures(replicates: dict[int, pd.DataFrame], row: int) -> pd.DataFrame:
+    columns = pd.MultiIndex.from_product([["resample", "original"], _MEASURES])
+    names = [".".join(column) for column in columns]
+    values = [table[names].to_numpy()[row] for table in replicates.values()]
+    return pd.DataFrame(values, pd.Index(list(replicates), name="replicate"), columns)
+
+
+def _correct(apparent: "pd.Series[float]", replicates: pd.DataFrame) -> pd.DataFrame:
+    optimism = replicates["resample"] - replicates["original"]
+    table = pd.DataFrame(
+        {"apparent": apparent, "optimism": optimism.mean(), "mcse": optimism.sem()}
+    )
+    return table.assign(corrected=table["apparent"] - table["optimism"]).rename_axis("measure")
