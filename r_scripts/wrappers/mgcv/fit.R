@@ -1,0 +1,74 @@
+# gam, bam and gamm.
+
+mgcv_gam <- function(arguments, objects) {
+  starts <- c("start", "mustart", "etastart")
+  mgcv_describe(mgcv_fit(quote(mgcv::gam), arguments, objects, dots = starts))
+}
+
+mgcv_bam <- function(arguments, objects) {
+  if (!is.null(arguments[["AR.start"]])) {
+    arguments$AR.start <- as.logical(arguments$AR.start)
+  }
+  mgcv_describe(mgcv_fit(quote(mgcv::bam), arguments, objects))
+}
+
+mgcv_gamm <- function(arguments, objects) {
+  check_arguments(names(arguments[["control"]]), quote(nlme::lmeControl))
+  # Neither lme nor PQL records a failure to converge: they only warn.
+  converged <- TRUE
+  fit <- withCallingHandlers(
+    mgcv_fit(quote(mgcv::gamm), arguments, objects,
+      libraries = "nlme", show = quote(print(summary(fit$gam)))
+    ),
+    warning = function(warning) {
+      if (grepl("converg", conditionMessage(warning))) converged <<- FALSE
+    }
+  )
+  mgcv_describe_mixed(fit, converged)
+}
+
+mgcv_fit <- function(fun, arguments, objects, ...) {
+  objects <- as.list(objects)
+  env <- list2env(objects, parent = asNamespace("mgcv"))
+  mgcv_attach_splines(arguments$formula)
+  smooths <- mgcv_check_model(arguments, env)
+  # gamm looks for weights a second time in its own frame, where `weights` has lost the rows with
+  # missing values. A column is found first.
+  for (name in intersect(c("weights", "AR.start"), names(Filter(is.atomic, arguments)))) {
+    column <- utils::tail(make.unique(c(names(arguments$data), names(objects), name)), 1L)
+    arguments$data[[column]] <- arguments[[name]]
+    arguments[[name]] <- as.name(column)
+  }
+  fit <- withCallingHandlers(
+    fit_model(fun, arguments, inputs = objects, ...),
+    error = function(error) mgcv_explain_error(error, smooths, arguments$data, env)
+  )
+  if (!inherits(fit, c("gam", "gamm"))) {
+    refuse("r_args cannot set fit = FALSE. Use rb.call('mgcv::gam', ...) for an unfitted model.")
+  }
+  fit
+}
+
+# mgcv moves its formulas to the global environment, where ns() and bs() need their package
+# attached. mgcv itself never is: that would break gam::gam.
+mgcv_attach_splines <- function(formula) {
+  if (any(c("ns", "bs") %in% unlist(lapply(c(formula), all.names)))) {
+    library(splines)
+  }
+}
+
+# For from_r: the wrapper's reply, with the rows and the variables that prediction needs.
+mgcv_adopt <- function(fit) {
+  is_mixed <- inherits(fit, "gamm")
+  reply <- if (is_mixed) mgcv_describe_mixed(fit) else mgcv_describe(fit)
+  model <- mgcv_smooth_part(fit)
+  if (is.null(model[["call"]])) {
+    reply$call <- sprintf("mgcv::gamm(%s, ...)", reply$formula)
+  }
+  outcome <- unlist(reply$outcome_variables)
+  c(reply, list(frame = model$model, variables = c(all.vars(model$pred.formula), outcome)))
+}
+
+mgcv_smooth_part <- function(fit) {
+  if (inherits(fit, "gamm")) fit$gam else fit
+}

@@ -1,0 +1,237 @@
+"""`gam`, `bam`, `gamm` and `from_r`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from rbridge.wrappers._shared import adopt_model, check_choice, r_code
+from rbridge.wrappers.mgcv.results import Gam, Gamm, gam_result, gamm_result
+from rbridge.wrappers.mgcv.specification import Formula, Specification, numbers, random_code
+
+GamMethod = Literal["GCV.Cp", "GACV.Cp", "NCV", "QNCV", "REML", "P-REML", "ML", "P-ML"]
+BamMethod = Literal["fREML", "GCV.Cp", "GACV.Cp", "NCV", "REML", "P-REML", "ML", "P-ML"]
+GammMethod = Literal["ML", "REML"]
+
+
+def gam(
+    formula: Formula,
+    data: Any,
+    *,
+    family: str | None = None,
+    method: GamMethod | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    knots: Mapping[str, Any] | None = None,
+    select: bool | None = None,
+    gamma: float | None = None,
+    sp: Any = None,
+    min_sp: Any = None,
+    scale: float | None = None,
+    optimizer: str | Sequence[str] | None = None,
+    para_pen: Mapping[str, Any] | None = None,
+    drop_unused_levels: bool | None = None,
+    control: Mapping[str, Any] | None = None,
+    objects: Mapping[str, Any] | None = None,
+    r_args: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> Gam:
+    """Fit a generalised additive model with `mgcv::gam`. Every default is R's.
+
+    Parameters
+    ----------
+    formula
+        R code, such as `"y ~ s(x) + te(u, v) + g"`. A list of formulas for a family with several
+        linear predictors, such as `gaulss`.
+    family
+        R code: a name or a call, such as `"nb"` or `"Gamma(link='log')"`.
+    method
+        How smoothness is chosen. R's default is `"GCV.Cp"`; mgcv's author advises `"REML"`.
+    weights, offset
+        A column name or an array. Predictions need an offset by name: they read that column.
+    knots
+        By column, such as `{"month": [0.5, 12.5]}`.
+    select, gamma, scale
+        Let smooths shrink to zero; ask for smoother fits; fix the scale parameter.
+    sp, min_sp
+        Smoothing parameters, one for each penalty and negative to estimate it; their lower bounds.
+    para_pen
+        Penalties on parametric terms, such as `{"g": [np.eye(3)]}`.
+    control
+        Arguments of `gam.control`, by their R names.
+    objects
+        Values other than columns that the formula names: a neighbour list for `xt=`, a basis
+        size, or the matrices of a linear functional term.
+    r_args
+        Further arguments, by their R names.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> data = rb.datasets.load("survival", "gbsg")
+    >>> fit = rb.mgcv.gam("status ~ s(age) + nodes", data, family="binomial", method="REML")
+    >>> round(float(fit.smooths.loc["s(age)", "edf"]), 2)
+    4.28
+    """
+    check_choice(method, GamMethod, "method")
+    model = Specification(formula, data, offset, objects)
+    given = {
+        "family": r_code(family, "family"),
+        "weights": model.frame.weights(weights),
+        "method": method,
+        "knots": model.knots(knots),
+        "select": select,
+        "gamma": gamma,
+        "sp": numbers(sp),
+        "min.sp": numbers(min_sp),
+        "scale": scale,
+        "optimizer": optimizer,
+        "paraPen": model.by_variable(para_pen),
+        "drop.unused.levels": drop_unused_levels,
+        "control": control,
+    }
+    return gam_result(model.fit("mgcv_gam", given, r_args, seed))
+
+
+def bam(
+    formula: Formula,
+    data: Any,
+    *,
+    family: str | None = None,
+    method: BamMethod | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    knots: Mapping[str, Any] | None = None,
+    select: bool | None = None,
+    gamma: float | None = None,
+    sp: Any = None,
+    scale: float | None = None,
+    discrete: bool | int | None = None,
+    nthreads: int | None = None,
+    chunk_size: int | None = None,
+    rho: float | None = None,
+    ar_start: Any = None,
+    drop_unused_levels: bool | None = None,
+    control: Mapping[str, Any] | None = None,
+    objects: Mapping[str, Any] | None = None,
+    r_args: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> Gam:
+    """Fit a generalised additive model to many rows with `mgcv::bam`.
+
+    Arguments that are not listed here are as in `gam`.
+
+    Parameters
+    ----------
+    discrete
+        Round the covariates to a grid, which is much faster.
+    nthreads, chunk_size
+        Threads, which can change the last digits; the rows handled at a time.
+    rho, ar_start
+        The correlation of AR(1) errors in row order; a column name or an array that is true
+        where a new series starts.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> quakes = rb.datasets.load("datasets", "quakes")
+    >>> fit = rb.mgcv.bam("stations ~ s(mag) + s(depth)", quakes, family="poisson", discrete=True)
+    >>> list(fit.smooths.index)
+    ['s(mag)', 's(depth)']
+    """
+    check_choice(method, BamMethod, "method")
+    model = Specification(formula, data, offset, objects)
+    given = {
+        "family": r_code(family, "family"),
+        "weights": model.frame.weights(weights),
+        "method": method,
+        "knots": model.knots(knots),
+        "select": select,
+        "gamma": gamma,
+        "sp": numbers(sp),
+        "scale": scale,
+        "discrete": discrete,
+        "nthreads": nthreads,
+        "chunk.size": chunk_size,
+        "rho": rho,
+        "AR.start": model.frame.vector(ar_start, "ar_start"),
+        "drop.unused.levels": drop_unused_levels,
+        "control": control,
+    }
+    return gam_result(model.fit("mgcv_bam", given, r_args, seed))
+
+
+def gamm(
+    formula: str,
+    data: Any,
+    *,
+    random: Mapping[str, str] | None = None,
+    correlation: str | None = None,
+    variance: str | None = None,
+    family: str | None = None,
+    method: GammMethod | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    knots: Mapping[str, Any] | None = None,
+    niter_pql: int | None = None,
+    control: Mapping[str, Any] | None = None,
+    objects: Mapping[str, Any] | None = None,
+    r_args: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> Gamm:
+    """Fit a generalised additive mixed model with `mgcv::gamm`.
+
+    Arguments that are not listed here are as in `gam`.
+
+    Parameters
+    ----------
+    random
+        R code by grouping column, outermost first: `{"Subject": "~1"}`, `{"Plot": "pdDiag(~x)"}`.
+    correlation
+        R code for one of nlme's structures, such as `"corAR1(form=~1|Subject)"`.
+    variance
+        R code for one of nlme's variance functions, such as `"varIdent(form=~1|Sex)"`. R takes
+        it as `weights`, so give only one of the two.
+    control
+        Arguments of `lmeControl`, by their R names.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> growth = rb.datasets.load("nlme", "Orthodont")
+    >>> fit = rb.mgcv.gamm("distance ~ s(age, k=4) + Sex", growth, random={"Subject": "~1"})
+    >>> round(float(fit.variance_components.loc[("Subject", "(Intercept)"), "std_dev"]), 2)
+    1.73
+    """
+    check_choice(method, GammMethod, "method")
+    if variance is not None and weights is not None:
+        raise ValueError("gamm takes weights or variance, not both. varComb joins variances.")
+    r_code(correlation, "correlation")
+    r_code(variance, "variance")
+    also = [*random_code(random), correlation, variance]
+    model = Specification(formula, data, offset, objects, also)
+    given = {
+        "random": model.random(random),
+        "correlation": model.frame.code(correlation),
+        "family": r_code(family, "family"),
+        "weights": model.frame.code(variance) or model.frame.weights(weights),
+        "method": method,
+        "knots": model.knots(knots),
+        "niterPQL": niter_pql,
+        "control": control,
+    }
+    return gamm_result(model.fit("mgcv_gamm", given, r_args, seed))
+
+
+def from_r(model: Any) -> Gam | Gamm:
+    """The typed result of a `gam`, `bam` or `gamm` that an R script fitted, such as `r["fit"]`.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> cars = rb.datasets.load("datasets", "cars")
+    >>> model = rb.call("mgcv::gam", rb.RCode("dist ~ s(speed)"), data=cars)
+    >>> rb.mgcv.from_r(model).stats.n_obs
+    50
+    """
+    if isinstance(model, Gamm) or "gamm" in getattr(model, "r_class", ()):
+        return gamm_result(adopt_model(model, "gamm", "mgcv_adopt", packages=["mgcv", "nlme"]))
+    return gam_result(adopt_model(model, "gam", "mgcv_adopt", packages=["mgcv"]))

@@ -1,0 +1,284 @@
+"""The results of `gam`, `bam` and `gamm`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.plots.residuals import plot_residuals
+from rbridge.plots.smooths import plot_smooths
+from rbridge.results import LikelihoodStats, PerRow, Summary
+from rbridge.wrappers._shared import Fitted, check_choice, check_level
+from rbridge.wrappers.mgcv.prediction import AdditivePredictor, Terms, choose_terms
+
+Measure = Literal["worst", "observed", "estimate"]
+ResidualType = Literal[
+    "deviance", "pearson", "scaled.pearson", "working", "response", "martingale", "schoenfeld"
+]
+
+_PLAIN_FIELDS = (
+    *("formula", "family", "link", "method", "coefficients", "term_tests", "smooths"),
+    *("covariance", "stats", "offset_variables", "outcome_variables"),
+)
+
+
+class GamStats(LikelihoodStats):
+    """`criterion` is the minimised score of `method`. `converged` is None where R kept no record."""
+
+    edf: float
+    df_residual: float
+    deviance: float
+    null_deviance: float
+    deviance_explained: float
+    adj_r_squared: float
+    scale: float
+    criterion: float
+    converged: bool | None
+
+
+class AdditiveModel(AdditivePredictor):
+    """What `Gam` and `Gamm` share.
+
+    Attributes
+    ----------
+    coefficients, term_tests
+        The parametric coefficients, and a Wald test for each parametric term.
+    smooths
+        `edf`, `ref_df`, `statistic`, `p_value`, and `sp` for a smooth with one penalty.
+    smoothing_parameters
+        One for each penalty.
+    family_parameters
+        Those of an extended family: `nb`'s theta, `tw`'s power, `ocat`'s cut points.
+    covariance
+        The Bayesian covariance of `all_coefficients`.
+    fitted_values, residuals
+        The means and the deviance residuals; frames where the family has several columns.
+    effects, group_effects
+        By smooth, what `plot` draws. Smooths with a value for each level are in the second.
+    """
+
+    formula: str
+    link: str
+    method: str
+    coefficients: pd.DataFrame
+    term_tests: pd.DataFrame
+    smooths: pd.DataFrame
+    smoothing_parameters: pd.Series
+    family_parameters: tuple[float, ...]
+    covariance: pd.DataFrame
+    stats: GamStats
+    fitted_values: PerRow[pd.Series | pd.DataFrame]
+    effects: dict[str, pd.DataFrame]
+    group_effects: PerRow[dict[str, pd.DataFrame]]
+    rugs: PerRow[dict[str, np.ndarray]]
+
+    def smooth_effect(
+        self,
+        term: str,
+        *,
+        n: int | None = None,
+        level: float = 0.95,
+        unconditional: bool = False,
+        with_mean: bool = False,
+        too_far: float = 0.1,
+    ) -> pd.DataFrame:
+        """One smooth with its limits, indexed by a grid of `n` values for each variable.
+
+        `with_mean` adds the intercept's uncertainty, as `plot.gam`'s `seWithMean` does. A surface
+        is NaN where it is further from the data than `too_far`, on the unit square.
+        """
+        labels = list(self.smooths.index)
+        position = labels.index(choose_terms(term, labels)[0]) + 1
+        options = {"unconditional": unconditional, "with_mean": with_mean, "too_far": too_far}
+        level = check_level(level)
+        return _effect(
+            self._ask("mgcv_smooth_effect", position=position, n=n, level=level, **options)
+        )
+
+    def penalty_matrices(self) -> dict[str, pd.DataFrame]:
+        """Each penalty over its own coefficients, named like `smoothing_parameters`."""
+        names = map(str, self.smoothing_parameters.index)
+        return dict(zip(names, self._ask("mgcv_penalties"), strict=True))
+
+    def vcov(
+        self, *, unconditional: bool = False, freq: bool = False, sandwich: bool = False
+    ) -> pd.DataFrame:
+        """`covariance` corrected for the choice of smoothness, or frequentist, or robust."""
+        matrix = self._ask("mgcv_vcov", unconditional=unconditional, freq=freq, sandwich=sandwich)
+        return pd.DataFrame(matrix, self.covariance.index, self.covariance.columns)
+
+    def residuals_of(self, type: ResidualType) -> pd.Series | pd.DataFrame:
+        """Residuals of another of R's types, shaped like `residuals`."""
+        check_choice(type, ResidualType, "type")
+        return _per_row(self._ask("mgcv_residuals", type=type), self.residuals.index, "residual")
+
+    def k_check(
+        self, *, subsample: int | None = None, n_rep: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """`gam.check`'s table. A low `p_value` with `edf` near `k` suggests a larger basis."""
+        table: pd.DataFrame = self._ask("mgcv_k_check", subsample=subsample, n_rep=n_rep, seed=seed)
+        return table
+
+    def concurvity(self) -> pd.DataFrame:
+        """From 0 to 1, how well the rest of the model can mimic each term."""
+        table: pd.DataFrame = self._ask("mgcv_concurvity", full=True)
+        return table.T
+
+    def pairwise_concurvity(self, measure: Measure = "estimate") -> pd.DataFrame:
+        """How well each row's term can mimic each column's."""
+        check_choice(measure, Measure, "measure")
+        table: pd.DataFrame = self._ask("mgcv_concurvity", full=False)[measure]
+        return table
+
+    def vcomp(self, level: float = 0.95) -> pd.DataFrame:
+        """Standard deviations with limits: `gam.vcomp`, or nlme's `intervals` for a `Gamm`."""
+        table: pd.DataFrame = self._ask("mgcv_vcomp", level=check_level(level))
+        return table
+
+    def plot(
+        self, terms: Terms = None, *, rug: bool = True, residuals: bool = False, axes: Any = None
+    ) -> np.ndarray:
+        """A panel for each smooth, or `plot_diagnostics` for a model without any.
+
+        Only `residuals=True`, which adds partial residuals to curves, needs R.
+        """
+        present = self.present_fields()
+        stored = self.effects | present.get("group_effects", {})
+        labels = [label for label in self.smooths.index if label in stored]
+        if terms is None and not labels:
+            return self.plot_diagnostics(axes)
+        chosen = labels if terms is None else choose_terms(terms, labels)
+        return plot_smooths(
+            {label: stored[label] for label in chosen},
+            self.smooths["edf"],
+            rugs=present.get("rugs", {}) if rug else {},
+            points=(self._ask("mgcv_partial_residuals") or {}) if residuals else {},
+            axes=axes,
+        )
+
+    def plot_diagnostics(self, axes: Any = None) -> np.ndarray:
+        """Residuals against fitted values, their normal quantile plot and their histogram."""
+        fitted, residuals = (
+            pd.DataFrame(values).iloc[:, 0] for values in (self.fitted_values, self.residuals)
+        )
+        return plot_residuals(fitted, residuals, axes)
+
+    def _summarise(self) -> Summary:
+        stats = self.stats
+        facts = {
+            "n": stats.n_obs,
+            "edf": stats.edf,
+            "adjusted R^2": stats.adj_r_squared,
+            "deviance explained": stats.deviance_explained,
+            "AIC": stats.aic,
+            "scale": stats.scale,
+        }
+        return Summary(
+            f"{type(self).__name__.upper()} ({self.family}, {self.link} link, {self.method}): "
+            f"{self.formula}",
+            {name: value for name, value in facts.items() if not np.isnan(value)},
+            {"Parametric coefficients": self.coefficients, "Smooths": self.smooths},
+            notes=["The fit did not converge."] if stats.converged is False else [],
+            next_steps=".predict_interval(data), .plot(), .k_check(), .plot_diagnostics()",
+        )
+
+
+class Gam(AdditiveModel):
+    """A generalised additive model, from `gam` or `bam`."""
+
+
+class Gamm(AdditiveModel):
+    """A generalised additive mixed model.
+
+    As in R, predictions, `fitted_values` and `residuals` leave out the effects of `random`. The
+    likelihood, AIC and BIC are NaN unless the model is Gaussian, since PQL has no likelihood.
+
+    Attributes
+    ----------
+    variance_components
+        `variance` and `std_dev` by group and term. `random_covariances` has the whole matrices.
+    random_effects
+        By grouping column, a row for each group.
+    conditional_fitted_values
+        The means with the random effects.
+    normalized_residuals
+        Uncorrelated and of variance 1, if `correlation` and `variance` are right.
+    """
+
+    variance_components: pd.DataFrame
+    random_covariances: dict[str, pd.DataFrame]
+    correlation_parameters: pd.Series
+    variance_parameters: pd.Series
+    random_effects: PerRow[dict[str, pd.DataFrame]]
+    conditional_fitted_values: PerRow[pd.Series]
+    normalized_residuals: PerRow[pd.Series]
+
+    def plot_diagnostics(self, axes: Any = None) -> np.ndarray:
+        """Normalised residuals against conditional means, their quantile plot and histogram."""
+        return plot_residuals(self.conditional_fitted_values, self.normalized_residuals, axes)
+
+    def _summarise(self) -> Summary:
+        summary = super()._summarise()
+        tables = {
+            "Variance components": self.variance_components,
+            "Correlation": self.correlation_parameters.to_frame("estimate"),
+            "Variance function": self.variance_parameters.to_frame("estimate"),
+        }
+        return replace(summary, tables={**summary.tables, **tables})
+
+
+def gam_result(fitted: Fitted) -> Gam:
+    return Gam(**_shared_fields(fitted))
+
+
+def gamm_result(fitted: Fitted) -> Gamm:
+    return Gamm(
+        **_shared_fields(fitted),
+        variance_components=fitted["variance_components"].set_index(["group", "term"]),
+        random_covariances=fitted["random_covariances"] or {},
+        correlation_parameters=pd.Series(fitted["correlation_parameters"], dtype=float),
+        variance_parameters=pd.Series(fitted["variance_parameters"], dtype=float),
+        random_effects=fitted["random_effects"] or {},
+        conditional_fitted_values=_per_row(fitted["conditional_fitted"], fitted.index, "fitted"),
+        normalized_residuals=_per_row(fitted["normalized_residuals"], fitted.index, "residual"),
+    )
+
+
+def _shared_fields(fitted: Fitted) -> dict[str, Any]:
+    drawn = fitted["effects"] or {}
+    effects: dict[bool, dict[str, pd.DataFrame]] = {True: {}, False: {}}
+    for label, entry in drawn.items():
+        effects[entry["by_level"]][label] = _effect(entry)
+    return {
+        **fitted.model_fields(),
+        **{name: fitted[name] for name in _PLAIN_FIELDS},
+        "family_parameters": tuple(fitted["family_parameters"]),
+        "smoothing_parameters": pd.Series(fitted["smoothing_parameters"], dtype=float),
+        "all_coefficients": fitted["all_coefficients"],
+        "term_variables": fitted["term_variables"] or {},
+        "fitted_values": _per_row(fitted["fitted"], fitted.index, "fitted"),
+        "residuals": _per_row(fitted["residuals"], fitted.index, "residual"),
+        "effects": effects[False],
+        "group_effects": effects[True],
+        "rugs": {label: entry["rug"] for label, entry in drawn.items() if entry["rug"] is not None},
+    }
+
+
+def _per_row(matrix: np.ndarray, index: pd.Index, name: str) -> Any:
+    if matrix.shape[1] == 1:
+        return pd.Series(matrix[:, 0], index, name=name)
+    return pd.DataFrame(matrix, index)
+
+
+def _effect(entry: Mapping[str, Any]) -> pd.DataFrame:
+    axes = entry["axes"]
+    if len(axes) == 1:
+        index = pd.Index(*axes.values(), name=next(iter(axes)))
+    else:
+        index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+    estimate, std_error = entry["effect"].T
+    margin = entry["quantile"] * std_error
+    values = np.column_stack([estimate, std_error, estimate - margin, estimate + margin])
+    return pd.DataFrame(values, index, ["estimate", "std_error", "conf_low", "conf_high"])
