@@ -1,0 +1,123 @@
+# Predictions from a gbm, and what it says of its predictors.
+
+# New rows as the matrix of numbers and level codes that the trees were grown on. gbm's own predict
+# goes by position for a gbm.fit model, and takes an unseen level for a missing value.
+gbm_matrix <- function(model, newdata) {
+  if (!is.data.frame(newdata)) {
+    return(newdata)
+  }
+  newdata <- gbm_logicals_as_numbers(newdata)
+  x <- lapply(stats::setNames(nm = model$var.names), function(name) {
+    if (is.null(model$Terms)) newdata[[name]] else gbm_evaluate(model, str2lang(name), newdata)
+  })
+  seen <- Filter(is.character, stats::setNames(model$var.levels, model$var.names))
+  check_levels(x, seen)
+  x[names(seen)] <- Map(function(values, levels) match(values, levels) - 1, x[names(seen)], seen)
+  do.call(cbind, lapply(x, as.double))
+}
+
+gbm_evaluate <- function(model, term, newdata) {
+  eval(term, newdata, environment(model$Terms))
+}
+
+# A column for each class, then for each number of trees. Sparse rows become dense block by block.
+gbm_link <- function(model, x, n_trees) {
+  model$Terms <- NULL
+  block <- if (isS4(x)) ceiling(1e7 / ncol(x)) else nrow(x)
+  do.call(rbind, lapply(seq(1L, nrow(x), by = block), function(first) {
+    rows <- as.matrix(x[first:min(nrow(x), first + block - 1L), , drop = FALSE])
+    matrix(stats::predict(model, rows, n.trees = n_trees), nrow(rows))
+  }))
+}
+
+gbm_response <- function(model, link) {
+  switch(model$distribution$name,
+    bernoulli = ,
+    pairwise = 1 / (1 + exp(-link)),
+    adaboost = 1 / (1 + exp(-2 * link)),
+    poisson = exp(link),
+    multinomial = {
+      odds <- exp(link)
+      for (same in split(seq_len(ncol(odds)), (seq_len(ncol(odds)) - 1L) %/% model$num.classes)) {
+        odds[, same] <- odds[, same] / rowSums(odds[, same, drop = FALSE])
+      }
+      odds
+    },
+    link
+  )
+}
+
+# gbm's own predict leaves the offset out.
+gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
+  for (term in gbm_offset_terms(model)) {
+    offset <- offset + gbm_evaluate(model, term, newdata)
+  }
+  link <- gbm_link(model, gbm_matrix(model, newdata), n_trees) + offset
+  if (type == "response") gbm_response(model, link) else link
+}
+
+# What summary.gbm gives, without its plot.
+gbm_influence <- function(model, n_trees = model$n.trees, method = "gain") {
+  measure <- gbm::relative.influence
+  if (method == "permutation") {
+    supported <- c("gaussian", "bernoulli", "laplace", "adaboost", "poisson")
+    if (!model$distribution$name %in% supported || !identical(model$data$offset, NA)) {
+      refuse(
+        "gbm permutes only models that keep their data, have no offset, and are one of ",
+        quoted(supported), "."
+      )
+    }
+    measure <- gbm::permutation.test.gbm
+  }
+  table <- summary(model, n.trees = n_trees, plotit = FALSE, method = measure)
+  data.frame(term = table$var, influence = table$rel.inf)
+}
+
+# The smoothed out-of-bag gain of the first 1, 2, ... trees together. gbm.perf takes its peak.
+gbm_oob_curve <- function(model) {
+  best <- suppressMessages(gbm::gbm.perf(model, plot.it = FALSE, method = "OOB"))
+  I(unname(cumsum(attr(best, "smoother")$y)))
+}
+
+# plot.gbm gives no values at all for type = "response" where the link is the identity.
+gbm_partial <- function(model, variables, n_trees, type, resolution) {
+  grid <- gbm::plot.gbm(model,
+    i.var = gbm_positions(variables, model$var.names), n.trees = n_trees,
+    continuous.resolution = resolution, return.grid = TRUE
+  )
+  link <- unname(as.matrix(grid[[ncol(grid)]]))
+  values <- if (type == "response") gbm_response(model, link) else link
+  list(grid = grid[-ncol(grid)], values = values)
+}
+
+gbm_interaction <- function(model, newdata, variables, n_trees) {
+  positions <- gbm_positions(variables, model$var.names)
+  x <- as.data.frame(as.matrix(gbm_matrix(model, newdata)[, positions, drop = FALSE]))
+  # interact.gbm looks columns up by name, and keeps its counts in one that it calls n.
+  model$var.names <- paste0("x", seq_along(model$var.names))
+  names(x) <- model$var.names[positions]
+  I(unname(gbm::interact.gbm(model, x, positions, n_trees)))
+}
+
+gbm_tree <- function(model, number) {
+  tree <- gbm::pretty.gbm.tree(model, number)
+  variable <- replace(tree$SplitVar + 1L, tree$SplitVar < 0L, NA)
+  is_set <- model$var.type[variable] > 0 & !is.na(variable)
+  left_levels <- lapply(seq_along(variable), function(node) {
+    levels <- if (!is.na(variable[node])) model$var.levels[[variable[node]]]
+    split <- tree$SplitCodePred[node]
+    if (is_set[node]) {
+      as.list(levels[model$c.splits[[split + 1L]] == -1L])
+    } else if (is.character(levels)) {
+      as.list(levels[seq_along(levels) - 1L < split])
+    }
+  })
+  by_level <- lengths(left_levels) > 0L
+  nodes <- data.frame(
+    variable = model$var.names[variable],
+    threshold = replace(tree$SplitCodePred, by_level | is.na(variable), NA),
+    left = tree$LeftNode, right = tree$RightNode, missing = tree$MissingNode,
+    error_reduction = tree$ErrorReduction, weight = tree$Weight, prediction = tree$Prediction
+  )
+  list(nodes = nodes, left_levels = left_levels)
+}

@@ -1,0 +1,106 @@
+# glmnet's path, and what a path or a cross-validation says of itself.
+
+# The arguments that glmnet's `...` hands on to relax.glmnet.
+glmnet_relax_arguments <- function(arguments) {
+  if (isTRUE(arguments[["relax"]])) c("maxp", "path")
+}
+
+glmnet_path <- function(arguments, strata = NULL, control = NULL) {
+  arguments$y <- glmnet_outcome(arguments$y, arguments[["family"]], strata)
+  steps <- glmnet_control_steps(control)
+  glmnet_describe(glmnet_controlled(steps, fit_model(quote(glmnet::glmnet), arguments,
+    dots = glmnet_relax_arguments(arguments), before = steps, show = quote(print(fit))
+  )))
+}
+
+glmnet_outcome <- function(y, family, strata = NULL) {
+  if (!identical(family, "cox")) {
+    return(y)
+  }
+  y <- do.call(survival::Surv, unname(as.list(y)))
+  if (is.null(strata)) y else glmnet::stratifySurv(y, strata)
+}
+
+glmnet_control_steps <- function(control) {
+  if (!length(control)) {
+    return(list())
+  }
+  check_arguments(names(control), quote(glmnet::glmnet.control))
+  list(as.call(c(quote(glmnet::glmnet.control), control)))
+}
+
+# glmnet.control's settings live in compiled code, where they would outlast the call.
+glmnet_controlled <- function(steps, work) {
+  glmnet::glmnet.control(factory = TRUE)
+  on.exit(glmnet::glmnet.control(factory = TRUE))
+  for (step in steps) eval(step)
+  work
+}
+
+glmnet_path_of <- function(model) {
+  if (inherits(model, "cv.glmnet")) model$glmnet.fit else model
+}
+
+glmnet_family <- function(path) {
+  family <- stats::family(path)
+  if (is.character(family)) unname(family) else sprintf("%s(%s)", family$family, family$link)
+}
+
+# The data goes back apart from the model, so that predictions need not carry it along.
+glmnet_describe <- function(fit) {
+  entries <- model_entries(fit)
+  recipe <- structure(list(), rbridge_recipe = attr(fit, "rbridge_recipe"))
+  attr(fit, "rbridge_recipe") <- NULL
+  path <- glmnet_path_of(fit)
+  beta <- if (is.list(path$beta)) path$beta else list(path$beta)
+  c(list(
+    model = keep(fit), call = entries$call, recipe = keep(recipe), variables = character(),
+    family = glmnet_family(path), terms = as.list(rownames(beta[[1L]])),
+    responses = as.list(names(beta)), classes = as.list(path$classnames),
+    has_offset = isTRUE(path$offset), relaxed = inherits(path, "relaxed"),
+    path = data.frame(lambda = path$lambda, df = as.integer(path$df), dev_ratio = path$dev.ratio),
+    coefficient_path = glmnet_stack(stats::coef(path)),
+    stats = list(
+      n_obs = path$nobs, n_dropped = 0L, null_deviance = path$nulldev,
+      n_passes = as.integer(path$npasses), converged = path$jerr == 0L || path$jerr < -10000L
+    )
+  ), if (inherits(fit, "cv.glmnet")) glmnet_describe_cv(fit))
+}
+
+# Several responses' coefficients, one block under another.
+glmnet_stack <- function(coefficients) {
+  if (is.list(coefficients)) do.call(rbind, unname(coefficients)) else coefficients
+}
+
+glmnet_describe_cv <- function(fit) {
+  curve <- function(part) {
+    data.frame(lapply(part[c("lambda", "cvm", "cvsd", "cvlo", "cvup", "nzero")], as.vector))
+  }
+  relaxed <- fit[["relaxed"]]
+  chosen <- relaxed %||% c(fit[c("lambda.min", "lambda.1se")], gamma.min = 1, gamma.1se = 1)
+  at <- function(s) as.vector(glmnet_stack(stats::coef(fit, s = s)))
+  kept <- fit[["fit.preval"]]
+  list(
+    cv = if (is.null(relaxed)) {
+      curve(fit)
+    } else {
+      do.call(rbind, unname(Map(cbind, gamma = relaxed$gamma, lapply(relaxed$statlist, curve))))
+    },
+    chosen = list(
+      measure = unname(fit$name), lambda_min = chosen$lambda.min, lambda_1se = chosen$lambda.1se,
+      gamma_min = chosen$gamma.min, gamma_1se = chosen$gamma.1se
+    ),
+    coefficients = data.frame(lambda_min = at("lambda.min"), lambda_1se = at("lambda.1se")),
+    foldid = fit[["foldid"]],
+    prevalidated = if (is.list(kept)) {
+      glmnet_flatten(kept[[match(chosen$gamma.1se, relaxed$gamma)]])
+    } else if (!is.null(kept)) {
+      glmnet_flatten(kept)
+    }
+  )
+}
+
+# A row for each observation. Responses vary fastest along the columns, then lambda.
+glmnet_flatten <- function(values, n_rows = nrow(values)) {
+  matrix(values, nrow = n_rows)
+}

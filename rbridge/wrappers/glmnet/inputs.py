@@ -1,0 +1,200 @@
+"""The caller's data and options as glmnet's arguments."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict, get_args
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert import RCode, is_sparse, matrix_node
+from rbridge.convert.columns import level_label
+from rbridge.convert.nodes import attribute
+from rbridge.convert.to_r import column_names
+from rbridge.wrappers._shared import check_choice
+from rbridge.wrappers._shared.features import Features
+from rbridge.wrappers._shared.frame import model_column
+from rbridge.wrappers._shared.xy import Rows, survival_times
+
+Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox", "mgaussian"]
+Coding = Literal["indicator", "treatment"]
+Label = bool | int | float | str
+
+
+class PathOptions(TypedDict, total=False):
+    """What `glmnet` and `cv_glmnet` both take. `glmnet` describes each."""
+
+    family: str | None
+    alpha: float | None
+    weights: Any
+    offset: Any
+    strata: Any
+    lambda_: Any
+    nlambda: int | None
+    lambda_min_ratio: float | None
+    standardize: bool | None
+    intercept: bool | None
+    penalty_factor: Any
+    exclude: Sequence[str] | None
+    lower_limits: Any
+    upper_limits: Any
+    thresh: float | None
+    maxit: int | None
+    dfmax: int | None
+    pmax: int | None
+    type_multinomial: Literal["ungrouped", "grouped"] | None
+    relax: bool | None
+    coding: Coding | None
+    sparse: bool | None
+    var_names: Sequence[str] | None
+    control: Mapping[str, float] | None
+
+
+_AS_GIVEN = (
+    *("alpha", "nlambda", "lambda_min_ratio", "standardize", "intercept", "thresh", "maxit"),
+    *("dfmax", "pmax", "type_multinomial", "relax"),
+)
+_PER_TERM = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
+
+
+class Problem:
+    """`arguments` go by R's names. `extra` is what our R functions take beside them."""
+
+    def __init__(self, x: Any, y: Any, options: Mapping[str, Any], foldid: Any = None) -> None:
+        get = options.get
+        _check_options(options)
+        self.family = get("family") or "gaussian"
+        if y is None:
+            raise TypeError("y must be a column name or one value for each row, not None.")
+        per_row = {name: get(name) for name in ("weights", "offset", "strata")}
+        self.rows = rows = Rows(x, {"y": y, **per_row, "foldid": foldid})
+        rows.drop_incomplete(in_x=True)
+        self.named = {
+            name: get(name) for name in ("offset", "strata") if isinstance(get(name), str)
+        }
+        coding = {"drop_first": get("coding") == "treatment", "sparse": get("sparse")}
+        self.features = Features.of(rows.x, get("var_names"), "V", **coding)
+        terms = self.features.terms()
+        if len(terms) < 2:
+            raise ValueError(f"glmnet needs at least two predictors, but x has {len(terms)}.")
+        matrix = self.features.matrix(rows.x)
+        _check_finite(matrix, terms)
+        self.n_entries = matrix.size
+        self.classes: dict[str, Label] = {}
+        self.arguments: dict[str, Any] = {
+            "x": matrix_node(matrix, "x", terms),
+            "y": self._outcome(),
+            "family": RCode(self.family) if "(" in self.family else get("family"),
+            "weights": rows.weights(),
+            "offset": rows.numbers("offset"),
+            "lambda": None if get("lambda_") is None else lambdas(get("lambda_"), "lambda_"),
+            **{name.replace("_", "."): get(name) for name in _AS_GIVEN},
+            **self._per_term(options),
+        }
+        self.strata: tuple[str, ...] = ()
+        self.extra: dict[str, Any] = {"control": get("control")}
+        if "strata" in rows:
+            codes, seen = rows.column("strata").factorize()
+            self.strata, self.extra["strata"] = tuple(map(level_label, seen)), codes + 1
+        self.data = [
+            *(self.arguments[name] for name in ("x", "y", "weights", "offset")),
+            self.extra.get("strata"),
+        ]
+
+    def _outcome(self) -> Any:
+        is_binary = self.family.startswith(("binomial", "quasibinomial"))
+        if self.rows["y"].shape[1] > 1 or not (is_binary or self.family == "multinomial"):
+            return numeric_outcome(self.rows, self.family)
+        y = self.rows.column("y")
+        if "(" in self.family and pd.api.types.is_numeric_dtype(y):
+            return numeric_outcome(self.rows, self.family)
+        seen = y.drop_duplicates().tolist()
+        if len(seen) < 2 or (is_binary and len(seen) > 2):
+            raise ValueError(
+                f"y must {'be binary' if is_binary else 'have several classes'}, but has "
+                f"{len(seen)} distinct value(s), such as {', '.join(map(repr, seen[:4]))}."
+            )
+        counts = y.value_counts()
+        if len(single := counts[counts == 1]):
+            raise ValueError(f"y holds the class {single.index[0]!r} once; glmnet needs it twice.")
+        if attribute(model_column(y, "y"), "class") != ["rbridge_text"]:
+            y = y.astype("category").cat.remove_unused_categories()
+        self.classes = {
+            level_label(value): value if isinstance(value, Label) else str(value) for value in seen
+        }
+        return model_column(y, "y")
+
+    def _per_term(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        found = {
+            name.replace("_", "."): self.features.per_term(options.get(name), name, default)
+            for name, default in _PER_TERM.items()
+        }
+        for name, sign in {"penalty.factor": 1, "lower.limits": -1, "upper.limits": 1}.items():
+            if (values := found[name]) is not None and (sign * values < 0).any():
+                wrong = "negative" if sign > 0 else "positive"
+                raise ValueError(f"{name.replace('.', '_')} must not be {wrong}.")
+        if (names := options.get("exclude")) is not None and len(names):
+            chosen = dict.fromkeys([names] if isinstance(names, str) else names, 1.0)
+            excluded = self.features.per_term(chosen, "exclude", 0.0)
+            found["exclude"] = np.flatnonzero(np.asarray(excluded)) + 1
+        return found
+
+
+def numeric_outcome(rows: Rows, family: str) -> Any:
+    if family == "cox":
+        times = survival_times(rows["y"])
+        if not times.iloc[:, -2].all():
+            raise ValueError("glmnet's Cox model needs positive times, but y holds a time of 0.")
+        return times
+    y = rows.numbers("y")
+    assert y is not None
+    width = rows["y"].shape[1]
+    if width > 1 and family in ("gaussian", "poisson"):
+        raise ValueError(
+            f"y has {width} columns, but a {family} model takes one. Did you mean family='cox' "
+            "or 'mgaussian'?"
+        )
+    if family == "binomial" and width != 2:
+        raise ValueError(f"y must be binary, or (failures, successes), but has {width} columns.")
+    if family in ("poisson", "binomial", "multinomial") and y.min() < 0:
+        raise ValueError(f"y must not be negative in a {family} model, but holds {y.min():g}.")
+    if (
+        family.startswith(("binomial(", "quasibinomial("))
+        and width == 1
+        and (y * (1 - y) < 0).any()
+    ):
+        raise ValueError("y must be binary (0 or 1) or a proportion.")
+    return y if width == 1 else matrix_node(y, "y", column_names(list(rows["y"].columns)))
+
+
+def lambdas(values: Any, argument: str) -> np.ndarray:
+    numbers = np.atleast_1d(values)
+    is_valid = numbers.ndim == 1 and numbers.size and numbers.dtype.kind in "iuf"
+    if not is_valid or not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise ValueError(f"{argument} must be finite numbers, none negative, not {values!r:.80}.")
+    return numbers.astype(float)
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    family, alpha = options.get("family"), options.get("alpha")
+    if family not in (None, *get_args(Family)) and not (isinstance(family, str) and "(" in family):
+        raise ValueError(
+            f"family must be one of {', '.join(map(repr, get_args(Family)))}, or R code such as "
+            f"\"Gamma(link='log')\", not {family!r}."
+        )
+    if alpha is not None and not 0 <= alpha <= 1:
+        raise ValueError(
+            f"alpha mixes ridge (0) with the lasso (1), so it cannot be {alpha!r}. The penalty's "
+            "strength, scikit-learn's alpha, is lambda_."
+        )
+    if options.get("strata") is not None and family != "cox":
+        raise ValueError("strata is only for family='cox'.")
+    check_choice(options.get("coding"), Coding, "coding")
+    check_choice(
+        options.get("type_multinomial"), Literal["ungrouped", "grouped"], "type_multinomial"
+    )
+
+
+def _check_finite(matrix: Any, terms: Sequence[str]) -> None:
+    if (infinite := np.isinf(matrix.data if is_sparse(matrix) else matrix)).any():
+        places = matrix.tocoo().col[infinite] if is_sparse(matrix) else np.nonzero(infinite)[1]
+        raise ValueError(f"Column {terms[places[0]]!r} holds an infinite value.")
