@@ -1,0 +1,199 @@
+"""`svyglm` and `svycoxph`, and designs and models that an R script made."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert import RObject, to_node
+from rbridge.plots.intervals import plot_intervals
+from rbridge.results import PerRow, Summary
+from rbridge.wrappers._shared import Fitted, adopt_model, ask_r, check_choice, check_level, r_code
+from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats, analyse
+from rbridge.wrappers.survey.design import PACKAGES, Design
+from rbridge.wrappers.survey.sampling import Variables, one_sided
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Scale = Literal["link", "response"]
+TermTest = Literal["Wald", "WorkingWald", "LRT"]
+Ties = Literal["efron", "breslow"]
+
+
+class SurveyGlmStats(SurveyStats):
+    df_residual: float
+    deviance: float
+    null_deviance: float
+    converged: bool
+
+
+class SurveyCoxStats(SurveyStats):
+    df_residual: float
+    n_events: int
+
+
+class SurveyRegression(SurveyCoefficients):
+    """What `SurveyGlm` and `SurveyCox` share."""
+
+    formula: str
+
+    def test_terms(self, terms: Variables, *, method: TermTest | None = None) -> pd.Series:
+        """R's `regTermTest` of whole terms together: `"agecat"`, or `"~age:sex + race"`.
+
+        Gives `statistic`, `df`, `df_denominator` and `p_value`. `"LRT"` is Rao and Scott's.
+        """
+        check_choice(method, TermTest, "method")
+        code = self.columns.code(one_sided(terms, pd.DataFrame(), "terms"))
+        test: pd.Series = self._ask("survey_test_terms", terms=code, method=method)
+        return test
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each coefficient but the intercept, with its interval."""
+        slopes = self.coefficients.drop(index="(Intercept)", errors="ignore")
+        shown = slopes if len(slopes) else self.coefficients
+        return plot_intervals(shown, "Coefficient", ax, reference=0)
+
+
+class SurveyGlm(SurveyRegression):
+    """Tests and intervals are t on `stats.df_residual`. Residuals are observed minus fitted."""
+
+    family: str
+    link: str
+    stats: SurveyGlmStats
+    fitted_values: PerRow[pd.Series]
+    residuals: PerRow[pd.Series]
+
+    def predict(self, data: Any, *, type: Scale = "link") -> pd.Series:
+        """The linear predictor or the mean for each row, on the frame's index."""
+        return self.predict_interval(data, type=type)["estimate"].rename("prediction")
+
+    def predict_interval(
+        self, data: Any, *, type: Scale = "link", level: float = 0.95
+    ) -> pd.DataFrame:
+        """`estimate`, `std_error`, and t limits that are formed on the link scale."""
+        check_choice(type, Scale, "type")
+        rows, index = self.columns.new_data(data)
+        sent = {"newdata": rows, "type": type, "level": check_level(level)}
+        table: pd.DataFrame = self._ask("survey_predict", seed=None, **sent)
+        return table.set_axis(index)
+
+    def confint(self, level: float = 0.95, *, df: float | None = None) -> pd.DataFrame:
+        """Wald limits on the residual degrees of freedom, or on `df`, such as `np.inf`."""
+        table: pd.DataFrame = self._ask("survey_model_confint", level=check_level(level), df=df)
+        return table.set_axis(self.coefficients.index)
+
+    def aic(self) -> float:
+        """The design-based AIC. It is a method because R refits the model for it."""
+        return float(self._ask("survey_aic"))
+
+    def _summarise(self) -> Summary:
+        return Summary(
+            f"Survey GLM ({self.family}, {self.link} link): {self.formula}",
+            {"n": self.stats.n_obs, "residual df": self.stats.df_residual},
+            {"Coefficients": self.coefficients},
+            next_steps=".coefficients, .predict(data), .test_terms(term), .plot()",
+        )
+
+
+class SurveyCox(SurveyRegression):
+    """A Cox model. Tests and intervals are normal, as in R's summary."""
+
+    stats: SurveyCoxStats
+
+    @property
+    def hazard_ratios(self) -> pd.DataFrame:
+        """The exponentials of `estimate`, `conf_low` and `conf_high`."""
+        return self.coefficients[["estimate", "conf_low", "conf_high"]].apply(np.exp)
+
+    def _summarise(self) -> Summary:
+        return Summary(
+            f"Survey Cox model: {self.formula}",
+            {"n": self.stats.n_obs, "events": self.stats.n_events},
+            {"Coefficients": self.coefficients},
+            next_steps=".coefficients, .hazard_ratios, .test_terms(term), .plot()",
+        )
+
+
+def svyglm(
+    formula: str,
+    design: Design,
+    *,
+    family: str | None = None,
+    rescale: bool | None = None,
+    r_args: Mapping[str, Any] | None = None,
+) -> SurveyGlm:
+    """Fit a generalised linear model with design-based standard errors.
+
+    Parameters
+    ----------
+    formula, family
+        R code. Use `"quasibinomial"` or `"quasipoisson"`: with weights, the plain families give
+        the same numbers and a warning. An offset goes in the formula: `"y ~ x + offset(log(t))"`.
+    r_args
+        Further arguments, by their R names, such as `{"maxit": 100}`.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> data = rb.datasets.load("survey", "nhanes")
+    >>> design = rb.survey.Design(
+    ...     data, ids="SDMVPSU", strata="SDMVSTRA", weights="WTMEC2YR", nest=True
+    ... )
+    >>> fit = rb.survey.svyglm("HI_CHOL ~ agecat", design, family="quasibinomial")
+    >>> fit.stats.n_dropped, fit.stats.df_residual
+    (745, 13.0)
+    """
+    own = {"family": r_code(family, "family"), "rescale": rescale}
+    fitted = analyse("survey_glm", design, {"formula": formula}, own, r_args)
+    return _glm(fitted, design._inside)
+
+
+def svycoxph(
+    formula: str,
+    design: Design,
+    *,
+    ties: Ties | None = None,
+    r_args: Mapping[str, Any] | None = None,
+) -> SurveyCox:
+    """Fit a Cox model, `"Surv(time, event) ~ x"`, with design-based standard errors.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> data = rb.datasets.load("survival", "lung").dropna(subset="inst").assign(weight=1)
+    >>> design = rb.survey.Design(data, ids="inst", weights="weight")
+    >>> rb.survey.svycoxph("Surv(time, status) ~ sex", design).stats.n_events
+    164
+    """
+    check_choice(ties, Ties, "ties")
+    packages = (*PACKAGES, "survival")
+    own = {"method": ties}
+    fitted = analyse("survey_cox", design, {"formula": formula}, own, r_args, packages=packages)
+    return SurveyCox(**_fields(fitted))
+
+
+def from_r(value: Any) -> Design | SurveyGlm | SurveyCox:
+    """A design, `svyglm` or `svycoxph` that an R script made, such as `r["design"]`."""
+    kept = to_node(value, "value")
+    if not isinstance(kept, RObject):
+        raise TypeError("from_r takes an R design or model, such as workspace['design'].")
+    answer = ask_r("survey_adopt", {"model": kept}, packages=PACKAGES)
+    if answer.value["kind"] == "design":
+        design = Design.__new__(Design)
+        design._hold(answer["data"], answer, kept)
+        return design
+    fitted = adopt_model(kept, answer["kind"], "survey_describe", packages=PACKAGES)
+    return _glm(fitted, slice(None)) if answer["kind"] == "svyglm" else SurveyCox(**_fields(fitted))
+
+
+def _glm(fitted: Fitted, inside: np.ndarray | slice) -> SurveyGlm:
+    rows = fitted.per_row(fitted["rows"]).iloc[inside]
+    per_row = {"fitted_values": rows["fitted"], "residuals": rows["residual"]}
+    return SurveyGlm(**_fields(fitted), **fitted["family"], **per_row)
+
+
+def _fields(fitted: Fitted) -> dict[str, Any]:
+    names = ("formula", "coefficients", "covariance", "stats")
+    return {**fitted.model_fields(), **{name: fitted[name] for name in names}}

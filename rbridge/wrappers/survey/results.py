@@ -1,0 +1,102 @@
+"""Descriptive estimates, tables and tests."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from rbridge.plots.intervals import plot_intervals
+from rbridge.results import Summary
+from rbridge.wrappers._shared import Model, check_level
+from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHOWN = ["estimate", "std_error", "conf_low", "conf_high"]
+_QUANTITIES = {
+    "svymean": "mean",
+    "svytotal": "total",
+    "svyratio": "ratio",
+    "svyvar": "variance",
+    "svyquantile": "quantile",
+    "svyciprop": "proportion",
+}
+
+
+class SurveyEstimate(SurveyCoefficients):
+    """What `function` estimated. Limits are those of R's `confint`; p-values test against 0.
+
+    `design_effects` is NaN unless `deff` was asked for.
+    """
+
+    function: str
+    design_effects: pd.Series
+    stats: SurveyStats
+
+    def confint(self, level: float = 0.95, *, df: float | None = None) -> pd.DataFrame:
+        """Wald limits: normal as in R, or t with `df=fit.stats.df_design`, as Stata and SAS."""
+        if self.function in ("svyquantile", "svyciprop"):
+            raise ValueError(
+                f"{self.function} has limits of its own kind. Call it again with that level."
+            )
+        table: pd.DataFrame = self._ask("survey_confint", level=check_level(level), df=df)
+        return table.set_axis(self.coefficients.index)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each estimate with its interval."""
+        return plot_intervals(self._shown(), f"Estimated {_QUANTITIES[self.function]}", ax)
+
+    def _shown(self) -> pd.DataFrame:
+        return self.coefficients[_SHOWN]
+
+    def _summarise(self) -> Summary:
+        shown = self._shown()
+        if self.design_effects.notna().any():
+            shown = shown.assign(design_effect=self.design_effects.to_numpy())
+        return Summary(
+            f"Survey estimate of the {_QUANTITIES[self.function]}",
+            {"n": self.stats.n_obs, "design df": self.stats.df_design},
+            {"Estimates": shown},
+            next_steps=".coefficients, .confint(df=...), .contrast({...}), .plot()",
+        )
+
+
+class SurveyBy(SurveyEstimate):
+    """`table` has the rows of `coefficients`, indexed by the groups' values and the variable."""
+
+    table: pd.DataFrame
+
+    def _shown(self) -> pd.DataFrame:
+        single = self.table.index.get_level_values(-1).nunique() == 1
+        return self.table.droplevel(-1) if single else self.table
+
+
+class SurveyTable(Model):
+    """Estimated population counts. With several variables, the last one's values are columns."""
+
+    table: pd.DataFrame
+    stats: SurveyStats
+
+    def _summarise(self) -> Summary:
+        facts = {"n": self.stats.n_obs}
+        return Summary("Survey table", facts, {"Counts": self.table}, next_steps=".table")
+
+
+class SurveyTest(Model):
+    """A design-based test. What does not apply to it is NaN."""
+
+    method: str
+    formula: str
+    statistic: float
+    df: float
+    df_denominator: float
+    p_value: float
+    estimate: float
+    conf_low: float
+    conf_high: float
+    stats: SurveyStats
+
+    def _summarise(self) -> Summary:
+        names = ("statistic", "df", "df_denominator", "p_value", *_SHOWN[:1], *_SHOWN[2:])
+        facts = {name: value for name in names if pd.notna(value := getattr(self, name))}
+        return Summary(f"{self.method}: {self.formula}", {"n": self.stats.n_obs, **facts})
