@@ -1,0 +1,140 @@
+# plsr.
+
+pls_plsr <- function(arguments) {
+  check_response(arguments$formula, arguments$data)
+  formula <- eval(arguments$formula, asNamespace("stats"))
+  folds <- c("segments", "segment.type", "length.seg", "jackknife", "trace")
+  dots <- list(pls::mvr, folds, pls::widekernelpls.fit, pls::oscorespls.fit)
+  fit <- withCallingHandlers(
+    fit_model(quote(pls::plsr), arguments, dots = dots),
+    warning = function(problem) {
+      if (grepl("zero standard deviation", conditionMessage(problem), fixed = TRUE)) {
+        pls_check_constant(formula, arguments$data)
+      }
+    },
+    error = function(problem) {
+      if (grepl("Invalid number of components", conditionMessage(problem), fixed = TRUE)) {
+        x <- pls_design(formula, arguments$data)
+        refuse(
+          "ncomp must be from 1 to ", min(nrow(x) - 1L, ncol(x)), " for ", nrow(x),
+          " complete rows and ", ncol(x), " predictors."
+        )
+      }
+    }
+  )
+  pls_describe(fit)
+}
+
+pls_design <- function(formula, data) {
+  environment(formula) <- asNamespace("splines")
+  x <- stats::model.matrix(formula, data)
+  x[, colnames(x) != "(Intercept)", drop = FALSE]
+}
+
+# Scaling a constant makes every coefficient NaN, with only a warning.
+pls_check_constant <- function(formula, data) {
+  x <- pls_design(formula, data)
+  constant <- colnames(x)[apply(x, 2L, function(values) all(values == values[1L]))]
+  if (length(constant)) {
+    refuse("The predictor ", quoted(constant[1L]), " is constant, so it cannot be scaled. Drop it.")
+  }
+}
+
+# Past the rank of the predictors, plsr divides rounding error by rounding error, and returns
+# coefficients such as 2e7. Such a score is what is left when its terms have all but cancelled.
+pls_usable_components <- function(fit) {
+  sizes <- colSums(fit$scores^2)
+  column_sizes <- colSums(t(unclass(fit$loadings))^2 * sizes, na.rm = TRUE)
+  uncancelled <- colSums(fit$projection^2 * column_sizes)
+  is_real <- is.finite(sizes) & sizes > 1e-14 * uncancelled
+  as.integer(sum(cumprod(is_real)))
+}
+
+pls_describe <- function(fit) {
+  if (is.null(fit$model)) {
+    refuse("The model must keep its model frame, so do not fit it with model = FALSE.")
+  }
+  usable <- pls_usable_components(fit)
+  if (usable < fit$ncomp) {
+    refuse(
+      "These data hold only ", usable, " components, not ", fit$ncomp, ": the predictors are ",
+      "collinear, or the outcome is constant or not finite. Lower ncomp."
+    )
+  }
+  if (anyNA(fit$validation$pred)) {
+    refuse("A predictor is constant in one of the cross-validation's training sets. Drop it.")
+  }
+  plain <- function(values) as.data.frame(unclass(values)[, , drop = FALSE], optional = TRUE)
+  per_row <- function(values) do.call(row_table, c(list(fit$na.action), as.list(plain(values))))
+  responses <- dimnames(fit$coefficients)[[2L]]
+  last <- function(values) matrix(values[, , fit$ncomp], ncol = length(responses))
+  c(model_entries(fit), list(
+    formula = formula_text(if (is.call(fit$call$formula)) fit$call$formula else fit$terms),
+    responses = as.list(responses),
+    coefficients = pls_coefficients(fit, fit$ncomp),
+    components = data.frame(x_explained = unname(pls::explvar(fit))),
+    validation = pls_validation(fit, responses),
+    loadings = plain(fit$loadings),
+    y_loadings = plain(fit$Yloadings),
+    loading_weights = plain(fit$loading.weights %||% fit$projection),
+    scores = per_row(fit$scores),
+    fitted = per_row(`colnames<-`(last(fit$fitted.values), responses)),
+    residuals = per_row(`colnames<-`(last(fit$residuals), responses)),
+    stats = list(
+      n_obs = nrow(fit$scores), n_dropped = length(fit$na.action), n_components = fit$ncomp
+    )
+  ))
+}
+
+pls_coefficients <- function(model, ncomp) {
+  slopes <- stats::coef(model, ncomp = ncomp, intercept = TRUE)
+  terms <- dimnames(slopes)[[1L]]
+  responses <- dimnames(slopes)[[2L]]
+  labels <- if (length(responses) > 1L) paste0(rep(responses, each = length(terms)), ":", terms)
+  estimate <- stats::setNames(as.vector(slopes), labels %||% terms)
+  if (is.null(model$validation$coefficients)) {
+    return(coefficient_table(estimate, rep(NA_real_, length(estimate))))
+  }
+  test <- pls::jack.test(model, ncomp = ncomp)
+  std_error <- rbind(NA, matrix(test$sd, ncol = length(responses)))
+  coefficient_table(estimate, as.vector(std_error), test$df)
+}
+
+pls_validation <- function(fit, responses) {
+  by_response <- function(measure, estimate) {
+    if (estimate != "train" && is.null(fit$validation)) {
+      return(NA_real_)
+    }
+    as.vector(t(matrix(measure(fit, estimate = estimate)$val, length(responses))))
+  }
+  data.frame(
+    response = rep(responses, each = fit$ncomp + 1L), ncomp = 0:fit$ncomp,
+    rmsep_train = by_response(pls::RMSEP, "train"), r_squared_train = by_response(pls::R2, "train"),
+    rmsep_cv = by_response(pls::RMSEP, "CV"), rmsep_adj_cv = by_response(pls::RMSEP, "adjCV"),
+    r_squared_cv = by_response(pls::R2, "CV")
+  )
+}
+
+# predict.mvr forgets the levels of a term such as factor(x), and would code new rows by their own.
+pls_new_design <- function(model, newdata) {
+  terms <- stats::delete.response(model$terms)
+  levels <- stats::.getXlevels(model$terms, model$model)
+  check_levels(newdata, levels, environment(terms))
+  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = levels)
+  x <- stats::model.matrix(terms, frame)
+  x[, colnames(x) != "(Intercept)", drop = FALSE]
+}
+
+pls_predict <- function(model, newdata, ncomp, response) {
+  predicted <- stats::predict(model, pls_new_design(model, newdata), ncomp = ncomp)
+  data.frame(prediction = unname(predicted[, response, 1L]))
+}
+
+pls_scores <- function(model, newdata) {
+  scores <- stats::predict(model, pls_new_design(model, newdata), type = "scores")
+  stats::setNames(as.data.frame(unname(scores)), colnames(model$scores))
+}
+
+pls_select_ncomp <- function(model, method) {
+  pls::selectNcomp(model, method = method)
+}

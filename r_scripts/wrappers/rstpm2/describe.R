@@ -1,0 +1,133 @@
+# From a fitted stpm2 to its tables.
+
+rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
+                            formula = fit@call.formula) {
+  if (!is.name(fit@timeExpr)) {
+    refuse(
+      "This model's time is the expression ", deparse1(fit@timeExpr), ", for which stpm2's ",
+      "log-likelihood and hazards are in the wrong unit. Put the time in a column and fit again."
+    )
+  }
+  variables <- setdiff(all.vars(stats::delete.response(fit@terms)), c(fit@timeVar, "pi"))
+  c(model_entries(fit), list(
+    formula = formula_text(formula),
+    link_type = fit@args$link,
+    coefficients = coefficient_table(fit@coef, sqrt(diag(fit@vcov))),
+    covariance = matrix(fit@vcov, length(fit@coef), dimnames = rep(list(names(fit@coef)), 2L)),
+    knots = rstpm2_knots(fit),
+    time = deparse1(rstpm2_time_code(fit)),
+    time_columns = as.list(all.vars(rstpm2_time_code(fit))),
+    predictors = as.list(variables),
+    is_relative = fit@args$excess,
+    curves = rstpm2_curves(fit, seq_len(nrow(fit@args$data))),
+    stats = list(
+      n_obs = nrow(fit@x), n_dropped = n_dropped, n_events = sum(fit@args$event),
+      log_likelihood = as.double(stats4::logLik(fit)), aic = stats4::AIC(fit),
+      bic = stats4::BIC(fit), converged = fit@details$convergence == 0L
+    )
+  ))
+}
+
+rstpm2_adopted <- function(fit) {
+  reply <- rstpm2_describe(fit)
+  reply$call <- model_entries(list(call = fit@Call))$call
+  c(reply, list(variables = unlist(c(reply$predictors, reply$time_columns)), frame = fit@args$data))
+}
+
+rstpm2_time_code <- function(fit) {
+  attr(fit, "rbridge_time") %||% fit@timeExpr
+}
+
+# The knots of each spline in time, as the model's terms recorded them for prediction.
+rstpm2_knots <- function(fit) {
+  labels <- as.list(attr(fit@terms, "variables"))[-1L]
+  recorded <- as.list(attr(fit@terms, "predvars"))[-1L]
+  log_time <- call("log", fit@timeExpr)
+  tables <- Map(function(label, spline) {
+    ends <- if (is.call(spline)) spline$Boundary.knots
+    is_log <- !is.null(ends) && identical(spline[[2L]], log_time)
+    if (is.null(ends) || !is_log && !identical(spline[[2L]], fit@timeExpr)) {
+      return(NULL)
+    }
+    at <- unname(c(ends[1L], spline$knots, ends[2L]))
+    data.frame(
+      spline = deparse1(label), time = if (is_log) exp(at) else at,
+      log_time = if (is_log) at else log(at), boundary = seq_along(at) %in% c(1L, length(at))
+    )
+  }, labels, recorded)
+  none <- data.frame(spline = character(), time = double(), log_time = double(), boundary = NA[0L])
+  do.call(rbind, c(list(none), tables))
+}
+
+# For pictures: Kaplan-Meier, and the model's mean survival, in these rows of the fitted data.
+# The mean is over `n_points` rows spread evenly over the order of risk, which bounds the cost.
+rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
+  y <- fit@y[rows]
+  weights <- as.double(fit@args$wt[rows])
+  observed <- if (fit@interval) {
+    with(survival::survfit(y ~ 1, weights = weights), data.frame(time = time, survival = surv))
+  } else {
+    survival_kaplan_meier(y, weights)
+  }
+  start <- if (fit@delayed) observed$time[1L] else 0
+  times <- start + (max(observed$time) - start) * seq(0, 1, length.out = n_times)^1.5
+  beta <- fit@coef[seq_len(ncol(fit@x))]
+  newdata <- fit@args$data[rows, , drop = FALSE]
+  offset <- fit@args$offset[rows]
+  if (length(rows) > n_points) {
+    ranked <- order(rstpm2_fixed_effects(fit, rows) + offset)
+    targets <- (seq_len(n_points) - 0.5) / n_points * sum(weights)
+    chosen <- ranked[findInterval(targets, cumsum(weights[ranked])) + 1L]
+    newdata <- newdata[chosen, , drop = FALSE]
+    offset <- offset[chosen]
+    weights <- rep(1, n_points)
+  }
+  grid <- rstpm2_repeat_rows(newdata, rep(seq_len(nrow(newdata)), n_times))
+  grid[[fit@timeVar]] <- rep(pmax(times, .Machine$double.xmin), each = nrow(newdata))
+  survival <- if (fit@frailty) {
+    suppressWarnings(rstpm2::predict(fit, grid, type = "margsurv"))
+  } else {
+    terms <- stats::delete.response(fit@terms)
+    frame <- stats::model.frame(terms, grid, xlev = fit@lm$xlevels)
+    design <- stats::model.matrix(terms, frame, contrasts.arg = fit@lm$contrasts)
+    fit@link$ilink(fit@args$transX(design, grid) %*% beta + offset)
+  }
+  survival <- matrix(survival, nrow(newdata))
+  # With delayed entry, Kaplan-Meier is conditional on surviving to the first entry.
+  if (start > 0) survival <- survival / survival[, 1L] else survival[, 1L] <- 1
+  fitted <- data.frame(time = times, survival = colSums(survival * weights) / sum(weights))
+  rbind(cbind(source = "kaplan_meier", observed), cbind(source = "model", fitted))
+}
+
+# The part of the linear predictor that does not change with time.
+rstpm2_fixed_effects <- function(fit, rows) {
+  beta <- fit@coef[seq_len(ncol(fit@x))]
+  (fit@x %*% (beta * (colSums(fit@xd != 0, na.rm = TRUE) == 0)))[rows]
+}
+
+rstpm2_curves_by <- function(model, by) {
+  groups <- droplevels(as.factor(model@args$data[[by]]))
+  if (nlevels(groups) > 12L) {
+    refuse("by=", quoted(by), " has ", nlevels(groups), " values. It can have at most 12.")
+  }
+  tables <- lapply(levels(groups), function(level) {
+    cbind(group = level, rstpm2_curves(model, which(groups == level)))
+  })
+  do.call(rbind, tables)
+}
+
+rstpm2_anova <- function(models) {
+  outcomes <- lapply(models, function(model) unname(unclass(model@y)))
+  if (!all(vapply(outcomes, identical, NA, outcomes[[1L]]))) {
+    refuse("The models were fitted to different rows or outcomes, so they cannot be compared.")
+  }
+  log_likelihood <- vapply(models, function(model) as.double(stats4::logLik(model)), 0)
+  n_parameters <- vapply(models, function(model) length(model@coef), 0L)
+  df <- c(NA_real_, diff(n_parameters))
+  statistic <- c(NA, 2 * diff(log_likelihood)) * ifelse(df == 0, NA, sign(df))
+  data.frame(
+    n_parameters, log_likelihood, statistic,
+    df = abs(df), p_value = stats::pchisq(statistic, abs(df), lower.tail = FALSE),
+    aic = vapply(models, stats4::AIC, 0), row.names = paste("Model", seq_along(models))
+  )
+}

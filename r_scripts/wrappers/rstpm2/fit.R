@@ -1,0 +1,132 @@
+# stpm2. It finds gsm() only if attached, or if called from below its namespace, as fit_model does.
+
+# `per_row` holds weights, background hazards and clusters.
+rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL) {
+  formula <- arguments$formula
+  prepared <- rstpm2_prepare(arguments, per_row)
+  arguments <- prepared$arguments
+  rstpm2_check_tvc(arguments)
+  y <- prepared$y
+  event_times <- y[y[, "status"] > 0, 1L + (attr(y, "type") == "counting")]
+  if (length(c(knots, boundary_knots))) {
+    arguments <- rstpm2_place_knots(arguments, knots, boundary_knots, event_times)
+  }
+  own_spline <- any(c("smooth.formula", "smooth.args") %in% names(arguments))
+  for (df in c(if (!own_spline) arguments[["df"]] %||% 3L, unlist(arguments[["tvc"]]))) {
+    rstpm2_check_knots(event_times, df, isTRUE(arguments[["cure"]]))
+  }
+  fit <- rstpm2_checked(function() {
+    fit_model(quote(rstpm2::stpm2), arguments, dots = list(rstpm2::gsm), libraries = "survival")
+  })
+  rstpm2_shed_workings(fit)
+  attr(fit, "rbridge_time") <- prepared$time
+  rstpm2_describe(fit, prepared$n_dropped, formula)
+}
+
+# stpm2 reads Surv's arguments by position, cannot expand a dot, and finds weights only among the
+# columns. It differentiates by the time column, so that Surv(days / 365.25, event) shifts the
+# log-likelihood. So each part of the outcome gets a plain column, and incomplete rows go first.
+rstpm2_prepare <- function(arguments, per_row) {
+  data <- arguments$data
+  outcome <- survival_outcome(arguments$formula, data)
+  formula <- eval(arguments$formula, asNamespace("rstpm2"))
+  if ("." %in% all.vars(formula)) {
+    formula <- stats::formula(stats::terms(formula, data = data, simplify = TRUE))
+  }
+  column <- function(label, values, code = NULL) {
+    name <- if (is.name(code)) code else as.name(rev(make.unique(c(names(data), label), "_"))[1L])
+    data[[as.character(name)]] <<- values
+    name
+  }
+  y <- rstpm2_outcome_matrix(outcome)
+  time <- column("time", y[, 1L + (outcome$type == "counting")], outcome$time)
+  status <- if (is.name(outcome$event)) outcome$event else column("event", y[, "status"])
+  left <- switch(outcome$type,
+    right = call("Surv", time, status),
+    counting = call("Surv", column("entry", y[, 1L], outcome$entry), time, status),
+    interval = call("Surv", time, column("upper", y[, 2L]), column("kind", y[, 3L]),
+      type = "interval"
+    )
+  )
+  for (name in names(per_row)) arguments[[name]] <- column(name, per_row[[name]])
+  smooths <- intersect(c("smooth.formula", "tvc.formula"), names(arguments))
+  for (name in smooths) arguments[[name]] <- rstpm2_retime(arguments[[name]], outcome$time, time)
+
+  used <- c(
+    names(arguments[["tvc"]]), vapply(arguments[names(per_row)], as.character, ""),
+    unlist(lapply(arguments[c(smooths, "coxph.strata")], all.vars))
+  )
+  predictors <- stats::model.frame(formula[-2L], data, na.action = stats::na.pass)
+  complete <- !is.na(y) & !Reduce(`|`, lapply(data[intersect(used, names(data))], is.na), FALSE)
+  if (ncol(predictors)) complete <- complete & stats::complete.cases(predictors)
+  if (!all(complete)) {
+    data <- data[complete, , drop = FALSE]
+    predictors <- predictors[complete, , drop = FALSE]
+    y <- y[complete]
+  }
+  survival_require_events(y[, "status"])
+  rstpm2_check_positive(data[[as.character(time)]], deparse1(outcome$time))
+  rstpm2_check_factors(predictors, y[, "status"] > 0)
+  arguments$formula <- call("~", left, formula[[3L]])
+  arguments$data <- data
+  list(arguments = arguments, y = y, time = outcome$time, n_dropped = sum(!complete))
+}
+
+rstpm2_outcome_matrix <- function(outcome) {
+  y <- outcome$y
+  if (!outcome$type %in% c("right", "counting", "interval")) {
+    refuse("stpm2 takes left censoring only as Surv(lower, upper, type='interval2').")
+  }
+  if (outcome$type == "interval") {
+    # An interval from zero is left censoring, and zero has no logarithm.
+    from_zero <- which(y[, 1L] == 0 & y[, 3L] == 3)
+    y[from_zero, ] <- cbind(y[from_zero, 2L], rep(1, length(from_zero)), rep(2, length(from_zero)))
+  }
+  y
+}
+
+# Puts the new time column wherever a spline formula spells out the time's expression.
+rstpm2_retime <- function(code, old, new) {
+  if (identical(code, old)) {
+    return(new)
+  }
+  if (is.call(code)) {
+    return(as.call(c(code[[1L]], lapply(as.list(code)[-1L], rstpm2_retime, old, new))))
+  }
+  if (is.name(code) && identical(as.character(code), all.vars(old))) {
+    refuse("Write the time in the spline formulas as it is in Surv(): ", deparse1(old), ".")
+  }
+  code
+}
+
+rstpm2_place_knots <- function(arguments, knots, boundary_knots, event_times) {
+  ends <- boundary_knots %||% range(event_times)
+  if (any(knots <= ends[1L] | knots >= ends[2L])) {
+    refuse(
+      "knots must lie inside the boundary knots, ", ends[1L], " and ", ends[2L],
+      ". They are times, not log times."
+    )
+  }
+  scaled <- if (identical(arguments[["link.type"]], "AH")) identity else function(x) call("log", x)
+  literal <- function(times) scaled(as.call(c(quote(c), as.list(times))))
+  time <- arguments$formula[[2L]]
+  time <- time[[if (length(time) == 4L) 3L else 2L]]
+  spline <- call("nsx", scaled(time))
+  if (length(knots)) spline$knots <- literal(knots) else spline$df <- arguments[["df"]] %||% 3L
+  if (length(boundary_knots)) spline$Boundary.knots <- literal(boundary_knots)
+  spline$cure <- arguments[["cure"]]
+  arguments$smooth.formula <- call("~", spline)
+  arguments$df <- NULL
+  arguments
+}
+
+# The model's closures keep all of gsm()'s working copies alive: two thirds of its size.
+rstpm2_shed_workings <- function(fit) {
+  workings <- environment(fit@logli)
+  spent <- c(
+    "out", "coxph.obj", "coxph.data", "survreg.obj", "raw.data", "data", "dataEvents", "X", "XD",
+    "X0", "X1", "y", "mf", "eventInstance", "time", "time0", "event", "wt", "offset", "bhazard",
+    if (fit@args$link != "AH") "lm.obj"
+  )
+  rm(list = intersect(spent, names(workings)), envir = workings)
+}

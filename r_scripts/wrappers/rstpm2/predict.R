@@ -1,0 +1,165 @@
+# Predictions from an stpm2.
+
+rstpm2_repeat_rows <- function(data, rows) {
+  columns <- lapply(data, function(x) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows])
+  structure(columns, class = "data.frame", row.names = .set_row_names(length(rows)))
+}
+
+# Each row at each of `times`, or at its own time. With `averaged`, one value for each time.
+rstpm2_predict <- function(model, newdata, type, averaged, times = NULL, exposed = NULL,
+                           var = NULL, level = NULL) {
+  rstpm2_check_prediction(model, type, averaged)
+  expose <- rstpm2_exposure(exposed, var)
+  own_times <- is.null(times)
+  newdata[[model@timeVar]] <- if (own_times) eval(rstpm2_time_code(model), newdata) else 1
+  if (own_times) survival_check_time(newdata[[model@timeVar]], deparse1(rstpm2_time_code(model)))
+  complete <- rstpm2_usable_rows(model, newdata)
+  if (!is.null(expose)) complete <- complete & rstpm2_usable_rows(model, expose(newdata))
+  at <- function(rows, when) {
+    grid <- rstpm2_repeat_rows(newdata, rows)
+    grid[[model@timeVar]] <- when
+    rstpm2_evaluate(model, grid, type, expose, level)
+  }
+  if (averaged) {
+    return(rstpm2_over_rows(at, complete, times, type, level))
+  }
+  rows <- rep(seq_len(nrow(newdata)), each = max(1L, length(times)))
+  when <- if (own_times) newdata[[model@timeVar]] else rep(times, nrow(newdata))
+  table <- rstpm2_at_time_zero(when, type, level)
+  table[!complete[rows], ] <- NA_real_
+  wanted <- which(complete[rows] & when > 0)
+  # A restricted mean integrates over 100 times.
+  size <- if (startsWith(type, "rmst")) 2000L else 200000L
+  for (part in split(wanted, (seq_along(wanted) - 1L) %/% size)) {
+    table[part, ] <- at(rows[part], when[part])
+  }
+  as.data.frame(table)
+}
+
+# R returns these means in the order of sorted, distinct times, whatever was asked.
+rstpm2_over_rows <- function(at, complete, times, type, level) {
+  rows <- which(complete)
+  if (!length(rows)) {
+    refuse("data has no rows without missing values.")
+  }
+  if (!all(complete)) {
+    warning(sum(!complete), " rows with missing values are left out of the mean.")
+  }
+  distinct <- sort(times[!duplicated(as.character(times))])
+  table <- rstpm2_at_time_zero(distinct, type, level)
+  wanted <- which(distinct > 0)
+  for (part in split(wanted, (seq_along(wanted) - 1L) %/% max(1L, 200000L %/% length(rows)))) {
+    table[part, ] <- at(rep(rows, length(part)), rep(distinct[part], each = length(rows)))
+  }
+  as.data.frame(table[match(as.character(times), as.character(distinct)), , drop = FALSE])
+}
+
+# A table filled with the value at time zero, where R's limits would be NaN.
+rstpm2_at_time_zero <- function(times, type, level) {
+  zeros <- c("fail", "margfail", "cumhaz", "odds", "sdiff", "meansurvdiff", "rmst", "rmstdiff")
+  value <- if (endsWith(type, "surv")) 1 else if (type %in% zeros) 0 else NA_real_
+  if (is.na(value) && any(times == 0, na.rm = TRUE)) {
+    refuse("type=", quoted(type), " has no value at the time zero. Ask for positive times.")
+  }
+  row <- c(estimate = value, std_error = 0, conf_low = value, conf_high = value)
+  row <- if (is.null(level)) row[1L] else row
+  matrix(row, length(times), length(row), byrow = TRUE, dimnames = list(NULL, names(row)))
+}
+
+rstpm2_check_prediction <- function(model, type, averaged) {
+  if (any(model@args$offset != 0)) {
+    refuse("rstpm2 leaves a model's offset out of its predictions, so they would be wrong.")
+  }
+  # With a gamma frailty, "meansurvdiff" and "af" on new rows abort R.
+  if (averaged && model@frailty) {
+    refuse("type=", quoted(type), " is not available with a frailty. Average 'margsurv' instead.")
+  }
+  if (startsWith(type, "marg") && !model@frailty) {
+    refuse("type=", quoted(type), " needs a frailty model. Fit one with cluster=.")
+  }
+  # rstpm2 averages these hazards over all frailties, and not over those of the survivors.
+  if (type %in% c("marghaz", "marghr") && model@args$RandDist != "Gamma") {
+    refuse("type=", quoted(type), " is available for a gamma frailty only.")
+  }
+}
+
+rstpm2_usable_rows <- function(model, newdata) {
+  check_levels(newdata, model@lm$xlevels, environment(model@terms))
+  known <- !is.na(newdata[[model@timeVar]])
+  newdata[[model@timeVar]] <- rep(model@args$time[1L], nrow(newdata))
+  known & survival_complete_rows(model@terms, newdata)
+}
+
+rstpm2_exposure <- function(exposed, var) {
+  if (!is.null(var)) {
+    return(function(data) replace(data, var, list(data[[var]] + 1)))
+  }
+  if (!is.null(exposed)) {
+    function(data) replace(data, names(exposed), lapply(exposed, rep, nrow(data)))
+  }
+}
+
+# The scale on which predict() forms its limits.
+rstpm2_interval_link <- function(model, type) {
+  survivals <- c("surv", "margsurv", "uncured")
+  hazards <- c("cumhaz", "hazard", "hr", "marghaz", "marghr", "meanhr")
+  # An excess hazard may be negative, and relative survival may exceed 1.
+  logged <- c("odds", "or", "density", if (model@args$excess) survivals else hazards)
+  if (type %in% setdiff(c(survivals, "probcure"), logged)) {
+    return(list(
+      to = function(s) log(-log(s)), from = function(x) exp(-exp(x)),
+      slope = function(s) -s * log(s)
+    ))
+  }
+  if (type %in% logged) {
+    return(list(to = log, from = exp, slope = identity))
+  }
+  list(to = identity, from = identity, slope = function(value) 1)
+}
+
+rstpm2_evaluate <- function(model, grid, type, expose, level) {
+  if (endsWith(type, "fail")) {
+    table <- rstpm2_evaluate(model, grid, sub("fail", "surv", type), expose, level)
+    if (is.null(level)) {
+      return(1 - table)
+    }
+    return(cbind(1 - table[, 1L], table[, 2L], 1 - table[, 4L], 1 - table[, 3L]))
+  }
+  predict <- function(fit, ...) rstpm2::predict(fit, grid, type = type, exposed = expose, ...)
+  if (is.null(level)) {
+    return(as.vector(predict(model)))
+  }
+  link <- rstpm2_interval_link(model, type)
+  z <- stats::qnorm((1 + level) / 2)
+  if (rstpm2_gradient_is_sound(model, type)) {
+    limits <- matrix(unlist(predict(model, se.fit = TRUE, level = level)), ncol = 3L)
+    std_error <- abs(link$to(limits[, 3L]) - link$to(limits[, 2L])) / (2 * z)
+  } else {
+    estimate <- as.vector(predict(model))
+    std_error <- rstpm2_delta_method(model, function(fit) link$to(as.vector(predict(fit))))
+    ends <- lapply(c(-z, z), function(sign) link$from(link$to(estimate) + sign * std_error))
+    limits <- cbind(estimate, do.call(pmin, ends), do.call(pmax, ends))
+  }
+  cbind(limits[, 1L], std_error * link$slope(limits[, 1L]), limits[, 2:3, drop = FALSE])
+}
+
+# rstpm2's gradient for "meanhaz" leaves out the denominator, and those for frailty models leave
+# out the frailty or fail. Its numerical ones step each coefficient by 6e-6, whatever the unit of
+# its column, which is far too much for a column such as an income.
+rstpm2_gradient_is_sound <- function(model, type) {
+  steps <- .Machine$double.eps^(1 / 3) * pmax(1, abs(model@coef))
+  type != "meanhaz" && !model@frailty && !isTRUE(model@args$copula) &&
+    all(apply(abs(model@x), 2L, max) * steps < 0.05)
+}
+
+rstpm2_delta_method <- function(model, value_of) {
+  steps <- 1e-4 * sqrt(diag(model@vcov))
+  gradient <- do.call(cbind, lapply(seq_along(steps), function(i) {
+    moved <- function(by) {
+      model@fullcoef[i] <- model@fullcoef[i] + by
+      value_of(model)
+    }
+    (moved(steps[i]) - moved(-steps[i])) / (2 * steps[i])
+  }))
+  sqrt(rowSums((gradient %*% model@vcov) * gradient))
+}

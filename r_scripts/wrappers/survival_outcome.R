@@ -1,0 +1,96 @@
+# The left side of a survival formula, for coxph and stpm2.
+
+# Returns the Surv matrix `y`, its `type`, and the expressions for `entry`, `time` and `event`.
+survival_outcome <- function(formula, data) {
+  left <- if (is.call(formula) && length(formula) == 3L) formula[[2L]]
+  if (!is.call(left) || !deparse1(left[[1L]]) %in% c("Surv", "survival::Surv")) {
+    refuse("The formula must start with Surv(), as in 'Surv(time, event) ~ x'.")
+  }
+  left[[1L]] <- quote(survival::Surv)
+  parts <- as.list(match.call(survival::Surv, left))
+  given <- function(part) eval(part, data, asNamespace("survival"))
+  type <- given(parts[["type"]]) %||% ""
+  codes <- Filter(Negate(is.null), lapply(c("time", "time2", "event"), function(at) parts[[at]]))
+  has_event <- length(codes) > 1L && type != "interval2"
+  event <- if (has_event) codes[[length(codes)]]
+  times <- if (has_event) codes[-length(codes)] else codes
+  for (time in times) {
+    survival_check_time(given(time), deparse1(time), is_bound = startsWith(type, "interval"))
+  }
+  if (has_event && type != "interval") {
+    survival_check_event(given(event), deparse1(event))
+  }
+  if (length(times) == 2L) {
+    survival_check_order(lapply(times, given), vapply(times, deparse1, ""), type, given(event))
+  }
+  y <- withCallingHandlers(given(left), warning = function(problem) {
+    refuse(deparse1(formula[[2L]]), " is not a valid outcome: ", conditionMessage(problem), ".")
+  })
+  is_counting <- attr(y, "type") == "counting"
+  list(
+    y = y, type = attr(y, "type"), event = event, entry = if (is_counting) times[[1L]],
+    time = times[[1L + is_counting]]
+  )
+}
+
+survival_check_time <- function(time, name, is_bound = FALSE) {
+  if (!is.numeric(time)) {
+    refuse(
+      "The time ", quoted(name), " must be numbers, but is of class ", quoted(class(time)[1L]),
+      ". Convert a duration to the unit that you want, as with .dt.days."
+    )
+  }
+  # An infinite bound is how an open interval is written.
+  bad <- which(if (is_bound) time < 0 & is.finite(time) else time < 0 | is.infinite(time))
+  if (length(bad)) {
+    refuse(
+      "The time ", quoted(name), " must not be negative or infinite, but holds ", time[bad[1L]], "."
+    )
+  }
+}
+
+# With codes 0, 1 and 2, Surv makes the 1s censored and the 0s missing, with only a warning.
+survival_check_event <- function(event, name) {
+  seen <- sort(unique(event))
+  is_binary <- is.logical(event) || is.numeric(event) && (all(seen %in% 0:1) || all(seen %in% 1:2))
+  if (!is_binary) {
+    refuse(
+      "The event ", quoted(name), " must be binary (0 and 1, booleans, or 1 and 2 with 2 for the ",
+      "event), but holds ", if (is.factor(event)) "the categories ", quoted(utils::head(seen, 6L)),
+      ". Say which value is the event, by a comparison with ==."
+    )
+  }
+}
+
+# Surv turns these rows into missing values.
+survival_check_order <- function(times, names, type, event) {
+  bad <- switch(type,
+    interval = times[[1L]] > times[[2L]] & event == 3,
+    interval2 = times[[1L]] > times[[2L]],
+    times[[1L]] >= times[[2L]]
+  )
+  if (any(bad, na.rm = TRUE)) {
+    first <- which(bad)[1L]
+    refuse(
+      quoted(names[1L]), " must come before ", quoted(names[2L]), ", but does not in ",
+      sum(bad, na.rm = TRUE), " of the rows (", times[[1L]][first], " and ", times[[2L]][first], ")."
+    )
+  }
+}
+
+# stpm2 takes an event column of all zeros to mean that everybody had the event.
+survival_require_events <- function(status) {
+  if (!any(status > 0, na.rm = TRUE)) {
+    refuse("There are no events in the rows without missing values: every time is censored.")
+  }
+}
+
+# The estimate as a step function from 1, thinned to what a picture can show.
+survival_kaplan_meier <- function(y, weights, most = 500L) {
+  one_group <- structure(rep(1L, nrow(y)), levels = "all", class = "factor")
+  curve <- survival::survfitKM(one_group, y, weights, se.fit = FALSE, robust = FALSE)
+  steps <- unique(c(which(curve$n.event > 0), length(curve$time)))
+  steps <- steps[unique(round(seq(1L, length(steps), length.out = most)))]
+  start <- if (attr(y, "type") == "counting") min(y[, 1L]) else 0
+  data.frame(time = c(start, curve$time[steps]), survival = c(1, curve$surv[steps]))
+}

@@ -1,0 +1,42 @@
+"""What the survival models share: grids of times, and per-row labels such as clusters."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert.columns import convert_column
+from rbridge.convert.nodes import Vector
+from rbridge.wrappers._shared.frame import ModelFrame, row_values
+
+
+def time_grid(times: Any, argument: str = "times") -> np.ndarray:
+    """One time or several, as an array."""
+    grid = np.atleast_1d(np.asarray(times))
+    if grid.ndim != 1 or not grid.size or grid.dtype.kind not in "iuf":
+        raise TypeError(f"{argument} must be a number or a list of numbers, not {times!r:.60}.")
+    for bad in grid[~(np.isfinite(grid) & (grid >= 0))][:1]:
+        raise ValueError(f"{argument} must not be negative, missing or infinite, but holds {bad}.")
+    return grid.astype(float)
+
+
+def by_row_and_time(index: pd.Index, times: np.ndarray) -> pd.MultiIndex:
+    """Each row's label at each time."""
+    rows = index.repeat(len(times))
+    levels = [rows.get_level_values(level) for level in range(rows.nlevels)]
+    return pd.MultiIndex.from_arrays(
+        [*levels, np.tile(times, len(index))], names=[*index.names, "time"]
+    )
+
+
+def row_labels(frame: ModelFrame, value: Any, argument: str) -> Vector | None:
+    """Identifiers of any type, given as a column name or an array."""
+    if value is None:
+        return None
+    return convert_column(row_values(frame.source, value, argument), argument)
+
+
+def exponentiated(coefficients: pd.DataFrame) -> pd.DataFrame:
+    table = coefficients[["estimate", "conf_low", "conf_high"]]
+    with np.errstate(over="ignore"):
+        return pd.DataFrame(np.exp(table.to_numpy(float)), table.index, table.columns)
