@@ -42,45 +42,6 @@ hmisc_fit <- function(arguments, repair) {
   fit
 }
 
-# Hmisc's own functions, in an environment whose helpers give the same values sooner. The
-# namespace stays as it is.
-hmisc_quicker_copy <- function(kclosest, far) {
-  helpers <- list2env(parent = asNamespace("Hmisc"), list(
-    whichClosest = hmisc_closest,
-    whichClosek = function(x, y, k) hmisc_one_of_closest(x, y, kclosest %||% k),
-    whichClosePW = hmisc_watch_weighted(far),
-    # factor() would spell out every number as text, and table() calls it.
-    factor = hmisc_factor,
-    table = function(x) table(if (is.factor(x)) x else hmisc_factor(x)),
-    # apply() would copy the matrix first. These functions only ever apply over columns.
-    apply = function(x, margin, fun) {
-      stopifnot(margin == 2L)
-      sapply(stats::setNames(seq_len(ncol(x)), colnames(x)), function(j) fun(x[, j]))
-    },
-    # Row names on the working matrix would be copied along with each of its columns.
-    matrix = function(data, ..., dimnames = NULL) {
-      if (is.double(data) && length(dimnames)) dimnames[1L] <- list(NULL)
-      matrix(data, ..., dimnames = dimnames)
-    },
-    cat = function(first, ...) {
-      caller <- parent.frame()
-      if (identical(first, "Iteration")) {
-        report_progress(..1 - 1L, caller$burnin + caller$n.impute, "Imputing")
-      }
-    }
-  ))
-  for (name in c("aregImpute", "areg", "aregTran", "rcspline.eval")) {
-    helpers[[name]] <- getExportedValue("Hmisc", name)
-    environment(helpers[[name]]) <- helpers
-  }
-  helpers$aregImpute
-}
-
-hmisc_factor <- function(x) {
-  distinct <- unique(x)
-  factor(distinct)[match(x, distinct)]
-}
-
 # Hmisc's weighted matching, noting in `far` each draw without a donor, and its closest donor.
 hmisc_watch_weighted <- function(far) {
   far$n_draws <- 0

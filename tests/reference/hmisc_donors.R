@@ -1,6 +1,7 @@
-# The sorted searches in inputs[1] beside Hmisc's scans, on donors that tie in every way.
+# The sorted searches and counts in the folder inputs[1] beside R's own, on values that tie in every way.
 
-source(inputs[1L])
+source(file.path(inputs[1L], "hmisc_donors.R"))
+source(file.path(inputs[1L], "hmisc_quicker.R"))
 
 after_seed <- function(seed, donors) {
   set.seed(seed)
@@ -13,9 +14,14 @@ cases <- lapply(1:150, function(seed) {
   # From 1e17, the distances to all donors round to the same double.
   w <- c(round(rnorm(8), 2), x[1], mean(x[1:2]), 1e17, -1e17)
   k <- sample(4, 1)
+  alike <- c(x, x * (1 + 2e-16), x * (1 + 2e-14))
   data.frame(
-    ours = c(hmisc_closest(x, w), after_seed(seed, hmisc_one_of_closest(x, w, k))),
-    stock = c(Hmisc::whichClosest(x, w), after_seed(seed, Hmisc::whichClosek(x, w, k)))
+    ours = c(
+      hmisc_counts(alike), hmisc_closest(x, w), after_seed(seed, hmisc_one_of_closest(x, w, k))
+    ),
+    stock = c(
+      unname(table(alike)), Hmisc::whichClosest(x, w), after_seed(seed, Hmisc::whichClosek(x, w, k))
+    )
   )
 })
 emit(as.list(do.call(rbind, cases)))

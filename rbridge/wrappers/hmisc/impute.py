@@ -135,8 +135,8 @@ def from_r(model: Any, data: Any = None) -> AregImpute:
     --------
     >>> import rbridge as rb
     >>> with rb.Workspace() as r:
-    ...     r.run("fit <- Hmisc::aregImpute(~ Ozone + Temp, airquality, pr = FALSE)")
-    ...     result = rb.hmisc.from_r(r["fit"], r["airquality"])
+    ...     r.run("air <- airquality; fit <- Hmisc::aregImpute(~ Ozone + Temp, air, pr = FALSE)")
+    ...     result = rb.hmisc.from_r(r["fit"], r["air"])
     >>> result.imputed["Ozone"].shape
     (37, 5)
     """

@@ -1,6 +1,6 @@
 # The stock side of the imputation benchmark, for plain Rscript.
-#   imputation_stock.R simulate SIMULATOR.R ROWS GROUP.parquet
-#   imputation_stock.R impute GROUP.parquet SEED IMPUTED.parquet
+#   imputation.R simulate SIMULATOR.R ROWS GROUP.parquet
+#   imputation.R impute GROUP.parquet SEED IMPUTED.parquet
 
 # One group's minutes with counts above zero, 27% of them from PSUs that recorded no steps.
 simulate_group <- function(n_rows) {

@@ -1,0 +1,91 @@
+"""One group's imputation against stock Hmisc, and the accelerometer steps at two sizes."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from harness import FOLDER, Row, in_turns, main, peak_bytes, seconds
+
+from rbridge.methods import imputation
+from rbridge.runtime.discovery import find_runtime
+
+SEED = 2016
+PREDICTORS = [
+    *("PAXINTEN", "mean_counts", "BMXBMI", "BMXHT", "BMXWAIST", "BMXLEG", "RIDAGEMN", "WTMEC2YR"),
+    *("PAXDAY", "time_of_day", "RIDRETH1"),
+]
+
+
+def stock(*arguments: object) -> str:
+    runtime = find_runtime()
+    command = [
+        runtime.rscript,
+        "--vanilla",
+        FOLDER / "reference/imputation.R",
+        *map(str, arguments),
+    ]
+    return subprocess.check_output(command, env=runtime.environment(), text=True)
+
+
+def cpu_seconds() -> float:
+    """Of this process and its live workers."""
+    workers = psutil.Process().children(recursive=True)
+    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+
+
+def against_stock(group: Path, stock_cpu: float, stock_values: Path, full: bool) -> Iterator[Row]:
+    results = []
+
+    def impute() -> None:
+        settings = {"target": "PAXSTEP", "predictors": PREDICTORS, "seed": SEED}
+        results.append(imputation.impute(group, cluster=["SDMVSTRA", "SDMVPSU"], **settings))
+
+    started = cpu_seconds()
+    peak = peak_bytes(impute)
+    ours = cpu_seconds() - started
+    name = f"impute, {results[0].stats.n_obs:,} rows, 27% missing"
+    detail = f"5 imputations in {ours:.0f} CPU s; stock Hmisc takes {stock_cpu:.0f} for each"
+    yield Row(name, detail, 5 * stock_cpu / ours, "x faster", at_least=5 if full else None)
+    yield Row(name, "peak memory, workers included", peak / 1e9, "GB", at_most=12)
+    differing = results[0].imputed[0].to_numpy() != pd.read_parquet(stock_values)["imputed"]
+    yield Row(name, "first imputation against stock", differing.sum(), "cells differ", at_most=0)
+
+
+def one_group(n_rows: int, full: bool) -> Iterator[Row]:
+    simulator = FOLDER.parent / "r_scripts/methods/imputation/simulate.R"
+    with tempfile.TemporaryDirectory() as folder:
+        group, values = Path(folder, "group.parquet"), Path(folder, "stock.parquet")
+        stock("simulate", simulator, n_rows, group)
+        stock_cpu = float(stock("impute", group, SEED, values).split()[0])
+        yield from against_stock(group, stock_cpu, values, full)
+
+
+def accelerometer() -> Iterator[Row]:
+    small, _ = imputation.simulate(n_psus=25, n_missing_psus=0, seed=1)
+    large = pd.concat([small.assign(SEQN=small["SEQN"] + 100 * k) for k in range(10)])
+    name = f"non-wear and cadence, {len(large):,} minutes"
+
+    def work(minutes: pd.DataFrame) -> float:
+        return seconds(lambda: (imputation.non_wear(minutes), imputation.cadence(minutes)))
+
+    short, long = in_turns(lambda: work(small), lambda: work(large))
+    detail = f"{long:.2f} s against {short:.2f} s for a tenth"
+    yield Row(name, detail, long / short, at_most=13)
+    large = large.iloc[np.random.default_rng(1).permutation(len(large))]
+    times = []
+    peak = peak_bytes(lambda: times.append(work(large)))
+    yield Row(name, f"shuffled ({times[0]:.1f} s): peak memory", peak / 1e9, "GB", at_most=4)
+
+
+def measure(full: bool) -> Iterator[Row]:
+    yield from accelerometer()
+    yield from one_group(1_900_000 if full else 100_000, full)
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,45 @@
+"""Multiple imputation of repeated measures that are missing in whole clusters of a survey."""
+
+from rbridge.methods.imputation.accelerometer import (
+    CADENCE_BANDS,
+    cadence,
+    cadence_band,
+    eligible,
+    mean_counts,
+    non_wear,
+    prepare,
+    time_of_day,
+    valid_days,
+)
+from rbridge.methods.imputation.masking import METHODS, masking_study
+from rbridge.methods.imputation.masking_result import MaskingStudy
+from rbridge.methods.imputation.model import ImputationModel
+from rbridge.methods.imputation.pooling import BeforeAndAfter, Pooled, analyse, pool
+from rbridge.methods.imputation.result import Imputations
+from rbridge.methods.imputation.run import impute
+from rbridge.methods.imputation.simulator import simulate
+from rbridge.methods.imputation.timeline import Columns
+
+__all__ = [
+    "CADENCE_BANDS",
+    "METHODS",
+    "BeforeAndAfter",
+    "Columns",
+    "ImputationModel",
+    "Imputations",
+    "MaskingStudy",
+    "Pooled",
+    "analyse",
+    "cadence",
+    "cadence_band",
+    "eligible",
+    "impute",
+    "masking_study",
+    "mean_counts",
+    "non_wear",
+    "pool",
+    "prepare",
+    "simulate",
+    "time_of_day",
+    "valid_days",
+]

@@ -1,0 +1,204 @@
+"""From minute records to wear time and cadence."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbridge.convert import as_frame
+from rbridge.methods.imputation.timeline import NHANES, Columns, Timeline, clock, labels, numbers
+from rbridge.wrappers._shared import pick_column
+
+TIMES_OF_DAY = ("00-05", "06-11", "12-17", "18-23")
+CADENCE_BANDS = ("0", "1-19", "20-39", "40-59", "60-79", "80-99", "100-119", "120+")
+_BAND_STARTS = np.array([np.nextafter(0, 1), 20, 40, 60, 80, 100, 120])
+
+
+def eligible(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
+    """Whether each minute has a count, from a calibrated monitor whose data is reliable.
+
+    Examples
+    --------
+    >>> eligible({"PAXCAL": [1, 2, 1], "PAXSTAT": [1, 1, 2], "PAXINTEN": [5, 5, 5]}).tolist()
+    [True, False, False]
+    """
+    frame = as_frame(minutes, "minutes")
+    calibrated, reliable, counts = (
+        numbers(frame, name) for name in (columns.calibrated, columns.reliable, columns.counts)
+    )
+    return pd.Series((calibrated == 1) & (reliable == 1) & ~np.isnan(counts), frame.index)
+
+
+def time_of_day(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
+    """Each minute's quarter of the day, as a categorical.
+
+    Examples
+    --------
+    >>> time_of_day({"PAXHOUR": [5, 6, 23]}).tolist()
+    ['00-05', '06-11', '18-23']
+    """
+    frame = as_frame(minutes, "minutes")
+    return _categories(clock(frame, columns.hour, 24) // 6, TIMES_OF_DAY, frame.index)
+
+
+def mean_counts(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
+    """For each minute, its person's mean count over the minutes with counts above zero.
+
+    Examples
+    --------
+    >>> mean_counts({"SEQN": [1, 1, 1, 2], "PAXINTEN": [0, 10, 20, 7]}).tolist()
+    [15.0, 15.0, 15.0, 7.0]
+    """
+    frame = as_frame(minutes, "minutes")
+    person, counts = labels(frame, columns.person)[0], numbers(frame, columns.counts)
+    means = _ratio(np.bincount(person, np.nan_to_num(counts)), np.bincount(person, counts > 0))
+    return pd.Series(means[person], frame.index)
+
+
+def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> pd.DataFrame:
+    """The eligible minutes in time order, with the predictors that the paper derives.
+
+    It adds `time_of_day` and `mean_counts`, makes the day categorical, and joins the columns of
+    `people`, which has one row for each person.
+
+    Examples
+    --------
+    >>> from rbridge.methods import imputation
+    >>> minutes, people = imputation.simulate(n_psus=4, n_missing_psus=1, n_days=1, seed=1)
+    >>> list(prepare(minutes, people).columns[10:13])
+    ['time_of_day', 'mean_counts', 'SDMVSTRA']
+    """
+    frame = as_frame(minutes, "minutes")
+    frame = frame[eligible(frame, columns=columns).to_numpy()]
+    if frame.empty:
+        raise ValueError(
+            f"No minute has a count with {columns.calibrated} and {columns.reliable} both 1."
+        )
+    frame = frame.iloc[Timeline(frame, columns).order]
+    added = {
+        "time_of_day": time_of_day(frame, columns=columns).array,
+        "mean_counts": mean_counts(frame, columns=columns).array,
+    }
+    if people is not None:
+        table = as_frame(people, "people")
+        known = pd.Index(pick_column(table, columns.person, "people"))
+        if not known.is_unique:
+            raise ValueError(f"people has {columns.person} {known[known.duplicated()][0]} twice.")
+        person, names = labels(frame, columns.person)
+        if ((rows := known.get_indexer(names)) < 0).any():
+            raise ValueError(f"people has no row for {columns.person} {names[rows < 0][0]}.")
+        for name, column in table.drop(columns=columns.person).items():
+            added[str(name)] = column.array.take(rows[person])
+    if taken := [name for name in added if name in frame.columns]:
+        raise ValueError(f"minutes already has a column {taken[0]!r}. Drop or rename it.")
+    return frame.astype({columns.day: "category"}).assign(**added)
+
+
+def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
+    """Whether each minute lies in a non-wear period, by the NCI's rule.
+
+    Within a person's day, a period starts at a zero count and survives runs of one or two minutes
+    with counts from 1 to 100. A third such minute, a higher count, or a missing count or row ends
+    it. It spans its first to its last zero, and counts if that is at least 60 minutes.
+
+    Examples
+    --------
+    >>> hour = {"SEQN": 1, "PAXDAY": 1, "PAXHOUR": 0, "PAXMINUT": range(60)}
+    >>> int(non_wear(hour | {"PAXINTEN": [0] * 30 + [99, 100] + [0] * 28}).sum())
+    60
+    """
+    frame = as_frame(minutes, "minutes")
+    timeline = Timeline(frame, columns)
+    flags = np.empty(len(frame), dtype=bool)
+    flags[timeline.order] = timeline.non_wear()
+    return pd.Series(flags, frame.index, name="non_wear")
+
+
+def valid_days(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd.DataFrame:
+    """By person and day: `wear_minutes`, and whether they make the day `valid`.
+
+    Examples
+    --------
+    >>> hour = {"SEQN": 1, "PAXDAY": 1, "PAXHOUR": 0, "PAXMINUT": range(60), "PAXINTEN": 9}
+    >>> valid_days(hour).to_dict("records")
+    [{'wear_minutes': 60, 'valid': False}]
+    """
+    timeline = Timeline(as_frame(minutes, "minutes"), columns)
+    day, index = timeline.person_days()
+    worn = np.bincount(day[timeline.worn()], minlength=len(index))
+    return pd.DataFrame({"wear_minutes": worn, "valid": _is_valid(worn, hours)}, index)
+
+
+def cadence_band(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
+    """Each minute's band of steps, as a categorical.
+
+    Examples
+    --------
+    >>> cadence_band({"PAXSTEP": [0, 19, 20, 120]}).tolist()
+    ['0', '1-19', '20-39', '120+']
+    """
+    frame = as_frame(minutes, "minutes")
+    steps = numbers(frame, columns.steps)
+    return _categories(np.where(np.isnan(steps), -1, _band(steps)), CADENCE_BANDS, frame.index)
+
+
+def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd.DataFrame:
+    """By person: minutes and steps per valid day, in each cadence band, while the monitor is worn.
+
+    The columns are `valid_days`, `days_used`, `steps_per_day`, `minutes_0`, `minutes_1_19` to
+    `minutes_120_up`, and `steps_1_19` to `steps_120_up`. A valid day is used unless steps are
+    missing in a worn minute with counts. Without such a day, a person's averages are NaN.
+
+    Examples
+    --------
+    >>> hour = {"SEQN": 1, "PAXDAY": 1, "PAXHOUR": 0, "PAXMINUT": range(60), "PAXINTEN": 9}
+    >>> table = cadence(hour | {"PAXSTEP": [25] * 10 + [0] * 50}, hours=1)
+    >>> table.loc[1, ["minutes_20_39", "steps_20_39"]].tolist()
+    [10.0, 250.0]
+    """
+    frame = as_frame(minutes, "minutes")
+    timeline = Timeline(frame, columns)
+    day, days = timeline.person_days()
+    worn = timeline.worn()
+    steps = numbers(frame, columns.steps)[timeline.order][worn]
+    steps[np.isnan(steps) & (timeline.counts[worn] == 0)] = 0
+    day = day[worn]
+    valid = _is_valid(np.bincount(day, minlength=len(days)), hours)
+    used = valid & (np.bincount(day[np.isnan(steps)], minlength=len(days)) == 0)
+
+    people, n_bands = timeline.people, len(CADENCE_BANDS)
+    owner = people.get_indexer(days.get_level_values(0))
+    counted = used[day]
+    steps = steps[counted]
+    cell = owner[day[counted]] * n_bands + _band(steps)
+    n_valid, n_used = (np.bincount(owner[flags], minlength=len(people)) for flags in (valid, used))
+    time, total = (
+        _ratio(np.bincount(cell, w, len(people) * n_bands).reshape(-1, n_bands), n_used[:, None])
+        for w in (None, steps)
+    )
+    names = [band.replace("-", "_").replace("+", "_up") for band in CADENCE_BANDS]
+    return pd.DataFrame(
+        {"valid_days": n_valid, "days_used": n_used, "steps_per_day": total.sum(axis=1)}
+        | {f"minutes_{name}": time[:, k] for k, name in enumerate(names)}
+        | {f"steps_{name}": total[:, k] for k, name in enumerate(names) if k},
+        people,
+    )
+
+
+def _band(steps: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.searchsorted(_BAND_STARTS, steps, side="right")
+
+
+def _is_valid(wear_minutes: NDArray[np.intp], hours: float) -> NDArray[np.bool_]:
+    if not 0 < hours <= 24:
+        raise ValueError(f"hours must be above 0 and at most 24, not {hours!r}.")
+    return wear_minutes >= 60 * hours
+
+
+def _ratio(total: NDArray[Any], count: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(total / np.where(count > 0, count, np.nan))
+
+
+def _categories(codes: NDArray[Any], names: tuple[str, ...], index: pd.Index) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)), index)

@@ -1,0 +1,204 @@
+"""The imputation model of one group, settled and checked before any long work."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbridge.methods.imputation import clusters
+from rbridge.methods.imputation.rows import ONLY_GROUP, as_names
+from rbridge.results import PerRow, Record
+from rbridge.wrappers._shared import ModelFrame, r_arguments
+from rbridge.wrappers.hmisc.impute import check_settings
+from rbridge.wrappers.hmisc.variables import Variable, check_estimable, write_formula
+
+Predictors = Sequence[str] | Mapping[Any, Sequence[str]] | Callable[[Any], Sequence[str]]
+Item = TypeVar("Item")
+
+_DEFAULT_KNOTS = 3
+# Below this a bootstrap sample often misses the level, and aregImpute stops.
+_FEWEST_DONORS_OF_A_LEVEL = 5
+_FEWEST_DONORS = 10
+_R_BYTES_PER_CELL = 80
+
+
+class ImputationModel(Record):
+    """What was fitted in one group.
+
+    `clusters` are those with donors, in the order of R's `contr.sum`, whose columns are named in
+    `contrasts`. `dropped` says why a predictor was left out.
+    """
+
+    formula: str
+    seed: int | None = None
+    predictors: tuple[str, ...]
+    dropped: dict[str, str]
+    contrasts: tuple[str, ...]
+    clusters: PerRow[tuple[Any, ...]]
+    n_terms: int
+
+
+@dataclass(frozen=True)
+class Specification:
+    target: str
+    predictors: Predictors
+    cluster: tuple[str, ...]
+    linear: tuple[str, ...]
+    settings: Mapping[str, Any]
+
+    def predictors_of(self, key: Hashable) -> tuple[str, ...]:
+        given = self.predictors
+        if isinstance(given, Mapping) and key not in given:
+            raise ValueError(f"predictors has no entry for the group {key!r}.")
+        chosen = (
+            given(key) if callable(given) else given[key] if isinstance(given, Mapping) else given
+        )
+        names = tuple(dict.fromkeys(as_names(chosen)))
+        for name in names:
+            if name == self.target or name in self.cluster:
+                role = "the target" if name == self.target else "a cluster column"
+                raise ValueError(f"{name!r} is {role}, so it cannot be a predictor too.")
+        return names
+
+    def columns_of(self, key: Hashable) -> list[str]:
+        return [self.target, *self.predictors_of(key), *self.cluster]
+
+    def plan(self, key: Hashable, rows: pd.DataFrame) -> ImputationModel:
+        """The model for a group's rows, some of which lack the target."""
+        try:
+            return self._plan(self.predictors_of(key), rows)
+        except ValueError as error:
+            raise ValueError(f"{in_group(key)}{error}") from None
+
+    def _plan(self, names: Sequence[str], rows: pd.DataFrame) -> ImputationModel:
+        target = Variable(self.target, rows[self.target])
+        donors = ~target.missing
+        if len(target.distinct) < 2:
+            found = "only one value" if donors.any() else "no donors"
+            raise ValueError(
+                f"{self.target!r} has {found} to impute {target.missing.sum():,} rows from. "
+                "Merge the group with another, or leave it out with exclude=."
+            )
+        candidates = [Variable(name, rows[name]) for name in names]
+        dropped = {v.name: reason for v in candidates if (reason := v.why_useless())}
+        kept = [variable for variable in candidates if variable.name not in dropped]
+        if not kept:
+            raise ValueError(f"No predictor is left to impute from: {dropped}.")
+
+        knots = int(np.min(self.settings.get("nk", _DEFAULT_KNOTS)))
+        splined = {
+            variable.name: knots - 1
+            for variable in (target, *kept)
+            if variable.name not in self.linear and _takes_spline(variable, donors, knots)
+        }
+        places, observed = np.zeros(0, np.intp), list[Hashable]()
+        if self.cluster:
+            places, observed = clusters.observed_clusters(rows[list(self.cluster)], donors)
+        contrasts = clusters.contrast_names(len(observed), rows.columns)
+        n_terms = len(contrasts) + sum(
+            len(v.distinct) - 1 if v.is_categorical else splined.get(v.name, 1) for v in kept
+        )
+        if donors.sum() < max(_FEWEST_DONORS, n_terms + 2):
+            raise ValueError(
+                f"{donors.sum()} donors are too few for a model of {n_terms} terms. "
+                "Merge the group with another, or use fewer predictors."
+            )
+        for variable in kept:
+            # With clusters given, whole numbers among the predictors are not their codes.
+            check_estimable(target, variable, names if self.cluster else self.linear)
+        for variable in (target, *kept):
+            _check_donors(variable, donors)
+        if contrasts:
+            clusters.check_separable(kept, splined, np.where(donors, places, -1))
+
+        terms = {v.name: not (v.is_categorical or v.name in splined) for v in (target, *kept)}
+        return ImputationModel(
+            formula=write_formula(terms | dict.fromkeys(contrasts, True)),
+            predictors=tuple(variable.name for variable in kept),
+            dropped=dropped,
+            contrasts=contrasts,
+            clusters=tuple(observed),
+            n_terms=n_terms,
+        )
+
+    def model_data(self, model: ImputationModel, rows: pd.DataFrame) -> pd.DataFrame:
+        """The columns of the model's formula, contrasts included."""
+        data = rows[[self.target, *model.predictors]]
+        if not model.contrasts:
+            return data
+        donors = ~Variable(self.target, rows[self.target]).missing
+        places, _ = clusters.observed_clusters(rows[list(self.cluster)], donors)
+        return data.assign(**clusters.contrasts(places, model.contrasts))
+
+    def model_frame(self, model: ImputationModel, rows: pd.DataFrame) -> ModelFrame:
+        data = self.model_data(model, rows)
+        return ModelFrame(data, data.columns)
+
+    def task(self, key: Hashable, model: ImputationModel, rows: pd.DataFrame) -> dict[str, Any]:
+        """The arguments of R's `imputation_group`."""
+        frame = self.model_frame(model, rows)
+        given = {"formula": frame.code(model.formula), "data": frame.data}
+        aliases = {alias: name for name, alias in frame.columns.aliases().items()}
+        return {
+            "arguments": r_arguments(given, self.settings),
+            "where": in_group(key),
+            "aliases": aliases,
+        }
+
+
+def areg_settings(given: Mapping[str, Any], r_args: Mapping[str, Any] | None) -> dict[str, Any]:
+    """aregImpute's arguments by their R names, checked."""
+    r_arguments(given, r_args)
+    settings = {name: value for name, value in given.items() if value is not None}
+    settings |= r_args or {}
+    check_settings(settings)
+    if settings.get("type") == "regression":
+        raise ValueError("This method imputes from donors. For regression, use rb.hmisc.")
+    return settings
+
+
+def in_group(key: Hashable) -> str:
+    return "" if key == ONLY_GROUP else f"In group {key!r}: "
+
+
+def task_bytes(model: ImputationModel, n_rows: int) -> int:
+    return _R_BYTES_PER_CELL * n_rows * (model.n_terms + 2)
+
+
+class LazyTasks(Sequence[Mapping[str, Any]]):
+    """Tasks whose data is read only when each is about to run."""
+
+    def __init__(self, items: Sequence[Item], make: Callable[[Item], Mapping[str, Any]]) -> None:
+        self._items: Sequence[Any] = items
+        self._make: Callable[[Any], Mapping[str, Any]] = make
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._make(self._items[number])
+
+
+def _takes_spline(variable: Variable, donors: NDArray[np.bool_], knots: int) -> bool:
+    """Whether Hmisc will find knots. Where it finds none, it stops without a message."""
+    values = variable.numbers[donors & ~variable.missing]
+    if not knots or variable.is_categorical or len(pd.unique(values)) < knots + 2:
+        return False
+    return len(np.unique(np.quantile(values, np.linspace(0.1, 0.9, 2 * knots)))) >= 3
+
+
+def _check_donors(variable: Variable, donors: NDArray[np.bool_]) -> None:
+    counts = variable.rows_per_value(donors)
+    if np.count_nonzero(counts) < 2:
+        raise ValueError(
+            f"{variable.name!r} varies only where the target is missing, so its effect cannot be "
+            "estimated. Leave it out."
+        )
+    if variable.levels and counts.min() < _FEWEST_DONORS_OF_A_LEVEL:
+        raise ValueError(
+            f"The level {variable.label(variable.distinct[counts.argmin()])} of {variable.name!r} "
+            f"has {counts.min()} donors, which a bootstrap sample can miss. Merge it with another."
+        )

@@ -1,0 +1,133 @@
+"""Minute records in time order, and the NCI non-wear rule on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbridge.wrappers._shared import pick_column
+
+NON_WEAR_MINUTES = 60
+LONGEST_INTERRUPTION = 2
+INTERRUPTION_COUNTS = 100
+# Days lie further apart than their 1,440 minutes, so that midnight looks like a gap.
+_DAY_STRIDE = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """The names of a minute table's columns. The defaults are NHANES's.
+
+    `day` is any label that tells one person's days apart: a weekday, a number or a date.
+
+    Examples
+    --------
+    >>> Columns(person="id", day="date").counts
+    'PAXINTEN'
+    """
+
+    person: str = "SEQN"
+    day: str = "PAXDAY"
+    hour: str = "PAXHOUR"
+    minute: str = "PAXMINUT"
+    counts: str = "PAXINTEN"
+    steps: str = "PAXSTEP"
+    calibrated: str = "PAXCAL"
+    reliable: str = "PAXSTAT"
+
+
+NHANES = Columns()
+
+
+def numbers(minutes: pd.DataFrame, name: str) -> NDArray[np.float64]:
+    """A column of numbers from zero up, as doubles with NaN for missing."""
+    column = pick_column(minutes, name, "minutes")
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype == object:
+        column = pd.Series(column.to_numpy(object, na_value=np.nan)).infer_objects()
+    if not pd.api.types.is_numeric_dtype(column):
+        raise TypeError(f"Column {name!r} must hold numbers, not {column.dtype}.")
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    wrong = (values < 0) | np.isinf(values)
+    if wrong.any():
+        raise ValueError(
+            f"Column {name!r} holds {values[wrong][0]:g}; it must be finite and at least 0."
+        )
+    return values
+
+
+def clock(minutes: pd.DataFrame, name: str, limit: int) -> NDArray[np.int16]:
+    """Hours or minutes: whole numbers below `limit`."""
+    values = numbers(minutes, name)
+    wrong = ~(values < limit) | (values != np.floor(values))
+    if wrong.any():
+        raise ValueError(
+            f"Column {name!r} holds {values[wrong][0]:g}; "
+            f"it must be a whole number from 0 to {limit - 1}."
+        )
+    return values.astype(np.int16)
+
+
+def labels(minutes: pd.DataFrame, name: str) -> tuple[NDArray[np.intp], pd.Index]:
+    """Each row's place among the column's sorted values, none of which may be missing."""
+    codes, values = pd.factorize(pick_column(minutes, name, "minutes"), sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"Column {name!r} is missing in {(codes < 0).sum():,} rows.")
+    return codes, pd.Index(values, name=name)
+
+
+class Timeline:
+    """The rows of a minute table, ordered by person, day and minute."""
+
+    def __init__(self, minutes: pd.DataFrame, columns: Columns) -> None:
+        if not len(minutes):
+            raise ValueError("minutes has no rows.")
+        person, self.people = labels(minutes, columns.person)
+        day, self.days = labels(minutes, columns.day)
+        time = (person.astype(np.int64) * len(self.days) + day) * _DAY_STRIDE
+        time += 60 * clock(minutes, columns.hour, 24) + clock(minutes, columns.minute, 60)
+        self.order = slice(None) if (np.diff(time) > 0).all() else np.argsort(time)
+        self.time = time[self.order]
+        repeated = np.flatnonzero(np.diff(self.time) == 0)
+        if len(repeated):
+            row = np.flatnonzero(time == self.time[repeated[0]])[0]
+            names = [columns.person, columns.day, columns.hour, columns.minute]
+            example = ", ".join(f"{name}={minutes[name].iloc[row]}" for name in names)
+            raise ValueError(
+                f"{len(repeated):,} duplicate minutes, such as {example}. Drop the duplicates or, "
+                "for records longer than a week, name a date column in Columns(day=...)."
+            )
+        self.counts = numbers(minutes, columns.counts)[self.order]
+
+    def non_wear(self) -> NDArray[np.bool_]:
+        """Whether each minute, in time order, lies in a non-wear period."""
+        zeros = np.flatnonzero(self.counts == 0)
+        if not len(zeros):
+            return np.zeros(len(self.time), dtype=bool)
+        # A zero continues the period of the zero before it if few minutes lie between them,
+        # all of those were recorded, and all have low counts.
+        elapsed = np.diff(self.time[zeros])
+        high_or_missing = np.cumsum(~(self.counts <= INTERRUPTION_COUNTS))[zeros]
+        continues = (
+            (elapsed <= LONGEST_INTERRUPTION + 1)
+            & (elapsed == np.diff(zeros))
+            & (np.diff(high_or_missing) == 0)
+        )
+        first, last = zeros[np.r_[True, ~continues]], zeros[np.r_[~continues, True]]
+        long_enough = last - first + 1 >= NON_WEAR_MINUTES
+        edges = np.zeros(len(self.time) + 1, dtype=np.int8)
+        edges[first[long_enough]] += 1
+        edges[last[long_enough] + 1] -= 1
+        return np.cumsum(edges[:-1], dtype=np.int8) > 0
+
+    def worn(self) -> NDArray[np.bool_]:
+        """Whether each minute has a count and is not non-wear."""
+        return ~self.non_wear() & ~np.isnan(self.counts)
+
+    def person_days(self) -> tuple[NDArray[np.intp], pd.MultiIndex]:
+        """Each minute's place among the person-days, and those person-days."""
+        key = self.time // _DAY_STRIDE
+        starts = np.diff(key, prepend=-1) != 0
+        codes = np.divmod(key[starts], len(self.days))
+        index = pd.MultiIndex.from_arrays([self.people[codes[0]], self.days[codes[1]]])
+        return np.cumsum(starts) - 1, index
