@@ -53,7 +53,7 @@ def compare(
         judged.append(verdicts)
         n_compared += n_present
         hints += [f"{column.name}: {hint}" if column.name else hint for hint in column_hints]
-    problems = alignment.problems
+    problems = alignment.problems + rule.objections(reference, columns)
     if not n_compared and not problems:
         problems = ["there is nothing to compare: both sides are empty, or missing throughout"]
     n_failed = sum(int(verdicts.failed.sum()) for verdicts in judged)

@@ -28,9 +28,8 @@ def estimates_of(model: Any) -> Any:
 
 
 def has_monte_carlo_error(model: Any) -> bool:
-    return isinstance(model, Result) and "mcse" in getattr(
-        vars(model).get("parameters"), "columns", ()
-    )
+    table = getattr(model, "parameters", None) if isinstance(model, Result) else None
+    return isinstance(table, pd.DataFrame) and "mcse" in table
 
 
 def monte_carlo_error_of(model: Any) -> Any:

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -141,8 +141,21 @@ def recording(
         raise ValueError(f"mode must be one of {get_args(Mode)}, not {mode!r}.")
     store = Store(Path(folder).absolute(), max_bytes)
     recorder = Recording(store, mode, resolve(tolerance, None, None))
-    with intercept(recorder):
+    with intercept(recorder), _offline() if mode == "replay" else nullcontext():
         yield recorder
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Child processes and downloaded data sets do not pass through the recording."""
+    before = os.environ.get("RBRIDGE_OFFLINE")
+    os.environ["RBRIDGE_OFFLINE"] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop("RBRIDGE_OFFLINE", None)
+        if before is not None:
+            os.environ["RBRIDGE_OFFLINE"] = before
 
 
 def _title(request: Request) -> str:

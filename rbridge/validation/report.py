@@ -105,7 +105,7 @@ class Report:
         elif self.n_failed:
             verdict = f"FAILED: {self.n_failed:,} of {_count(self.n_compared)} outside"
         else:
-            return "FAILED: the two sides do not line up"
+            return "FAILED: the two sides do not match"
         return f"{verdict} tolerance '{self.tolerance.name}'"
 
     def _lines(self) -> list[str]:

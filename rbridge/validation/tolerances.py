@@ -14,7 +14,7 @@ from rbridge.runtime.progress import progress_bar
 from rbridge.validation.align import Column, align, as_numbers
 from rbridge.validation.estimates import estimates_of, has_monte_carlo_error, monte_carlo_error_of
 
-# How often, at most, a right port may fail a random tolerance, over all values compared.
+# How often a right port with normal noise fails each random check, over all values compared.
 FALSE_ALARM_RATE = 0.001
 _NEAR_ZERO = 1e-3
 _PRINTED = re.compile(r"([<>]?)\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)")
@@ -32,6 +32,10 @@ class Rule(ABC):
     @abstractmethod
     def bands(self, reference: Any, columns: Sequence[Column]) -> list[Band]:
         """One band for each of the columns that `reference` was laid out in."""
+
+    def objections(self, reference: Any, columns: Sequence[Column]) -> list[str]:
+        """What is wrong with the columns as wholes, even if each value is within its band."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -194,6 +198,27 @@ class _SeedSpread(Rule):
         ]
         return _random_bands(reference, columns, spreads, len(draws) - 1)
 
+    def objections(self, reference: Any, columns: Sequence[Column]) -> list[str]:
+        """Bands for single values are wide; a right port is also no further off overall than R."""
+        draws = [_laid_out(reference, refit, columns, "refit") for refit in self.refits]
+        found = []
+        for column, cells in zip(columns, zip(*draws, strict=True), strict=True):
+            gaps = np.array([as_numbers(column.candidate)[0], *cells])
+            gaps -= as_numbers(column.reference)[0]
+            gaps = gaps[:, np.isfinite(gaps).all(axis=0)]
+            if not gaps[1:].any(axis=1).all():
+                continue
+            distance, *usual = np.sqrt(np.mean(gaps**2, axis=1))
+            logs = np.log(usual)
+            multiple = _quantile(FALSE_ALARM_RATE / len(columns), len(logs) - 1)
+            limit = np.exp(logs.mean() + multiple * logs.std(ddof=1) * math.sqrt(1 + 1 / len(logs)))
+            if distance > max(limit, *usual):
+                found.append(
+                    f"{column.name or 'overall'}: the root mean square difference is "
+                    f"{distance:.3g}, and R's other seeds give {min(usual):.3g} to {max(usual):.3g}"
+                )
+        return found
+
 
 def seed_spread(refit: Callable[[int], Any], seeds: int | Iterable[int] = 20) -> Rule:
     """Allow what R differs from itself by, measured now by refitting with other seeds.
@@ -240,17 +265,21 @@ def _laid_out(reference: Any, value: Any, columns: Sequence[Column], what: str) 
 def _random_bands(
     reference: Any, columns: Sequence[Column], spreads: list[np.ndarray], df: float
 ) -> list[Band]:
-    from scipy import special
-
     # Bonferroni: among many values, some stray far by chance.
     n_random = max(sum(int((spread > 0).sum()) for spread in spreads), 1)
-    multiple = -special.stdtrit(df, FALSE_ALARM_RATE / 2 / n_random)
+    multiple = _quantile(FALSE_ALARM_RATE / 2 / n_random, df)
     return [
         (values, np.maximum(floor, np.where(np.isfinite(spread), multiple * spread, 0.0)))
         for (values, floor), spread in zip(
             NUMERICAL.bands(reference, columns), spreads, strict=True
         )
     ]
+
+
+def _quantile(upper_tail: float, df: float) -> float:
+    from scipy import special
+
+    return -float(special.stdtrit(df, upper_tail))
 
 
 def resolve(tolerance: Rule | str | float, reference: Any, candidate: Any) -> Rule:

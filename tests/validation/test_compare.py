@@ -193,6 +193,8 @@ def test_seed_spread_passes_another_draw_and_fails_a_bias():
     spread = seed_spread(draw)
     assert all(compare(draw(0), draw(seed), spread) for seed in range(100, 110))
     assert not compare(draw(0), draw(100) + 0.2, spread)
+    noisier = compare(draw(0), 5 + (draw(100) - 5) * 2.2, spread)
+    assert not noisier and noisier.n_failed == 0 and "root mean square" in str(noisier)
     assert not compare([1.0], [1.001], seed_spread(lambda seed: [1.0]))
 
 

@@ -127,6 +127,16 @@ def test_missing_folder_is_named_and_not_made(tmp_path):
     assert not (tmp_path / "absent").exists()
 
 
+def test_replay_downloads_no_data_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path))
+    monkeypatch.delenv("RBRIDGE_DATA", raising=False)
+    monkeypatch.delenv("RBRIDGE_OFFLINE", raising=False)
+    monkeypatch.setattr("pooch.retrieve", lambda *a, **k: pytest.fail("replay downloaded"))
+    with replaying(tmp_path), pytest.raises(rb.RBridgeError, match="forbids downloading"):
+        rb.datasets.nhanes_mortality()
+    assert "RBRIDGE_OFFLINE" not in os.environ
+
+
 def test_models_that_differ_only_in_r_do_not_share_predictions(tmp_path, live):
     def predictions():
         fits = [rb.stats.lm("mag ~ stations", live["data"][:n]) for n in (20, 30)]
