@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from rbridge._nhanes import nhanes_mortality
 from rbridge.runtime.calls import run
 
-__all__ = ["load"]
+__all__ = ["load", "nhanes_mortality"]
 
 
 def load(package: str, name: str) -> Any:

@@ -7,10 +7,8 @@ make_server <- function(scripts, send) {
   working_folder <- NULL
   function(message) {
     request <- jsonlite::parse_json(message)
-    if (!request$stateful) {
-      before <- session_state()
-      on.exit(restore_session(before))
-    }
+    before <- NULL
+    on.exit(if (!is.null(before)) restore_session(before))
     outcome <- observe(send, function() {
       # A script's own setwd() holds until Python moves too.
       if (!request$stateful || !identical(request$working_folder, working_folder)) {
@@ -23,6 +21,9 @@ make_server <- function(scripts, send) {
       }
       arguments <- c(shared, wire_read(request$arguments, paste0(request$prefix, "-in")))
       session <- describe_session(as.character(request$packages))
+      if (!request$stateful) {
+        before <<- session_state()
+      }
       if (!is.null(request$seed)) {
         set.seed(request$seed)
       }

@@ -18,15 +18,19 @@ package_version_text <- function(name) {
 
 session_state <- function() {
   list(
-    options = as.list(.Options), search = search(), rng = RNGkind(),
-    zone = Sys.getenv("TZ"), collation = Sys.getlocale("LC_COLLATE")
+    options = as.list(.Options), search = search(), namespaces = loadedNamespaces(),
+    rng = RNGkind(), zone = Sys.getenv("TZ"), collation = Sys.getlocale("LC_COLLATE")
   )
 }
 
 # Workers are reused, so no call may leave anything that changes the next one's numbers.
 restore_session <- function(before) {
-  # Options that a package added when it loaded stay: it needs them.
   options(before$options[!mapply(identical, before$options, .Options[names(before$options)])])
+  # New options go, unless they may belong to a package that has just loaded.
+  if (length(loadedNamespaces()) == length(before$namespaces)) {
+    added <- setdiff(names(.Options), names(before$options))
+    options(stats::setNames(vector("list", length(added)), added))
+  }
   for (name in setdiff(search(), before$search)) {
     suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
   }

@@ -58,7 +58,9 @@ read_object <- function(entry, prefix) {
   }
   file <- file(paste0(prefix, "-", entry$blob, ".bin"), "rb", raw = TRUE)
   on.exit(close(file))
-  unserialize(file)
+  object <- unserialize(file)
+  # Code that was a value in R stays one; only rb.RCode is evaluated.
+  if (is.language(object)) call("quote", object) else object
 }
 
 parse_expression <- function(text) {

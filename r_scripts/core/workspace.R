@@ -27,7 +27,8 @@ workspace_get <- function(name) {
 }
 
 workspace_set <- function(name, value) {
-  assign(name, if (is.call(value) || is.name(value)) eval(value, globalenv()) else value, globalenv())
+  value <- self_contained(value)
+  assign(name, if (reads_as_code(value)) eval(as_code(value), globalenv()) else value, globalenv())
   NULL
 }
 

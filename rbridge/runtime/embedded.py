@@ -65,8 +65,8 @@ def main(parent: str, folder: str, scripts_folder: str, request_fd: str, reply_f
         scripts = start_r(Path(scripts_folder))
         send = rinterface.rternalize(reply_from_r)
         serve = scripts["make_server"](scripts, send)
-        reply(b'{"ready":true}')
         for request in requests:
+            reply(b'"received"')
             reply_from_r(serve(request.decode()))
     leave(folder)
 

@@ -21,7 +21,7 @@ from rbridge.runtime.calls import Runner, check_seed, emit_warnings, execute, ru
 from rbridge.runtime.checkpoint import Checkpoint, settle
 from rbridge.runtime.messages import Reply, Request, Session, Shared, named_arguments
 from rbridge.runtime.pool import pool
-from rbridge.runtime.progress import progress_bar
+from rbridge.runtime.progress import progress_bar, task_listener
 from rbridge.runtime.remote import RemoteRunner
 from rbridge.runtime.resources import available_memory, usable_cores
 from rbridge.runtime.settings import options
@@ -30,6 +30,7 @@ _IDLE_WORKER_BYTES = 400 * 2**20
 _COPIES_OF_SHARED_DATA = 4
 _WORTH_RELEASING_BYTES = 20 * 2**20
 _MOST_REMOTE_TASKS_IN_FLIGHT = 64
+_BAR = "{l_bar}{bar}| {n:.0f}/{total} [{elapsed}<{remaining}]"
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,7 @@ class Jobs:
 
         def run_task(number: int) -> Reply | Exception:
             request = request_for(number)
+            task_listener.set(partial(tally.shares_done.__setitem__, number))
             try:
                 with options(progress=False):
                     reply = execute(request, runner)
@@ -180,6 +182,7 @@ class _Tally:
     def __init__(self, label: str, n_tasks: int, max_failed_share: float) -> None:
         self.label, self.n_tasks = label, n_tasks
         self.values: dict[int, Any] = {}
+        self.shares_done = [0.0] * n_tasks
         self._max_failed_share = max_failed_share
         self._failures: dict[int, str] = {}
         self._warnings: Counter[str] = Counter()
@@ -224,7 +227,7 @@ def _drive(
 ) -> None:
     """Keep `width` tasks going. The threads only wait; R does the work in other processes."""
     waiting = [number for number in reversed(range(tally.n_tasks)) if number not in tally.values]
-    bar = progress_bar(tally.label, tally.n_tasks, initial=len(tally.values))
+    bar = progress_bar(tally.label, tally.n_tasks, initial=len(tally.values), bar_format=_BAR)
     with bar, ThreadPoolExecutor(width, "rbridge") as threads:
         running = {}
         try:
@@ -237,6 +240,8 @@ def _drive(
                 done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
                 for future in done:
                     tally.add(running.pop(future), future.result())
-                bar.update(len(done))
+                started = tally.n_tasks - len(waiting)
+                unfinished = sum(1 - tally.shares_done[number] for number in running.values())
+                bar.update(started - unfinished - bar.n)
         finally:
             cancelled.set()

@@ -5,7 +5,7 @@ import os
 import threading
 from concurrent.futures import CancelledError
 
-from rbridge.errors import RBridgeError
+from rbridge.errors import RBridgeError, RCrashError
 from rbridge.runtime.discovery import find_runtime
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
@@ -40,11 +40,15 @@ class Pool:
             self._n_busy += 1
         try:
             return worker.run(request, cancelled)
+        except RCrashError:
+            if not worker.died_idle:
+                raise
         finally:
             with self._changed:
                 self._n_busy -= 1
                 self._idle.append(worker)
                 self._changed.notify_all()
+        return self.run(request, cancelled, limit)
 
     def release(self, shared_key: str | None, collect: bool) -> None:
         """After a job: stop workers beyond the cores, and have the rest drop its large data."""

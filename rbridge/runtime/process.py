@@ -53,7 +53,7 @@ class WorkerProcess:
                 stderr=their_output,
                 pass_fds=(their_requests, their_replies),
                 # Its own group: Ctrl-C reaches only us, and one signal ends all that R started.
-                start_new_session=True,
+                process_group=0,
             )
             children.append(self._child)
         finally:

@@ -1,9 +1,14 @@
 """Progress bars, in terminals, logs and notebooks."""
 
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from rbridge.runtime.settings import current_options
+
+# Inside a task, takes the share of it that is done, in place of a bar of the task's own.
+task_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
 
 
 def _is_watched() -> bool:
@@ -14,7 +19,7 @@ def progress_bar(label: str, total: int | None, **settings: Any) -> Any:
     """A tqdm bar that appears once the work has lasted a second, unless options say no."""
     from tqdm.auto import tqdm
 
-    defaults = {"delay": 1, "leave": False, "mininterval": 0.2 if _is_watched() else 10}
+    defaults = {"delay": 1, "leave": False, "mininterval": 0.2 if _is_watched() else 1}
     disable = not current_options().progress
     return tqdm(desc=label, total=total, disable=disable, miniters=0, **defaults | settings)
 
@@ -27,6 +32,9 @@ class CallProgress:
         self._label = ""
 
     def advance(self, done: int, total: int, label: str) -> None:
+        if listener := task_listener.get():
+            listener(done / total)
+            return
         if label != self._label:
             self.close()
             self._bar, self._label = progress_bar(label, total), label

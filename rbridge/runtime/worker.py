@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rbridge.convert import wire
-from rbridge.errors import RError, RPackageError, RTimeoutError
+from rbridge.errors import RCrashError, RError, RPackageError, RTimeoutError
 from rbridge.runtime.discovery import Runtime
 from rbridge.runtime.lock import locked_r_versions
 from rbridge.runtime.messages import Reply, Request, Session
@@ -35,8 +35,10 @@ class Worker:
         self.runtime = runtime
         self.process = WorkerProcess(runtime, show)
         self.shared_key: str | None = None
+        # Whether it turned out to have died before the last request, and not because of it.
+        self.died_idle = False
         self._stateful = stateful
-        self._ready = False
+        self._has_started = False
         self._transfers = itertools.count()
 
     def run(self, request: Request, cancelled: threading.Event | None = None) -> Reply:
@@ -95,8 +97,14 @@ class Worker:
                 )
             progress.tick(elapsed)
 
-        self._ready = self._ready or self.process.receive(check_cancelled)["ready"]
-        self.process.send(message)
+        try:
+            self.process.send(message)
+            # The receipt comes once R is up, so starting it does not count towards the timeout.
+            self.process.receive(check_cancelled)
+        except RCrashError:
+            self.died_idle = self._has_started
+            raise
+        self._has_started = True
         started = time.monotonic()
         try:
             while "progress" in (answer := self.process.receive(tick)):

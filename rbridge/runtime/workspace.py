@@ -75,7 +75,9 @@ class Workspace:
         to a variable instead.
         """
         if not isinstance(code, str):
-            raise TypeError(f"code must be text, not a {type(code).__name__}. For a file, use source.")
+            raise TypeError(
+                f"code must be text, not a {type(code).__name__}. For a file, use source."
+            )
         self._evaluate(code, None, seed)
 
     def source(self, path: str | os.PathLike[str], *, seed: int | None = None) -> None:
@@ -154,7 +156,9 @@ class Workspace:
         with self._turn:
             if self._closed:
                 raise RBridgeError("This workspace is closed. Open a new rb.Workspace().")
-            request = Request(function, named_arguments(arguments), seed=seed, history=self._history)
+            request = Request(
+                function, named_arguments(arguments), seed=seed, history=self._history
+            )
             self._history = request.key
             # A script's random stream carries on from one run to the next, as it does in R.
             reply = execute(request, partial(self._run_in_r, seed), draw_seed=False)
@@ -173,7 +177,9 @@ class Workspace:
             return self._worker.run(request)
         except RCrashError as crash:
             cause = crash.message.partition(". ")[0]
-            raise RCrashError(f"{cause}. {_STATE_IS_GONE}", crash.exit_status, crash.output) from None
+            raise RCrashError(
+                f"{cause}. {_STATE_IS_GONE}", crash.exit_status, crash.output
+            ) from None
         except RTimeoutError as timeout:
             raise RTimeoutError(f"{str(timeout).partition('. ')[0]}. {_STATE_IS_GONE}") from None
 

@@ -15,11 +15,12 @@ from rbridge.runtime.calls import run
 from rbridge.runtime.resources import available_memory
 from rbridge.wrappers._shared.columns import Column, ModelColumns, kind_of, pick_column
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import as_numbers
+from rbridge.wrappers._shared.xy import as_numbers, is_numeric
 
 NO_COLUMNS = ModelColumns(columns=(), predictors=())
 # Python's matrix, its copy in transit and R's.
 _COPIES_OF_A_MATRIX = 3
+_EXACT_INTEGERS = 2**53
 
 
 class Features(Record):
@@ -51,7 +52,7 @@ class Features(Record):
         found = {
             labels[position]: _levels(x.iloc[:, position], labels[position])
             for position, dtype in enumerate(x.dtypes)
-            if not pd.api.types.is_numeric_dtype(dtype)
+            if not is_numeric(dtype)
         }
         sparse = coding.get("sparse")
         if sparse is None:
@@ -87,7 +88,13 @@ class Features(Record):
         x = self._pick(x) if self.by_name else x.set_axis(list(self.names), axis=1)
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in x.dtypes)
         if is_plain and not self.levels and not self.sparse:
-            return x.to_numpy(dtype=float)
+            values = x.to_numpy(dtype=float)
+            # Integers too large for a double are refused below.
+            if not (
+                np.fmax.reduce(values, None) >= _EXACT_INTEGERS
+                or np.fmin.reduce(values, None) <= -_EXACT_INTEGERS
+            ):
+                return values
         if not self.sparse:
             check_room((len(x), len(terms)), "Pass sparse=True, or drop columns of identifiers.")
         blocks = [

@@ -153,7 +153,12 @@ def fit_model(
 ) -> Fitted:
     """Call `function(arguments, ...)`, whose reply starts with R's `model_entries(fit)`."""
     sent = {"arguments": arguments, **extra}
-    answer = ask_r(function, sent, packages=packages, seed=seed, columns=frame.columns)
+    try:
+        answer = ask_r(function, sent, packages=packages, seed=seed, columns=frame.columns)
+    except RError as error:
+        if cause := frame.cause_of(error.message):
+            raise ValueError(cause) from error
+        raise
     return Fitted(answer, frame.columns, frame.index, frame.data)
 
 

@@ -93,22 +93,43 @@ class ModelFrame:
             raise ValueError(f"weights must not be negative, but holds {smallest}.")
         return values
 
+    def complete_rows(self, names: Iterable[str] | None = None) -> np.ndarray:
+        """Whether each row has a value in all these columns."""
+        complete = np.ones(len(self.index), dtype=bool)
+        for name in self._converted if names is None else names:
+            if (values := self._converted[name].values).null_count:
+                complete &= values.is_valid().to_numpy(zero_copy_only=False)
+        return complete
+
     def require_complete_rows(self, names: Iterable[str]) -> None:
         """R's own words for this, such as "0 (non-NA) cases", name no column."""
-        missing = {
-            name: values.values
-            for name in names
-            if (values := self._converted.get(name)) is not None and values.values.null_count
-        }
-        incomplete = np.zeros(len(self.index), dtype=bool)
-        for column in missing.values():
-            incomplete |= column.is_null().to_numpy(zero_copy_only=False)
-        if incomplete.all():
-            worst = max(missing, key=lambda name: missing[name].null_count)
+        missing = {name: self._converted[name].values.null_count for name in names if name != "."}
+        if not self.complete_rows(missing).any():
+            worst = max(missing, key=missing.__getitem__)
             raise ValueError(
                 f"data has no rows without missing values. Column {worst!r} is missing in "
-                f"{missing[worst].null_count} of {len(self.index)}."
+                f"{missing[worst]} of {len(self.index)}."
             )
+
+    def cause_of(self, r_message: str) -> str | None:
+        """The column behind one of R's errors that name none.
+
+        These are not refused beforehand, since a formula may well cope with them.
+        """
+        complete = self.complete_rows()
+        for column in self.columns.columns:
+            values = self._converted[column.name].values.filter(complete)
+            if "contrasts can be applied" in r_message and column.levels:
+                if len(codes := values.unique()) == 1:
+                    return (
+                        f"Column {column.name!r} has only one level, "
+                        f"{column.levels[codes[0].as_py() - 1]!r}, in the rows without missing "
+                        "values. Leave it out of the model."
+                    )
+            elif re.search("Inf|finite", r_message) and values.type == "float64":
+                for value in values.filter(pc.is_inf(values))[:1].to_pylist():
+                    return f"Column {column.name!r} holds {value}. Replace it, with NaN if unknown."
+        return None
 
 
 def model_column(series: pd.Series, name: str) -> Vector:

@@ -1,5 +1,6 @@
 """Lining up the `x`, `y` and per-row arguments of R functions that take no formula."""
 
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -127,6 +128,18 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
     return np.asarray(values.values.cast("float64").to_numpy(zero_copy_only=False))
 
 
+def check_count(value: object, argument: str, *, least: int = 1, most: int | None = None) -> None:
+    is_whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
+    if not is_whole or not least <= value <= (np.inf if most is None else most):  # type: ignore[operator]
+        reach = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise ValueError(f"{argument} must be a whole number {reach}, not {value!r}.")
+
+
+def is_numeric(dtype: Any) -> bool:
+    """Numbers or booleans. pandas' own test fails on the text that polars sends."""
+    return dtype.kind in "biuf"
+
+
 def take_rows(x: Any, positions: np.ndarray) -> Any:
     return x.iloc[positions] if isinstance(x, pd.DataFrame) else x[positions]
 
@@ -155,7 +168,7 @@ def survival_times(table: pd.DataFrame) -> pd.DataFrame:
         )
     if set(table.columns) == set(names):
         table = table[names]
-    elif pd.api.types.is_bool_dtype(table.dtypes.iloc[0]):
+    elif table.dtypes.iloc[0].kind == "b":
         # scikit-survival puts the event first.
         table = table.iloc[:, [*range(1, len(names)), 0]]
     times = pd.DataFrame({name: as_numbers(table.iloc[:, i], "y") for i, name in enumerate(names)})

@@ -1,0 +1,41 @@
+"""Settings for the tests and for the docstring examples, which run as tests too."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ["MPLBACKEND"] = "Agg"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--forbid-skips"):
+        report.outcome = "failed"
+    return report
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("paper") and not os.environ.get("RBRIDGE_DATA"):
+        pytest.skip("set RBRIDGE_DATA to the folder of the papers' data files")
+
+
+@pytest.fixture(scope="session")
+def paper_data():
+    """The folder of the papers' data, for tests marked `paper`."""
+    return Path(os.environ["RBRIDGE_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def tidy(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -1,0 +1,179 @@
+"""Saved files: whole, atomic, and safe to open."""
+
+import datetime as dt
+import io
+import json
+import random
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import rbridge as rb
+from rbridge.results.encoding import Decoder, Encoder
+from tests.support import dataset
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return rb.stats.lm("dist ~ speed", dataset("datasets", "cars"))
+
+
+@pytest.fixture
+def saved(fit, tmp_path):
+    fit.save(tmp_path / "fit.rbridge")
+    return tmp_path / "fit.rbridge"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members.pop("manifest.json"))
+    change(manifest, members)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in {**members, "manifest.json": json.dumps(manifest)}.items():
+            archive.writestr(name, content)
+
+
+def round_trip(value):
+    members = {}
+
+    def store(suffix, content):
+        members[name := str(len(members))] = content
+        return name
+
+    tree = json.loads(json.dumps(Encoder(store, True).encode(value), allow_nan=False))
+    return Decoder(members.__getitem__, False).decode(tree)
+
+
+AWKWARD = pd.DataFrame(
+    {
+        "float32": np.array([np.nan, np.inf], "float32"),
+        "nullable": pd.array([None, 2**62], "Int64"),
+        "flag": pd.array([None, True], "boolean"),
+        "cut": pd.cut([1, 3], [0, 2, 4, 6]),
+        "codes": pd.Categorical([3, None], [5, 3], ordered=True),
+        "zoned": pd.to_datetime(["2020-01-01 00:00:00.000000001", None]).tz_localize("Asia/Tokyo"),
+        "objects": [Decimal("0.1"), [dt.date(2020, 1, 1), {"a": np.inf}]],
+        "text": ["NA", None],
+        "object text": pd.Series(["a", "b"], dtype=object),
+        "string": pd.array(["a", None], "string"),
+        7: [1, 2],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(4, 0, -2, name="id"),
+        pd.Index(["a", "a"]),
+        pd.Index([1, "a"], name=("a", 1)),
+        pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["x", None]),
+        pd.to_datetime(["2020-01-01", "2020-03-01"]),
+        pd.CategoricalIndex(["b", "a"]),
+        pd.IntervalIndex.from_breaks([0, 1, 2]),
+        pd.period_range("2020", periods=2, freq="M"),
+    ],
+    ids=lambda index: type(index).__name__,
+)
+def test_awkward_frames_are_stored_whole(index):
+    frame = AWKWARD.set_axis(index)
+    for part in (frame, frame.iloc[:0], frame[[]], frame[[7, 7]].T):
+        pd.testing.assert_frame_equal(round_trip(part), part, check_exact=True)
+
+
+def test_only_a_trusted_file_predicts(fit, saved):
+    cars = dataset("datasets", "cars")
+    with pytest.raises(ValueError, match="trusted=True"):
+        rb.load(saved).predict(cars)
+    pd.testing.assert_series_equal(rb.load(saved, trusted=True).predict(cars), fit.predict(cars))
+
+
+def test_rows_that_were_left_out_say_so(fit, saved):
+    fit.save(saved, include_rows=False)
+    with pytest.raises(AttributeError, match="include_rows=False"):
+        _ = rb.load(saved).residuals
+
+
+def test_a_failed_save_keeps_the_old_file(fit, saved):
+    before = saved.read_bytes()
+    unsavable = fit.model_copy(update={"residuals": pd.Series([object()])})
+    with pytest.raises(TypeError, match="cannot be saved"):
+        unsavable.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_overwriting_keeps_a_private_file_private(fit, saved):
+    saved.chmod(0o600)
+    fit.save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_newer_version_is_refused(saved):
+    rewrite(saved, lambda manifest, _: manifest.update(format_version=2))
+    with pytest.raises(ValueError, match="format version 2.*Upgrade"):
+        rb.load(saved)
+
+
+def test_oversized_file_is_refused_before_it_is_read(saved):
+    rewrite(saved, lambda _, members: members.update(padding=bytes(2_000_000)))
+    with pytest.raises(ValueError, match="over the limit of 1,000,000"):
+        rb.load(saved, max_bytes=1_000_000)
+
+
+def test_compressed_arrow_cannot_get_round_the_limit(saved):
+    table, sink = pa.table({"0": np.zeros(10**6)}), io.BytesIO()
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    rewrite(saved, lambda _, members: members.update(dict.fromkeys(members, sink.getvalue())))
+    with pytest.raises(ValueError, match="is compressed"):
+        rb.load(saved)
+
+
+def test_a_file_names_no_code_and_no_path(fit, saved):
+    rewrite(saved, lambda _, members: members.update({"../escaped": b"x"}))
+    assert rb.load(saved) == fit
+    assert not (saved.parent.parent / "escaped").exists()
+    rewrite(saved, lambda manifest, _: manifest["result"].update({"class": "os.system"}))
+    with pytest.raises(ValueError, match="damaged or not a saved"):
+        rb.load(saved)
+
+
+def test_damage_is_refused_or_harmless(fit, saved):
+    whole, draws, n_refused = saved.read_bytes(), random.Random(1), 0
+    for _ in range(200):
+        damaged = bytearray(whole[: draws.choice([len(whole), draws.randrange(1, len(whole))])])
+        damaged[draws.randrange(len(damaged))] ^= 1 << draws.randrange(8)
+        saved.write_bytes(damaged)
+        try:
+            assert rb.load(saved, trusted=True) == fit
+        except ValueError as error:
+            assert str(saved) in str(error)
+            n_refused += 1
+    assert n_refused > 150
+
+
+def test_damage_under_a_valid_checksum_never_crashes(fit, saved):
+    draws, n_refused = random.Random(2), 0
+
+    def damage(manifest, members):
+        name = draws.choice([name for name in members if name.endswith(".arrow")])
+        content = bytearray(members[name])
+        for _ in range(8):
+            content[draws.randrange(len(content))] = draws.randrange(256)
+        members[name] = bytes(content)
+
+    for _ in range(100):
+        fit.save(saved)
+        rewrite(saved, damage)
+        try:
+            assert type(rb.load(saved)) is type(fit)
+        except ValueError:
+            n_refused += 1
+    assert n_refused > 50

@@ -1,0 +1,247 @@
+"""Every way a call can go wrong gives the right error, and leaves nothing behind."""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import rbridge as rb
+from rbridge.runtime.pool import pool
+from tests.support import dataset, reference
+
+
+def worker():
+    """The process that will answer the next call, and its private folder."""
+    pid, folder = rb.call("list", rb.RCode("Sys.getpid()"), rb.RCode("Sys.getenv('TMPDIR')"))
+    return psutil.Process(pid), Path(folder)
+
+
+def slow_fit():
+    data = pd.DataFrame({"y": np.arange(500.0), "x": np.arange(500.0)})
+    return rb.stats.lm("y ~ I(c(Sys.sleep(60), x))", data)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@contextmanager
+def losing_the_worker(during_the_fit=None):
+    process, folder = worker()
+
+    def act():
+        eventually(lambda: any(folder.glob("*.arrow")))
+        time.sleep(0.3)
+        during_the_fit(process)
+
+    if during_the_fit:
+        threading.Thread(target=act, daemon=True).start()
+    yield
+    assert not process.is_running()
+    assert not folder.exists()
+    assert rb.call("sum", [1, 2]) == 3
+
+
+def test_killed_during_a_fit():
+    with losing_the_worker(psutil.Process.kill), pytest.raises(rb.RCrashError, match="killed"):
+        slow_fit()
+
+
+def test_interrupted_during_a_fit():
+    main_thread = threading.main_thread().ident
+    with (
+        losing_the_worker(lambda _: signal.pthread_kill(main_thread, signal.SIGINT)),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        slow_fit()
+
+
+def test_timed_out():
+    with (
+        losing_the_worker(),
+        pytest.raises(rb.RTimeoutError, match="0.3 s"),
+        rb.options(timeout=0.3),
+    ):
+        slow_fit()
+
+
+def test_quit_is_a_crash_even_with_status_zero():
+    with losing_the_worker(), pytest.raises(rb.RCrashError, match="status 0") as caught:
+        rb.call("identity", rb.RCode("{cat('last words'); quit()}"))
+    assert caught.value.output == "last words"
+    assert pickle.loads(pickle.dumps(caught.value)).exit_status == 0
+
+
+def test_segfault():
+    with losing_the_worker(), pytest.raises(rb.RCrashError):
+        rb.call("tools::pskill", rb.RCode("Sys.getpid()"), int(signal.SIGSEGV))
+
+
+def test_a_result_outlives_its_worker_and_an_idle_death_goes_unnoticed():
+    cars = dataset("datasets", "cars")
+    fit = rb.stats.lm("dist ~ speed", cars)
+    before = fit.predict(cars)
+    process, folder = worker()
+    process.kill()
+    pd.testing.assert_series_equal(fit.predict(cars), before)
+    assert not folder.exists()
+
+
+def test_eight_threads_each_get_their_own_stream():
+    with ThreadPoolExecutor(8) as threads:
+        draws = list(threads.map(lambda seed: rb.call("runif", 300, seed=seed), range(32)))
+    np.testing.assert_array_equal(draws, reference("runtime")["uniform"])
+
+
+def test_transfers_are_private_and_removed():
+    _, folder = worker()
+    rb.call("identity", np.arange(1000.0))
+    with pytest.raises(rb.RError):
+        rb.call("stop", np.arange(1000.0))
+    assert folder.stat().st_mode & 0o777 == 0o700
+    assert not list(folder.glob("transfer*"))
+
+
+def test_worker_has_no_socket():
+    assert worker()[0].net_connections("all") == []
+
+
+@pytest.mark.parametrize("ending", ["sys.exit()", "rb.call('Sys.sleep', 60)"])
+def test_worker_goes_with_its_parent(ending, tmp_path):
+    program = (
+        f"import sys, rbridge as rb; print(rb.call('Sys.getpid'), flush=True); input(); {ending}"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    ) as parent:
+        process = psutil.Process(int(parent.stdout.readline()))
+        os.write(parent.stdin.fileno(), b"\n")
+        if "sleep" in ending:
+            time.sleep(0.3)
+            parent.kill()
+    eventually(lambda: is_gone(process))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gets_a_worker_of_its_own():
+    process, folder = worker()
+    with multiprocessing.get_context("fork").Pool(1) as forked:
+        assert forked.apply(rb.call, ["Sys.getpid"]) != process.pid
+    assert worker() == (process, folder)
+
+
+def test_importing_starts_nothing(tmp_path):
+    program = "import psutil, rbridge, rbridge.stats; assert not psutil.Process().children()"
+    subprocess.run(
+        [sys.executable, "-c", program],
+        env=os.environ | {"RBRIDGE_HOME": str(tmp_path)},
+        check=True,
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_error_carries_rs_message_call_and_traceback():
+    with pytest.raises(rb.RError) as caught:
+        rb.call("solve", np.zeros((2, 2)))
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert "exactly singular" in error.message
+    assert error.call.startswith("solve.default(")
+    assert error.traceback[-2:] == ("solve(x1)", "solve.default(x1)")
+
+
+def test_missing_package_says_how_to_add_it():
+    with pytest.raises(rb.RPackageError, match="rbridge install --add r-nosuchpackage"):
+        rb.call("NoSuchPackage::f")
+
+
+def test_a_functions_name_is_not_code():
+    with pytest.raises(rb.RError, match="could not find function"):
+        rb.call("quit(); identity", 1)
+
+
+def test_warnings_point_at_the_caller_and_chatter_is_logged(caplog, capfd):
+    with pytest.warns(rb.RWarning, match="NaNs produced") as warned:
+        rb.call("log", -1)
+    assert warned[0].filename == __file__
+    with caplog.at_level(logging.INFO, "rbridge"):
+        rb.call("identity", rb.RCode("{message('chatter'); system('echo noise'); 1}"))
+    assert "chatter" in caplog.text and "noise" in caplog.text
+    assert capfd.readouterr() == ("", "")
+
+
+def test_no_call_changes_the_next(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    state = rb.RCode("list(getOption('contrasts'), search(), RNGkind(), ls(globalenv()))")
+    before = rb.call("deparse1", state)
+    meddling = """{
+        options(contrasts = c('contr.sum', 'contr.sum')); library(splines); plot(1)
+        RNGkind('Wichmann-Hill'); leftover <<- 1; Sys.setlocale('LC_COLLATE', 'C')
+    }"""
+    rb.call("identity", rb.RCode(meddling))
+    assert rb.call("deparse1", state) == before
+    assert rb.call("sort", ["Treated", "control"]).tolist() == ["control", "Treated"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_r_follows_pythons_working_folder(tmp_path, monkeypatch):
+    worker()
+    monkeypatch.chdir(tmp_path)
+    assert rb.call("getwd") == str(tmp_path)
+
+
+def test_long_calls_show_progress_unless_told_not_to(capsys):
+    work = rb.RCode("""for (i in 1:2) {
+        progress <- list(done = i, total = 2, label = 'Sampling')
+        signalCondition(structure(progress, class = c('rbridge_progress', 'condition')))
+        Sys.sleep(1.1 * (i == 1))
+    }""")
+    rb.call("identity", work)
+    assert "Sampling: 100%" in capsys.readouterr().err
+    with rb.options(progress=False):
+        rb.call("identity", work)
+    assert not capsys.readouterr().err
+
+
+def test_stopping_idle_workers_leaves_nothing():
+    with losing_the_worker():
+        pool.stop_idle()
+
+
+@pytest.mark.parametrize("seed", [1.5, True, "1", 2**31])
+def test_bad_seed_is_refused(seed):
+    with pytest.raises((TypeError, ValueError), match="seed must"):
+        rb.call("runif", 1, seed=seed)
+
+
+def test_unknown_data_set_names_the_nearest():
+    with pytest.raises(ValueError, match="no data set 'gbsq'.*'gbsg'"):
+        rb.datasets.load("survival", "gbsq")
+    with pytest.raises(rb.RPackageError):
+        rb.datasets.load("nosuchpackage", "x")

@@ -1,0 +1,114 @@
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rbridge as rb
+from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
+
+SCRIPT = """\ufeff# An author's script: é
+library(splines)
+options(contrasts = c("contr.sum", "contr.poly"))
+df$cyl <- factor(df$cyl)
+fit <- lm(mpg ~ wt + cyl, data = df)
+coef(fit)[1:2]
+plot(df$wt, df$mpg)
+"""
+
+
+@pytest.fixture(scope="module")
+def r():
+    with rb.Workspace() as workspace:
+        yield workspace
+
+
+def test_an_authors_script_runs_unchanged_and_affects_no_wrapper(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "analysis.R").write_text(SCRIPT, encoding="utf-8", newline="\r\n")
+    cars = dataset("datasets", "mtcars")
+    with rb.Workspace() as r:
+        r["df"] = cars
+        r.source("analysis.R")
+        r.run("tab <- summary(fit)$coefficients")
+        assert list(r["tab"].index) == ["(Intercept)", "wt", "cyl1", "cyl2"]
+        ours = rb.stats.lm("mpg ~ wt + factor(cyl)", cars)
+        assert "factor(cyl)6" in ours.coefficients.index
+        theirs = rb.stats.from_r(r["fit"])
+    assert "(Intercept)" in capsys.readouterr().out
+    assert [path.name for path in tmp_path.iterdir()] == ["analysis.R"]
+    np.testing.assert_allclose(theirs.predict(cars), ours.predict(cars), rtol=1e-12)
+    r.plots[0].save("plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(rb.RBridgeError, match="closed"):
+        r.run("1")
+
+
+def test_output_shows_as_it_comes(r, monkeypatch):
+    arrivals = {}
+    monkeypatch.setattr(sys.stdout, "write", lambda text: arrivals.setdefault(text, time.time()))
+    r.run("cat('early'); Sys.sleep(0.5); cat('late')")
+    assert arrivals["late"] - arrivals["early"] > 0.2
+
+
+def test_variables(r):
+    for name in HOSTILE_NAMES:
+        r[name] = name
+        assert r[name] == name and name in r.keys()  # noqa: SIM118
+        del r[name]
+        assert name not in r
+    with pytest.raises(KeyError, match="no variable 'df'"):
+        r["df"]
+
+
+def test_results_and_objects_go_in_and_out(r):
+    fit = rb.stats.lm("dist ~ speed", dataset("datasets", "cars"))
+    r["model"] = fit
+    r.run("smaller <- update(model, . ~ 1); code <- quote(stop('not run'))")
+    assert rb.call("coef", r["smaller"]).item() == pytest.approx(42.98)
+    assert rb.call("AIC", fit) == fit.stats.aic
+    r["again"] = r["code"]
+    assert repr(r["again"]) == 'stop("not run")'
+
+
+def test_the_random_stream_carries_on(r):
+    r.run("set.seed(3); first <- runif(100)")
+    r.run("rest <- runif(200)")
+    assert_same_bits(np.r_[r["first"], r["rest"]], reference("runtime")["uniform"][3])
+
+
+def test_an_error_keeps_the_state_and_the_plots(r):
+    n_plots = len(r.plots)
+    with pytest.raises(rb.RError, match="on purpose"):
+        r.run("kept <- 1; hist(1:9); stop('on purpose')")
+    assert (r["kept"], len(r.plots)) == (1, n_plots + 1)
+    with pytest.raises(rb.RError, match="2:1: unexpected"):
+        r.run("kept <- 2\n)")
+    assert r["kept"] == 1
+    with pytest.raises(rb.RPackageError, match="--add r-nosuchpackage"):
+        r.run("library(nosuchpackage)")
+
+
+def test_a_later_run_adds_to_the_open_plot(r):
+    r.run("plot(1:3)")
+    before = r.plots
+    r.run("abline(h = 2)")
+    assert len(r.plots) == len(before) and r.plots[-1] != before[-1]
+    r.run("plot(1); plot(2); invisible(dev.off())")
+    assert len(r.plots) == len(before) + 2
+
+
+def test_a_script_cannot_break_the_bridge_by_masking_names(r):
+    r.run("list <- c <- paste <- function(...) stop('masked'); closeAllConnections()")
+    r["frame"] = frame = pd.DataFrame({"x": np.arange(300.0)})
+    pd.testing.assert_frame_equal(r["frame"], frame)
+    r.run("rm(list, c, paste)")
+
+
+def test_death_says_that_the_state_is_gone():
+    with rb.Workspace() as r:
+        with pytest.raises(rb.RCrashError, match="status 0.*state is gone"):
+            r.run("x <- 1; quit()")
+        with pytest.raises(rb.RCrashError, match="state is gone"):
+            r["x"]

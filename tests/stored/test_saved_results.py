@@ -1,0 +1,33 @@
+"""Files saved by earlier releases open whole."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import rbridge as rb
+from tests.specimens import all_specimens
+from tests.support import dataset
+
+FILES = sorted(Path(__file__).parent.glob("v*/*.rbridge"))
+
+
+def test_every_result_class_has_a_file():
+    assert {name.split("-")[0] for name in all_specimens()} <= {path.stem for path in FILES}
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_opens_with_every_field(path):
+    result = rb.load(path, trusted=True)
+    with zipfile.ZipFile(path) as archive:
+        stored = json.loads(archive.read("manifest.json"))["result"]["fields"]
+    assert type(result).__name__ == path.stem
+    assert stored.keys() <= result.present_fields().keys()
+    assert str(result.summary())
+
+
+def test_a_stored_model_still_predicts():
+    fit = rb.load(Path(__file__).parent / "v1/Glm.rbridge", trusted=True)
+    predicted = fit.predict(dataset("datasets", "mtcars"), type="response")
+    assert predicted.to_numpy() == pytest.approx(fit.fitted_values.to_numpy(), rel=1e-12)
