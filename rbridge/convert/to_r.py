@@ -140,6 +140,9 @@ def _plain_scalar(value: object) -> Vector | None:
 
 
 def _arrow_column(values: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_string_view(values.type):
+        # polars' text, which pandas can hold but neither filter nor sort.
+        values = values.cast(pa.large_string())
     if not pa.types.is_dictionary(values.type):
         return pd.Series(pd.arrays.ArrowExtensionArray(values), copy=False)
     # polars sends unsigned codes and string views, which pyarrow cannot turn into pandas.
