@@ -34,15 +34,18 @@ rjags_inits <- function(n_chains, inits = NULL) {
 
 # Opaque, so that an array of one element keeps its shape on the way to its task.
 rjags_kept_inits <- function(n_chains, inits) {
-  lapply(rjags_inits(n_chains, inits), keep)
+  chains <- rjags_inits(n_chains, inits)
+  values <- lapply(chains, function(chain) chain[!startsWith(names(chain), ".RNG.")])
+  list(chains = lapply(chains, keep), are_alike = length(unique(values)) == 1L)
 }
 
 # Runs the chains of one model: one for each entry of `inits`.
 #   keep_adapting: go on adapting through the burn-in, as rjags does with all of a model's chains
 #                  when any one of them has not finished.
+#   unless_tied:   return NULL at once if the model's chains would depend on its first one.
 rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_burn = 0L,
                       thin = 1L, modules = NULL, disable_samplers = NULL, dic = NULL,
-                      keep_adapting = FALSE) {
+                      keep_adapting = FALSE, unless_tied = FALSE) {
   on.exit(rjags_configure())
   rjags_configure(modules, disable_samplers)
   n_iter <- n_iter - n_iter %% thin
@@ -50,6 +53,10 @@ rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_
   rjags_explaining(model, data, {
     jags <- rjags::jags.model(textConnection(model), data, inits, length(inits), 0L, quiet = TRUE)
     rjags_check_variables(variables, c(stats::variable.names(jags), rjags_virtual(modules)))
+    samplers <- rjags_samplers(jags)
+    if (unless_tied && rjags_is_tied(samplers$sampler)) {
+      return(NULL)
+    }
     in_steps(n_adapt, function(n) rjags::adapt(jags, n))
     adapted <- n_adapt == 0L || rjags::adapt(jags, 0L)
     if (n_adapt > 0L && adapted && !keep_adapting) {
@@ -65,8 +72,7 @@ rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_
       chains = lapply(seq_along(inits), function(chain) {
         do.call(rbind, lapply(pieces, function(piece) unclass(piece[[chain]])))
       }),
-      start = start, adapted = adapted, state = jags$state(internal = TRUE),
-      samplers = rjags_samplers(jags)
+      start = start, adapted = adapted, state = jags$state(internal = TRUE), samplers = samplers
     )
     c(run, list(
       dic = if (!is.null(dic)) rjags_dic(jags, n_iter, thin, dic),
@@ -127,6 +133,9 @@ rjags_check_variables <- function(variables, known) {
 rjags_explaining <- function(model, data, work) {
   explain <- function(condition) {
     message <- trimws(gsub("\n+", "\n", conditionMessage(condition)))
+    if (grepl("SimpleRange::contains", message, fixed = TRUE)) {
+      refuse("A part named in `variables` has another number of indices than its array.")
+    }
     number <- as.integer(regmatches(message, regexec("on line ([0-9]+)", message))[[1L]][2L])
     lines <- strsplit(model, "\n", fixed = TRUE)[[1L]]
     # A parser notices a missing bracket on the next line, so the one before is shown too.
@@ -144,7 +153,9 @@ rjags_explaining <- function(model, data, work) {
   withCallingHandlers(work,
     error = function(error) if (!inherits(error, "rbridge_input_error")) explain(error),
     warning = function(warning) {
-      if (grepl("^Failed to set|^Unused initial", conditionMessage(warning))) explain(warning)
+      if (grepl("^Failed to set|^Unused initial|ERROR:", conditionMessage(warning))) {
+        explain(warning)
+      }
     }
   )
 }
@@ -156,6 +167,12 @@ rjags_samplers <- function(jags) {
     sampler = rep(as.character(names(nodes)), lengths(nodes))
   )
   data.frame(unique(table), row.names = NULL)
+}
+
+# Some samplers, such as the conjugate normal and gamma, work out their coefficients once, at the
+# first chain's initial values. The rounding of that reaches the last bits of every chain.
+rjags_is_tied <- function(samplers) {
+  !all(grepl("^base::|^glm::|Slicer$|Metropolis$|Conjugate(Beta|Dirichlet|Wishart)$", samplers))
 }
 
 rjags_dic <- function(jags, n_iter, thin, type) {

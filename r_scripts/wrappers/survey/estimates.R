@@ -86,9 +86,7 @@ survey_describe_estimate <- function(fit) {
   if (inherits(fit, "svyby")) {
     return(survey_describe_by(fit))
   }
-  if (inherits(fit, "svyvar")) {
-    fit <- survey_variances(fit)
-  }
+  fit <- survey_flatten(fit)
   table <- survey_wald_table(fit)
   is_quantile <- inherits(fit, "newsvyquantile")
   has_deff <- !is.null(attr(fit, "deff"))
@@ -98,13 +96,14 @@ survey_describe_estimate <- function(fit) {
 }
 
 # svyvar gives the whole covariance matrix of the variables. This is its diagonal.
-survey_variances <- function(fit) {
-  variances <- as.matrix(if (is.list(fit)) fit[[1L]] else unclass(fit))
-  own <- which(diag(nrow(variances)) == 1)
-  formula <- eval(attr(fit, "rbridge_recipe")$call$x)
-  structure(variances[own],
-    names = colnames(variances) %||% labels(stats::terms(formula)), class = "svystat",
-    var = as.matrix(stats::vcov(fit))[own, own, drop = FALSE], statistic = "variance"
+survey_flatten <- function(fit) {
+  if (!inherits(fit, c("svyvar", "svrepvar"))) {
+    return(fit)
+  }
+  own <- which(diag(NROW(fit)) == 1)
+  structure(unclass(fit)[own],
+    names = colnames(fit) %||% names(fit), class = "svystat", statistic = "variance",
+    var = as.matrix(attr(fit, "var"))[own, own, drop = FALSE]
   )
 }
 
@@ -145,14 +144,14 @@ survey_describe_by <- function(fit) {
 }
 
 survey_confint <- function(model, level, df = Inf) {
-  model <- if (inherits(model, "svyvar")) survey_variances(model) else model
+  model <- survey_flatten(model)
   limits <- matrix(stats::confint(model, level = level, df = df), ncol = 2L)
   data.frame(conf_low = limits[, 1L], conf_high = limits[, 2L])
 }
 
 # Each of `contrasts` is a weight for every term, or an expression in term0, term1 and so on.
 survey_contrast <- function(model, contrasts, df = Inf) {
-  model <- if (inherits(model, "svyvar")) survey_variances(model) else model
+  model <- survey_flatten(model)
   terms <- names(stats::coef(model))
   symbols <- stats::setNames(lapply(terms, as.name), paste0("term", seq_along(terms) - 1L))
   tables <- lapply(contrasts, function(contrast) {

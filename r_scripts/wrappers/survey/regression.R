@@ -8,6 +8,7 @@ survey_glm <- function(arguments, kept, data) {
 }
 
 survey_cox <- function(arguments, kept, data) {
+  survival_outcome(arguments$formula, data)
   dots <- list(survival::coxph.control, "ties", "method")
   fit <- survey_fit("svycoxph", arguments, kept, data, dots, "survival", quote(print(summary(fit))))
   survey_describe(fit, kept$design)
@@ -75,8 +76,13 @@ survey_describe_glm <- function(fit) {
 survey_describe_cox <- function(fit) {
   estimate <- stats::coef(fit)
   covariance <- matrix(fit$var, length(estimate), dimnames = rep(list(names(estimate)), 2))
+  std_error <- sqrt(diag(covariance))
+  std_error[is.na(estimate)] <- NA
+  p_value <- stats::pchisq((estimate / std_error)^2, 1, lower.tail = FALSE)
+  table <- coefficient_table(estimate, std_error, p_value = p_value)
+  table[c("conf_low", "conf_high")] <- stats::confint(fit)
   list(
-    coefficients = coefficient_table(estimate, sqrt(diag(covariance))), covariance = covariance,
+    coefficients = table, covariance = covariance,
     stats = list(df_residual = as.double(fit$degf.resid), n_events = fit$nevent)
   )
 }

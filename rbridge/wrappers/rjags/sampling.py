@@ -10,7 +10,7 @@ import pandas as pd
 
 from rbridge.convert import RObject, as_frame, to_node
 from rbridge.runtime.calls import emit_warnings, run
-from rbridge.runtime.jobs import Jobs
+from rbridge.runtime.jobs import Jobs, Outcomes
 from rbridge.wrappers._shared import Answer, ModelColumns, ask_r, check_choice, pick_column
 from rbridge.wrappers.rjags import inputs
 from rbridge.wrappers.rjags.draws import as_arrays, base_name
@@ -35,6 +35,7 @@ def sample(
     modules: str | Sequence[str] = (),
     disable_samplers: str | Sequence[str] = (),
     dic: bool | Penalty = False,
+    separate_chains: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
     executor: Executor | None = None,
@@ -66,6 +67,10 @@ def sample(
     dic
         True (or `"pD"`) or `"popt"` runs `dic.samples` for another `n_iter` iterations. Its
         penalty compares chains, so it needs at least two, and they run as one task.
+    separate_chains
+        Some conjugate samplers carry rounding from the first chain's initial values into the
+        others. So where `inits` differ, such a model's chains run as one task. True runs them
+        side by side all the same: each is then what R draws for it in a model of its own.
     seed
         The chains use `base::Mersenne-Twister`, seeded by R's
         `sample.int(.Machine$integer.max, n_chains)` after `set.seed(seed)`.
@@ -109,9 +114,10 @@ def sample(
         )
     given = {"n_chains": n_chains, "inits": inputs.chain_inits(inits, n_chains)}
     seed = jobs.seed(seed)
-    starts = run("rjags_kept_inits", given, seed=seed)
+    planned = run("rjags_kept_inits", given, seed=seed)
+    starts, are_alike = planned["chains"], planned["are_alike"]
     emit_warnings(notes)
-    runs, task_warnings = _run_chains(jobs, settings, starts)
+    runs, task_warnings = _run_chains(jobs, settings, starts, are_alike or separate_chains)
 
     first = runs[0]
     labels = list(first["chains"][0].columns)
@@ -130,7 +136,11 @@ def sample(
         **{name: first[name] for name in ("jags_version", "dic", "samplers")},
     }
     per_row = _row_variables(program, arrays, shapes)
-    return JagsSamples(**_fields(answer, draws, per_row, first["start"], thin, arrays) | own)
+    fields = _fields(answer, draws, per_row, first["start"], thin, arrays) | own
+    if separate_chains and not are_alike and len(runs) > 1:
+        named = {"approximations": ("separate_chains",)}
+        fields["provenance"] = fields["provenance"].model_copy(update=named)
+    return JagsSamples(**fields)
 
 
 def from_r(samples: Any) -> JagsSamples:
@@ -182,19 +192,23 @@ def _penalty(dic: bool | Penalty, n_chains: int) -> str | None:
 
 
 def _run_chains(
-    jobs: Jobs, settings: Mapping[str, Any], starts: Sequence[RObject]
+    jobs: Jobs, settings: Mapping[str, Any], starts: Sequence[RObject], always_apart: bool
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
-    """A chain has its own generator, so it draws the same alone as among the others."""
-    groups = [list(starts)] if settings["dic"] else [[start] for start in starts]
-    tasks = [{"inits": group} for group in groups]
-    done = jobs.run("rjags_run", tasks, label="JAGS chains", shared=settings, packages=_PACKAGES)
+    """A chain has its own generator, so it can run alone and draw what it would among the rest."""
+
+    def run_tasks(tasks: list[dict[str, Any]], label: str) -> Outcomes:
+        return jobs.run("rjags_run", tasks, label=label, shared=settings, packages=_PACKAGES)
+
+    tasks = [{"inits": [start], "unless_tied": not always_apart} for start in starts]
+    done = None if settings["dic"] else run_tasks(tasks, "JAGS chains")
+    if done is None or None in done.values:
+        done = run_tasks([{"inits": list(starts)}], "JAGS chains together")
     runs = list(done.values)
-    # The one tie between a model's chains: if any is still adapting, all adapt in the burn-in.
+    # If any of a model's chains is still adapting, rjags lets them all adapt in the burn-in.
     adapted = [number for number, one in enumerate(runs) if one["adapted"]]
     if settings["n_burn"] and 0 < len(adapted) < len(runs):
         again = [tasks[number] | {"keep_adapting": True} for number in adapted]
-        label = "JAGS chains, adapting longer"
-        redone = jobs.run("rjags_run", again, label=label, shared=settings, packages=_PACKAGES)
+        redone = run_tasks(again, "JAGS chains adapting longer")
         for number, one in zip(adapted, redone.values, strict=True):
             runs[number] = one
     return runs, done.warnings

@@ -10,6 +10,7 @@ from rbridge.convert import RObject, to_node
 from rbridge.plots.intervals import plot_intervals
 from rbridge.results import PerRow, Summary
 from rbridge.wrappers._shared import Fitted, adopt_model, ask_r, check_choice, check_level, r_code
+from rbridge.wrappers._shared.times import exponentiated
 from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats, analyse
 from rbridge.wrappers.survey.design import PACKAGES, Design
 from rbridge.wrappers.survey.sampling import Variables, one_sided
@@ -105,7 +106,7 @@ class SurveyCox(SurveyRegression):
     @property
     def hazard_ratios(self) -> pd.DataFrame:
         """The exponentials of `estimate`, `conf_low` and `conf_high`."""
-        return self.coefficients[["estimate", "conf_low", "conf_high"]].apply(np.exp)
+        return exponentiated(self.coefficients)
 
     def _summarise(self) -> Summary:
         return Summary(
