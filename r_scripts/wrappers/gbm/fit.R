@@ -5,13 +5,17 @@ gbm_step <- function(x, depth) {
   max(10L, ceiling(5e7 / prod(NROW(x), NCOL(x), depth)))
 }
 
+# gbm.more miscounts a multinomial model's trees, and crashes R on a Laplace model.
+gbm_can_extend <- function(distribution) {
+  !any(c("multinomial", "laplace") %in% unlist(distribution))
+}
+
 # gbm.fit(...) to the bit.
 gbm_grow <- function(..., step = NULL) {
   arguments <- list(...)
   total <- arguments[["n.trees"]] %||% 100L
   step <- step %||% gbm_step(arguments$x, arguments[["interaction.depth"]])
-  # gbm.more miscounts a multinomial model's trees.
-  if (step >= total || "multinomial" %in% unlist(arguments[["distribution"]])) {
+  if (step >= total || !gbm_can_extend(arguments[["distribution"]])) {
     return(gbm::gbm.fit(...))
   }
   first <- utils::modifyList(arguments, list(n.trees = step, keep.data = TRUE))
@@ -78,8 +82,11 @@ gbm_xy <- function(arguments) {
 }
 
 gbm_more <- function(model, n_new, seeds) {
-  if (is.null(model$data) || model$distribution$name == "multinomial") {
-    refuse("gbm cannot add trees to a multinomial model, or to one fitted with keep_data=False.")
+  if (is.null(model$data) || !gbm_can_extend(model$distribution)) {
+    refuse(
+      "gbm cannot add trees to a multinomial or laplace model, or to one fitted with ",
+      "keep_data=False. Fit it again with a larger n_trees."
+    )
   }
   fit <- gbm_extend(model, model$n.trees + n_new, gbm_step(model$data$x, model$interaction.depth))
   if (!is.null(recipe <- attr(model, "rbridge_recipe"))) {

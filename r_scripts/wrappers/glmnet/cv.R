@@ -35,6 +35,8 @@ glmnet_fit_fold <- function(arguments, folds, fold) {
     fit <- glmnet::glmnet(x, ...)
     if (relax) glmnet::relax.glmnet(fit, x, ..., check.args = FALSE) else fit
   }
+  # A family object keeps the frame that made it, and this one would hold the data.
+  arguments$family <- eval(arguments[["family"]], asNamespace("glmnet"))
   bound <- bind_arguments(arguments, asNamespace("glmnet"))
   bound$inputs$fit_path <- fit_path
   eval(as.call(c(quote(fit_path), bound$arguments)), bound$inputs)

@@ -6,9 +6,10 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from rbridge.convert import is_sparse
+from rbridge.convert import is_sparse, matrix_node
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import (
     Fitted,
@@ -23,8 +24,8 @@ from rbridge.wrappers._shared import (
 )
 from rbridge.wrappers._shared.features import NO_COLUMNS, Features, check_room
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import Rows, survival_times
-from rbridge.wrappers.gbm.results import Gbm, check_count, gbm_fields, r_term
+from rbridge.wrappers._shared.xy import Rows, check_count, is_numeric, survival_times
+from rbridge.wrappers.gbm.results import Gbm, gbm_fields, r_term
 
 Distribution = Literal[
     "gaussian", "bernoulli", "poisson", "coxph", "laplace", "tdist", "quantile", "adaboost",
@@ -202,22 +203,24 @@ def gbm_fit(
     if n_train is not None:
         check_count(n_train, "n_train", most=len(rows.used))
     features, columns = None, NO_COLUMNS
-    if isinstance(rows.x, pd.DataFrame) and not all(
-        map(pd.api.types.is_numeric_dtype, rows.x.dtypes)
-    ):
+    if isinstance(rows.x, pd.DataFrame) and not all(map(is_numeric, rows.x.dtypes)):
         if var_names is not None:
             raise ValueError("var_names is for arrays. Rename the frame's columns instead.")
         frame = ModelFrame(rows.x, rows.x.columns)
         table, columns = frame.data, frame.columns
     else:
         features = Features.of(rows.x, var_names, "X")
-        table = features.node(rows.x)
+        matrix = features.matrix(rows.x)
+        if not is_sparse(matrix) and (empty := np.isnan(matrix).all(axis=0)).any():
+            name = features.names[empty.argmax()]
+            raise ValueError(f"The predictor {name!r} has only missing values.")
+        table = matrix_node(matrix, "x", features.names)
     is_survival = rows["y"].shape[1] > 1
     outcome = survival_times(rows["y"]) if is_survival else model_column(rows.column("y"), "y")
     inputs = {"x": table, "y": outcome, "w": rows.weights(), "offset": rows.numbers("offset")}
     given = {**inputs, **_tree_arguments(locals(), columns), "nTrain": n_train}
     sent = {"arguments": r_arguments(given, r_args)}
-    packages = (*_PACKAGES, "Matrix") if is_sparse(rows.x) else _PACKAGES
+    packages = (*_PACKAGES, "Matrix") if features and is_sparse(matrix) else _PACKAGES
     answer = ask_r("gbm_xy", sent, packages=packages, seed=seed, columns=columns)
     fields = gbm_fields(Fitted(answer, columns, rows.index[rows.used], inputs))
     if fields["fitted_values"] is not None:

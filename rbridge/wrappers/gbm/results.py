@@ -1,6 +1,5 @@
 """A boosted model."""
 
-import numbers
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,7 +14,7 @@ from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import Fitted, Model, ModelColumns, ask_r, check_choice
 from rbridge.wrappers._shared.features import Features
 from rbridge.wrappers._shared.frame import OFFSET_COLUMN
-from rbridge.wrappers._shared.xy import Rows, as_numbers
+from rbridge.wrappers._shared.xy import Rows, as_numbers, check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -320,13 +319,6 @@ def r_term(columns: ModelColumns, name: str) -> str:
         for spelling in (f"(`{real}`", f"({real}"):
             name = name.replace(spelling, f"({aliases[real]}")
     return name
-
-
-def check_count(value: object, argument: str, *, least: int = 1, most: int | None = None) -> None:
-    is_whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
-    if not is_whole or not least <= value <= (np.inf if most is None else most):  # type: ignore[operator]
-        reach = f"of at least {least}" if most is None else f"from {least} to {most}"
-        raise ValueError(f"{argument} must be a whole number {reach}, not {value!r}.")
 
 
 def _influence(table: pd.DataFrame) -> pd.Series:

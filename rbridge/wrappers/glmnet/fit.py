@@ -21,6 +21,11 @@ Measure = Literal["default", "mse", "deviance", "class", "auc", "mae", "C"]
 Alignment = Literal["lambda", "fraction"]
 
 _PACKAGES = ("glmnet", "Matrix")
+_MEASURES = {
+    "binomial": ("deviance", "class", "auc", "mse", "mae"),
+    "multinomial": ("deviance", "class", "mse", "mae"),
+    "cox": ("deviance", "C"),
+}
 # Below this, compiled fits are over before a second R has started.
 _ENTRIES_WORTH_SHARING = 50_000
 
@@ -152,12 +157,14 @@ def cv_glmnet(
     ['cyl', 'hp', 'wt']
     """
     _check_cv_options(options, r_args or {}, gamma)
-    check_choice(type_measure, Measure, "type_measure")
+    _check_measure(type_measure, options.get("family") or "gaussian")
     check_choice(alignment, Alignment, "alignment")
     jobs = Jobs(n_jobs, executor, checkpoint)
     problem = Problem(x, y, options, foldid)
     seed = jobs.seed(seed)
     folds, is_locked = _folds(problem, nfolds, seed)
+    if problem.classes:
+        _check_classes(problem.rows.column("y"), folds)
     own = {"type.measure": type_measure, "nfolds": nfolds, "alignment": alignment}
     own_folds = {"foldid": None if foldid is None else folds, "grouped": grouped, "keep": keep}
     blends = {"gamma": None if gamma is None else np.atleast_1d(gamma).astype(float)}
@@ -224,6 +231,28 @@ def _check_cv_options(options: Mapping[str, Any], r_args: Mapping[str, Any], gam
         raise ValueError("gamma needs relax=True.")
     if options.get("lambda_") is not None and np.size(options["lambda_"]) < 2:
         raise ValueError("cv_glmnet needs at least two values in lambda_ to choose between.")
+
+
+def _check_measure(measure: str | None, family: str) -> None:
+    """R would fit every fold, and then use another measure."""
+    check_choice(measure, Measure, "type_measure")
+    suitable = _MEASURES.get(family, ("deviance", "mse", "mae"))
+    if measure not in (None, "default", *suitable):
+        raise ValueError(
+            f"type_measure={measure!r} does not suit family={family!r}. Use one of {suitable}."
+        )
+
+
+def _check_classes(y: pd.Series, folds: np.ndarray) -> None:
+    """A fold fitted without one class would have its columns matched to the wrong ones."""
+    codes, labels = y.factorize()
+    held_out = np.zeros((folds.max(), len(labels)), dtype=int)
+    np.add.at(held_out, (folds - 1, codes), 1)
+    for fold, label in np.argwhere(held_out.sum(axis=0) - held_out < 2):
+        raise ValueError(
+            f"Outside fold {fold + 1}, y holds the class {labels.tolist()[label]!r} less than "
+            "twice. Merge rare classes, or pass a foldid that spreads them."
+        )
 
 
 def _folds(problem: Problem, nfolds: int | None, seed: int) -> tuple[np.ndarray, bool]:

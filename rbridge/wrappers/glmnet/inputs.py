@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
-import pandas as pd
 
 from rbridge.convert import RCode, is_sparse, matrix_node
 from rbridge.convert.columns import level_label
@@ -13,7 +12,7 @@ from rbridge.convert.to_r import column_names
 from rbridge.wrappers._shared import check_choice
 from rbridge.wrappers._shared.features import Features
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import Rows, survival_times
+from rbridge.wrappers._shared.xy import Rows, check_count, is_numeric, survival_times
 
 Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox", "mgaussian"]
 Coding = Literal["indicator", "treatment"]
@@ -90,6 +89,7 @@ class Problem:
             **{name.replace("_", "."): get(name) for name in _AS_GIVEN},
             **self._per_term(options),
         }
+        self._check_offset()
         self.strata: tuple[str, ...] = ()
         self.extra: dict[str, Any] = {"control": get("control")}
         if "strata" in rows:
@@ -103,9 +103,15 @@ class Problem:
     def _outcome(self) -> Any:
         is_binary = self.family.startswith(("binomial", "quasibinomial"))
         if self.rows["y"].shape[1] > 1 or not (is_binary or self.family == "multinomial"):
+            if (
+                self.family != "cox"
+                and not np.ptp(np.asarray(self.rows.numbers("y")))
+                and "offset" not in self.rows
+            ):
+                raise ValueError("y is constant, so there is nothing to fit.")
             return numeric_outcome(self.rows, self.family)
         y = self.rows.column("y")
-        if "(" in self.family and pd.api.types.is_numeric_dtype(y):
+        if "(" in self.family and is_numeric(y.dtype):
             return numeric_outcome(self.rows, self.family)
         seen = y.drop_duplicates().tolist()
         if len(seen) < 2 or (is_binary and len(seen) > 2):
@@ -123,6 +129,15 @@ class Problem:
         }
         return model_column(y, "y")
 
+    def _check_offset(self) -> None:
+        if "offset" not in self.rows:
+            return
+        width, n_responses = self.rows["offset"].shape[1], 1
+        if self.family in ("multinomial", "mgaussian"):
+            n_responses = len(self.classes) or self.rows["y"].shape[1]
+        if width != n_responses:
+            raise ValueError(f"offset has {width} columns, but this model takes {n_responses}.")
+
     def _per_term(self, options: Mapping[str, Any]) -> dict[str, Any]:
         found = {
             name.replace("_", "."): self.features.per_term(options.get(name), name, default)
@@ -132,6 +147,8 @@ class Problem:
             if (values := found[name]) is not None and (sign * values < 0).any():
                 wrong = "negative" if sign > 0 else "positive"
                 raise ValueError(f"{name.replace('.', '_')} must not be {wrong}.")
+        if (factors := found["penalty.factor"]) is not None and not factors.any():
+            raise ValueError("penalty_factor is 0 for every term. For no penalty, use lambda_=0.")
         if (names := options.get("exclude")) is not None and len(names):
             chosen = dict.fromkeys([names] if isinstance(names, str) else names, 1.0)
             excluded = self.features.per_term(chosen, "exclude", 0.0)
@@ -186,6 +203,12 @@ def _check_options(options: Mapping[str, Any]) -> None:
             f"alpha mixes ridge (0) with the lasso (1), so it cannot be {alpha!r}. The penalty's "
             "strength, scikit-learn's alpha, is lambda_."
         )
+    for name in ("nlambda", "maxit", "dfmax", "pmax"):
+        if options.get(name) is not None:
+            check_count(options[name], name, least=0 if name == "dfmax" else 1)
+    for name in ("lambda_min_ratio", "thresh"):
+        if options.get(name) is not None and not 0 <= options[name] < 1:
+            raise ValueError(f"{name} must lie between 0 and 1, not {options[name]!r}.")
     if options.get("strata") is not None and family != "cox":
         raise ValueError("strata is only for family='cox'.")
     check_choice(options.get("coding"), Coding, "coding")
