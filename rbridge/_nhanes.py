@@ -43,9 +43,7 @@ def nhanes_mortality() -> pd.DataFrame:
     >>> rb.datasets.nhanes_mortality().shape  # doctest: +SKIP
     (3073, 14)
     """
-    raw = pd.read_csv(
-        _file(), usecols=["SEQN", *_KEPT, *_RECODED], index_col="SEQN", float_precision="round_trip"
-    )
+    raw = pd.read_csv(_file(), usecols=["SEQN", *_KEPT, *_RECODED], index_col="SEQN")
     indicators = pd.DataFrame(
         {
             "Smoker": raw["SmokeCigs"] == "Current",

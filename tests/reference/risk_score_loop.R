@@ -28,7 +28,8 @@ osullivan <- function(x) {
 gamm_loop <- function(y, x, z, group, bases = apply(x, 2, osullivan)) {
   n_groups <- max(group)
   splines <- do.call(cbind, lapply(seq_along(bases), function(j) bases[[j]](x[, j])))
-  own <- do.call(cbind, lapply(seq_len(n_groups), function(k) cbind(1, z) * (group == k)))
+  ones <- rep(1, length(y))
+  own <- do.call(cbind, lapply(seq_len(n_groups), function(k) cbind(ones, z) * (group == k)))
   slopes <- c(-1, rep(0.5, n_groups - 1))
   history <- numeric()
   repeat {

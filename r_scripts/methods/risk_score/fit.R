@@ -32,9 +32,10 @@ risk_describe <- function(problem, model) {
     score = I(risk_points(model, values)),
     risks = do.call(cbind, risks),
     stats = c(risk_size(model), model[c("converged", "iterations")], list(
-      variance_component = model$variance, points_per_log_odds = model$points
+      variance_component = model$variance, points_per_log_odds = model$points,
+      max_r_hat = model$max_r_hat %||% NA_real_
     )),
-    tables = risk_tables(model, snapshots, posterior = problem$spec$method == "bayes")
+    tables = risk_tables(model, snapshots)
   )
 }
 
@@ -45,14 +46,14 @@ risk_size <- function(model) {
 }
 
 # `snapshots` has a row for each bootstrap replicate or posterior draw, if there are any.
-risk_tables <- function(model, snapshots = NULL, posterior = FALSE) {
+risk_tables <- function(model, snapshots = NULL) {
   encoding <- model$encoding
   own <- rbind(risk_snapshot(model, encoding))
   estimate <- lapply(risk_parts(own, encoding), drop)
   draws <- risk_parts(snapshots %||% own[0, , drop = FALSE], encoding)
   shift <- model$centers - model$lowest
   list(
-    coefficients = risk_coefficient_table(estimate$coefficients, draws$coefficients, posterior),
+    coefficients = risk_coefficient_table(estimate$coefficients, draws$coefficients, model$mixing),
     replicates = draws$coefficients,
     curves = risk_curve_table(estimate$curve, draws$curve, encoding, shift, model$points),
     derivatives = risk_curve_table(
@@ -61,7 +62,9 @@ risk_tables <- function(model, snapshots = NULL, posterior = FALSE) {
   )
 }
 
-risk_coefficient_table <- function(estimate, draws, posterior) {
+# Only a posterior has `mixing`.
+risk_coefficient_table <- function(estimate, draws, mixing) {
+  posterior <- !is.null(mixing)
   # The second coefficient is the slope that is fixed at -1.
   draws[, 2] <- NA
   limits <- risk_percentiles(draws)
@@ -72,7 +75,8 @@ risk_coefficient_table <- function(estimate, draws, posterior) {
   data.frame(
     estimate, std_error, statistic,
     p_value = 2 * stats::pnorm(-abs(statistic)), limits,
-    bootstrap_mean = if (posterior || !nrow(draws)) NA_real_ else bootstrap_mean
+    bootstrap_mean = if (posterior || !nrow(draws)) NA_real_ else bootstrap_mean,
+    mixing %||% list(r_hat = NA_real_, mcse = NA_real_)
   )
 }
 

@@ -51,7 +51,6 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
     settled <- length(cells) == 1 || (change <= 1e-6 && !backwards)
     if (settled) break
     previous <- model$log_likelihood
-    report_progress(iteration, 0, "Profile likelihood")
   }
   model$iterations <- iteration
   risk_warn_of_trouble(model, settled, reference$std_error)

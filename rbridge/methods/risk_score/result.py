@@ -30,7 +30,7 @@ _BAND_COLUMNS = {
 class RiskScoreStats(LikelihoodStats):
     """For a Bayesian fit, the likelihood is that of the posterior means.
 
-    `variance_component` is NaN for a Bayesian fit, and `max_r_hat` for any other.
+    It has no `iterations` (0) or `variance_component` (NaN), and any other fit no `max_r_hat`.
     `points_per_log_odds` are the score points that lower the reference's log-odds by 1.
     """
 
@@ -39,7 +39,7 @@ class RiskScoreStats(LikelihoodStats):
     iterations: int
     variance_component: float
     points_per_log_odds: float
-    max_r_hat: float = float("nan")
+    max_r_hat: float
 
 
 class RiskScore(Result):
@@ -49,6 +49,7 @@ class RiskScore(Result):
     ----------
     coefficients
         By (population, term), or by (outcome, population, term) if there are several outcomes.
+        Beside broom's columns are `bootstrap_mean` and, for a posterior, `r_hat` and `mcse`.
     replicates
         The coefficients of each bootstrap replicate or posterior draw. A replicate in `failures`
         is a row of NaN.

@@ -34,7 +34,7 @@ class RiskScoreMcmc(Record):
 
     n_chains: int = 2
     n_adapt: int = 1000
-    n_burnin: int = 500
+    n_burn: int = 500
     n_draws: int = 1000
     thin: int = 5
 
@@ -42,7 +42,7 @@ class RiskScoreMcmc(Record):
         super().__init__(**lengths)
         check_count(self.n_chains, "n_chains", 2)
         check_count(self.n_adapt, "n_adapt", 0)
-        check_count(self.n_burnin, "n_burnin", 1)
+        check_count(self.n_burn, "n_burn", 1)
         check_count(self.n_draws, "n_draws", 10 * self.n_chains)
         check_count(self.thin, "thin", 1)
 

@@ -1,0 +1,13 @@
+# The risk score calls gamm's fitting routine directly. Here both get the same frame.
+
+source(file.path(inputs[1L], "methods/risk_score/engines.R"))
+people <- survival::flchain[seq(1, 7874, by = 20), ]
+frame <- data.frame(event = people$death, everyone = factor(1))
+frame$fixed <- cbind(1, people$age)
+frame$splines <- unclass(splines::ns(log(people$lambda), 6))
+whole <- mgcv::gamm(
+  event ~ fixed - 1,
+  random = list(everyone = nlme::pdIdent(~ splines - 1)),
+  family = binomial, data = frame, verbosePQL = FALSE
+)
+emit(list(engine = unlist(risk_gamm(frame)$coefficients), gamm = unlist(whole$lme$coefficients)))
