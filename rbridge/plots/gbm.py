@@ -49,7 +49,8 @@ def plot_oob(improvement: pd.Series, total: pd.Series, ax: Axes | None = None) -
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.plot(improvement.index, improvement, ".", color=GREY, markersize=3, alpha=0.5)
     ax.plot(total.index, np.diff(total, prepend=0), color=colour(0), label="Smoothed")
-    ax.axvline(int(total.idxmax()), color=colour(1), linestyle=":", label=f"Best: {total.idxmax()}")
+    best = total.index[int(total.argmax())]
+    ax.axvline(best, color=colour(1), linestyle=":", label=f"Best: {best}")
     ax.legend(fontsize="small", edgecolor="none")
     ax.set(xlabel="Trees", ylabel="Out-of-bag improvement")
     return ax

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ def plot_cv(
     for number, (gamma, curve) in enumerate(curves):
         x, mean, error = curve["lambda"], curve["cvm"], curve["cvsd"]
         ax.fill_between(x, mean - error, mean + error, color=colour(number), alpha=0.15, lw=0)
-        name = None if gamma is None else f"gamma = {gamma}"
+        name = None if gamma is None else f"gamma = {gamma!s}"
         ax.plot(x, mean, ".-", color=colour(number), markersize=4, linewidth=1, label=name)
     ax.axvline(lambda_min, color=GREY, linestyle="--", label=f"lambda.min = {lambda_min:.3g}")
     ax.axvline(lambda_1se, color=GREY, linestyle=":", label=f"lambda.1se = {lambda_1se:.3g}")
@@ -84,7 +84,8 @@ def _count_axis(ax: Axes, x: np.ndarray, counts: np.ndarray) -> None:
     places = ax.xaxis.get_transform().transform(x)
     targets = np.linspace(places.min(), places.max(), _COUNT_TICKS)
     marked = np.unique(np.abs(places[:, None] - targets).argmin(axis=0))
-    top = ax.secondary_xaxis("top")
-    top.set_xticks(x[marked], [f"{count:.0f}" for count in counts[marked]])
-    top.minorticks_off()
-    top.set_xlabel("Non-zero terms")
+    # A secondary axis would misplace its ticks on the scale that holds a lambda of 0.
+    above: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "bottom"}
+    for place, count in zip(x[marked], counts[marked], strict=True):
+        ax.annotate(f"{count:.0f}", (place, 1), (0, 2), ax.get_xaxis_transform(), **above)
+    ax.annotate("Non-zero terms", (0.5, 1), (0, 15), "axes fraction", **above)

@@ -98,6 +98,14 @@ def test_text_levels_are_in_rs_order(cars):
     assert "event = Yes" in repr(fit)
 
 
+def test_a_glm_family_takes_labels(cars):
+    options = {"family": "binomial(link='probit')", "lambda_": 0.1}
+    labelled = cars.assign(am=np.where(cars["am"], "manual", "automatic"))
+    fit, wanted = (rb.glmnet.glmnet(x, "am", **options) for x in (labelled, cars))
+    assert "event = manual" in repr(fit)
+    assert fit.assess(labelled, "am").equals(wanted.assess(cars, "am"))
+
+
 def test_text_from_polars():
     iris = dataset("datasets", "iris").astype({"Species": str})
     for y, family in {"Species": "multinomial", "Petal.Width": "gaussian"}.items():
@@ -177,6 +185,7 @@ def test_results_outlive_their_file(cars, tmp_path):
         ({"y": np.arange(31)}, "y has 31 values"),
         ({"y": pd.Series(np.arange(32))}, "index differs"),
         ({"y": list("ab") * 16}, "y must be numbers"),
+        ({"y": lambda cars: cars["mpg"]}, "'mpg' is also a column of x"),
         ({"y": "mgp"}, "nearest is 'mpg'"),
         ({"y": np.full(32, np.nan)}, "y is missing in 32"),
         ({"weights": [1, 2]}, "weights has 2 values"),
@@ -211,6 +220,7 @@ def test_results_outlive_their_file(cars, tmp_path):
 )
 @pytest.mark.parametrize("function", ["glmnet", "cv_glmnet"])
 def test_wrong_input_names_its_cause(function, options, message, cars):
+    options = {name: value(cars) if callable(value) else value for name, value in options.items()}
     with pytest.raises((ValueError, TypeError), match=message):
         getattr(rb.glmnet, function)(**{"x": cars, "y": "mpg", **options})
 

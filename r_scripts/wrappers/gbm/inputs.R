@@ -40,6 +40,9 @@ gbm_prepare <- function(arguments) {
   }
   arguments$data <- if (all(used)) data else data[used, , drop = FALSE]
   arguments$weights <- arguments[["weights"]][used]
+  if (sum(as.double(arguments[["weights"]] %||% 1)) %in% c(0, Inf)) {
+    refuse("weights must be finite, and not all zero.")
+  }
   share <- arguments[["train.fraction"]] %||% 1
   gbm_check_size(arguments, floor(share * sum(used)), arguments[["cv.folds"]] %||% 0L)
   list(arguments = arguments, used = used, offset = offset[used], event = outcome$event)
@@ -54,10 +57,11 @@ gbm_check_predictors <- function(x) {
     if (all(is.na(values))) {
       refuse("The predictor ", quoted(name), " has only missing values.")
     }
-    if (NCOL(values) > 1L || !(is.numeric(values) || is.factor(values))) {
+    # Terms such as scale(x) are matrices, and gbm would compute them anew from new rows.
+    if (is.matrix(values) || !(is.numeric(values) || is.factor(values))) {
       refuse(
         "The predictor ", quoted(name), " must be one column of numbers or categories, but is of ",
-        "class ", quoted(class(values)), ". Convert it, for example with as.numeric()."
+        "class ", quoted(class(values)), ". Make it a plain column of the data."
       )
     }
     if (!is.ordered(values) && nlevels(values) > 1024L) {

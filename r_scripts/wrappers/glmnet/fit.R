@@ -53,10 +53,11 @@ glmnet_describe <- function(fit) {
   attr(fit, "rbridge_recipe") <- NULL
   path <- glmnet_path_of(fit)
   beta <- if (is.list(path$beta)) path$beta else list(path$beta)
+  classes <- path$classnames %||% levels(fit_inputs(recipe)$y)
   c(list(
     model = keep(fit), call = entries$call, recipe = keep(recipe), variables = character(),
     family = glmnet_family(path), terms = as.list(rownames(beta[[1L]])),
-    responses = as.list(names(beta)), classes = as.list(path$classnames),
+    responses = as.list(names(beta)), classes = as.list(classes),
     has_offset = isTRUE(path$offset), relaxed = inherits(path, "relaxed"),
     path = data.frame(lambda = path$lambda, df = as.integer(path$df), dev_ratio = path$dev.ratio),
     coefficient_path = glmnet_stack(stats::coef(path)),

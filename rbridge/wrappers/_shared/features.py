@@ -175,7 +175,7 @@ def level_codes(column: pd.Series, name: str, levels: Sequence[str]) -> np.ndarr
     known = Column(name=name, alias=name, kind="factor", levels=tuple(levels))
     coded = ModelColumns(columns=(known,), predictors=(name,)).new_data(column.to_frame(name))[0]
     assert isinstance(coded.items[0], Vector)
-    return np.asarray(coded.items[0].values.fill_null(0).to_numpy()) - 1
+    return np.asarray(coded.items[0].values.fill_null(0).to_numpy() - 1)
 
 
 def check_room(shape: tuple[int, ...], remedy: str, copies: int = _COPIES_OF_A_MATRIX) -> None:

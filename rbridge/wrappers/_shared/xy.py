@@ -11,6 +11,7 @@ from rbridge.convert import as_frame, is_sparse
 from rbridge.convert.columns import convert_column
 from rbridge.convert.to_r import as_pandas
 from rbridge.wrappers._shared.columns import kind_of, pick_column
+from rbridge.wrappers._shared.fitting import Table
 from rbridge.wrappers._shared.frame import row_values
 
 
@@ -91,10 +92,21 @@ class Rows:
             self.x = take_rows(self.x, self.used)
             self._tables = {name: table.iloc[self.used] for name, table in self._tables.items()}
 
+    def refuse_outcome_in_x(self) -> None:
+        """`fit(data, data["y"])` would predict the outcome from itself."""
+        if not isinstance(self.x, pd.DataFrame):
+            return
+        for name, values in self["y"].items():
+            copies = self.x.loc[:, [label == name for label in self.x.columns]]
+            if any(values.array.equals(column.array) for _, column in copies.items()):
+                raise ValueError(
+                    f"The outcome {name!r} is also a column of x. Drop it there, or give y by name."
+                )
+
     def counts(self) -> dict[str, int]:
         return {"n_obs": len(self.used), "n_dropped": len(self.index) - len(self.used)}
 
-    def spread(self, table: pd.DataFrame) -> pd.DataFrame:
+    def spread(self, table: Table) -> Table:
         """Values of the rows that were used, on the caller's index, and NaN for the rest."""
         return table.set_axis(self.used).reindex(range(len(self.index))).set_axis(self.index)
 
@@ -103,7 +115,7 @@ def as_table(x: Any) -> Any:
     if isinstance(x, list | tuple | np.matrix):
         x = np.asarray(x)
     if isinstance(x, np.ma.MaskedArray):
-        x = x.astype(float).filled(np.nan)
+        x = np.ma.filled(x.astype(float), np.nan)
     if isinstance(x, str):
         raise TypeError("x must be a frame, an array or a sparse matrix. This takes no formula.")
     if not is_sparse(x) and not (isinstance(x, np.ndarray) and not x.dtype.names):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from rbridge.convert import is_sparse, matrix_node
+from rbridge.convert import Node, is_sparse, matrix_node
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import (
     Fitted,
@@ -194,6 +194,7 @@ def gbm_fit(
     if y is None:
         raise TypeError("y must be a column name or one value for each row, not None.")
     rows = Rows(x, {"y": y, "weights": weights, "offset": offset})
+    rows.refuse_outcome_in_x()
     rows.drop_incomplete(in_x=False)
     if not rows.x.shape[1]:
         raise ValueError("gbm needs at least one predictor, but x has none.")
@@ -202,6 +203,7 @@ def gbm_fit(
     )
     if n_train is not None:
         check_count(n_train, "n_train", most=len(rows.used))
+    table: Node
     features, columns = None, NO_COLUMNS
     if isinstance(rows.x, pd.DataFrame) and not all(map(is_numeric, rows.x.dtypes)):
         if var_names is not None:
@@ -224,10 +226,11 @@ def gbm_fit(
     answer = ask_r("gbm_xy", sent, packages=packages, seed=seed, columns=columns)
     fields = gbm_fields(Fitted(answer, columns, rows.index[rows.used], inputs))
     if fields["fitted_values"] is not None:
-        spread = rows.spread(pd.DataFrame(fields["fitted_values"]))
-        fields["fitted_values"] = spread if fields["class_labels"] else spread["fitted"]
-    own = {"features": features, "offset_column": offset if isinstance(offset, str) else None}
-    return Gbm(**fields | own | {"stats": fields["stats"] | rows.counts()})
+        fields["fitted_values"] = rows.spread(fields["fitted_values"])
+    fields["stats"] |= rows.counts()
+    return Gbm(
+        **fields, features=features, offset_column=offset if isinstance(offset, str) else None
+    )
 
 
 def from_r(model: Any) -> Gbm:
@@ -252,7 +255,7 @@ def _tree_arguments(given: Mapping[str, Any], columns: ModelColumns) -> dict[str
     _check_distribution(given["distribution"])
     monotone = given["var_monotone"]
     if isinstance(monotone, Mapping | pd.Series):
-        monotone = {r_term(columns, name): sign for name, sign in monotone.items()} or None
+        monotone = {r_term(columns, str(name)): sign for name, sign in monotone.items()} or None
     signs = (
         () if monotone is None else monotone.values() if isinstance(monotone, dict) else monotone
     )

@@ -71,7 +71,7 @@ class Gbm(Model):
         """`gbm.perf`'s number of trees: by default from test rows, else CV, else out of bag."""
         method = method or self._held_out() or "OOB"
         curve = self._curve(method)
-        best = int(curve.idxmin())
+        best = _lowest(curve)
         if best == 1 and len(curve) > 1:
             # gbm.perf cannot answer 0.
             emit_warnings([f"By {method}, no tree helps after the first, and that may not either."])
@@ -87,7 +87,7 @@ class Gbm(Model):
         An offset is read from the column that the fit named, or else must be given.
         """
         if n_trees is None and (method := self._held_out()):
-            n_trees = int(self._curve(method).idxmin())
+            n_trees = _lowest(self._curve(method))
         table = self.predict_path(data, [self._count(n_trees)], type=type, offset=offset)
         if self.class_labels:
             return table.droplevel("n_trees", axis=1)
@@ -106,7 +106,7 @@ class Gbm(Model):
         values = self._ask("gbm_predict", newdata=rows, n_trees=counts, type=type, offset=offsets)
         columns = pd.Index(counts, name="n_trees")
         if self.class_labels:
-            levels = [counts, list(self.class_labels)]
+            levels: list[Any] = [counts, list(self.class_labels)]
             return pd.DataFrame(
                 values, index, pd.MultiIndex.from_product(levels, names=["n_trees", "class"])
             )
@@ -200,7 +200,7 @@ class Gbm(Model):
         """The loss by number of trees or, for "OOB", each tree's out-of-bag improvement."""
         if method == "OOB":
             return plots.plot_oob(self.losses["oob_improvement"], -self._curve(method), ax)
-        best = {method: int(self._curve(method).idxmin())} if method else self._best_held_out()
+        best = {str(method): _lowest(self._curve(method))} if method else self._best_held_out()
         return plots.plot_losses(self.losses, best, ax)
 
     def plot_importance(self, n: int = 20, *, ax: "Axes | None" = None) -> "Axes":
@@ -228,7 +228,7 @@ class Gbm(Model):
 
     def _best_held_out(self) -> dict[str, int]:
         known = self.losses[["test", "cv"]].dropna(axis=1, how="all")
-        return {str(name): int(curve.idxmin()) for name, curve in known.items()}
+        return {str(name): _lowest(curve) for name, curve in known.items()}
 
     def _curve(self, method: Method) -> pd.Series:
         """A loss by number of trees, whose minimum is the best number."""
@@ -323,3 +323,7 @@ def r_term(columns: ModelColumns, name: str) -> str:
 
 def _influence(table: pd.DataFrame) -> pd.Series:
     return table.set_index("term")["influence"]
+
+
+def _lowest(curve: pd.Series) -> int:
+    return int(curve.index[int(curve.argmin())])

@@ -26,8 +26,6 @@ _MEASURES = {
     "multinomial": ("deviance", "class", "mse", "mae"),
     "cox": ("deviance", "C"),
 }
-# Below this, compiled fits are over before a second R has started.
-_ENTRIES_WORTH_SHARING = 50_000
 
 
 def glmnet(
@@ -174,11 +172,7 @@ def cv_glmnet(
     }
     warnings: tuple[str, ...] = ()
     if is_locked:
-        is_compiled = problem.family != "cox" and "(" not in problem.family
-        is_quick = (
-            is_compiled and not options.get("relax") and problem.n_entries < _ENTRIES_WORTH_SHARING
-        )
-        if is_quick and n_jobs is None and executor is None:
+        if problem.is_quick and n_jobs is None and executor is None:
             jobs = replace(jobs, n_jobs=1)
         tasks = [{"fold": fold} for fold in range(folds.max() + 1)]
         outcomes = jobs.run(
@@ -201,7 +195,7 @@ def cv_glmnet(
     tables = _cv_fields(answer, fields, folds)
     for name in ("foldid", "prevalidated"):
         tables[name] = None if tables[name] is None else problem.rows.spread(tables[name])
-    return CvGlmnet(**fields, **tables | {"foldid": tables["foldid"]["fold"]})
+    return CvGlmnet(**fields, **tables)
 
 
 def from_r(model: Any) -> Glmnet | CvGlmnet:
@@ -215,8 +209,7 @@ def from_r(model: Any) -> Glmnet | CvGlmnet:
     if r_class == "glmnet":
         return Glmnet(**fields)
     tables = _cv_fields(fitted.answer, fields, fitted["foldid"])
-    folds = None if tables["foldid"] is None else tables["foldid"]["fold"]
-    return CvGlmnet(**fields, **tables | {"foldid": folds})
+    return CvGlmnet(**fields, **tables)
 
 
 def _check_cv_options(options: Mapping[str, Any], r_args: Mapping[str, Any], gamma: Any) -> None:
@@ -310,6 +303,6 @@ def _cv_fields(answer: Answer, fields: Mapping[str, Any], folds: Any) -> dict[st
         **answer["chosen"],
         "cv": answer["cv"],
         "coefficients": answer["coefficients"].set_axis(terms),
-        "foldid": None if folds is None else pd.DataFrame({"fold": folds}),
+        "foldid": None if folds is None else pd.Series(folds, name="fold"),
         "prevalidated": kept,
     }

@@ -52,6 +52,8 @@ _AS_GIVEN = (
     *("alpha", "nlambda", "lambda_min_ratio", "standardize", "intercept", "thresh", "maxit"),
     *("dfmax", "pmax", "type_multinomial", "relax"),
 )
+# Below this, compiled fits are over before a second R has started.
+_ENTRIES_WORTH_SHARING = 50_000
 _PER_TERM = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
 
 
@@ -66,6 +68,7 @@ class Problem:
             raise TypeError("y must be a column name or one value for each row, not None.")
         per_row = {name: get(name) for name in ("weights", "offset", "strata")}
         self.rows = rows = Rows(x, {"y": y, **per_row, "foldid": foldid})
+        rows.refuse_outcome_in_x()
         rows.drop_incomplete(in_x=True)
         self.named = {
             name: get(name) for name in ("offset", "strata") if isinstance(get(name), str)
@@ -77,7 +80,10 @@ class Problem:
             raise ValueError(f"glmnet needs at least two predictors, but x has {len(terms)}.")
         matrix = self.features.matrix(rows.x)
         _check_finite(matrix, terms)
-        self.n_entries = matrix.size
+        # glmnet fits these by a loop in R, many times slower than its compiled families.
+        is_unusual_cox = "strata" in rows or is_sparse(matrix) or rows["y"].shape[1] == 3
+        is_slow = "(" in self.family or get("relax") or (self.family == "cox" and is_unusual_cox)
+        self.is_quick = not is_slow and matrix.size < _ENTRIES_WORTH_SHARING
         self.classes: dict[str, Label] = {}
         self.arguments: dict[str, Any] = {
             "x": matrix_node(matrix, "x", terms),

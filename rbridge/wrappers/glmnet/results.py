@@ -36,7 +36,8 @@ def term_index(features: Features, family: str, responses: Sequence[str]) -> pd.
 def by_lambda(values: Any, responses: Sequence[str]) -> pd.Index:
     if responses:
         return pd.MultiIndex.from_product([values, list(responses)], names=["lambda", "response"])
-    return pd.Index(values, name="lambda")
+    index: pd.Index = pd.Index(values, name="lambda")
+    return index
 
 
 class GlmnetStats(Stats):
@@ -159,7 +160,8 @@ class PenalisedPath(Model):
         sent = self._complete(rows)
         if self.class_labels and rows["y"].shape[1] == 1:
             labels = [level_label(value) for value in self.class_labels]
-            outcome = pd.Categorical.from_codes(level_codes(rows.column("y"), "y", labels), labels)
+            codes = level_codes(rows.column("y"), "y", labels)
+            outcome = pd.Categorical.from_codes(codes, pd.Index(labels))
         else:
             outcome = numeric_outcome(rows, self.family)
         measures: pd.Series = self._ask(
@@ -236,7 +238,7 @@ class PenalisedPath(Model):
 
     def _predict(self, x: Any, type: Prediction, offset: Any, at: dict[str, Any]) -> pd.DataFrame:
         check_choice(type, Prediction, "type")
-        if type == "class" and not self.class_labels:
+        if type == "class" and self.family not in ("binomial", "multinomial"):
             raise ValueError("type='class' needs family='binomial' or 'multinomial'.")
         rows = self._rows(x, offset=offset)
         columns = by_lambda(at["s"], () if type == "class" else self.responses)
@@ -249,7 +251,7 @@ class PenalisedPath(Model):
         return rows.spread(pd.DataFrame(values, columns=columns))
 
     def _facts(self) -> dict[str, object]:
-        event = self.class_labels[1] if self.family == "binomial" and self.class_labels else None
+        event = self.class_labels[1] if "binomial" in self.family and self.class_labels else None
         return {"n": self.stats.n_obs, "terms": len(self.features.terms()), "event": event}
 
 
