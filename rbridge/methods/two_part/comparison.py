@@ -1,0 +1,152 @@
+"""The paper's Tables 2 and 3, for any cut points."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert.columns import level_label
+from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
+from rbridge.methods.two_part.design import TwoPartDesign, check_count, finite_numbers
+from rbridge.methods.two_part.thresholds import ThresholdSearch, group_labels
+from rbridge.results import Result, Stats, Summary
+from rbridge.runtime.jobs import Jobs
+
+Cuts = Sequence[float] | ThresholdSearch
+
+_EFFECTS = [
+    "n",
+    "probability_effect",
+    "probability_p_value",
+    "positive_effect",
+    "positive_p_value",
+]
+
+
+class ThresholdComparisonStats(Stats):
+    n_bootstrap: int
+    n_failed: int
+
+
+class ThresholdComparison(Result):
+    """Each set of cuts against the model without the risk factor.
+
+    Attributes
+    ----------
+    tests
+        Table 2, by set and part. `p_value` holds for cuts that were fixed in advance, and
+        `p_value_searched` for cuts that were chosen on these data, in whatever way.
+    groups
+        Table 3, by set, variable and level: rows, each part's coefficient against the first
+        level, and recycled predictions. Categorical covariates are in it too.
+    """
+
+    risk_factor: str
+    cuts: dict[str, tuple[float, ...]]
+    # The sets that `suggest_thresholds` chose.
+    suggested: tuple[str, ...]
+    clustered: bool
+    tests: pd.DataFrame
+    groups: pd.DataFrame
+    stats: ThresholdComparisonStats
+
+    def _summarise(self) -> Summary:
+        shown = ["n", "probability", "conditional_mean", "mean", "mean_std_error"]
+        notes = ["For cuts chosen on these data, p_value is too small: read p_value_searched."]
+        if self.clustered:
+            notes.append("Of the p-values, only p_value_searched allows for the clusters.")
+        return Summary(
+            f"Groups of {self.risk_factor} against the model without it",
+            {"n": self.stats.n_obs, "suggested": ", ".join(self.suggested) or None},
+            {"Tests": self.tests, "Groups": self.groups[shown]},
+            notes,
+            ".tests, .groups",
+        )
+
+
+def compare(
+    design: TwoPartDesign,
+    cuts: Mapping[str, Cuts],
+    jobs: Jobs,
+    seed: int | None,
+    bootstrap: int,
+    null_draws: int,
+) -> ThresholdComparison:
+    if not isinstance(cuts, Mapping) or not cuts:
+        raise TypeError("cuts must name each set of cut points, such as {'guideline': [55]}.")
+    check_count(bootstrap, "bootstrap", 2, or_zero=True)
+    check_count(null_draws, "null_draws", 19)
+    sets = {str(name): _checked(str(name), given, design) for name, given in cuts.items()}
+    seed = jobs.seed(seed)
+    sent = [{"cuts": points} for points in sets.values()]
+    answer = design.ask("two_part_compare", seed, sets=sent, null_draws=null_draws)
+    replies = dict(zip(sets, answer.value, strict=True))
+    replicates, warnings = replicate(
+        "two_part_compare_replicate",
+        design,
+        bootstrap,
+        seed,
+        jobs,
+        "Group bootstrap",
+        sets=[
+            own
+            | {"targets": {design.columns[name].alias: x for name, x in reply["targets"].items()}}
+            for own, reply in zip(sent, answer.value, strict=True)
+        ],
+    )
+    index = pd.MultiIndex.from_tuples(
+        [
+            (name, variable, level)
+            for name, reply in replies.items()
+            for variable, values in reply["targets"].items()
+            for level in _levels(values, sets[name] if variable == design.risk_factor else None)
+        ],
+        names=["cuts", "variable", "level"],
+    )
+    estimates, effects = (
+        np.vstack([one[key] for one in answer.value]) for key in ("recycled", "effects")
+    )
+    recycled = estimate_table(estimates, stacked(replicates, estimates), index)
+    fields = answer.result_fields(design.rows)
+    return ThresholdComparison(
+        **fields | {"warnings": fields["warnings"] + warnings},
+        risk_factor=design.risk_factor,
+        cuts={name: tuple(points) for name, points in sets.items()},
+        suggested=tuple(str(name) for name in cuts if isinstance(cuts[name], ThresholdSearch)),
+        clustered=design.cluster is not None,
+        tests=pd.concat(
+            {name: one["tests"] for name, one in replies.items()}, names=["cuts", "part"]
+        ),
+        groups=pd.DataFrame(effects, index, _EFFECTS).astype({"n": int}).join(recycled),
+        stats=ThresholdComparisonStats(
+            n_obs=len(design.rows),
+            n_dropped=design.n_dropped,
+            n_bootstrap=bootstrap,
+            n_failed=bootstrap - len(replicates),
+        ),
+    )
+
+
+def _levels(values: Sequence[Any], cuts: np.ndarray | None) -> list[str]:
+    if cuts is not None:
+        return group_labels(cuts)
+    return [level_label(value) for value in values]
+
+
+def _checked(name: str, given: Cuts, design: TwoPartDesign) -> np.ndarray:
+    if isinstance(given, ThresholdSearch) and not given.values:
+        raise ValueError(f"{name!r} has no cuts: the search found that a straight line will do.")
+    points = given.values if isinstance(given, ThresholdSearch) else given
+    cuts = np.sort(finite_numbers(points, f"cuts[{name!r}]"))
+    groups = np.searchsorted(cuts, design.numbers(design.risk_factor), side="right")
+    positive = design.numbers(design.outcome) > 0
+    for members, lack in ((groups, "is empty"), (groups[positive], "has no positive outcome")):
+        counts = np.bincount(members, minlength=len(cuts) + 1)
+        if not counts.all():
+            label = group_labels(cuts)[counts.argmin()]
+            raise ValueError(
+                f"In {name!r}, the group {label!r} of {design.risk_factor!r} {lack}. Move or drop "
+                "a cut. A cut starts a group."
+            )
+    return cuts

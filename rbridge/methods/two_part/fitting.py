@@ -1,0 +1,181 @@
+"""`two_part.fit`."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.two_part.bootstrap import replicate, stacked
+from rbridge.methods.two_part.design import (
+    AnyCovariates,
+    TwoPartDesign,
+    check_count,
+    finite_numbers,
+    make_design,
+)
+from rbridge.methods.two_part.result import TwoPart, TwoPartStats
+from rbridge.runtime.jobs import Jobs
+from rbridge.wrappers._shared import check_choice
+
+Link = Literal["logit", "probit"]
+Transform = Literal["log", "sqrt", "identity"]
+Smoother = Literal["mgcv", "gam"]
+
+
+def fit(
+    data: Any,
+    *,
+    outcome: str,
+    risk_factor: str,
+    covariates: AnyCovariates = (),
+    probability_covariates: AnyCovariates | None = None,
+    positive_covariates: AnyCovariates | None = None,
+    link: Link = "logit",
+    transform: Transform = "log",
+    smoother: Smoother = "mgcv",
+    k: int | None = None,
+    df: float | None = None,
+    grid: int | Sequence[float] = 100,
+    bootstrap: int = 0,
+    cluster: str | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> TwoPart:
+    """Fit a GAM for whether the outcome is above zero, and one for its size where it is.
+
+    Parameters
+    ----------
+    outcome, risk_factor
+        Columns of numbers. The outcome is zero or positive; the risk factor gets a smooth.
+    covariates
+        Column names, which enter linearly, or `Covariates(linear=..., smooth=...)`.
+    probability_covariates, positive_covariates
+        The same for one part, in place of `covariates`.
+    link, transform
+        The first part's link, and the transformation of the positives.
+    smoother
+        mgcv's `s(x)` by REML, with basis size `k` (10); or package gam's `s(x, df)`, with `df` 4.
+    grid
+        The values of the risk factor at which recycled predictions are stored, within its range
+        and besides its ends; or about how many round values to take.
+    bootstrap
+        Replicates for standard errors, each refitting both parts. With 0 they are NaN.
+    cluster
+        A column whose groups are resampled whole.
+    n_jobs, executor, checkpoint
+        Where the replicates run and are kept.
+
+    Examples
+    --------
+    >>> from rbridge.methods import two_part
+    >>> data = two_part.simulate(500, seed=1)
+    >>> fit = two_part.fit(data, outcome="score", risk_factor="age", covariates=["female"])
+    >>> fit.recycled(at=[35, 55])["probability"].round(2).tolist()
+    [0.6, 0.54]
+    """
+    check_choice(link, Link, "link")
+    check_choice(transform, Transform, "transform")
+    check_count(bootstrap, "bootstrap", 2, or_zero=True)
+    jobs = Jobs(n_jobs, executor, checkpoint)
+    parts = {
+        "probability": covariates if probability_covariates is None else probability_covariates,
+        "positive": covariates if positive_covariates is None else positive_covariates,
+    }
+    settings = {"link": link, "transform": transform, "smoother": smoother}
+    design = make_design(
+        data, outcome, risk_factor, parts, cluster, size=_size(smoother, k, df), **settings
+    )
+    positive = _positive_rows(design)
+    wanted = _grid(grid)
+    seed = jobs.seed(seed)
+    answer = design.ask("two_part_fit", seed, clusters=False, **wanted)
+    targets = {name: tuple(values.tolist()) for name, values in answer["targets"].items()}
+    sent = {design.columns[name].alias: values for name, values in targets.items()}
+    replicates, warnings = replicate(
+        "two_part_replicate", design, bootstrap, seed, jobs, "Bootstrap", targets=sent
+    )
+    fields = answer.result_fields(design.rows)
+    described, x = answer["parts"], design.numbers(design.risk_factor)
+    values = pd.Index(targets[design.risk_factor], name=design.risk_factor)
+    return TwoPart(
+        **fields | {"warnings": fields["warnings"] + warnings},
+        design=design,
+        r_models=answer["models"],
+        coefficients=_by_part(described, "coefficients", "term"),
+        tests=_by_part(described, "tests", "test", ["linear", "non-linear"]),
+        effects={part: own["effect"].set_axis(values) for part, own in described.items()},
+        targets=targets,
+        estimates=answer["recycled"],
+        replicates=stacked(replicates, answer["recycled"]),
+        dense_ranges={"probability": _dense_range(x), "positive": _dense_range(x[positive])},
+        stats=TwoPartStats(
+            n_obs=len(x),
+            n_dropped=design.n_dropped,
+            n_positive=int(positive.sum()),
+            smearing_factor=answer["smearing"],
+            converged=all(own["converged"] for own in described.values()),
+            n_bootstrap=bootstrap,
+            n_failed=bootstrap - len(replicates),
+            **{
+                name: {part: own[name] for part, own in described.items()}
+                for name in ("edf", "slope", "deviance")
+            },
+        ),
+    )
+
+
+def _size(smoother: str, k: int | None, df: float | None) -> float | None:
+    check_choice(smoother, Smoother, "smoother")
+    if (df if smoother == "mgcv" else k) is not None:
+        raise ValueError("k goes with smoother='mgcv', and df with smoother='gam'.")
+    if k is not None:
+        check_count(k, "k", 4)
+    if df is not None and not df > 1:
+        raise ValueError(f"df must be above 1, which is a straight line, not {df!r}.")
+    return k or df
+
+
+def _grid(grid: int | Sequence[float]) -> dict[str, Any]:
+    if np.ndim(grid):
+        return {"at": finite_numbers(grid, "grid")}
+    check_count(grid, "grid", 2)
+    return {"n_points": grid}
+
+
+def _positive_rows(design: TwoPartDesign) -> np.ndarray:
+    values, name = design.numbers(design.outcome), design.outcome
+    if (negative := values < 0).any():
+        raise ValueError(
+            f"The outcome {name!r} is negative in {negative.sum()} rows, such as "
+            f"{values[negative][0]:g}, but must be zero or positive. If these are codes for a "
+            "missing value, make them NaN."
+        )
+    if values.all():
+        raise ValueError(
+            f"The outcome {name!r} has no zeros, so there is no first part to fit. Use "
+            "rb.mgcv.gam or two_part.find_thresholds, on its logarithm if it is skewed."
+        )
+    if not values.any():
+        raise ValueError(
+            f"The outcome {name!r} has no positive values, so there is nothing to fit."
+        )
+    return values > 0
+
+
+def _by_part(
+    described: dict[str, Any], key: str, name: str, labels: list[str] | None = None
+) -> pd.DataFrame:
+    tables = {part: own[key].set_axis(labels or own[key].index) for part, own in described.items()}
+    return pd.concat(tables, names=["part", name])
+
+
+def _dense_range(x: np.ndarray) -> tuple[float, float]:
+    """Beyond it, at each end, lie under 1% of the rows or under 20, but no more than a tenth."""
+    share = min(0.1, max(0.01, 20 / len(x)))
+    low, high = np.quantile(x, [share, 1 - share])
+    return float(low), float(high)

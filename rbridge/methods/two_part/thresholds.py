@@ -1,0 +1,217 @@
+"""Where a risk factor's slope changes."""
+
+import os
+from concurrent.futures import Executor
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.two_part.bootstrap import replicate, stacked
+from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, check_count, make_design
+from rbridge.plots.two_part import plot_broken_lines
+from rbridge.results import Result, Stats, Summary
+from rbridge.runtime.jobs import Jobs
+from rbridge.wrappers._shared import check_choice
+
+Family = Literal["gaussian", "binomial"]
+_MOST_THRESHOLDS = 10
+
+
+class ThresholdStats(Stats):
+    """`p_value` is for a straight line, and allows for the search."""
+
+    n_thresholds: int
+    p_value: float
+    # By how much clustering inflates gains in deviance. It is 1 without clusters.
+    design_effect: float
+    n_bootstrap: int
+    n_failed: int
+
+
+class ThresholdSearch(Result):
+    """The points where the slope changes: none, if a straight line will do.
+
+    Attributes
+    ----------
+    thresholds
+        `estimate`, with its bootstrap `std_error` and 95% percentile limits, given their number.
+    slopes
+        By segment, the slope in each part, on that part's scale.
+    selection
+        By number of thresholds, the best ones, their gain in deviance, and BIC less the line's.
+    lines, bins
+        By part, what `plot` draws: the broken line, and mean partial residuals.
+    """
+
+    risk_factor: str
+    thresholds: pd.DataFrame
+    slopes: pd.DataFrame
+    selection: pd.DataFrame
+    lines: dict[str, pd.DataFrame]
+    bins: dict[str, pd.DataFrame]
+    stats: ThresholdStats
+
+    @property
+    def values(self) -> list[float]:
+        """The thresholds, in order."""
+        return self.thresholds["estimate"].tolist()
+
+    def plot(self, *, axes: Any = None) -> np.ndarray:
+        """Each part's broken line over the data in bins, with the thresholds and their limits."""
+        return plot_broken_lines(self.lines, self.bins, self.thresholds, self.risk_factor, axes)
+
+    def _summarise(self) -> Summary:
+        stats = self.stats
+        return Summary(
+            f"Thresholds of {self.risk_factor}",
+            {"n": stats.n_obs, "thresholds": stats.n_thresholds, "p of a line": stats.p_value},
+            {"Thresholds": self.thresholds, "Slopes": self.slopes, "Tried": self.selection},
+            [] if stats.n_thresholds else ["No threshold: a straight line will do."],
+            ".values, .thresholds, .plot()",
+        )
+
+
+def find_thresholds(
+    data: Any,
+    *,
+    outcome: str,
+    risk_factor: str,
+    covariates: AnyCovariates = (),
+    family: Family = "gaussian",
+    cluster: str | None = None,
+    n_thresholds: int | None = None,
+    max_thresholds: int = 3,
+    min_share: float = 0.05,
+    alpha: float = 0.05,
+    bootstrap: int = 200,
+    null_draws: int = 499,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> ThresholdSearch:
+    """Find where the slope of one Gaussian or binary outcome on a risk factor changes.
+
+    There is none unless a straight line is rejected at the level `alpha`, by a test that allows
+    for the search. BIC then chooses among the best broken lines with one threshold and more.
+
+    Parameters
+    ----------
+    covariates
+        Column names, or `Covariates(linear=..., smooth=...)`.
+    cluster
+        A column whose groups are not independent within.
+    n_thresholds, max_thresholds
+        Their number, if it is known; or else the most to try.
+    min_share
+        The least share of the rows in a segment.
+    bootstrap, null_draws
+        Replicates for the thresholds' limits, and for the test of a straight line.
+
+    Examples
+    --------
+    >>> from rbridge.methods import two_part
+    >>> data = two_part.simulate_thresholds(2000, thresholds=[45, 60], seed=1)
+    >>> two_part.find_thresholds(data, outcome="y", risk_factor="age", bootstrap=0, seed=1).values
+    [45.0, 60.0]
+    """
+    check_choice(family, Family, "family")
+    binary = family == "binomial"
+    parts = {"probability" if binary else "outcome": covariates}
+    return search(
+        make_design(data, outcome, risk_factor, parts, cluster, binary=binary),
+        Jobs(n_jobs, executor, checkpoint),
+        seed,
+        bootstrap,
+        n_thresholds=n_thresholds,
+        max_thresholds=max_thresholds,
+        min_share=min_share,
+        alpha=alpha,
+        null_draws=null_draws,
+    )
+
+
+def search(
+    design: TwoPartDesign, jobs: Jobs, seed: int | None, bootstrap: int, **settings: Any
+) -> ThresholdSearch:
+    check_count(bootstrap, "bootstrap", 2, or_zero=True)
+    _check_settings(**settings)
+    seed = jobs.seed(seed)
+    answer = design.ask("two_part_thresholds", seed, **settings)
+    found, parts = answer["thresholds"], answer["parts"]
+    n = bootstrap if len(found) else 0
+    own = {"k": len(found), "min_share": settings["min_share"]}
+    replicates, warnings = replicate(
+        "two_part_threshold_replicate", design, n, seed, jobs, "Threshold bootstrap", **own
+    )
+    fields = answer.result_fields(design.rows)
+    selection = answer["selection"].rename_axis("n_thresholds")
+    selection.insert(0, "thresholds", [", ".join(map(_spell, one)) for one in answer["tried"]])
+    return ThresholdSearch(
+        **fields | {"warnings": fields["warnings"] + warnings},
+        risk_factor=design.risk_factor,
+        thresholds=_threshold_table(found, replicates),
+        slopes=pd.DataFrame(
+            {name: part["slopes"] for name, part in parts.items()},
+            pd.Index(group_labels(found), name=design.risk_factor),
+        ),
+        selection=selection,
+        lines={name: part["line"] for name, part in parts.items()},
+        bins={name: part["bins"] for name, part in parts.items()},
+        stats=ThresholdStats(
+            n_obs=len(design.rows),
+            n_dropped=design.n_dropped,
+            n_thresholds=len(found),
+            p_value=answer["p_value"],
+            design_effect=answer["design_effect"],
+            n_bootstrap=n,
+            n_failed=n - len(replicates),
+        ),
+    )
+
+
+def group_labels(cuts: np.ndarray) -> list[str]:
+    """Such as `<18`, `18 to <41` and `41+`."""
+    names = list(map(_spell, cuts))
+    if len(set(names)) < len(names):
+        names = list(map(str, cuts))
+    if not names:
+        return ["all"]
+    return [
+        f"<{names[0]}",
+        *(f"{low} to <{high}" for low, high in pairwise(names)),
+        f"{names[-1]}+",
+    ]
+
+
+def _spell(value: float) -> str:
+    return f"{value:.6g}"
+
+
+def _threshold_table(found: np.ndarray, replicates: list[np.ndarray]) -> pd.DataFrame:
+    drawn = pd.DataFrame(stacked(replicates, found) if replicates else [np.nan * found])
+    columns = {
+        "estimate": found,
+        "std_error": drawn.std(),
+        # Outwards to a replicate, since thresholds are observed values and often tie.
+        "conf_low": drawn.quantile(0.025, interpolation="lower"),
+        "conf_high": drawn.quantile(0.975, interpolation="higher"),
+    }
+    index = pd.RangeIndex(1, len(found) + 1, name="threshold")
+    return pd.DataFrame({name: np.asarray(own, float) for name, own in columns.items()}, index)
+
+
+def _check_settings(
+    n_thresholds: int | None, max_thresholds: int, min_share: float, alpha: float, null_draws: int
+) -> None:
+    check_count(max_thresholds, "max_thresholds", 1)
+    check_count(n_thresholds or 0, "n_thresholds", 0)
+    check_count(null_draws, "null_draws", 19)
+    if max(max_thresholds, n_thresholds or 0) > _MOST_THRESHOLDS:
+        raise ValueError(f"At most {_MOST_THRESHOLDS} thresholds can be sought.")
+    if not 0 <= min_share < 0.5:
+        raise ValueError(f"min_share must be from 0 to below 0.5, not {min_share!r}.")
+    if not 1 / (null_draws + 1) <= alpha <= 1:
+        raise ValueError(f"alpha must be from 1 / (null_draws + 1) to 1, not {alpha!r}.")
