@@ -23,6 +23,7 @@ class Pipeline:
     """One run at 785 predictors. Simulating the registers is not timed."""
 
     n_people: int
+    baseline_risk: float
     stages: dict[str, tuple[float, float]] = field(default_factory=dict)
     size: str = ""
     found: str = ""
@@ -31,7 +32,11 @@ class Pipeline:
     def run(self) -> "Pipeline":
         with tempfile.TemporaryDirectory() as folder:
             registers = registry.simulate(
-                self.n_people, n_predictors=785, baseline_risk=0.002, folder=folder, seed=1
+                self.n_people,
+                n_predictors=785,
+                baseline_risk=self.baseline_risk,
+                folder=folder,
+                seed=1,
             )
             self.peak = peak_bytes(lambda: self._analyse(registers)) / 1e9
         return self
@@ -46,7 +51,7 @@ class Pipeline:
         cohort = self._timed("cohort", registers.cohort)
         cohort = self._timed("review", lambda: registry.review(cohort).apply(cohort))
         model = self._timed("LASSO", lambda: registry.fit_lasso(cohort, "mof", seed=1))
-        records = cohort.counts.drop("people").xs("read", level="status").sum()
+        records = cohort.counts.xs("read", level="status").drop("people").sum()
         self.size = (
             f"{len(cohort):,} x {cohort.n_predictors} from {records:,} records, "
             f"{cohort.x.nnz:,} non-zero exposures, {model.stats.n_events:,} events"
@@ -80,18 +85,20 @@ def evaluation_row() -> Row:
 
 
 def measure(full: bool) -> Iterator[Row]:
+    if full:
+        yield from Pipeline(2_500_000, 0.002).run().rows(most_gb=16)
     # Starting the workers would otherwise flatter the growth.
     warm_up = registry.simulate(1000, baseline_risk=0.05, seed=1).cohort()
     registry.fit_lasso(warm_up, "mof", seed=1, n_jobs=2)
-    small = Pipeline(25_000).run()
+    # At a realistic 1%, 25,000 people have far fewer events than predictors. glmnet then takes
+    # longer than for 250,000, and the growth would say nothing.
+    small = Pipeline(25_000, 0.02).run()
     yield from small.rows()
-    large = Pipeline(250_000).run()
+    large = Pipeline(250_000, 0.02).run()
     yield from large.rows()
     detail = f"{large.wall:.1f} s against {small.wall:.1f} s"
     yield Row("registry, 10x the people", detail, large.wall / small.wall, at_most=13)
     yield evaluation_row()
-    if full:
-        yield from Pipeline(2_500_000).run().rows(most_gb=16)
 
 
 if __name__ == "__main__":

@@ -60,14 +60,3 @@ def optimism(values: pd.Series[float], measure: str, ax: Axes | None = None) -> 
     ax.locator_params(nbins=5)
     ax.locator_params("y", integer=True)
     return ax
-
-
-def out_of_bag(curve: pd.DataFrame, n_kept: int, ax: Axes | None = None) -> Axes:
-    ax = one_panel(ax)
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.plot(curve["n_trees"], curve["oob_improvement"], color=colour(0), alpha=0.6, linewidth=0.6)
-    ax.plot(curve["n_trees"], curve["smoothed"], color=colour(1), label="Smoothed")
-    ax.axvline(n_kept, color=GREY, linestyle="--", label=f"Trees kept: {n_kept}")
-    ax.set(xlabel="Trees", ylabel="Out-of-bag improvement in deviance")
-    ax.legend(fontsize="small", edgecolor="none")
-    return ax

@@ -1,7 +1,7 @@
 # Boosted trees for one sex. gbm takes dense data only, so as few rows as possible are made dense.
 
-registry_dense <- function(data) {
-  as.matrix(cbind(data$age, as.double(data$incomplete_lookback), data$x))
+registry_tree_columns <- function(data) {
+  cbind(data$age, as.double(data$incomplete_lookback), data$x)
 }
 
 # All cases and a sample of the controls. That raises every log odds by the same amount, which
@@ -17,10 +17,11 @@ registry_case_control <- function(y, controls_per_case) {
 }
 
 # Rows after the first `n_train` are only scored.
-registry_trees <- function(data, settings, n_trees, n_train = length(data$y)) {
+registry_trees <- function(data, settings, n_trees = settings$n_trees, n_train = length(data$y),
+                           grow = gbm::gbm.fit) {
   withCallingHandlers(
-    gbm::gbm.fit(
-      registry_dense(data), data$y,
+    grow(
+      x = as.matrix(registry_tree_columns(data)), y = data$y,
       distribution = "bernoulli", n.trees = n_trees, interaction.depth = settings$depth,
       shrinkage = settings$shrinkage, nTrain = n_train, keep.data = FALSE, verbose = FALSE,
       var.names = paste0("x", seq_len(ncol(data$x) + 2L))
@@ -33,18 +34,8 @@ registry_trees <- function(data, settings, n_trees, n_train = length(data$y)) {
 }
 
 registry_boosting_risk <- function(fit, data) {
-  n <- length(data$age)
-  block <- (seq_len(n) - 1L) %/% max(1000L, 1e7 %/% (ncol(data$x) + 2L))
-  # Taking rows from a sparse matrix reads all of it; taking columns does not.
-  by_person <- Matrix::t(data$x)
-  link <- lapply(split(seq_len(n), block), function(rows) {
-    part <- list(
-      x = Matrix::t(by_person[, rows, drop = FALSE]), age = data$age[rows],
-      incomplete_lookback = data$incomplete_lookback[rows]
-    )
-    gbm::predict.gbm(fit$trees, registry_dense(part), n.trees = fit$n_trees)
-  })
-  1 / (1 + exp(-(unlist(link, use.names = FALSE) + fit$offset)))
+  link <- as.vector(gbm_link(fit$trees, registry_tree_columns(data), fit$n_trees))
+  gbm_response(fit$trees, link + fit$offset)
 }
 
 registry_boosting_predict <- function(model, data) {
@@ -53,16 +44,14 @@ registry_boosting_predict <- function(model, data) {
 
 registry_boosting <- function(data, settings) {
   sampled <- registry_case_control(data$y, settings$controls_per_case)
-  trees <- registry_trees(registry_rows(data, sampled$rows), settings, settings$n_trees)
-  best <- suppressMessages(gbm::gbm.perf(trees, plot.it = FALSE, method = "OOB"))
-  fit <- list(trees = trees, n_trees = as.integer(best), offset = sampled$offset)
+  trees <- registry_trees(registry_rows(data, sampled$rows), settings, grow = gbm_grow)
+  gain <- as.vector(gbm_oob_curve(trees))
+  fit <- list(trees = trees, n_trees = which.max(gain), offset = sampled$offset)
+  influence <- gbm_influence(trees, fit$n_trees)
   list(
     model = keep(fit), n_trees = fit$n_trees, offset = fit$offset, n_used = length(sampled$rows),
-    importance = data.frame(influence = unname(gbm::relative.influence(trees, fit$n_trees))),
-    curve = data.frame(
-      n_trees = seq_len(trees$n.trees), oob_improvement = trees$oobag.improve,
-      smoothed = as.vector(attr(best, "smoother")$y)
-    ),
+    importance = influence[match(trees$var.names, influence$term), ],
+    curve = data.frame(improvement = trees$oobag.improve, smoothed_total = gain),
     rows = data.frame(risk = registry_boosting_risk(fit, data))
   )
 }
@@ -74,9 +63,7 @@ registry_boosting_resampled <- function(data, person, settings) {
   sampled <- registry_case_control(data$y, settings$controls_per_case)
   data <- registry_rows(data, sampled$rows)
   held_out <- registry_folds(person[sampled$rows], 5L) == 1L
-  trial <- registry_trees(
-    registry_rows(data, order(held_out)), settings, settings$n_trees, sum(!held_out)
-  )
+  trial <- registry_trees(registry_rows(data, order(held_out)), settings, n_train = sum(!held_out))
   n_trees <- which.min(trial$valid.error)
   fit <- list(
     trees = registry_trees(data, settings, n_trees), n_trees = n_trees, offset = sampled$offset

@@ -45,11 +45,12 @@ registry_sim_people <- function(n) {
   age <- c(45.01 + 55 * stats::rbeta(n, 1.1, 2.3), stats::runif(n %/% 50, 40, 44.9))
   size <- length(age)
   arrived <- registry_sim_index() - sample.int(9000L, size, replace = TRUE)
+  born <- registry_sim_index() - as.integer(ceiling(age * 365.25))
   data.frame(
     sex = factor(sample(c("female", "male"), size, replace = TRUE), c("female", "male")),
-    birth_date = registry_sim_index() - as.integer(ceiling(age * 365.25)),
+    birth_date = born,
     immigration_date = ifelse(stats::runif(size) < 0.06, arrived, NA_integer_),
-    age = floor(age),
+    age = 117L - as.POSIXlt(.Date(born - 1L))$year,
     frailty = stats::rgamma(size, 4, 4) * (age / 63)
   )
 }

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from rbridge.convert import RObject
 from rbridge.methods.registry.cohort import Cohort
-from rbridge.methods.registry.model import RegistryModel, Training, check_count
-from rbridge.plots import canvas, risk_prediction
+from rbridge.methods.registry.model import RegistryModel, Training
+from rbridge.plots import canvas
+from rbridge.plots.gbm import plot_importance, plot_oob
 from rbridge.results import Record, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
 from rbridge.runtime.resources import available_memory
 from rbridge.wrappers._shared import make_provenance
+from rbridge.wrappers._shared.xy import check_count
 
 # gbm.fit holds several dense copies of the predictors and their sort order: 44 bytes a cell were
 # measured at 40,000 x 784.
@@ -28,7 +30,7 @@ _FEWEST_ROWS = 43
 
 
 class RegistryBoostingFit(Record):
-    """One sex's fit. `curve` has each tree's out-of-bag improvement in deviance."""
+    """One sex's fit. `curve` has each tree's out-of-bag `improvement`, and `smoothed_total`."""
 
     curve: pd.DataFrame
     r_model: RObject
@@ -53,8 +55,15 @@ class RegistryBoosting(RegistryModel):
         """Each sex's out-of-bag change in deviance, tree by tree."""
         panels = canvas.panels(len(self.fits), axes, size=(5.0, 3.8))
         for ax, (sex, fit) in zip(panels, self.fits.items(), strict=True):
-            risk_prediction.out_of_bag(fit.curve, self.strata["n_trees"][sex], ax)
+            plot_oob(fit.curve["improvement"], fit.curve["smoothed_total"], ax)
             ax.set_title(canvas.literal(f"Boosting: {sex}"))
+        return panels
+
+    def plot_importance(self, n: int = 12, axes: Any = None) -> np.ndarray:
+        """Each sex's `n` most influential predictors."""
+        panels = canvas.panels(len(self.fits), axes)
+        for ax, (sex, influence) in zip(panels, self.importance.items(), strict=True):
+            plot_importance(influence.nlargest(n), ax).set_title(canvas.literal(sex))
         return panels
 
     def memory_to_refit(self, training: Training, jobs: Jobs) -> int:
@@ -115,6 +124,8 @@ def fit_boosting(
     1000
     """
     training = Training(cohort, outcome)
+    check_count(n_trees, "n_trees", least=_FEWEST_TREES)
+    check_count(interaction_depth, "interaction_depth", most=49)
     if not 0 < shrinkage <= 1:
         raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage!r}.")
     optional = {"controls_per_case": controls_per_case, "max_memory_gb": max_memory_gb}
@@ -122,8 +133,8 @@ def fit_boosting(
         if value is not None and not 0 < value < np.inf:
             raise ValueError(f"{name} must be a positive number, not {value!r}.")
     settings = {
-        "n_trees": check_count(n_trees, "n_trees", _FEWEST_TREES),
-        "depth": check_count(interaction_depth, "interaction_depth", 1, 49),
+        "n_trees": int(n_trees),
+        "depth": int(interaction_depth),
         "shrinkage": float(shrinkage),
         **{name: None if value is None else float(value) for name, value in optional.items()},
     }
@@ -146,11 +157,12 @@ def fit_boosting(
     )
     replies = dict(zip(training.rows, outcomes.values, strict=True))
     tuning = pd.DataFrame(outcomes.values, training.strata.index, ["n_used", "n_trees", "offset"])
-    importance = pd.DataFrame({sex: one["importance"]["influence"] for sex, one in replies.items()})
-    importance = (100 * importance / importance.sum()).fillna(0.0).rename_axis(columns="sex")
-    importance.index = pd.Index(
-        ["age", "incomplete_lookback", *cohort.predictors.index], name="predictor"
-    )
+    importance = pd.DataFrame(
+        np.column_stack([one["importance"]["influence"] for one in outcomes.values]),
+        pd.Index(["age", "incomplete_lookback", *cohort.predictors.index], name="predictor"),
+        training.strata.index,
+    ).fillna(0.0)
+    trees = pd.RangeIndex(1, len(outcomes.values[0]["curve"]) + 1, name="n_trees")
     call = (
         f'gbm::gbm.fit(x, y, distribution = "bernoulli", n.trees = {n_trees}, '
         f"interaction.depth = {interaction_depth}, shrinkage = {shrinkage})"
@@ -161,7 +173,7 @@ def fit_boosting(
         strata=training.strata.join(tuning),
         importance=importance.iloc[np.argsort(-importance.sum(axis=1).to_numpy(), kind="stable")],
         fits={
-            sex: RegistryBoostingFit(curve=one["curve"], r_model=one["model"])
+            sex: RegistryBoostingFit(curve=one["curve"].set_axis(trees), r_model=one["model"])
             for sex, one in replies.items()
         },
         provenance=make_provenance(

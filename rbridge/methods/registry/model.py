@@ -1,6 +1,5 @@
 """What the two risk models share: one fit for each sex, and matching a new cohort to it."""
 
-import numbers
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -176,11 +175,3 @@ def check_cohort(cohort: object) -> None:
             f"Expected a Cohort, from build_cohort or Cohort.from_matrix, not a "
             f"{type(cohort).__name__}."
         )
-
-
-def check_count(value: Any, name: str, least: int = 1, most: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}.")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value}.")
-    return int(value)

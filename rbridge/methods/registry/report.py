@@ -10,12 +10,13 @@ from rbridge.methods.registry.boosting import RegistryBoosting
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.evaluation import RiskEvaluation, evaluate
 from rbridge.methods.registry.lasso import RegistryLasso
-from rbridge.methods.registry.model import RegistryModel, check_cohort, check_count
+from rbridge.methods.registry.model import RegistryModel, check_cohort
 from rbridge.methods.registry.rehearsal import RegistryRehearsal
 from rbridge.methods.registry.reviewing import RegistryReview
 from rbridge.methods.registry.validation import RegistryValidation
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import HtmlReport, Result
+from rbridge.wrappers._shared.xy import check_count
 
 _MOST_IMPORTANT = 30
 
@@ -46,7 +47,8 @@ def write_report(
     >>> registry.write_report("report.html", cohort, registry.review(cohort))
     """
     check_cohort(cohort)
-    page = _Page(title, check_count(min_count, "min_count"))
+    check_count(min_count, "min_count")
+    page = _Page(title, int(min_count))
     page.cohort(cohort)
     for result in results:
         match result:

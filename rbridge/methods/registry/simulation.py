@@ -9,10 +9,10 @@ import pandas as pd
 
 from rbridge.methods.registry.build import build_cohort
 from rbridge.methods.registry.cohort import Cohort
-from rbridge.methods.registry.model import check_count
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
+from rbridge.wrappers._shared.xy import check_count
 
 _BLOCK = 50_000
 _TABLES = ("people", "diagnoses", "procedures", "redemptions")
@@ -73,23 +73,23 @@ def simulate(
     500
     """
     check_count(n_people, "n_people")
-    check_count(n_predictors, "n_predictors", 20, 1500)
+    check_count(n_predictors, "n_predictors", least=20, most=1500)
     if not 0 < baseline_risk < 1:
         raise ValueError(f"baseline_risk must lie between 0 and 1, not {baseline_risk!r}.")
     paths = {} if folder is None else {name: Path(folder, name) for name in _TABLES}
     if taken := [path for path in paths.values() if path.exists()]:
         raise FileExistsError(f"{taken[0]} exists. Simulate into a new folder, or delete it.")
     seed = Jobs().seed(seed)
-    starts = range(0, n_people, _BLOCK)
+    starts = range(0, int(n_people), _BLOCK)
     settings = {
-        "n_predictors": n_predictors,
+        "n_predictors": int(n_predictors),
         "baseline_risk": baseline_risk,
         "effect_size": effect_size,
     }
     blocks, first_id = [], 1
     with progress_bar("Simulating", len(starts)) as bar:
         for start, block_seed in zip(starts, draw_seeds(len(starts), seed), strict=True):
-            size = {"n": min(_BLOCK, n_people - start), "first_id": first_id}
+            size = {"n": min(_BLOCK, int(n_people) - start), "first_id": first_id}
             block = run("registry_simulate", size | settings, seed=block_seed)
             first_id += len(block["people"])
             for name, path in paths.items():

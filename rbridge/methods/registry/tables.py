@@ -180,7 +180,13 @@ def _open(name: str, source: Any) -> Any:
     if isinstance(source, str | os.PathLike):
         unbuffered = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
         parquet = ds.ParquetFileFormat(default_fragment_scan_options=unbuffered)
-        return ds.dataset(Path(source), format=parquet, partitioning="hive")
+        files = ds.dataset(Path(source), format=parquet, partitioning="hive")
+        # Arrow takes the first file's types, and a column that is empty there may have none.
+        schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
+        typed = [field for schema in schemas for field in schema if field.type != pa.null()]
+        first = {field.name: field for field in reversed(typed)}
+        schema = pa.schema([first.get(field.name, field) for field in files.schema])
+        return ds.dataset(Path(source), schema, format=parquet, partitioning="hive")
     if hasattr(source, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(source)
     raise TypeError(

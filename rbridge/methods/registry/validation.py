@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from rbridge.methods.registry.cohort import Cohort
-from rbridge.methods.registry.model import RegistryModel, RegistryStats, Training, check_count
+from rbridge.methods.registry.model import RegistryModel, RegistryStats, Training
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import Result, Summary
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.wrappers._shared import ask_r, make_provenance
+from rbridge.wrappers._shared.xy import check_count
 
 _MEASURES = ["auc", "emax", "ici"]
 _MOST_FAILED_SHARE = 0.1
@@ -93,6 +94,7 @@ def validate(
     if not isinstance(model, RegistryModel):
         raise TypeError("model must be a result of fit_lasso or fit_boosting.")
     check_count(n_boot, "n_boot")
+    n_boot = int(n_boot)
     training = Training(cohort, model.outcome)
     everybody = training.everybody()
     if training.data_hash() != model.provenance.data_hash:

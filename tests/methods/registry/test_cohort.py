@@ -241,13 +241,17 @@ def test_data_as_users_have_it(frames, clean, form):
 
 
 def test_parquet_files_folders_and_filtered_datasets(frames, clean, tmp_path):
-    frames["people"].to_parquet(tmp_path / "people.parquet")
+    # The first file has no dates of death, and so no type for them.
+    alive = frames["people"]["death_date"].isna().cummin()
+    (tmp_path / "people").mkdir()
+    for number, part in enumerate([frames["people"][alive], frames["people"][~alive]]):
+        part.to_parquet(tmp_path / "people" / f"{number}.parquet", index=False)
     frames["redemptions"].to_parquet(tmp_path / "redemptions", partition_cols=["code"])
     frames["procedures"].to_parquet(tmp_path / "procedures.parquet", row_group_size=100)
     referrals = frames["diagnoses"].assign(code="C50", type="H")
     pd.concat([frames["diagnoses"].assign(type="A"), referrals]).to_parquet(tmp_path / "d.parquet")
     sources = {
-        "people": str(tmp_path / "people.parquet"),
+        "people": str(tmp_path / "people"),
         "diagnoses": ds.dataset(tmp_path / "d.parquet").filter(ds.field("type") == "A"),
         "redemptions": tmp_path / "redemptions",
         "procedures": tmp_path / "procedures.parquet",
