@@ -10,11 +10,18 @@ adopt_model <- function(model, r_class, describe) {
   frame <- reply[["frame"]] %||% tryCatch(stats::model.frame(model), error = function(error) NULL)
   variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
   reply$frame <- NULL
-  reply$variables <- lapply(stats::setNames(nm = setdiff(variables, "pi")), function(name) {
+  constants <- c("pi", script_constants(model, setdiff(variables, names(frame))))
+  reply$variables <- lapply(stats::setNames(nm = setdiff(variables, constants)), function(name) {
     describe_variable(frame[[name]])
   })
   reply$row_labels <- row_labels(frame)
   reply
+}
+
+# Names such as `k` in poly(x, k), which the script defined and new data need not have.
+script_constants <- function(model, names) {
+  env <- tryCatch(environment(stats::formula(model)), error = function(error) NULL)
+  Filter(function(name) length(get0(name, env %||% emptyenv(), inherits = FALSE)) == 1L, names)
 }
 
 describe_variable <- function(values) {

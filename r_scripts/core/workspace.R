@@ -23,7 +23,7 @@ workspace_has <- function(name) {
 }
 
 workspace_get <- function(name) {
-  globalenv()[[name]]
+  with_globals(globalenv()[[name]])
 }
 
 workspace_set <- function(name, value) {

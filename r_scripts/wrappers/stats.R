@@ -92,7 +92,8 @@ stats_anova <- function(models, test) {
   )
   labels <- trimws(names(table))
   labels <- ifelse(labels %in% names(vocabulary), vocabulary[labels], tolower(labels))
-  table <- stats::setNames(as.data.frame(table), sub("^pr?\\(>.*", "p_value", labels))
+  table <- data.frame(lapply(table, as.double), row.names = rownames(table))
+  names(table) <- sub("^pr?\\(>.*", "p_value", labels)
   rownames(table) <- if (length(models) > 1L) paste("Model", seq_along(models)) else rownames(table)
   c(model_entries(fit), list(table = table))
 }

@@ -7,7 +7,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -229,7 +229,7 @@ def _drive(
     waiting = [number for number in reversed(range(tally.n_tasks)) if number not in tally.values]
     bar = progress_bar(tally.label, tally.n_tasks, initial=len(tally.values), bar_format=_BAR)
     with bar, ThreadPoolExecutor(width, "rbridge") as threads:
-        running = {}
+        running: dict[Future[Reply | Exception], int] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < width:

@@ -19,9 +19,11 @@ def progress_bar(label: str, total: int | None, **settings: Any) -> Any:
     """A tqdm bar that appears once the work has lasted a second, unless options say no."""
     from tqdm.auto import tqdm
 
-    defaults = {"delay": 1, "leave": False, "mininterval": 0.2 if _is_watched() else 1}
+    defaults: dict[str, Any] = {"delay": 1, "mininterval": 0.2 if _is_watched() else 1}
     disable = not current_options().progress
-    return tqdm(desc=label, total=total, disable=disable, miniters=0, **defaults | settings)
+    return tqdm(
+        desc=label, total=total, disable=disable, leave=False, miniters=0, **defaults | settings
+    )
 
 
 class CallProgress:
@@ -33,11 +35,11 @@ class CallProgress:
 
     def advance(self, done: int, total: int, label: str) -> None:
         if listener := task_listener.get():
-            listener(done / total)
+            listener(done / total if total else 0)
             return
         if label != self._label:
             self.close()
-            self._bar, self._label = progress_bar(label, total), label
+            self._bar, self._label = progress_bar(label, total or None), label
         self._bar.update(done - self._bar.n)
 
     def tick(self, elapsed: float) -> None:

@@ -46,7 +46,9 @@ def _deliver(shared: Shared, nonce: str) -> str:
 def _attempt(
     request: Request, shared_key: str | None, timeout: float | None, nonce: str
 ) -> Reply | _Lacking:
-    shared = _delivered.get(shared_key) if shared_key else None
+    if request.shared is not None:
+        _deliver(request.shared, nonce)
+    shared = request.shared or _delivered.get(shared_key or "")
     if shared_key and shared is None:
         return _Lacking(_process_name())
     with options(timeout=timeout, progress=False):
@@ -62,16 +64,18 @@ class RemoteRunner:
 
     def __call__(self, request: Request) -> Reply:
         shared, timeout = request.shared, current_options().timeout
-        bare = replace(request, shared=None)
+        sent = replace(request, shared=None)
         while True:
             asked_at = time.monotonic()
-            answer = self._submit(_attempt, bare, shared.key if shared else None, timeout)
+            answer = self._submit(_attempt, sent, shared.key if shared else None, timeout)
             if isinstance(answer, Reply):
                 return answer
             with self._delivering:
                 if self._delivered_at.get(answer.process, -1.0) < asked_at:
                     receiver = self._submit(_deliver, shared)
                     self._delivered_at[receiver] = time.monotonic()
+                    # Task and delivery could keep missing each other, so now they go together.
+                    sent = sent if receiver == answer.process else request
 
     def _submit(self, function: Callable[..., T], *arguments: Any) -> T:
         # Dask takes equal arguments for one task, and would answer a retry from its cache.

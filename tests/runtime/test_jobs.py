@@ -1,5 +1,6 @@
 """The task runner: the same bits however and wherever the tasks run."""
 
+import itertools
 import json
 import multiprocessing
 import signal
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -79,14 +80,25 @@ class Counting(ProcessPoolExecutor):
     deliveries = 0
 
     def submit(self, function, *arguments):
-        self.deliveries += function is remote._deliver
+        self.deliveries += function is remote._deliver or arguments[0].shared is not None
         return super().submit(function, *arguments)
 
 
 def test_process_pool(expected):
     with Counting(2, multiprocessing.get_context("spawn")) as executor:
         assert_same_bits(draw(Jobs(executor=executor)), expected)
-    assert 1 <= executor.deliveries <= 4
+    assert 1 <= executor.deliveries <= N_TASKS // 4
+
+
+def test_an_executor_that_takes_strict_turns_cannot_starve_a_task(expected):
+    class InTurns(Executor):
+        def submit(self, function, *arguments):
+            return next(turns).submit(function, *arguments)
+
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context) as first, ProcessPoolExecutor(1, context) as second:
+        turns = itertools.cycle([first, second])
+        assert_same_bits(draw(Jobs(1, InTurns())), expected)
 
 
 def test_thread_pool(expected):

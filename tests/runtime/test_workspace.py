@@ -72,6 +72,18 @@ def test_results_and_objects_go_in_and_out(r):
     assert repr(r["again"]) == 'stop("not run")'
 
 
+def test_a_model_takes_along_what_it_needs_from_its_script(r):
+    r.run("""
+        library(splines); shift <- 3; k <- 2; speeds <- cars
+        centred <- function(x) x - shift
+        fit <- lm(dist ~ ns(centred(speed), k), speeds, model = FALSE)
+        expected <- unname(predict(fit, speeds))
+    """)
+    fit = rb.stats.from_r(r["fit"])
+    assert_same_bits(fit.predict(dataset("datasets", "cars")), r["expected"])
+    assert rb.call("sapply", [4, 5], r["centred"]).tolist() == [1, 2]
+
+
 def test_the_random_stream_carries_on(r):
     r.run("set.seed(3); first <- runif(100)")
     r.run("rest <- runif(200)")
