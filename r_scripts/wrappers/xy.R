@@ -2,7 +2,7 @@
 
 # Only R knows its collation order.
 xy_sort_levels <- function(levels) {
-  as.list(sort(levels))
+  I(sort(levels))
 }
 
 # A copy of a package's function that finds `stand_ins` before the package's own functions.

@@ -52,30 +52,37 @@ relapse <- gbm(status ~ age + nodes + pgr, data = gbsg, interaction.depth = 2)
 emit(list(
   fits = list(
     gaussian = numbers(1, gbm(Ozone ~ ., "gaussian", air, interaction.depth = 3), air),
-    guessed = numbers(2, gbm(status ~ age + log(nodes) + factor(grade),
+    guessed = numbers(2, gbm(
+      status ~ age + log(nodes) + factor(grade),
       data = gbsg, weights = size, train.fraction = 0.7, var.monotone = c(0, 1, 0)
     ), gbsg),
-    poisson = numbers(3, gbm(ncases ~ agegp + alcgp + tobgp, "poisson", esoph,
+    poisson = numbers(3, gbm(
+      ncases ~ agegp + alcgp + tobgp, "poisson", esoph,
       n.minobsinnode = 3, bag.fraction = 1, shrinkage = 0.05
     ), esoph),
     coxph = numbers(4, gbm(Surv(time, status) ~ ., "coxph", veteran, cv.folds = 3), veteran),
-    weighted_cv = numbers(5, gbm(stations ~ mag + lat, "gaussian", quakes,
+    weighted_cv = numbers(5, gbm(
+      stations ~ mag + lat, "gaussian", quakes,
       weights = depth, cv.folds = 3
     ), quakes),
-    stratified_cv = numbers(6, gbm(status ~ age + nodes + pgr, "bernoulli", gbsg,
+    stratified_cv = numbers(6, gbm(
+      status ~ age + nodes + pgr, "bernoulli", gbsg,
       cv.folds = 4, class.stratify.cv = TRUE, train.fraction = 0.9
     ), gbsg),
     one_core = numbers(7, gbm(Ozone ~ ., "laplace", air, cv.folds = 3, n.cores = 1), air),
     quantile = numbers(8, gbm(Ozone ~ Temp + Wind, list(name = "quantile", alpha = 0.9), air), air),
     adaboost = numbers(9, gbm(status ~ nodes + pgr, "adaboost", gbsg, keep.data = FALSE), gbsg),
-    multinomial = numbers(10, gbm(Species ~ ., "multinomial", iris,
+    multinomial = numbers(10, gbm(
+      Species ~ ., "multinomial", iris,
       n.trees = 30, cv.folds = 3
     ), iris),
     matrix = numbers(11, gbm.fit(tumours, gbsg$status, nTrain = 500, verbose = FALSE), tumours),
-    frame = numbers(12, gbm.fit(iris[-1], iris[[1]],
+    frame = numbers(12, gbm.fit(
+      iris[-1], iris[[1]],
       distribution = "tdist", w = iris$Petal.Width, shrinkage = 0.1, verbose = FALSE
     ), iris[-1]),
-    survival = numbers(13, gbm.fit(tumours, Surv(gbsg$rfstime, gbsg$status),
+    survival = numbers(13, gbm.fit(
+      tumours, Surv(gbsg$rfstime, gbsg$status),
       distribution = "coxph", n.trees = 40, verbose = FALSE
     ), tumours)
   ),

@@ -3,8 +3,8 @@
 local({
   apart <- function(...) {
     given <- list(...)
-    stream <- get(".Random.seed", globalenv())
-    on.exit(assign(".Random.seed", stream, globalenv()))
+    stream <- mget(".Random.seed", globalenv())
+    on.exit(list2env(stream, globalenv()))
     lapply(given$X, function(fold) do.call(given$fun, c(fold, unname(given[-(1:3)]))))
   }
   parallel <- list(parLapply = apart, stopCluster = function(cluster) NULL)

@@ -304,6 +304,9 @@ def test_from_r(expected):
         r.run("set.seed(12)")
         r.run("""frame <- gbm.fit(iris[-1], iris[[1]],
             w = iris[[4]], distribution = 'tdist', shrinkage = 0.1, verbose = FALSE)""")
+        r.run("bare <- gbm.fit(unname(as.matrix(iris[1:3])), iris[[4]], NULL, NULL, 'gaussian')")
+        r.run("wanted <- predict(bare, iris[1:3], 100)")
+        assert_same_bits(rb.gbm.from_r(r["bare"]).predict(table("iris").iloc[:, :3]), r["wanted"])
         models = {name: r[name] for name in ("gaussian", "frame")}
     for name, model in models.items():
         fit = rb.gbm.from_r(model)

@@ -71,6 +71,7 @@ def test_hostile_names_and_levels(tmp_path):
         ("status ~ poly(age, 2)", {}, "one column"),
         ("status ~ scale(age)", {}, "plain column"),
         ("status ~ age", {"weights": np.zeros(686)}, "not all zero"),
+        ("status ~ age", {"n_trees": 1, "cv_folds": 2}, "n_trees of 2 or more"),
         ("status ~ 1", {}, "at least one predictor"),
         ("status ~ agee", {}, "nearest is 'age'"),
         ("status ~ age", {"weights": [1, 2]}, "weights has 2 values"),

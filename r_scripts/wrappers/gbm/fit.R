@@ -112,11 +112,11 @@ gbm_describe <- function(fit, prepared = list()) {
     }
   }
   padded <- function(values) as.double(values)[seq_len(fit$n.trees)]
-  c(model_entries(fit), gbm_variables(fit), list(
+  c(model_entries(fit), list(
     formula = if (!is.null(fit$Terms)) formula_text(stats::formula(fit$Terms)),
     distribution = fit$distribution$name, classes = as.list(fit[["classes"]]),
     event = prepared[["event"]], has_offset = !is.null(offset %||% attr(fit$Terms, "offset")),
-    terms = as.list(fit$var.names), importance = gbm_influence(fit),
+    terms = I(fit$var.names), importance = gbm_influence(fit),
     losses = data.frame(
       train = fit$train.error, test = padded(if (fit$train.fraction < 1) fit$valid.error),
       cv = padded(fit[["cv.error"]]),
@@ -141,17 +141,20 @@ gbm_fitted <- function(fit) {
   }
 }
 
-# For adopt_model: the columns that new data needs, and a frame without rows that shows their kind.
-gbm_variables <- function(fit) {
+# For adopt_model: also the columns that new data needs, and a frame that shows their kinds.
+gbm_adopt <- function(fit) {
+  reply <- gbm_describe(fit)
+  fit$var.names <- as.character(reply$terms)
   frame <- lapply(fit$var.levels, function(seen) {
     if (is.character(seen)) factor(character(), seen) else numeric()
   })
   if (is.null(fit$Terms)) {
-    return(list(variables = fit$var.names, frame = list2DF(stats::setNames(frame, fit$var.names))))
+    names(frame) <- fit$var.names
+    return(c(reply, list(variables = fit$var.names, frame = list2DF(frame))))
   }
   names(frame) <- gsub("^`(.*)`$", "\\1", fit$var.names)
   needed <- c(lapply(fit$var.names, str2lang), gbm_offset_terms(fit))
-  list(variables = unique(unlist(lapply(needed, all.vars))), frame = list2DF(frame))
+  c(reply, list(variables = unique(unlist(lapply(needed, all.vars))), frame = list2DF(frame)))
 }
 
 gbm_offset_terms <- function(fit) {

@@ -61,7 +61,7 @@ gbm_check_predictors <- function(x) {
     if (is.matrix(values) || !(is.numeric(values) || is.factor(values))) {
       refuse(
         "The predictor ", quoted(name), " must be one column of numbers or categories, but is of ",
-        "class ", quoted(class(values)), ". Make it a plain column of the data."
+        "class ", quoted(class(values)), ". Give it as a plain column of numbers."
       )
     }
     if (!is.ordered(values) && nlevels(values) > 1024L) {
@@ -106,6 +106,9 @@ gbm_outcome <- function(y, name, distribution, offset) {
 gbm_check_size <- function(arguments, n_train, n_folds = 0L) {
   if (n_folds > n_train) {
     refuse("cv_folds is ", n_folds, ", but there are only ", n_train, " training rows.")
+  }
+  if (n_folds > 1L && isTRUE(arguments[["n.trees"]] == 1L)) {
+    refuse("Cross-validation needs n_trees of 2 or more.")
   }
   n_rows <- n_train - if (n_folds > 1L) ceiling(n_train / n_folds) else 0L
   n_bagged <- n_rows * (arguments[["bag.fraction"]] %||% 0.5)

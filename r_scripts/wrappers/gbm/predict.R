@@ -75,6 +75,9 @@ gbm_influence <- function(model, n_trees = model$n.trees, method = "gain") {
 
 # The smoothed out-of-bag gain of the first 1, 2, ... trees together. gbm.perf takes its peak.
 gbm_oob_curve <- function(model) {
+  if (model$n.trees < 4L) {
+    refuse("Smoothing the out-of-bag improvement needs at least 4 trees.")
+  }
   best <- suppressMessages(gbm::gbm.perf(model, plot.it = FALSE, method = "OOB"))
   I(unname(cumsum(attr(best, "smoother")$y)))
 }

@@ -8,9 +8,10 @@ glmnet_relax_arguments <- function(arguments) {
 glmnet_path <- function(arguments, strata = NULL, control = NULL) {
   arguments$y <- glmnet_outcome(arguments$y, arguments[["family"]], strata)
   steps <- glmnet_control_steps(control)
-  glmnet_describe(glmnet_controlled(steps, fit_model(quote(glmnet::glmnet), arguments,
-    dots = glmnet_relax_arguments(arguments), before = steps, show = quote(print(fit))
-  )))
+  recipe <- xy_recipe(quote(glmnet::glmnet), arguments,
+    dots = glmnet_relax_arguments(arguments), steps = steps
+  )
+  glmnet_describe(glmnet_controlled(steps, xy_follow(recipe, glmnet::glmnet)))
 }
 
 glmnet_outcome <- function(y, family, strata = NULL) {
@@ -56,7 +57,7 @@ glmnet_describe <- function(fit) {
   classes <- path$classnames %||% levels(fit_inputs(recipe)$y)
   c(list(
     model = keep(fit), call = entries$call, recipe = keep(recipe), variables = character(),
-    family = glmnet_family(path), terms = as.list(rownames(beta[[1L]])),
+    family = glmnet_family(path), terms = I(rownames(beta[[1L]])),
     responses = as.list(names(beta)), classes = as.list(classes),
     has_offset = isTRUE(path$offset), relaxed = inherits(path, "relaxed"),
     path = data.frame(lambda = path$lambda, df = as.integer(path$df), dev_ratio = path$dev.ratio),

@@ -235,11 +235,11 @@ def gbm_fit(
 
 def from_r(model: Any) -> Gbm:
     """The typed result of a `gbm` or `gbm.fit` that an R script fitted, such as `r["fit"]`."""
-    fitted = adopt_model(model, "gbm", "gbm_describe", packages=_PACKAGES)
+    fitted = adopt_model(model, "gbm", "gbm_adopt", packages=_PACKAGES)
     fields = gbm_fields(replace(fitted, index=pd.RangeIndex(fitted["stats"]["n_obs"])))
-    terms = fitted["terms"]
+    terms = fields["terms"]
     if fitted["formula"] is None and not any(column.levels for column in fitted.columns.columns):
-        numbered = terms == [f"X{number + 1}" for number in range(len(terms))]
+        numbered = terms == tuple(f"X{number + 1}" for number in range(len(terms)))
         fields["features"] = Features(names=terms, by_name=not numbered)
     return Gbm(**fields)
 

@@ -300,7 +300,8 @@ def gbm_fields(fitted: Fitted) -> dict[str, Any]:
     losses = fitted["losses"]
     return {
         **fitted.model_fields(),
-        **{name: fitted[name] for name in ("formula", "distribution", "stats", "terms")},
+        **{name: fitted[name] for name in ("formula", "distribution", "stats")},
+        "terms": tuple(fitted["terms"]),
         **{name: fitted[name] for name in ("event", "has_offset")},
         "class_labels": classes,
         "importance": _influence(fitted["importance"]),

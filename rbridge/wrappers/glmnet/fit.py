@@ -269,7 +269,7 @@ def _folds(problem: Problem, nfolds: int | None, seed: int) -> tuple[np.ndarray,
 
 
 def _fields(answer: Answer, problem: Problem | None, data: Any = None) -> dict[str, Any]:
-    terms, responses = answer["terms"], tuple(answer["responses"])
+    terms, responses = answer["terms"].tolist(), tuple(answer["responses"])
     labels = problem.classes if problem else {}
     numbered = terms == [f"V{number + 1}" for number in range(len(terms))]
     features = problem.features if problem else Features(names=terms, by_name=not numbered)
