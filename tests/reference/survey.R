@@ -75,6 +75,9 @@ cases <- list(
   glm_on_calibrated_subset = model(suppressWarnings(
     svyglm(api00 ~ avg.ed, subset(post, awards == "Yes"))
   )),
+  cox_on_calibrated_subset = model(svycoxph(
+    Surv(api00, ell > 9) ~ avg.ed, subset(post, meals > 20 & !is.na(avg.ed))
+  )),
   cox = model(svycoxph(Surv(time, status == 2) ~ log(bili) + protime, liver))
 )
 
@@ -98,6 +101,9 @@ emit(list(
   variances = list(diag(as.matrix(variances)), sqrt(diag(attr(variances, "var")))[c(1, 4)]),
   table = unclass(svytable(~ stype + awards, cluster, Ntotal = 100)),
   chisq = test(svychisq(~ stype + awards, cluster)),
+  chisq_of_subset = test(svychisq(
+    ~ stype + awards, update(subset(cluster, stype != "H"), stype = droplevels(stype))
+  )),
   t_test = test(svyttest(HI_CHOL ~ RIAGENDR, health)),
   wilcoxon = test(svyranktest(api00 ~ awards, cluster)),
   kruskal = svyranktest(api00 ~ stype, cluster)[c("parameter", "p.value")],

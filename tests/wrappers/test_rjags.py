@@ -124,7 +124,10 @@ def test_draws_are_chain_draw_then_jags_index_order(r):
 
 
 def test_parts_and_single_elements():
-    code = "model { for (i in 1:3) { for (j in 1:2) { m[i, j] <- 10 * i + j + 0 * z[1] } }\n z[1] ~ dunif(0, 1) }"
+    code = """model {
+      for (i in 1:3) { for (j in 1:2) { m[i, j] <- 10 * i + j + 0 * z[1] } }
+      z[1] ~ dunif(0, 1)
+    }"""
     fit = sample(code, variables=["m[2:3, 2]", "m[1,1]", "m", "z[1]"], n_iter=50, seed=1)
     first = {name: values[0, 0].tolist() for name, values in fit.draws.items()}
     assert first["m[2:3,2]"] == [22, 32]
@@ -309,8 +312,8 @@ def test_plots():
 
 
 WRONG = {
-    r"(?s)syntax error on line 4.*3 \|     dist\[i\] ~ dnorm\(mu\[i\], pow\(sigma, -2\)\n": lambda: (
-        line(LINE.replace("-2))", "-2)"))
+    r"(?s)syntax error on line 4.*3 \|     dist\[i\] ~ .*pow\(sigma, -2\)\n": lambda: line(
+        LINE.replace("-2))", "-2)")
     ),
     r"(?s)Unknown distribution: dnormal.*7 \|": lambda: line(LINE.replace("dnorm(0", "dnormal(0")),
     r"(?s)Unknown variable speed.*4 \|": lambda: line(data=cars()[["dist"]]),
@@ -331,8 +334,16 @@ WRONG = {
     'initial value for "sigam"': lambda: line(inits={"sigam": 1}),
     "inits is for 1 chains": lambda: line(inits=[{}]),
     "would be a copy": lambda: line(inits={".RNG.seed": 1}),
-    "inits must be a dict": lambda: line(inits=lambda: {}),
+    "inits must be a dict": lambda: line(inits=lambda: {"sigma": 1}),
     "DIC needs at least two chains": lambda: line(n_chains=1, dic=True),
+    "(?s)pD.*Support": lambda: sample(
+        "model { y ~ dunif(0, m); m ~ dunif(2, 9) }",
+        {"y": 1},
+        variables="m",
+        n_iter=10**6,
+        n_chains=2,
+        dic=True,
+    ),
     "no module '../glm'.*'glm'": lambda: line(modules="../glm"),
     "no sampler 'glm::Generic'": lambda: line(disable_samplers="glm::Generic"),
     "keeps 2 draws": lambda: line(n_iter=10, thin=5),

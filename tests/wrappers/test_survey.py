@@ -107,6 +107,9 @@ CASES = {
     "glm_on_replicates": lambda d: svyglm("api00 ~ ell + mobility", d.jackknife),
     "glm_on_calibrated_subset": glm_on_calibrated_subset,
     "cox": cox,
+    "cox_on_calibrated_subset": lambda d: survey.svycoxph(
+        "Surv(api00, ell > 9) ~ avg.ed", d.post["meals > 20"]
+    ),
 }
 
 
@@ -164,6 +167,14 @@ def test_tables_and_tests(d, r):
     assert_same_bits(
         [test.statistic, test.p_value], np.hstack([*map(np.ravel, r["kruskal"].values())])
     )
+
+
+def test_a_level_that_the_subset_lacks_does_not_spoil_the_test(d, r):
+    test = survey.svychisq(["stype", "awards"], d.cluster["stype != 'H'"])
+    ours = [test.statistic, test.df, test.df_denominator, test.p_value]
+    assert_same_bits(ours, r["chisq_of_subset"])
+    calibrated = survey.svychisq(["stype", "awards"], d.post["stype != 'H'"])
+    assert calibrated.df == pytest.approx(1) and 0 < calibrated.p_value < 1
 
 
 def test_model_tests_and_predictions(d, r):
@@ -322,6 +333,7 @@ WRONG = {
     "between 0 and 1": lambda d, x: survey.svyquantile("api00", d.cluster, [50]),
     "'stype' is text": lambda d, x: survey.svyquantile("stype", d.cluster, 0.5),
     "one binary variable": lambda d, x: survey.svyciprop("ell", d.cluster),
+    "named 'weights'": lambda d, x: survey.svytable("weights", d.cluster.assign(weights=1)),
     "go together": lambda d, x: svyby("api00", "stype", d.cluster, "svyratio"),
     "pool two different groups": lambda d, x: svyby(
         "api00",

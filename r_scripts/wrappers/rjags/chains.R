@@ -51,7 +51,11 @@ rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_
   n_iter <- n_iter - n_iter %% thin
   in_steps <- rjags_stepper(n_adapt + n_burn + n_iter * (1 + !is.null(dic)))
   rjags_explaining(model, data, {
-    jags <- rjags::jags.model(textConnection(model), data, inits, length(inits), 0L, quiet = TRUE)
+    # Not every model has a DIC. A throwaway copy finds that out before the long run.
+    if (!is.null(dic)) {
+      rjags_dic(rjags_compile(model, data, inits), 1L, 1L, dic)
+    }
+    jags <- rjags_compile(model, data, inits)
     rjags_check_variables(variables, c(stats::variable.names(jags), rjags_virtual(modules)))
     samplers <- rjags_samplers(jags)
     if (unless_tied && rjags_is_tied(samplers$sampler)) {
@@ -79,6 +83,12 @@ rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_
       shapes = rjags_shapes(jags, variables), jags_version = as.character(rjags::jags.version())
     ))
   })
+}
+
+rjags_compile <- function(model, data, inits) {
+  text <- textConnection(model)
+  on.exit(close(text))
+  rjags::jags.model(text, data, inits, n.chains = length(inits), n.adapt = 0L, quiet = TRUE)
 }
 
 # A loaded module changes the samplers for the rest of the process, as does set.factory. Without

@@ -165,6 +165,10 @@ survey_contrast <- function(model, contrasts, df = Inf) {
 }
 
 survey_table <- function(arguments, kept, data) {
+  # svytable calls xtabs(weights ~ ...), which would find the column first.
+  if ("weights" %in% names(data)) {
+    refuse("svytable cannot take a column named 'weights'. Give it another name.")
+  }
   complete <- stats::complete.cases(survey_frames(arguments, data)$formula)
   fit <- survey_fit("svytable", arguments, kept, data, "addNA")
   c(model_entries(fit), list(
@@ -173,11 +177,25 @@ survey_table <- function(arguments, kept, data) {
   ))
 }
 
+# An empty row or column of the table makes the statistic NaN. Rows that do not count may hold
+# any level, so they are given one that is in use.
+survey_drop_empty_levels <- function(values, name, usable) {
+  used <- unique(values[usable])
+  if (length(used) < 2L) {
+    refuse(quoted(name), " has only one value in these rows, so there is nothing to test.")
+  }
+  values[!values %in% c(used, used[NA_integer_])] <- used[1L]
+  if (is.factor(values)) droplevels(values) else values
+}
+
 survey_test <- function(fun, arguments, kept, data) {
   frame <- survey_frames(arguments, data)$formula
   complete <- stats::complete.cases(frame)
-  survey_require_rows(complete & survey_weights(kept$design) != 0)
-  if (fun != "svychisq") {
+  usable <- complete & survey_weights(kept$design) != 0
+  survey_require_rows(usable)
+  if (fun == "svychisq") {
+    data[] <- Map(survey_drop_empty_levels, data, names(data), list(usable))
+  } else {
     check_response(arguments$formula, data)
   }
   if (fun == "svyttest" && ncol(frame) == 1L && !all(complete)) {

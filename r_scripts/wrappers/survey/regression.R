@@ -10,8 +10,15 @@ survey_glm <- function(arguments, kept, data) {
 survey_cox <- function(arguments, kept, data) {
   survival_outcome(arguments$formula, data)
   dots <- list(survival::coxph.control, "ties", "method")
+  design <- kept$design
+  complete <- stats::complete.cases(data)
+  # svycoxph miscounts incomplete rows once some have no weight, so they lose their weight first.
+  if (inherits(design, "survey.design2") && any(survey_weights(design) == 0) && !all(complete)) {
+    kept$design <- design[complete, , drop = FALSE]
+    kept$steps <- c(kept$steps, quote(design <- design[complete.cases(data), , drop = FALSE]))
+  }
   fit <- survey_fit("svycoxph", arguments, kept, data, dots, "survival", quote(print(summary(fit))))
-  survey_describe(fit, kept$design)
+  survey_describe(fit, design, complete & survey_complete(fit, kept$design))
 }
 
 survey_adopt <- function(model) {
@@ -25,13 +32,13 @@ survey_adopt <- function(model) {
 }
 
 # Without `design`, for an author's fit, the counts are those of the rows that it kept.
-survey_describe <- function(fit, design = NULL) {
+survey_describe <- function(fit, design = NULL, complete = survey_complete(fit, design)) {
   if (is.null(design)) {
     counts <- survey_stats(fit$survey.design, TRUE)
     counts$n_obs <- min(counts$n_obs, length(fit$residuals))
     counts$n_dropped <- length(fit$na.action)
   } else {
-    counts <- survey_stats(design, survey_complete(fit, design))
+    counts <- survey_stats(design, complete)
   }
   described <- if (inherits(fit, "svyglm")) survey_describe_glm(fit) else survey_describe_cox(fit)
   if (described$stats$df_residual <= 0) {

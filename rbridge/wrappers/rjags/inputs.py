@@ -1,6 +1,5 @@
 """Data, initial values and counts, checked and in the form that JAGS reads."""
 
-import numbers
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from rbridge.convert import RCode, is_sparse
 from rbridge.convert.columns import convert_column, is_scalar
 from rbridge.convert.to_r import as_pandas
 from rbridge.wrappers._shared.columns import kind_of
+from rbridge.wrappers._shared.xy import check_count
 from rbridge.wrappers.rjags.program import NAME
 
 Inits = Mapping[str, Any] | Sequence[Mapping[str, Any]] | RCode
@@ -20,12 +20,9 @@ _RANGE = r"[1-9]\d*(?::[1-9]\d*)?"
 _MONITOR = re.compile(rf"{NAME}(?:\[{_RANGE}(?:,{_RANGE})*\])?")
 
 
-def check_count(value: object, argument: str, least: int) -> int:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    count = float(value) if is_number else np.nan  # type: ignore[arg-type]
-    if not (count.is_integer() and least <= count < 2**31):
-        raise ValueError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
-    return int(count)
+def count(value: int, argument: str, least: int) -> int:
+    check_count(value, argument, least=least, most=2**31 - 1)
+    return int(value)
 
 
 def as_names(value: str | Sequence[str], argument: str) -> list[str]:

@@ -101,7 +101,8 @@ class JagsSamples(Model):
             import arviz
         except ImportError as error:
             raise ImportError("to_arviz needs ArviZ: pip install 'rbridge[arviz]'.") from error
-        dims, coords = {}, {}
+        dims: dict[str, list[str]] = {}
+        coords: dict[str, list[int]] = {}
         for name, values in self.draws.items():
             dims[name] = [f"{name}_dim_{axis}" for axis in range(values.ndim - 2)]
             coords |= dict(zip(dims[name], indices(name, values.shape[2:]), strict=True))
@@ -151,7 +152,7 @@ class JagsSamples(Model):
         return chosen
 
     def _series(self, labels: Sequence[str]) -> dict[str, np.ndarray]:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for name, values in self.draws.items():
             flat = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
             found |= dict(zip(element_labels(name, values.shape[2:]), flat, strict=True))

@@ -90,7 +90,7 @@ def sample(
     jobs, program = Jobs(n_jobs, executor, checkpoint), Program(model)
     if n_chains is None:
         n_chains = len(inits) if isinstance(inits, list | tuple) else 1
-    n_chains = inputs.check_count(n_chains, "n_chains", 1)
+    n_chains = inputs.count(n_chains, "n_chains", 1)
     arrays, notes = _model_data(program, data)
     variables, modules = inputs.monitors(variables), inputs.as_names(modules, "modules")
     if "deviance" in variables and "deviance" not in program.names and "dic" not in modules:
@@ -99,10 +99,10 @@ def sample(
         "model": program.text,
         "data": arrays,
         "variables": variables,
-        "n_iter": inputs.check_count(n_iter, "n_iter", 1),
-        "n_adapt": inputs.check_count(n_adapt, "n_adapt", 0),
-        "n_burn": inputs.check_count(n_burn, "n_burn", 0),
-        "thin": inputs.check_count(thin, "thin", 1),
+        "n_iter": inputs.count(n_iter, "n_iter", 1),
+        "n_adapt": inputs.count(n_adapt, "n_adapt", 0),
+        "n_burn": inputs.count(n_burn, "n_burn", 0),
+        "thin": inputs.count(thin, "thin", 1),
         "modules": modules,
         "disable_samplers": inputs.as_names(disable_samplers, "disable_samplers"),
         "dic": _penalty(dic, n_chains),

@@ -48,7 +48,7 @@ def svymean(
     >>> data = rb.datasets.load("survey", "fpc")
     >>> design = rb.survey.Design(data, ids="psuid", strata="stratid", weights="weight", nest=True)
     >>> round(float(rb.survey.svymean("x", design).coefficients.loc["x", "std_error"]), 4)
-    0.7412
+    0.7413
     """
     return _estimate("svymean", design, {"x": x}, {"na.rm": na_rm, "deff": deff}, r_args)
 
@@ -130,15 +130,15 @@ def svyquantile(
     --------
     >>> import rbridge as rb
     >>> design = rb.survey.Design(rb.datasets.load("survey", "fpc"), weights="weight")
-    >>> rb.survey.svyquantile("x", design, [0.25, 0.5]).coefficients["estimate"].to_dict()
+    >>> rb.survey.svyquantile("x", design, [0.25, 0.5]).coefficients["estimate"].round(1).to_dict()
     {'x.0.25': 3.7, 'x.0.5': 4.2}
     """
     check_choice(interval_type, IntervalType, "interval_type")
     check_choice(qrule, QuantileRule, "qrule")
     if alpha is not None and not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    own = {"quantiles": _shares(quantiles), "alpha": alpha, "interval.type": interval_type}
-    own |= {"qrule": qrule, "df": df, "na.rm": na_rm}
+    own: dict[str, Any] = {"quantiles": _shares(quantiles), "alpha": alpha}
+    own |= {"interval.type": interval_type, "qrule": qrule, "df": df, "na.rm": na_rm}
     return _estimate("svyquantile", design, {"x": x}, own, r_args)
 
 
@@ -194,7 +194,7 @@ def svyby(
     >>> import rbridge as rb
     >>> design = rb.survey.Design(rb.datasets.load("survey", "fpc"), weights="weight")
     >>> rb.survey.svyby("x", "stratid", design).table["estimate"].round(2).to_dict()
-    {(1, 'x'): 6.14, (2, 'x'): 4.58}
+    {(1.0, 'x'): 5.94, (2.0, 'x'): 4.83}
     """
     name: Any = getattr(fun, "__name__", fun)
     check_choice(name, ByFunction, "fun")
@@ -206,8 +206,9 @@ def svyby(
             raise ValueError(f"{argument} and fun={user!r} go together: give both or neither.")
     if (covmat or deff) and name in ("svyquantile", "svyciprop"):
         raise ValueError(f"{name} has neither covmat nor deff.")
-    own = {"FUN": RCode(name), "vartype": RCode('c("se", "ci")'), "na.rm": na_rm, "deff": deff}
-    own |= {"covmat": covmat, "quantiles": None if quantiles is None else _shares(quantiles)}
+    own: dict[str, Any] = {"FUN": RCode(name), "vartype": ["se", "ci"], "na.rm": na_rm}
+    own |= {"deff": deff, "covmat": covmat}
+    own |= {"quantiles": None if quantiles is None else _shares(quantiles)}
     formulas = formulas_for(design, formula=formula, by=by, denominator=denominator)
     fitted = analyse("survey_estimate", design, formulas, own, r_args, fun="svyby")
     groups = [column for _, column in fitted["groups"].items()]

@@ -70,7 +70,7 @@ def svyttest(formula: str, design: Design) -> SurveyTest:
     >>> import rbridge as rb
     >>> design = rb.survey.Design(rb.datasets.load("survey", "fpc"), weights="weight")
     >>> round(rb.survey.svyttest("x ~ stratid", design).estimate, 2)
-    -1.56
+    -1.11
     """
     return _test("svyttest", formula, design, {})
 

@@ -1,0 +1,9 @@
+suppressPackageStartupMessages(library(survey))
+data <- as.data.frame(arrow::read_parquet(inputs[1L]))
+data[] <- lapply(data, `+`, 0L)
+design <- svydesign(~psu, strata = ~stratum, weights = ~weight, nest = TRUE, data = data)
+
+cases <- list(
+  svyglm = function() summary(svyglm(as.formula(inputs[2L]), design, family = quasibinomial)),
+  svyby = function() svyby(~ x0 + y, ~group, design, svymean)
+)
