@@ -54,11 +54,15 @@ pls_describe <- function(fit) {
   if (is.null(fit$model)) {
     refuse("The model must keep its model frame, so do not fit it with model = FALSE.")
   }
+  endless <- Filter(function(values) is.numeric(values) && any(is.infinite(values)), fit$model)
+  if (length(endless)) {
+    refuse(quoted(names(endless)[1L]), " holds infinite values. Replace them, with NaN if unknown.")
+  }
   usable <- pls_usable_components(fit)
   if (usable < fit$ncomp) {
     refuse(
       "These data hold only ", usable, " components, not ", fit$ncomp, ": the predictors are ",
-      "collinear, or the outcome is constant or not finite. Lower ncomp."
+      "collinear, or the outcome is constant. Lower ncomp."
     )
   }
   if (anyNA(fit$validation$pred)) {
@@ -119,7 +123,7 @@ pls_validation <- function(fit, responses) {
 pls_new_design <- function(model, newdata) {
   terms <- stats::delete.response(model$terms)
   levels <- stats::.getXlevels(model$terms, model$model)
-  check_levels(newdata, levels, environment(terms))
+  check_levels(newdata, stats::.getXlevels(terms, droplevels(model$model)), environment(terms))
   frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = levels)
   x <- stats::model.matrix(terms, frame)
   x[, colnames(x) != "(Intercept)", drop = FALSE]

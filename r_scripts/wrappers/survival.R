@@ -5,6 +5,10 @@ survival_coxph <- function(arguments) {
   survival_require_events(outcome$y[, "status"])
   fit <- fit_model(quote(survival::coxph), arguments, dots = list(survival::coxph.control))
   survival_require_events(fit$nevent)
+  # coxph keeps a level that no row has, and would predict for it as for the reference.
+  used <- if (length(fit$na.action)) -fit$na.action else TRUE
+  factors <- Filter(is.factor, arguments$data)
+  attr(fit, "rbridge_levels") <- lapply(factors, function(x) levels(droplevels(x[used])))
   survival_describe(fit)
 }
 
@@ -70,6 +74,8 @@ survival_check_new <- function(model, newdata) {
   if (!is.null(attr(model$terms, "specials")$tt)) {
     refuse("R cannot predict from a model with a tt() term.")
   }
+  seen <- attr(model, "rbridge_levels")
+  check_levels(newdata, seen[intersect(names(seen), names(newdata))])
   check_levels(newdata, model$xlevels, asNamespace("survival"))
 }
 

@@ -1,4 +1,4 @@
-"""Survival curves, and effects with their intervals."""
+"""Survival curves, and hazard ratios."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from rbridge.plots.canvas import COLOURS, GREY, colour, draw_curve, literal, one_panel
+from rbridge.plots.canvas import GREY, colour, draw_curve, literal, one_panel
+from rbridge.plots.intervals import plot_intervals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,24 +70,15 @@ def curves_by_row(table: pd.DataFrame, n_times: int) -> list[tuple[object, pd.Da
     ]
 
 
-def plot_effects(
-    table: pd.DataFrame, xlabel: str, ax: Axes | None = None, *, ratios: bool = False
-) -> Axes:
-    """A forest plot of `estimate`, `conf_low` and `conf_high`, first row on top."""
-    ax = one_panel(ax, size=(5.6, max(2.2, 0.9 + 0.24 * min(len(table), 60))))
-    rows = -np.arange(len(table))
-    ax.hlines(rows, table["conf_low"], table["conf_high"], color=COLOURS[0])
-    ax.plot(table["estimate"], rows, "o", color=COLOURS[0], ms=4.5)
-    ax.axvline(float(ratios), color=GREY, lw=0.8, ls=":")
-    ax.set_yticks(rows, map(literal, table.index))
-    ax.set(xlabel=xlabel, ylim=(0.3 - max(len(table), 1), 0.7))
-    if ratios:
-        from matplotlib.ticker import LogLocator, NullFormatter
+def plot_hazard_ratios(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """`estimate`, `conf_low` and `conf_high`, on a log scale."""
+    from matplotlib.ticker import LogLocator, NullFormatter
 
-        ax.set_xscale("log")
-        low, high = ax.get_xlim()
-        if high < 300 * low:
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax = plot_intervals(table, "Hazard ratio", ax, reference=1)
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high < 300 * low:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     return ax

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from rbridge.plots.survival import curves_by_row, plot_effects, plot_over_time
+from rbridge.plots.survival import curves_by_row, plot_hazard_ratios, plot_over_time
 from rbridge.results import LikelihoodStats, PerRow, Summary
 from rbridge.wrappers._shared import (
     Fitted,
@@ -115,7 +115,7 @@ class Coxph(Model):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The hazard ratios with their 95% limits."""
-        return plot_effects(self.hazard_ratios.dropna(), "Hazard ratio", ax, ratios=True)
+        return plot_hazard_ratios(self.hazard_ratios, ax)
 
     def plot_survival(self, data: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """A survival curve and its band for each row, labelled by the frame's index."""

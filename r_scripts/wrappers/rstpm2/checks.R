@@ -69,6 +69,9 @@ rstpm2_checked <- function(fitting) {
       }
     },
     error = function(problem) {
+      if (grepl("length(init)", conditionMessage(problem), fixed = TRUE)) {
+        refuse("init must have one value for each coefficient, the spline's included.")
+      }
       if (grepl("missing initial values", conditionMessage(problem), fixed = TRUE)) {
         degenerate("among the events, a term is constant or a combination of the others")
       }

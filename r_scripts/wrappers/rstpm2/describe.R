@@ -29,6 +29,9 @@ rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
 }
 
 rstpm2_adopted <- function(fit) {
+  # The author had rstpm2, survival and splines attached, and this worker has not.
+  scope <- environment(fit@terms)
+  if (identical(parent.env(scope), globalenv())) parent.env(scope) <- asNamespace("rstpm2")
   reply <- rstpm2_describe(fit)
   reply$call <- model_entries(list(call = fit@Call))$call
   c(reply, list(variables = unlist(c(reply$predictors, reply$time_columns)), frame = fit@args$data))

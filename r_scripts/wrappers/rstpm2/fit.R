@@ -6,6 +6,8 @@ rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL
   prepared <- rstpm2_prepare(arguments, per_row)
   arguments <- prepared$arguments
   rstpm2_check_tvc(arguments)
+  check_arguments(names(arguments[["control"]]), quote(rstpm2::gsm.control))
+  arguments[["init"]] <- unlist(arguments[["init"]])
   y <- prepared$y
   event_times <- y[y[, "status"] > 0, 1L + (attr(y, "type") == "counting")]
   if (length(c(knots, boundary_knots))) {
@@ -18,6 +20,9 @@ rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL
   fit <- rstpm2_checked(function() {
     fit_model(quote(rstpm2::stpm2), arguments, dots = list(rstpm2::gsm), libraries = "survival")
   })
+  if (!is.null(arguments[["RandDist"]]) && !fit@frailty) {
+    refuse("rand_dist is the distribution of a frailty, so it needs cluster= without robust=True.")
+  }
   rstpm2_shed_workings(fit)
   attr(fit, "rbridge_time") <- prepared$time
   rstpm2_describe(fit, prepared$n_dropped, formula)

@@ -140,7 +140,11 @@ rstpm2_evaluate <- function(model, grid, type, expose, level) {
     ends <- lapply(c(-z, z), function(sign) link$from(link$to(estimate) + sign * std_error))
     limits <- cbind(estimate, do.call(pmin, ends), do.call(pmax, ends))
   }
-  cbind(limits[, 1L], std_error * link$slope(limits[, 1L]), limits[, 2:3, drop = FALSE])
+  table <- cbind(limits[, 1L], std_error * link$slope(limits[, 1L]), limits[, 2:3, drop = FALSE])
+  # A survival that rounds to 0 or 1 is infinite on the scale of its limits.
+  saturated <- which(table[, 1L] %in% 0:1 & is.na(table[, 2L]))
+  table[saturated, ] <- table[saturated, 1L] %o% c(1, 0, 1, 1)
+  table
 }
 
 # rstpm2's gradient for "meanhaz" leaves out the denominator, and those for frailty models leave

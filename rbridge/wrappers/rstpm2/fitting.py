@@ -45,7 +45,7 @@ def stpm2(
     cluster: Any = None,
     robust: bool | None = None,
     rand_dist: FrailtyDistribution | None = None,
-    init: Sequence[float] | None = None,
+    init: Mapping[str, float] | pd.Series | None = None,
     control: Mapping[str, Any] | None = None,
     r_args: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -75,8 +75,10 @@ def stpm2(
         survival. Like `weights` and `cluster`, a column name or an array.
     cluster, robust, rand_dist
         Clusters share a frailty, or with `robust=True` get sandwich standard errors.
-    init, control, r_args
-        Starting values, R's `gsm.control` settings, and further arguments by their R names.
+    init
+        Starting values by term, in the model's order, such as another fit's estimates.
+    control, r_args
+        R's `gsm.control` settings, and further arguments, by their R names.
 
     Examples
     --------
@@ -98,6 +100,8 @@ def stpm2(
     _at_most_one(df=df, knots=knots, smooth_formula=smooth_formula)
     _at_most_one(boundary_knots=boundary_knots, smooth_formula=smooth_formula)
     _at_most_one(tvc=tvc, tvc_formula=tvc_formula)
+    if init is not None and not isinstance(init, Mapping | pd.Series):
+        raise TypeError("init must be labelled by term, like fit.coefficients['estimate'].")
     if theta_ao is not None and link_type != "AO":
         raise ValueError("theta_ao needs link_type='AO'.")
     if link_type == "AH" and (knots is not None or boundary_knots is not None):
@@ -120,7 +124,7 @@ def stpm2(
         "cure": cure,
         "robust": robust,
         "RandDist": rand_dist,
-        "init": None if init is None else np.asarray(init, dtype=float),
+        "init": None if init is None else {str(term): float(x) for term, x in init.items()},
         "control": dict(control) if control else None,
     }
     fitted = fit_model(

@@ -1,0 +1,227 @@
+"""The spline models against each other and against PLS-Cox, on held-out rows."""
+
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.pls_spline.study import (
+    MOST_FAILED_SHARE,
+    PACKAGES,
+    Response,
+    Scale,
+    Study,
+    first_stage_settings,
+    whole,
+)
+from rbridge.plots.pls_spline import plot_baselines, plot_comparison
+from rbridge.results import Result, Stats, Summary
+from rbridge.runtime.jobs import Jobs, draw_seeds
+from rbridge.wrappers._shared import ask_r, check_choice, make_provenance
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MEASURES = ["concordance", "brier", "aic", "bic", "partial_aic", "partial_bic"]
+_BRIER_TIMES = 20
+
+
+class PlsSplineComparisonStats(Stats):
+    """`null_brier` is the held-out Brier score of Kaplan-Meier, which uses no predictors."""
+
+    n_events: int
+    n_splits: int
+    horizon: float
+    null_brier: float
+
+
+class PlsSplineComparison(Result):
+    """`table` has each model's means over the splits, best first; `splits` has every value.
+
+    `failures` lists each fit that failed and why; split -1 is the fit to all the rows, which
+    `baselines` comes from. A model that failed where another did not has no rank.
+    """
+
+    time: str
+    table: pd.DataFrame
+    splits: pd.DataFrame
+    failures: pd.DataFrame
+    baselines: pd.DataFrame
+    follow_up: float
+    stats: PlsSplineComparisonStats
+
+    @property
+    def best(self) -> str | None:
+        """The name of the model that ranks first, or None if no model has a rank."""
+        return str(self.table.index[0]) if self.table["rank"].notna().any() else None
+
+    def plot(self, axes: Any = None) -> np.ndarray:
+        """Held-out concordance and Brier score, and the spline models' AIC and BIC, by split."""
+        return plot_comparison(self.splits, self.stats.null_brier, axes)
+
+    def plot_baselines(self, ax: "Axes | None" = None) -> "Axes":
+        """The paper's Figure 6: each model's cumulative hazard at the predictors' means."""
+        return plot_baselines(self.baselines, self.follow_up, self.time, ax)
+
+    def _summarise(self) -> Summary:
+        stats = self.stats
+        notes = ["Cox's partial AIC and BIC cannot be compared with the spline models'."]
+        if not (self.table["brier"] < stats.null_brier).any():
+            notes.append("No model's Brier score beats Kaplan-Meier's, which uses no predictors.")
+        if len(self.failures):
+            notes.append(f"Failed fits: {len(self.failures)}. See .failures for the causes.")
+        return Summary(
+            f"PLS-spline models and PLS-Cox over {stats.n_splits} splits",
+            {
+                "n": stats.n_obs,
+                "events": stats.n_events,
+                "best": self.best or "none",
+                "Brier score without predictors": stats.null_brier,
+            },
+            {"Means over the splits": self.table.drop(columns=["scale", "knots"])},
+            notes,
+            next_steps=".table, .splits, .failures, .plot(), .plot_baselines()",
+        )
+
+
+def compare(
+    data: Any,
+    *,
+    time: str,
+    event: str,
+    predictors: Iterable[str] | None = None,
+    n_components: int | None = None,
+    scales: Sequence[Scale] = get_args(Scale),
+    knots: Sequence[int] = (0, 1),
+    response: Response = "time",
+    n_splits: int = 50,
+    train_share: float = 0.7,
+    horizon: float | None = None,
+    max_components: int = 10,
+    folds: int = 5,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> PlsSplineComparison:
+    """Rank the spline models and PLS-Cox by how well they predict held-out rows.
+
+    Each split repeats the standardising, the choice of components and PLS on its training rows.
+    Models are ranked by the sum of their ranks on concordance and on Brier score.
+
+    Parameters
+    ----------
+    scales, knots
+        A spline model is fitted for each combination. The other arguments are as in `fit`.
+    n_splits, train_share
+        How many random splits, and the share of the events and of the censored rows to train on.
+    horizon
+        The Brier score is averaged up to this time; by default, 90% of the events have happened.
+
+    Examples
+    --------
+    >>> from rbridge.methods import pls_spline
+    >>> data = pls_spline.simulate(n_predictors=30, seed=1)
+    >>> models = pls_spline.compare(data, time="time", event="event", n_splits=2, seed=1)
+    >>> sorted(models.table.index)
+    ['cox', 'hazard-0', 'hazard-1', 'normal-0', 'normal-1', 'odds-0', 'odds-1']
+    """
+    settings = first_stage_settings(n_components, max_components, folds, response)
+    models = _models(scales, knots)
+    n_splits = whole(n_splits, "n_splits", 1)
+    jobs = Jobs(n_jobs, executor, checkpoint)
+    study = Study.of(data, time, event, predictors)
+    horizon = _check_split(study.outcome, train_share, horizon)
+    seed = jobs.seed(seed)
+    shared = study.shared(settings=settings, models=models.reset_index(drop=True).fillna(0))
+    overall = ask_r("pls_spline_baselines", shared, packages=PACKAGES, seed=seed)
+    times = horizon * np.arange(1, _BRIER_TIMES + 1) / _BRIER_TIMES
+    done = jobs.run(
+        "pls_spline_split",
+        [{}] * n_splits,
+        label="Splits",
+        shared=shared | {"train_share": train_share, "times": times},
+        packages=PACKAGES,
+        seeds=draw_seeds(n_splits, seed),
+        max_failed_share=MOST_FAILED_SHARE,
+    )
+    tables = {
+        number: pd.DataFrame({"failure": done.failures[number]}, models.index)
+        if table is None
+        else table.set_axis(models.index)
+        for number, table in enumerate(done.values)
+    }
+    splits = pd.concat(tables, names=["split"])
+    causes = pd.DataFrame(
+        [overall["failures"], *(table["failure"].tolist() for table in tables.values())],
+        pd.RangeIndex(-1, n_splits, name="split"),
+        models.index,
+    )
+    listed = pd.Series(causes.to_numpy().ravel(), pd.MultiIndex.from_product(causes.axes))
+    given = settings | {"n_splits": n_splits, "train_share": train_share, "horizon": horizon}
+    call = f"pls_spline.compare({', '.join(f'{name}={value!r}' for name, value in given.items())})"
+    return PlsSplineComparison(
+        provenance=make_provenance(overall.session, call=call, seed=seed, data=study.frame.data),
+        warnings=(*study.warnings, *overall.warnings, *done.warnings),
+        time=time,
+        table=_ranked(models, splits, causes != ""),
+        splits=splits[[*_MEASURES, "n_components"]].astype(float),
+        failures=listed[listed != ""].rename("cause").reset_index(),
+        baselines=pd.DataFrame(
+            overall["curves"], pd.Index(overall["times"], name="time"), models.index
+        ),
+        follow_up=float(study.outcome["time"].max()),
+        stats=PlsSplineComparisonStats(
+            **study.counts(),
+            n_splits=n_splits,
+            horizon=horizon,
+            null_brier=float(splits["null_brier"].mean()),
+        ),
+    )
+
+
+def _models(scales: Sequence[str], knots: Sequence[int]) -> pd.DataFrame:
+    if isinstance(scales, str) or isinstance(knots, numbers.Number):
+        raise TypeError("scales and knots must be lists, such as ['odds'] and [0, 1].")
+    for scale in scales:
+        check_choice(scale, Scale, "scales")
+    counts = [whole(count, "knots", 0) for count in knots]
+    models = {f"{scale}-{count}": (scale, float(count)) for scale in scales for count in counts}
+    if not models:
+        raise ValueError("scales and knots must each have an entry.")
+    models["cox"] = ("cox", np.nan)
+    names = pd.Index(list(models), name="model")
+    return pd.DataFrame(list(models.values()), names, ["scale", "knots"])
+
+
+def _check_split(outcome: pd.DataFrame, train_share: float, horizon: float | None) -> float:
+    events = outcome.loc[outcome["event"] == 1, "time"]
+    if not (0 < train_share < 1 and 0 < round(train_share * len(events)) < len(events)):
+        raise ValueError(
+            f"train_share must leave events on both sides, but it is {train_share!r} "
+            f"and there are {len(events)} events."
+        )
+    if horizon is None:
+        return float(events.quantile(0.9))
+    if not 0 < horizon < (last := outcome["time"].max()):
+        raise ValueError(f"horizon must lie between 0 and the last time, {last}, not {horizon!r}.")
+    return float(horizon)
+
+
+def _ranked(models: pd.DataFrame, splits: pd.DataFrame, failed: pd.DataFrame) -> pd.DataFrame:
+    means = splits[_MEASURES].groupby("model").mean().reindex(models.index)
+    # A mean over just the splits that a model could manage would flatter it.
+    eligible = ~failed[~failed.all(axis=1)].any() & means["brier"].notna()
+    scored = means[eligible]
+    # Rounded, since models that order the rows alike must tie.
+    points = scored["concordance"].round(12).rank(ascending=False) + scored["brier"].rank()
+    order = scored.assign(points=points).sort_values(["points", "brier"], kind="stable").index
+    table = pd.concat([models, means], axis=1).assign(
+        aic_rank=scored["aic"].rank(), bic_rank=scored["bic"].rank(), n_failed=failed.sum()
+    )
+    table.insert(0, "rank", pd.Series(np.arange(1.0, len(order) + 1), order))
+    return table.sort_values("rank", kind="stable")

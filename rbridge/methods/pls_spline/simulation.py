@@ -1,0 +1,62 @@
+"""The data of the paper's section 2.5."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rbridge.methods.pls_spline.study import whole
+from rbridge.runtime.calls import run
+
+_DEFAULT_EFFECTS = (0.15,) * 10
+
+
+def simulate(
+    n: int = 100,
+    *,
+    n_predictors: int = 200,
+    effects: Sequence[float] | None = None,
+    correlation: float = 0.9,
+    lambda_: float = 0.1,
+    shape: float = 1.5,
+    follow_up: float = 5.0,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Weibull survival times, censored at `follow_up`: `time`, `event`, and `x1`, `x2`, ...
+
+    The cumulative hazard is `lambda_ * t**shape * exp(x @ effects)`.
+
+    Parameters
+    ----------
+    effects
+        Log hazard ratios of the first predictors; the others have none. By default the first ten
+        have 0.15 each. `[]` gives pure noise.
+    correlation
+        Between neighbouring predictors, which are standard normal. It falls geometrically
+        towards 0 with their distance.
+
+    Examples
+    --------
+    >>> from rbridge.methods import pls_spline
+    >>> pls_spline.simulate(seed=1).shape
+    (100, 202)
+    """
+    n, n_predictors = whole(n, "n", 1), whole(n_predictors, "n_predictors", 1)
+    given = np.asarray(_DEFAULT_EFFECTS[:n_predictors] if effects is None else effects, dtype=float)
+    if given.ndim != 1 or len(given) > n_predictors or not np.isfinite(given).all():
+        raise ValueError(f"effects must be a list of at most {n_predictors} finite numbers.")
+    if not -1 < correlation < 1:
+        raise ValueError(f"correlation must lie between -1 and 1, not {correlation!r}.")
+    for name, value in {"lambda_": lambda_, "shape": shape, "follow_up": follow_up}.items():
+        if not value > 0:
+            raise ValueError(f"{name} must be positive, not {value!r}.")
+    sent = {
+        "n": n,
+        "effects": np.pad(given, (0, n_predictors - len(given))),
+        "correlation": correlation,
+        "lambda": lambda_,
+        "shape": shape,
+        "follow_up": follow_up,
+    }
+    data: pd.DataFrame = run("pls_spline_simulate", sent, seed=seed)
+    return data

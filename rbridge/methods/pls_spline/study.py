@@ -1,0 +1,110 @@
+"""The checked rows and settings that `fit` and `compare` start from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert import as_frame
+from rbridge.runtime.calls import emit_warnings
+from rbridge.wrappers._shared import ModelFrame, ask_r, check_choice
+from rbridge.wrappers._shared.xy import check_count
+
+Scale = Literal["hazard", "odds", "normal"]
+Response = Literal["time", "deviance"]
+
+PACKAGES = ("pls", "rstpm2", "survival")
+# Past this, the resamples that are left no longer stand for the data.
+MOST_FAILED_SHARE = 0.2
+_MOST_LEVELS = 1000
+
+
+def whole(value: Any, argument: str, least: int) -> int:
+    check_count(value, argument, least=least)
+    return int(value)
+
+
+def first_stage_settings(
+    n_components: int | None, max_components: int, folds: int, response: str
+) -> dict[str, Any]:
+    check_choice(response, Response, "response")
+    settings = {
+        "max_components": whole(max_components, "max_components", 1),
+        "folds": whole(folds, "folds", 2),
+        "response": response,
+    }
+    if n_components is not None:
+        settings["n_components"] = whole(n_components, "n_components", 1)
+    return settings
+
+
+@dataclass(frozen=True)
+class Study:
+    """The complete rows. `terms` has the mean and SD of each column of `x`; a constant's is inf."""
+
+    frame: ModelFrame
+    x: np.ndarray
+    outcome: pd.DataFrame
+    terms: pd.DataFrame
+    levels: dict[str, tuple[str, ...]]
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, data: Any, time: str, event: str, predictors: Iterable[str] | None) -> "Study":
+        frame = _frame(as_frame(data), time, event, predictors)
+        columns = frame.columns
+        sent = {"data": frame.data, "time": columns[time].alias, "event": columns[event].alias}
+        reply = ask_r("pls_spline_prepare", sent, packages=PACKAGES, columns=columns)
+        terms = reply["terms"]
+        warnings = []
+        if len(constant := terms.index[np.isinf(terms["sd"])]):
+            shown = ", ".join(map(repr, constant[:10])) + ", ..." * (len(constant) > 10)
+            warnings.append(f"Constant predictors are left out: {shown}.")
+        emit_warnings(warnings)
+        levels = {name: tuple(seen) for name, seen in (reply["levels"] or {}).items()}
+        return cls(frame, reply["x"], reply["outcome"], terms, levels, tuple(warnings))
+
+    def shared(self, **more: Any) -> dict[str, Any]:
+        return {"x": self.x, "outcome": self.outcome, **more}
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "n_obs": len(self.x),
+            "n_dropped": len(self.frame.index) - len(self.x),
+            "n_events": int(self.outcome["event"].sum()),
+        }
+
+    def per_row(self, values: np.ndarray, columns: pd.Index) -> pd.DataFrame:
+        """On the caller's index, with NaN for dropped rows."""
+        table = np.full((len(self.frame.index), len(columns)), np.nan)
+        table[self.frame.complete_rows()] = values
+        return pd.DataFrame(table, self.frame.index, columns)
+
+
+def _frame(
+    data: pd.DataFrame, time: str, event: str, predictors: Iterable[str] | None
+) -> ModelFrame:
+    if not (isinstance(time, str) and isinstance(event, str)) or time == event:
+        raise TypeError("time and event must be the names of two columns.")
+    if isinstance(predictors, str | pd.DataFrame):
+        raise TypeError("predictors must be a list of column names.")
+    if predictors is None:
+        predictors = (name for name in data.columns if str(name) not in (time, event))
+    names = list(map(str, predictors))
+    if not names:
+        raise ValueError("predictors names no column.")
+    for name in (time, event):
+        if name in names:
+            raise ValueError(f"{name!r} is the outcome, so it cannot be among the predictors.")
+    frame = ModelFrame(data, [time, event, *names], names)
+    frame.require_complete_rows([time, event, *names])
+    for column in frame.columns.columns[2:]:
+        never_repeats = column.kind == "text" and len(column.levels) == len(data)
+        if never_repeats or len(column.levels) > _MOST_LEVELS:
+            raise ValueError(
+                f"Column {column.name!r} has {len(column.levels):,} levels in {len(data):,} rows, "
+                "which is too many. If it is an identifier, leave it out of predictors."
+            )
+    return frame
