@@ -32,8 +32,9 @@ def calibration(
 def emax(curve: pd.DataFrame, largest: float, ax: Axes | None = None) -> Axes:
     ax = one_panel(ax)
     # The default grid ends at 1, which would squeeze small risks against the axis.
-    shown = curve.iloc[:-1] if len(curve) > 20 and curve["b"].iloc[-1] == 1 else curve
-    ax.plot(shown["b"], shown["emax"], color=colour(0), marker="" if len(shown) > 20 else "o")
+    is_grid = len(curve) > 20 and curve["b"].iloc[-1] == 1
+    b = curve["b"].clip(upper=1.01 * curve["b"].iloc[-2]) if is_grid else curve["b"]
+    ax.plot(b, curve["emax"], color=colour(0), marker="" if is_grid else "o")
     ax.set(xlim=(0, None), ylim=(0, None), xlabel="Largest predicted risk, b", ylabel="Emax(0, b)")
     ax.set_title(f"Emax {largest:.2g}")
     ax.locator_params(nbins=5)

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from rbridge.plots.gbm import plot_importance, plot_oob
 from rbridge.results import Record, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
-from rbridge.runtime.resources import available_memory
+from rbridge.runtime.resources import available_memory, usable_cores
 from rbridge.wrappers._shared import make_provenance
 from rbridge.wrappers._shared.xy import check_count
 
@@ -66,8 +67,8 @@ class RegistryBoosting(RegistryModel):
             plot_importance(influence.nlargest(n), ax).set_title(canvas.literal(sex))
         return panels
 
-    def memory_to_refit(self, training: Training, jobs: Jobs) -> int:
-        return check_memory(training, self.settings, jobs, n_tasks=jobs.n_jobs or 1)
+    def plan_refits(self, training: Training, jobs: Jobs, n: int) -> tuple[Jobs, int]:
+        return _plan(training, self.settings, jobs, n)
 
     def _summarise(self) -> Summary:
         used = self.importance[(self.importance > 0).any(axis=1)]
@@ -143,8 +144,7 @@ def fit_boosting(
             f"Sex {used.idxmin()!r} would be fitted to {used.min():.0f} people, and gbm needs "
             f"{_FEWEST_ROWS}."
         )
-    jobs = Jobs(n_jobs, executor, checkpoint)
-    task_bytes = check_memory(training, settings, jobs, len(training.rows))
+    jobs, task_bytes = _plan(training, settings, Jobs(n_jobs, executor, checkpoint), len(used))
     seed = jobs.seed(seed)
     outcomes = jobs.run(
         "registry_boosting",
@@ -183,21 +183,20 @@ def fit_boosting(
     )
 
 
-def check_memory(training: Training, settings: dict[str, Any], jobs: Jobs, n_tasks: int) -> int:
-    """The bytes that the larger sex needs, if there is room for as many as are to run at once."""
+def _plan(
+    training: Training, settings: dict[str, Any], jobs: Jobs, n_tasks: int
+) -> tuple[Jobs, int]:
+    """Jobs that run no more fits at once than there is room for, and the bytes of the largest."""
     allowed = settings["max_memory_gb"]
     limit = available_memory() if allowed is None else allowed * 1e9
     per_row = _BYTES_PER_CELL * (training.cohort.x.shape[1] + 2)
     rows = _rows_used(training, settings["controls_per_case"])
     needed = int(per_row * rows.max())
     if needed <= limit:
-        at_once = 1 if jobs.executor else min(jobs.n_jobs or 1, n_tasks)
-        if needed * at_once <= limit:
-            return needed
-        raise ValueError(
-            f"n_jobs={jobs.n_jobs} would need about {needed * at_once / 1e9:.3g} GB for gbm, and "
-            f"{limit / 1e9:.3g} GB are available. Use n_jobs={int(limit // needed)}."
-        )
+        if jobs.executor is not None:
+            return jobs, needed
+        at_once = min(jobs.n_jobs or usable_cores(), n_tasks, int(limit // needed))
+        return replace(jobs, n_jobs=at_once), needed
     ratio = int(min(20, limit / per_row / training.strata["events"].max() - 1))
     way_out = (
         f"Pass controls_per_case={ratio} (about "

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from rbridge.convert.to_r import as_frame
+from rbridge.convert.to_r import as_frame, as_pandas
 from rbridge.methods.registry.people import as_strata
 from rbridge.methods.registry.protocol import RegistryProtocol
 
@@ -77,13 +77,16 @@ class Cohort:
         ...     outcomes={"readmitted": [0, 1]},
         ... )
         """
+        if outcomes is not None and not isinstance(outcomes, Mapping | pd.DataFrame):
+            frame = as_frame(outcomes, "outcomes")
+            outcomes = {name: frame[name].to_numpy() for name in frame}
         given = {} if outcomes is None else dict(outcomes.items())
         index = shared_index([x, age, sex, incomplete_lookback, *given.values()])
         matrix, names = _labelled_matrix(x, columns)
         n = matrix.shape[0]
         ages = numbers(age, "age", n)
         flag = np.zeros(n) if incomplete_lookback is None else incomplete_lookback
-        sexes = pd.Series(sex)  # type: ignore[arg-type]
+        sexes = pd.Series(as_pandas(sex, "sex"))
         if len(sexes) != n:
             raise ValueError(f"sex has {len(sexes):,} values where {n:,} are needed.")
         people = pd.DataFrame(
@@ -189,7 +192,7 @@ def numbers(values: Any, name: str, size: int | None = None) -> NDArray[np.float
     if np.ndim(values) != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {np.shape(values)}.")
     try:
-        array = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+        array = as_pandas(values, name).to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold numbers: {error}.") from error
     if size is not None and len(array) != size:

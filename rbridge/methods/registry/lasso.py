@@ -62,12 +62,13 @@ class RegistryLasso(RegistryModel):
         for ax, (sex, fit) in zip(panels, self.fits.items(), strict=True):
             chosen = self.strata.loc[sex].to_dict()
             plot_cv(fit.cv, chosen["lambda_min"], chosen["lambda_1se"], "Binomial deviance", ax)
-            ax.set_title(canvas.literal(f"LASSO: {sex}"))
+            # Above the axis that counts the terms.
+            ax.set_title(canvas.literal(f"LASSO: {sex}"), pad=38)
         return panels
 
-    def memory_to_refit(self, training: Training, jobs: Jobs) -> int:
+    def plan_refits(self, training: Training, jobs: Jobs, n: int) -> tuple[Jobs, int]:
         # The shared data, a resample, its design and a fold; then one fold's loss at each lambda.
-        return int(100 * training.cohort.x.nnz + 1000 * len(training.y))
+        return jobs, int(100 * training.cohort.x.nnz + 1000 * len(training.y))
 
     def _summarise(self) -> Summary:
         return Summary(

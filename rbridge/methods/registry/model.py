@@ -51,8 +51,8 @@ class RegistryModel(Result):
         """The risks of people of one sex."""
 
     @abstractmethod
-    def memory_to_refit(self, training: "Training", jobs: Jobs) -> int:
-        """The bytes that one bootstrap replicate needs."""
+    def plan_refits(self, training: "Training", jobs: Jobs, n: int) -> tuple[Jobs, int]:
+        """Where `n` bootstrap replicates can run, and the bytes that each needs."""
 
     def _facts(self) -> dict[str, object]:
         return {"people": self.stats.n_obs, "predictors": len(self.predictors) + len(PERSONAL)}

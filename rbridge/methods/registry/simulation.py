@@ -36,6 +36,11 @@ class Registers:
     fall_drugs: tuple[str, ...] = ("N02AA", "N05CF")
     exclude_codes: tuple[str, ...] = ("Z",)
 
+    def __repr__(self) -> str:
+        tables = {name: getattr(self, name) for name in _TABLES}
+        parts = (f"{name} {t if isinstance(t, Path) else len(t)}" for name, t in tables.items())
+        return f"Simulated registers: {', '.join(parts)}"
+
     def cohort(self, **options: Any) -> Cohort:
         """`build_cohort` on these tables and code lists."""
         names = (*_TABLES, "osteoporosis_drugs", "fall_drugs", "exclude_codes")

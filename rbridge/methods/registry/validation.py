@@ -102,8 +102,7 @@ def validate(
             "This is not the cohort that the model was fitted to. For another cohort, use "
             "registry.evaluate(y, model.predict(cohort))."
         )
-    jobs = Jobs(n_jobs, executor, checkpoint)
-    task_bytes = model.memory_to_refit(training, jobs)
+    jobs, task_bytes = model.plan_refits(training, Jobs(n_jobs, executor, checkpoint), n_boot)
     seed = jobs.seed(seed)
     risk = model.fitted if hasattr(model, "fitted") else model.predict(cohort)
     sent = {"y": training.y, "risk": risk.to_numpy(), "stratum": everybody["stratum"]}

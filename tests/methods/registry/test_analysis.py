@@ -11,6 +11,7 @@ from scipy import sparse
 
 from rbridge.methods import registry
 from rbridge.runtime.calls import intercept, run
+from rbridge.runtime.jobs import Jobs
 from tests.support import HOSTILE_NAMES, ROOT
 
 
@@ -190,6 +191,29 @@ def test_boosting_refuses_the_full_size_before_asking_r():
         pytest.raises(ValueError, match=r"about \d+ GB in all.*Pass controls_per_case=20 "),
     ):
         registry.fit_boosting(full, max_memory_gb=16)
+
+
+def test_boosting_runs_one_sex_at_a_time_if_two_do_not_fit(monkeypatch):
+    widths, run_jobs = [], Jobs.run
+    monkeypatch.setattr(
+        Jobs, "run", lambda jobs, *a, **k: widths.append(jobs.n_jobs) or run_jobs(jobs, *a, **k)
+    )
+    one_sex_gb = 200 * 3 * 50 / 1e9
+    registry.fit_boosting(
+        matrix_cohort(["a"]), n_trees=10, n_jobs=2, max_memory_gb=1.5 * one_sex_gb
+    )
+    assert widths == [1]
+
+
+def test_a_duplicated_index_changes_nothing():
+    plain = matrix_cohort(["a", "b"])
+    repeated = matrix_cohort(["a", "b"], age=plain.people["age"].set_axis([7] * 400))
+    repeated = replace(repeated, outcomes=plain.outcomes.set_axis([7] * 400))
+    fitted = [
+        registry.fit_lasso(registry.review(c).apply(c), n_folds=3, seed=1).predict(c)
+        for c in (plain, repeated)
+    ]
+    pd.testing.assert_series_equal(fitted[1], fitted[0].set_axis([7] * 400), check_exact=True)
 
 
 @pytest.mark.parametrize("fit", [registry.fit_lasso, registry.fit_boosting])

@@ -375,7 +375,11 @@ def test_subset_and_drop(clean):
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame])
 def test_from_a_frame(form):
     x = form({"a b": [0, 2], "c": [True, False]})
-    cohort = registry.Cohort.from_matrix(x, age=[50, 60], sex=[1.0, 2.0])
+    people = form({"age": [50, 60], "sex": [1.0, 2.0], "y": [False, True]})
+    cohort = registry.Cohort.from_matrix(
+        x, age=people["age"], sex=people["sex"], outcomes=people[["y"]]
+    )
+    assert cohort.outcomes.to_dict("list") == {"y": [0, 1]}
     assert cohort.x.toarray().tolist() == [[0, 1], [2, 0]]
     assert list(cohort.predictors.index) == ["a b", "c"]
     assert list(cohort.people["sex"]) == ["1", "2"]
