@@ -25,7 +25,7 @@ def diagnoses(random: np.random.Generator) -> tuple[sparse.csc_array, np.ndarray
 
 def measurements(random: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
     """Correlated columns."""
-    x = random.normal(size=(10_000, 100)) + random.normal(size=(10_000, 1))
+    x = random.normal(size=(20_000, 100)) + random.normal(size=(20_000, 1))
     risk = special.expit(x @ random.normal(0, 0.2, 100))
     return pd.DataFrame(x).add_prefix("x"), random.binomial(1, risk).astype(float)
 
@@ -46,7 +46,7 @@ def measure(full: bool) -> Iterator[Row]:
             )
             if full:
                 yield warm_row(
-                    "glmnet, frame 10,000 x 100",
+                    "glmnet, frame 20,000 x 100",
                     lambda: rb.glmnet.glmnet(frame, frame_y, family="binomial"),
                     lambda: r("dense"),
                 )
