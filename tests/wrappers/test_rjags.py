@@ -230,7 +230,7 @@ def test_progress_is_reported_within_a_chain(monkeypatch):
         lambda self, done, total, label: seen.append(done / total),
     )
     line(n_chains=1, n_iter=2000)
-    assert len(seen) > 10 and seen == sorted(seen) and seen[-1] == 1
+    assert len(seen) > 3 and seen == sorted(seen) and seen[-1] == 1
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ rjags_run <- function(model, data, inits, variables, n_iter, n_adapt = 1000L, n_
   on.exit(rjags_configure())
   rjags_configure(modules, disable_samplers)
   n_iter <- n_iter - n_iter %% thin
-  in_steps <- rjags_stepper(n_adapt + n_burn + n_iter * (1 + !is.null(dic)))
+  in_steps <- rjags_stepper(as.double(n_adapt) + n_burn + n_iter * (1 + !is.null(dic)))
   rjags_explaining(model, data, {
     # Not every model has a DIC. A throwaway copy finds that out before the long run.
     if (!is.null(dic)) {
@@ -113,17 +113,22 @@ rjags_configure <- function(modules = NULL, disable_samplers = NULL) {
   }
 }
 
-# One update() can report nothing until it ends. Cutting it up changes no draw.
+# One update() can report nothing until it ends, so it is cut into steps of about a second. Where
+# the cuts fall changes no draw.
 rjags_stepper <- function(total) {
   done <- 0
+  size <- 10
   function(n, advance, multiple = 1L) {
-    size <- multiple * ceiling(max(total / 25, 100) / multiple)
-    lapply(diff(unique(c(seq(0, n, by = size), n))), function(step) {
-      value <- advance(step)
+    values <- list()
+    end <- done + n
+    while (done < end) {
+      step <- min(multiple * ceiling(size / multiple), end - done)
+      seconds <- system.time(values <- c(values, list(advance(step))), gcFirst = FALSE)[["elapsed"]]
+      size <<- min(step / max(seconds, 1e-3), 20 * size, 1e6)
       done <<- done + step
       report_progress(done, total, "JAGS")
-      value
-    })
+    }
+    values
   }
 }
 
