@@ -240,9 +240,10 @@ def _adding(specs: Sequence[str]) -> Iterator[None]:
         yield
     except (conda.CondaError, OSError) as error:
         raise RPackageError(
-            f"Could not add {', '.join(specs)} without moving a locked version: {error}\n"
-            "conda-forge spells R's packages in lower case after `r-`. For a package that it "
-            "lacks, or other versions, bring your own R through RBRIDGE_PYTHON."
+            f"Could not add {', '.join(specs)}: {error}\n"
+            "Installed versions are never moved, and conda-forge spells R's packages in lower "
+            "case after `r-`. For a package that it lacks, or for other versions, bring your own "
+            "R through RBRIDGE_PYTHON."
         ) from None
 
 
