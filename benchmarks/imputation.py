@@ -13,6 +13,7 @@ from harness import FOLDER, Row, in_turns, main, peak_bytes, seconds
 
 from rbridge.methods import imputation
 from rbridge.runtime.discovery import find_runtime
+from rbridge.runtime.pool import pool
 
 SEED = 2016
 PREDICTORS = [
@@ -38,21 +39,24 @@ def cpu_seconds() -> float:
     return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
 
 
+def high_water_bytes() -> int:
+    """The sum of each process's own peak. Sampling for minutes would cost CPU time of its own."""
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    reports = (Path(f"/proc/{process.pid}/status").read_text() for process in processes)
+    return 1024 * sum(int(report.split("VmHWM:")[1].split()[0]) for report in reports)
+
+
 def against_stock(group: Path, stock_cpu: float, stock_values: Path, full: bool) -> Iterator[Row]:
-    results = []
-
-    def impute() -> None:
-        settings = {"target": "PAXSTEP", "predictors": PREDICTORS, "seed": SEED}
-        results.append(imputation.impute(group, cluster=["SDMVSTRA", "SDMVPSU"], **settings))
-
     started = cpu_seconds()
-    peak = peak_bytes(impute)
-    ours = cpu_seconds() - started
-    name = f"impute, {results[0].stats.n_obs:,} rows, 27% missing"
+    result = imputation.impute(
+        group, target="PAXSTEP", predictors=PREDICTORS, cluster=["SDMVSTRA", "SDMVPSU"], seed=SEED
+    )
+    ours, peak = cpu_seconds() - started, high_water_bytes()
+    name = f"impute, {result.stats.n_obs:,} rows, 27% missing"
     detail = f"5 imputations in {ours:.0f} CPU s; stock Hmisc takes {stock_cpu:.0f} for each"
     yield Row(name, detail, 5 * stock_cpu / ours, "x faster", at_least=5 if full else None)
     yield Row(name, "peak memory, workers included", peak / 1e9, "GB", at_most=12)
-    differing = results[0].imputed[0].to_numpy() != pd.read_parquet(stock_values)["imputed"]
+    differing = result.imputed[0].to_numpy() != pd.read_parquet(stock_values)["imputed"]
     yield Row(name, "first imputation against stock", differing.sum(), "cells differ", at_most=0)
 
 
@@ -83,8 +87,9 @@ def accelerometer() -> Iterator[Row]:
 
 
 def measure(full: bool) -> Iterator[Row]:
-    yield from accelerometer()
     yield from one_group(1_900_000 if full else 100_000, full)
+    pool.stop_idle()
+    yield from accelerometer()
 
 
 if __name__ == "__main__":

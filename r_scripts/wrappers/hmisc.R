@@ -36,7 +36,7 @@ hmisc_fit <- function(arguments, repair) {
   }
   attr(fit, "rbridge_recipe") <- list(
     libraries = "Hmisc", call = call, show = show, inputs = bound$inputs,
-    steps = if (!is.null(k)) list(bquote(formals(aregImpute)$kclosest <- .(k))),
+    steps = if (!is.null(k)) list(call("<-", quote(formals(aregImpute)$kclosest), k)),
     variables = intersect(ls(bound$inputs), c(all.names(call), all.names(show)))
   )
   fit

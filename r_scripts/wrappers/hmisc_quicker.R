@@ -14,9 +14,22 @@ hmisc_quicker_copy <- function(kclosest, far) {
       sapply(stats::setNames(seq_len(ncol(x)), colnames(x)), function(j) fun(x[, j]))
     },
     # Row names on the working matrix would be copied along with each of its columns.
-    matrix = function(data, ..., dimnames = NULL) {
+    matrix = function(data, nrow, ncol, dimnames = NULL) {
       if (is.double(data) && length(dimnames)) dimnames[1L] <- list(NULL)
-      matrix(data, ..., dimnames = dimnames)
+      hmisc_make_room(as.double(nrow) * ncol)
+      matrix(data, nrow, ncol, dimnames = dimnames)
+    },
+    qr = function(x) {
+      hmisc_make_room(length(x))
+      qr(x)
+    },
+    matxv = function(a, b) {
+      hmisc_make_room(length(a))
+      Hmisc::matxv(a, b)
+    },
+    predict = function(object, x, ...) {
+      hmisc_make_room(length(x))
+      stats::predict(object, x, ...)
     },
     cat = function(first, ...) {
       caller <- parent.frame()
@@ -25,11 +38,16 @@ hmisc_quicker_copy <- function(kclosest, far) {
       }
     }
   ))
-  for (name in c("aregImpute", "areg", "aregTran", "rcspline.eval")) {
-    helpers[[name]] <- getExportedValue("Hmisc", name)
+  for (name in c("aregImpute", "areg", "aregTran", "rcspline.eval", "cancor")) {
+    helpers[[name]] <- get(name, asNamespace("Hmisc"))
     environment(helpers[[name]]) <- helpers
   }
   helpers$aregImpute
+}
+
+# Left to itself, R lets discarded copies of the design matrix pile up to twice what is in use.
+hmisc_make_room <- function(n_cells) {
+  if (n_cells > 2e7) gc(verbose = FALSE)
 }
 
 hmisc_factor <- function(x) {

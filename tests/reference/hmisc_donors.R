@@ -1,4 +1,4 @@
-# The sorted searches and counts in the folder inputs[1] beside R's own, on values that tie in every way.
+# The sorted searches and counts in the folder inputs[1] beside R's own, on tied values.
 
 source(file.path(inputs[1L], "hmisc_donors.R"))
 source(file.path(inputs[1L], "hmisc_quicker.R"))

@@ -213,6 +213,14 @@ def test_bad_input_names_its_cause(air, formula, settings, cause):
         areg_impute(formula, data, **settings, seed=1)
 
 
+@pytest.mark.filterwarnings("error:Weighted matching will compare")
+def test_hours_of_weighted_matching_are_announced_first():
+    data = pd.DataFrame({"x": np.arange(250_000.0)}).eval("y = x")
+    data.loc[::2, "y"] = np.nan
+    with pytest.raises(rb.RWarning, match="15,625,000,000 pairs"):
+        areg_impute("~ x + y", data)
+
+
 def test_no_rows_are_refused(air):
     with pytest.raises(ValueError, match="no rows"):
         areg_impute(AIR, air.head(0))

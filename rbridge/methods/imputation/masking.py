@@ -31,8 +31,9 @@ from rbridge.runtime.calls import emit_warnings, run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
 from rbridge.wrappers._shared import ModelFrame, check_choice, make_provenance
+from rbridge.wrappers._shared.xy import check_count
 from rbridge.wrappers.hmisc.impute import Match, PmmType
-from rbridge.wrappers.hmisc.variables import Variable, check_count
+from rbridge.wrappers.hmisc.variables import Variable
 
 Method = Literal["arbp", "sqrt", "spline", "box_cox", "propensity", "benchmark"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -205,7 +206,7 @@ def _check_options(
 ) -> None:
     for method in methods or [""]:
         check_choice(method, Method, "methods")
-    check_count(n_hidden, "n_hidden")
+    check_count(1 if n_hidden is None else n_hidden, "n_hidden")
     check_count(n_repeats, "n_repeats")
     if not spec.cluster:
         raise ValueError("The study hides clusters, so cluster must name a column.")

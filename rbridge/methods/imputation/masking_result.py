@@ -56,7 +56,7 @@ class MaskingStudy(Result):
 
     def plot(self, axes: Any = None) -> np.ndarray:
         """The paper's Figure A.2 for each group: the hidden values, and each method's."""
-        levels = list(range(self.boxes.index.nlevels - 1))
+        levels: list[Any] = list(range(self.boxes.index.nlevels - 1))
         tables = {
             self._title(key): part.droplevel(levels)
             for key, part in self.boxes.groupby(level=levels[0] if len(levels) == 1 else levels)
@@ -75,7 +75,7 @@ class MaskingStudy(Result):
         if method not in self._methods():
             raise ValueError(f"The study ran {self._methods()}, not {method!r}.")
         table = self.bias.xs(method, level=0)[columns]
-        return pd.concat({name: table.xs(name, level=-1) for name in statistics}, axis=1)  # type: ignore[misc]
+        return pd.concat({name: table.xs(name, level=-1) for name in statistics}, axis=1)
 
     def _summarise(self) -> Summary:
         return Summary(

@@ -204,7 +204,8 @@ def _check_options(df_complete: float | None, level: float) -> None:
 def _table_of(fit: Any) -> pd.DataFrame:
     """The coefficient table, with a column for the complete-data degrees of freedom."""
     if isinstance(fit, Mapping):
-        return pd.concat({key: _table_of(one) for key, one in fit.items()})
+        stacked: pd.DataFrame = pd.concat({key: _table_of(one) for key, one in fit.items()})
+        return stacked
     table = fit if isinstance(fit, pd.DataFrame) else getattr(fit, "coefficients", None)
     if not isinstance(table, pd.DataFrame) or not {"estimate", "std_error"} <= set(table.columns):
         raise TypeError(
@@ -227,4 +228,5 @@ def _exponentiate(table: pd.DataFrame, per: float | Mapping[str, float]) -> pd.D
     if (units <= 0).any():
         raise ValueError(f"per must be above 0, not {per!r}.")
     ratios = np.exp(table[_LIMITS].to_numpy(float) * units[:, None])
-    return pd.DataFrame(ratios, table.index, ["odds_ratio", *_LIMITS[1:]])[~np.isnan(units)]
+    chosen = ~np.isnan(units)
+    return pd.DataFrame(ratios[chosen], table.index[chosen], ["odds_ratio", *_LIMITS[1:]])

@@ -66,14 +66,15 @@ class Imputations(Result):
         """
         values = self.imputed[self.stats.check_number(i)]
         rows, status = self._rows_of(group), self._codes()
-        frame = self._read(columns, rows)
+        frame = self._read(columns, rows).copy()
         if rows is not None:
             values = values.iloc[np.isin(np.flatnonzero(status == IMPUTED), rows)]
             status = status[rows]
         values = values.astype(pick_column(frame, self.target).dtype)
-        frame = fill(frame, self.target, np.flatnonzero(status == IMPUTED), values)
-        logical = np.flatnonzero(status == LOGICAL)
-        return fill(frame, self.target, logical, None) if len(logical) else frame
+        fill(frame, self.target, np.flatnonzero(status == IMPUTED), values)
+        if len(logical := np.flatnonzero(status == LOGICAL)):
+            fill(frame, self.target, logical, None)
+        return frame
 
     def __len__(self) -> int:
         return self.stats.n_impute
@@ -121,7 +122,7 @@ class Imputations(Result):
         return plot_observed_and_imputed({self.target: donors}, {self.target: self.imputed}, axes)
 
     def _codes(self) -> NDArray[np.int8]:
-        return self.status.cat.codes.to_numpy()
+        return np.asarray(self.status.cat.codes, np.int8)
 
     def _rows_of(self, group: Hashable) -> NDArray[np.intp] | None:
         if group is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbridge.methods.imputation.source import FrameSource, Source
+from rbridge.methods.imputation.source import Source
 from rbridge.wrappers._shared import row_values
 from rbridge.wrappers.hmisc.variables import Variable
 
@@ -27,7 +27,7 @@ def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], list[Hashable]
     numbered = columns[0].groupby(columns, sort=False, observed=True).ngroup().fillna(-1)
     firsts = numbered[numbered >= 0].drop_duplicates().sort_values().index
     keys = zip(*(column.iloc[firsts].tolist() for column in columns), strict=True)
-    return numbered.to_numpy(np.intp), [key if len(key) > 1 else key[0] for key in keys]
+    return np.asarray(numbered, np.intp), [key if len(key) > 1 else key[0] for key in keys]
 
 
 def group_index(keys: Sequence[Hashable], by: Sequence[str]) -> pd.Index:
@@ -58,9 +58,7 @@ def classify(
 ) -> Rows:
     names = [target, *by, *as_names(zero_when), *([exclude] if isinstance(exclude, str) else [])]
     if exclude is not None and not isinstance(exclude, str):
-        in_memory = isinstance(source, FrameSource)
-        frame = source.frame if in_memory else pd.DataFrame(index=range(source.n_rows))  # type: ignore[union-attr]
-        exclude = row_values(frame, exclude, "exclude")
+        exclude = row_values(pd.DataFrame(index=source.index), exclude, "exclude")
     group = np.zeros(source.n_rows, np.int32)
     status = np.zeros(source.n_rows, np.int8)
     modelled = np.zeros(source.n_rows, bool)
@@ -92,7 +90,7 @@ def classify(
 
 
 def _flags(values: pd.Series) -> NDArray[np.bool_]:
-    if not (valid := values.astype(object).isin([True, False])).all():
+    if values.dtype != bool and not (valid := values.astype(object).isin([True, False])).all():
         raise ValueError(f"exclude must be True or False, but holds {values[~valid].iloc[0]!r}.")
     return values.to_numpy(bool)
 

@@ -110,7 +110,7 @@ def impute(
     (37, 0)
     """
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
-    settings = areg_settings(given, r_args)
+    settings, n_impute = areg_settings(given, r_args), int(n_impute)
     check_choice(far_recipients, FarRecipients, "far_recipients")
     spec = Specification(target, predictors, as_names(cluster), as_names(linear), settings)
     source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
@@ -144,7 +144,7 @@ def impute(
         notes.append(far_warning(n_far, far_recipients == "closest"))
         emit_warnings(notes[-1:])
 
-    index = source.frame.index if isinstance(source, FrameSource) else pd.RangeIndex(source.n_rows)
+    status = pd.Categorical.from_codes(rows.status, pd.Index(STATUSES))
     imputed = _gather(groups, outcomes.values, rows, n_impute)
     r_squared = {
         g.key: value["r_squared"] for g, value in zip(groups, outcomes.values, strict=True)
@@ -164,8 +164,8 @@ def impute(
         groups=_tabulate(rows, by).assign(r_squared=[r_squared.get(k, np.nan) for k in rows.keys]),
         models={g.key: g.model.model_copy(update={"seed": seeds[g.key]}) for g in groups},
         stats=ImputationStats(n_obs=source.n_rows, n_dropped=0, n_impute=n_impute),
-        status=pd.Series(pd.Categorical.from_codes(rows.status, STATUSES), index, name="status"),  # type: ignore[arg-type]
-        imputed=imputed.set_axis(index[imputed.index]),
+        status=pd.Series(status, source.index, name="status"),
+        imputed=imputed.set_axis(source.index[imputed.index]),
         group_numbers=rows.group,
         modelled=rows.modelled,
         data=source.frame.copy() if isinstance(source, FrameSource) else str(source.path),

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rbridge.runtime.calls import run
-from rbridge.wrappers.hmisc.variables import check_count
+from rbridge.wrappers._shared.xy import check_count
 
 
 def simulate(
@@ -28,9 +28,7 @@ def simulate(
     sizes = {"n_psus": n_psus, "people_per_psu": people_per_psu, "n_days": n_days}
     for name, size in sizes.items():
         check_count(size, name)
-    check_count(n_missing_psus, "n_missing_psus", 0)
-    if n_missing_psus > n_psus:
-        raise ValueError(f"n_missing_psus is {n_missing_psus}, but there are only {n_psus} PSUs.")
+    check_count(n_missing_psus, "n_missing_psus", least=0, most=n_psus)
     if n_days > 7:
         raise ValueError("n_days can be at most 7, since PAXDAY is the day of the week.")
     made = run("imputation_simulate", sizes | {"n_missing_psus": n_missing_psus}, seed=seed)

@@ -17,9 +17,14 @@ _BATCH_ROWS = 500_000
 
 
 class _Source:
-    """`layout` has the columns, and perhaps no rows."""
+    """`layout` has the columns, and perhaps no rows. `index` labels per-row outputs."""
 
     layout: pd.DataFrame
+    index: pd.Index
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.index)
 
     def check_present(self, names: Sequence[str]) -> None:
         for name in names:
@@ -32,7 +37,7 @@ class _Source:
 
 class FrameSource(_Source):
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame, self.layout, self.n_rows = frame, frame, len(frame)
+        self.frame, self.layout, self.index = frame, frame, frame.index
 
     def read(
         self, names: Sequence[str] | None = None, rows: NDArray[np.intp] | None = None
@@ -65,7 +70,7 @@ class ParquetSource(_Source):
         self._schema = pa.unify_schemas(schemas, promote_options="permissive")
         self.layout = pd.DataFrame(columns=self._schema.names)
         self._pieces = [piece for file in files for piece in file.split_by_row_group()]
-        self.n_rows = sum(piece.row_groups[0].num_rows for piece in self._pieces)
+        self.index = pd.RangeIndex(sum(piece.row_groups[0].num_rows for piece in self._pieces))
 
     def read(
         self, names: Sequence[str] | None = None, rows: NDArray[np.intp] | None = None

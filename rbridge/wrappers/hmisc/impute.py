@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from rbridge.convert import RCode, as_frame
+from rbridge.convert.nodes import Vector
 from rbridge.runtime.calls import emit_warnings
 from rbridge.wrappers._shared import (
     Fitted,
@@ -21,10 +22,10 @@ from rbridge.wrappers._shared import (
     row_values,
 )
 from rbridge.wrappers._shared.frame import model_column
+from rbridge.wrappers._shared.xy import check_count
 from rbridge.wrappers.hmisc.result import AregImpute
 from rbridge.wrappers.hmisc.variables import (
     Variable,
-    check_count,
     check_estimable,
     read_formula,
     write_formula,
@@ -35,6 +36,9 @@ Method = Literal["pmm", "regression", "normpmm"]
 PmmType = Literal[1, 2, 3]
 BootMethod = Literal["simple", "approximate bayesian"]
 FarRecipients = Literal["closest", "first"]
+
+# About a minute for each iteration.
+_SLOW_PAIRS = 10**10
 
 
 def areg_impute(
@@ -95,8 +99,8 @@ def areg_impute(
     terms = read_formula(formula, source)
     frame = ModelFrame(source, terms)
     variables = {
-        name: Variable(name, pick_column(source, name), vector)
-        for name, vector in zip(terms, frame.data.items, strict=True)  # type: ignore[arg-type]
+        name: Variable(name, pick_column(source, name), cast(Vector, vector))
+        for name, vector in zip(terms, frame.data.items, strict=True)
     }
     _check_variables(variables, [name for name in terms if terms[name]], type)
     check_choice(far_recipients, FarRecipients, "far_recipients")
@@ -118,6 +122,8 @@ def areg_impute(
         "constraint": _constraints(constraint, frame) if constraint else None,
     }
     check_settings(given)
+    if match in (None, "weighted") and type != "regression":
+        _warn_if_slow(variables)
     repair = far_recipients == "closest"
     arguments = r_arguments(given, r_args)
     fitted = fit_model(
@@ -165,14 +171,15 @@ def check_settings(given: Mapping[str, Any]) -> None:
     for name, allowed in choices.items():
         check_choice(given.get(name), allowed, name.replace(".", "_"))
     for name, least in {"n.impute": 1, "kclosest": 1, "burnin": 0}.items():
-        check_count(given.get(name), name.replace(".", "_"), least)
+        if given.get(name) is not None:
+            check_count(given[name], name.replace(".", "_"), least=least)
     for name, match in {"kclosest": "kclosest", "fweighted": "weighted"}.items():
         if given.get(name) is not None and (given.get("match") or "weighted") != match:
             raise ValueError(f"{name} has no effect without match={match!r}.")
     if (fraction := given.get("fweighted")) is not None and not fraction > 0:
         raise ValueError(f"fweighted must be above 0, not {fraction!r}.")
     for knots in [] if given.get("nk") is None else np.atleast_1d(given["nk"]).tolist():
-        check_count(knots or None, "nk, unless it is 0,", 3)
+        check_count(knots or 3, "nk, unless it is 0,", least=3)
 
 
 def far_warning(n_cells: int, repair: bool) -> str:
@@ -203,6 +210,17 @@ def _check_variables(
             # An incomplete category may reach the unseen level through its own imputations.
             if predictor is not target and not (predictor.missing & ~target.missing).any():
                 check_estimable(target, predictor, linear)
+
+
+def _warn_if_slow(variables: Mapping[str, Variable]) -> None:
+    pairs = sum(int(v.missing.sum()) * int((~v.missing).sum()) for v in variables.values())
+    if pairs > _SLOW_PAIRS:
+        emit_warnings(
+            [
+                f"Weighted matching will compare {pairs:,} pairs of rows in every iteration. "
+                "match='closest' and match='kclosest' take about linear time."
+            ]
+        )
 
 
 def _group(source: pd.DataFrame, group: Any) -> Any:

@@ -65,7 +65,7 @@ class AregImpute(Model):
         self.stats.check_number(i)
         frame = self.incomplete()
         for name, values in self.imputed.items():
-            frame = fill(frame, name, self.missing_rows[name], values[i])
+            fill(frame, name, self.missing_rows[name], values[i])
         return frame
 
     def __len__(self) -> int:

@@ -1,6 +1,5 @@
 """The variables of an imputation model: reading them, checking them and filling them in."""
 
-import numbers
 import re
 from collections.abc import Collection, Mapping, Sequence
 
@@ -52,11 +51,6 @@ def read_formula(formula: str, frame: pd.DataFrame) -> dict[str, bool]:
 def write_formula(terms: Mapping[str, bool]) -> str:
     spelt = (f"I({backtick(name)})" if linear else backtick(name) for name, linear in terms.items())
     return "~" + " + ".join(spelt)
-
-
-def check_count(value: object, argument: str, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, numbers.Integral) and int(value) >= least):
-        raise ValueError(f"{argument} must be a whole number from {least} up, not {value!r}.")
 
 
 class Variable:
@@ -139,16 +133,12 @@ def check_estimable(target: Variable, predictor: Variable, linear: Collection[st
         )
 
 
-def fill(
-    frame: pd.DataFrame, name: str, rows: NDArray[np.intp], values: pd.Series | None
-) -> pd.DataFrame:
-    """A copy of the frame with these positions of a column replaced, by zero if by None."""
+def fill(frame: pd.DataFrame, name: str, rows: NDArray[np.intp], values: pd.Series | None) -> None:
+    """Put the values, or zeros for None, at these positions of a column."""
     position = [str(label) for label in frame.columns].index(name)
     column = frame.iloc[:, position]
     if values is not None and values.dtype != column.dtype:
         column = column.astype(values.dtype)
     array = column.array.copy()
     array[rows] = 0 if values is None else values.array
-    filled = frame.copy()
-    filled.isetitem(position, pd.Series(array, frame.index, column.dtype))  # type: ignore[arg-type]
-    return filled
+    frame.isetitem(position, pd.Series(array, frame.index, column.dtype))  # type: ignore[arg-type]
