@@ -73,7 +73,7 @@ survival_check_order <- function(times, names, type, event) {
     first <- which(bad)[1L]
     refuse(
       quoted(names[1L]), " must come before ", quoted(names[2L]), ", but does not in ",
-      sum(bad, na.rm = TRUE), " of the rows (", times[[1L]][first], " and ", times[[2L]][first], ")."
+      sum(bad, na.rm = TRUE), " rows (", times[[1L]][first], " and ", times[[2L]][first], ")."
     )
   }
 }

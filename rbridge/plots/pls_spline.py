@@ -76,6 +76,7 @@ def plot_comparison(splits: pd.DataFrame, null_brier: float, axes: Any = None) -
         ax.set_xticks(range(1, len(boxes) + 1), list(boxes), rotation=30)
         ax.set_title(title, fontsize="medium")
     for ax, chance in zip(drawn, (0.5, null_brier), strict=False):
-        ax.axhline(chance, color=COLOURS[0], lw=1, ls=":", label="no predictors")
-        ax.legend(fontsize="small", frameon=False)
+        ax.axhline(chance, color=COLOURS[0], lw=1, ls=":")
+        ax.text(0.55, chance, "no predictors", color=COLOURS[0], fontsize="small", va="bottom")
+        ax.margins(y=0.1)
     return drawn

@@ -65,9 +65,13 @@ def curves_by_row(table: pd.DataFrame, n_times: int) -> list[tuple[object, pd.Da
     """Cut a table indexed by row and time into curves. By position, since labels may repeat."""
     parts = (table.iloc[start : start + n_times] for start in range(0, len(table), n_times))
     return [
-        (part.index.droplevel(-1)[0], part.set_axis(part.index.get_level_values(-1)))
+        (_row_label(part.index[0]), part.set_axis(part.index.get_level_values(-1)))
         for part in parts
     ]
+
+
+def _row_label(key: tuple[object, ...]) -> str:
+    return ", ".join(map(str, key[:-1]))
 
 
 def plot_hazard_ratios(table: pd.DataFrame, ax: Axes | None = None) -> Axes:

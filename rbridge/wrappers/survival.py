@@ -1,6 +1,7 @@
 """The Cox model of R's package survival."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -210,7 +211,7 @@ def _result(fitted: Fitted) -> Coxph:
         rows = fitted.per_row(rows)
     columns = fitted.columns.model_copy(update={"predictors": tuple(fitted["predictors"])})
     return Coxph(
-        **fitted.model_fields() | {"columns": columns},
+        **replace(fitted, columns=columns).model_fields(),
         **{key: fitted[key] for key in ("formula", "coefficients", "covariance", "tests", "stats")},
         outcome_columns=fitted["outcome"],
         linear_predictors=rows["linear_predictor"],

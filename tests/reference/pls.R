@@ -9,7 +9,9 @@ spectra <- data.frame(octane = gasoline$octane, nm = unclass(gasoline$NIR))
 fits <- list(
   default = plsr(mpg ~ ., data = mtcars),
   wide = seeded(plsr(octane ~ ., ncomp = 6, data = spectra, validation = "CV", segments = 5)),
-  scaled = plsr(Employed ~ ., 3, data = longley, scale = TRUE, validation = "LOO", jackknife = TRUE),
+  scaled = plsr(Employed ~ .,
+    ncomp = 3, data = longley, scale = TRUE, validation = "LOO", jackknife = TRUE
+  ),
   missing = plsr(Ozone ~ Solar.R + Wind + factor(Month), 3, data = airquality, method = "simpls"),
   several = plsr(cbind(Sepal.Length, Sepal.Width) ~ ., 2, data = iris, method = "oscorespls"),
   uncentred = plsr(Fertility ~ .,

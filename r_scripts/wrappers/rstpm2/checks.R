@@ -5,7 +5,7 @@ rstpm2_check_positive <- function(time, name) {
   if (any(time == 0)) {
     refuse(
       "The time ", quoted(name), " is zero in ", sum(time == 0), " of the rows, and the model ",
-      "needs its logarithm. Drop those rows, or give them a small positive time, such as half a day."
+      "needs its logarithm. Drop those rows, or give them a small time, such as half a day."
     )
   }
 }

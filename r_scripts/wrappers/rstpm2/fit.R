@@ -6,7 +6,7 @@ rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL
   prepared <- rstpm2_prepare(arguments, per_row)
   arguments <- prepared$arguments
   rstpm2_check_tvc(arguments)
-  check_arguments(names(arguments[["control"]]), quote(rstpm2::gsm.control))
+  check_arguments(names(arguments[["control"]]), quote(rstpm2:::gsm.control))
   arguments[["init"]] <- unlist(arguments[["init"]])
   y <- prepared$y
   event_times <- y[y[, "status"] > 0, 1L + (attr(y, "type") == "counting")]

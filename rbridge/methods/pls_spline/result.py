@@ -138,13 +138,13 @@ class PlsSplineFit(Result):
             raise ValueError("The hazard has no value at the time zero. Ask for positive times.")
         rows, index = self.columns.new_data(data)
         n_refits = 0 if level is None else len(self.bootstrap_splines)
-        effects = [self.coefficients["estimate"].fillna(0), self.bootstrap_estimates[:n_refits]]
+        effects = [self.coefficients["estimate"].fillna(0), self.bootstrap_estimates.head(n_refits)]
         aliases = self.columns.aliases()
         sent = {
             "newdata": rows,
             "levels": {aliases.get(name, name): list(seen) for name, seen in self.levels.items()},
             "scaling": self.scaling.reset_index(drop=True),
-            "effects": np.vstack([part.to_numpy() for part in effects]),
+            "effects": np.vstack([np.asarray(part) for part in effects]),
             "baselines": np.vstack([self.spline, self.bootstrap_splines[:n_refits]]),
             "scale": self.scale,
             "type": type,

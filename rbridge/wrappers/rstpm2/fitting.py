@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -200,6 +201,6 @@ def _result(fitted: Fitted) -> Stpm2:
     tables = ("coefficients", "covariance", "knots", "curves")
     facts = ("formula", "link_type", "stats", "is_relative", "time", "time_columns")
     return Stpm2(
-        **fitted.model_fields() | {"columns": columns},
+        **replace(fitted, columns=columns).model_fields(),
         **{key: fitted[key] for key in (*tables, *facts)},
     )
