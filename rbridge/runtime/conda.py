@@ -20,7 +20,6 @@ from rbridge.runtime.progress import progress_bar
 # Locks and downloads for another machine are solved for this, which RHEL 8 and Debian 10 have.
 OLDEST_GLIBC = "2.28"
 STALL_SECONDS = 60.0
-_AT_ONCE = {"delay": 0, "leave": True}
 
 
 class CondaError(Exception):
@@ -69,7 +68,7 @@ def download(packages: Sequence[Package], folder: Path) -> None:
     if not wanted:
         return
     total = sum(package.size for package in wanted)
-    with progress_bar("Downloading", total, unit="B", unit_scale=True, **_AT_ONCE) as bar:
+    with progress_bar("Downloading", total, unit="B", unit_scale=True, delay=0) as bar:
         if (mirror := _local_channel()) is None:
             entries = [asdict(package) for package in wanted]
             _run(
@@ -94,7 +93,7 @@ def link(
     packages: Sequence[Package], folder: Path, prefix: Path, cache: Path, keep: Sequence[Package]
 ) -> None:
     """Unpack checked archives from `folder` into `prefix`, beside the packages in `keep`."""
-    with progress_bar("Unpacking", len(packages), unit=" packages", **_AT_ONCE) as bar:
+    with progress_bar("Unpacking", len(packages), unit=" packages", delay=0) as bar:
         _run(
             "link",
             bar.update,

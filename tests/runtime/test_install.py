@@ -80,7 +80,7 @@ def test_first_need_installs_once_and_says_what_and_where(channel, home, capsys)
     out, err = capsys.readouterr()
     assert out == ""
     assert "installing R 1.0" in err.splitlines()[0] and str(home) in err.splitlines()[0]
-    assert "100%" in err
+    assert "Downloading" in err and "Unpacking" in err
     assert runtime.managed and installed("bin/Rscript") == "1.0"
     assert not list(home.rglob("*.tar.bz2"))
     channel.requests.clear()
