@@ -78,8 +78,8 @@ def _draw_by_group(ax: Axes, table: pd.DataFrame, variable: Any, groups: list[An
     for number, (level, curve) in enumerate(curves):
         x = curve.index.get_level_values(variable)
         if few:
-            columns = (curve[name] for name in ("estimate", "conf_low", "conf_high"))
-            draw_curve(ax, x, *columns, color=colour(number), label=level)
+            band = (curve["conf_low"], curve["conf_high"]) if curves.ngroups <= 3 else ()
+            draw_curve(ax, x, curve["estimate"], *band, color=colour(number), label=level)
         else:
             ax.plot(x, curve["estimate"], color=COLOURS[0], alpha=0.5, linewidth=0.8)
     if few:

@@ -1,10 +1,10 @@
 # Input that mgcv would misread, or refuse without naming the column.
 
 # Returns the specifications of the smooths.
-mgcv_check_model <- function(arguments, env) {
+mgcv_check_model <- function(arguments, family, env) {
   formulas <- c(arguments$formula)
   data <- arguments$data
-  check_response(formulas[[1L]], data, as_family(arguments[["family"]], env), env)
+  check_response(formulas[[1L]], data, family, env)
   smooths <- unlist(recursive = FALSE, lapply(formulas, function(formula) {
     if (!is.call(formula) || formula[[1L]] != "~") {
       refuse("Each further formula needs a tilde, as in '~ s(x)'.")
@@ -15,9 +15,20 @@ mgcv_check_model <- function(arguments, env) {
   variables <- unlist(lapply(smooths, `[[`, "term"))
   # mgcv ignores them without a word.
   for (name in setdiff(names(arguments[["knots"]]), variables)) {
-    refuse("knots names ", quoted(name), ", which is in no smooth. They use ", quoted(variables), ".")
+    refuse("knots names ", quoted(name), ", which is in no smooth of the formula.")
   }
   smooths
+}
+
+# mgcv ignores values past the last that it needs, and all of them if there are too few.
+mgcv_check_sp <- function(sp, fit) {
+  most <- length(mgcv_smoothing_parameters(fit))
+  if (length(sp) > most) {
+    refuse("sp has ", length(sp), " values, but the model takes ", most, " at most.")
+  }
+  if (length(sp) && length(fit$sp) > sum(sp < 0)) {
+    refuse("sp has ", length(sp), " values, but the model takes ", length(fit$sp), ".")
+  }
 }
 
 mgcv_term_values <- function(terms, data, env) {
@@ -69,7 +80,8 @@ mgcv_explain_error <- function(error, smooths, data, env) {
     values <- Filter(is.numeric, mgcv_term_values(margin$term, data, env))
     nrow(unique(stats::na.omit(as.data.frame(lapply(values, as.vector)))))
   }, 0L)
-  sizes <- vapply(margins, function(one) if (one$bs.dim > 0L) one$bs.dim else 10 * 3^(one$dim - 1), 0)
+  # Without k, a thin plate smooth has about 10, 30 or 100 basis functions, by its dimension.
+  sizes <- vapply(margins, function(one) if (one$bs.dim > 0) one$bs.dim else 3^(one$dim + 1), 0)
   worst <- which.min(counts / sizes)
   refuse(
     quoted(margins[[worst]]$term), " has only ", counts[worst], " distinct values, fewer than ",

@@ -42,12 +42,13 @@ mgcv_all_rows <- function(values, omitted = NULL) {
 }
 
 mgcv_family_parameters <- function(family) {
-  if (is.function(family$getTheta)) as.double(family$getTheta(TRUE)) else double()
+  estimates <- inherits(family, "extended.family") && is.function(family$getTheta)
+  if (estimates) as.double(family$getTheta(TRUE)) else double()
 }
 
 mgcv_coefficients <- function(model, overview) {
   printed <- overview$p.table %||% matrix(0, 0L, 4L)
-  # mgcv shows an aliased term as an estimate of 0 with no error.
+  # Where mgcv drops an aliased term, it shows an estimate of 0 with no error.
   printed[printed[, 1L] == 0 & printed[, 2L] == 0, ] <- NA
   estimate <- stats::setNames(printed[, 1L], rownames(printed))
   summary_table(estimate, printed, if (isTRUE(model$scale.estimated)) overview$residual.df else Inf)
@@ -78,6 +79,10 @@ mgcv_smoothing_parameters <- function(model) {
   if (!length(sp)) {
     sp <- model[["sp"]]
   }
+  # By GCV, bam uses a fixed value but records it as 1.
+  if (inherits(model, "bam") && model$method %in% c("GCV", "UBRE") && length(model[["full.sp"]])) {
+    sp[sp == 1] <- NA
+  }
   blocks <- mgcv_penalty_names(model)
   extra <- length(sp) - length(blocks)
   stats::setNames(as.double(sp), c(sprintf("paraPen%d", seq_len(extra)), blocks))
@@ -102,7 +107,8 @@ mgcv_stats <- function(model, overview, omitted) {
     df_residual = number(model$df.residual), deviance = number(model[["deviance"]]),
     null_deviance = number(model[["null.deviance"]]), scale = number(overview$scale),
     deviance_explained = number(overview$dev.expl), adj_r_squared = number(overview$r.sq),
-    criterion = number(model[["gcv.ubre"]]), converged = mgcv_converged(model)
+    criterion = number(model[["gcv.ubre"]]), converged = mgcv_converged(model),
+    rank = model[["rank"]]
   ))
 }
 

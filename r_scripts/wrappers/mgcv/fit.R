@@ -2,18 +2,24 @@
 
 mgcv_gam <- function(arguments, objects) {
   starts <- c("start", "mustart", "etastart")
-  mgcv_describe(mgcv_fit(quote(mgcv::gam), arguments, objects, dots = starts))
+  fit <- mgcv_fit(quote(mgcv::gam), arguments, objects, dots = starts)
+  mgcv_describe(fit)
 }
 
 mgcv_bam <- function(arguments, objects) {
   if (!is.null(arguments[["AR.start"]])) {
     arguments$AR.start <- as.logical(arguments$AR.start)
   }
-  mgcv_describe(mgcv_fit(quote(mgcv::bam), arguments, objects))
+  fit <- mgcv_fit(quote(mgcv::bam), arguments, objects)
+  mgcv_describe(fit)
 }
 
 mgcv_gamm <- function(arguments, objects) {
   check_arguments(names(arguments[["control"]]), quote(nlme::lmeControl))
+  # gamm's weights would keep the rows that lack only a group.
+  if (is.numeric(arguments[["weights"]])) {
+    arguments$weights[!stats::complete.cases(arguments$data)] <- NA
+  }
   # Neither lme nor PQL records a failure to converge: they only warn.
   converged <- TRUE
   fit <- withCallingHandlers(
@@ -30,8 +36,9 @@ mgcv_gamm <- function(arguments, objects) {
 mgcv_fit <- function(fun, arguments, objects, ...) {
   objects <- as.list(objects)
   env <- list2env(objects, parent = asNamespace("mgcv"))
-  mgcv_attach_splines(arguments$formula)
-  smooths <- mgcv_check_model(arguments, env)
+  family <- as_family(arguments[["family"]], env)
+  mgcv_attach_needs(arguments$formula, family)
+  smooths <- mgcv_check_model(arguments, family, env)
   # gamm looks for weights a second time in its own frame, where `weights` has lost the rows with
   # missing values. A column is found first.
   for (name in intersect(c("weights", "AR.start"), names(Filter(is.atomic, arguments)))) {
@@ -46,12 +53,17 @@ mgcv_fit <- function(fun, arguments, objects, ...) {
   if (!inherits(fit, c("gam", "gamm"))) {
     refuse("r_args cannot set fit = FALSE. Use rb.call('mgcv::gam', ...) for an unfitted model.")
   }
+  mgcv_check_sp(arguments[["sp"]], fit)
   fit
 }
 
-# mgcv moves its formulas to the global environment, where ns() and bs() need their package
-# attached. mgcv itself never is: that would break gam::gam.
-mgcv_attach_splines <- function(formula) {
+# mgcv puts its formulas and extended families under the global environment, so ns() and the likes
+# of tw's ldTweedie are found only on the search path. The worker restores that after each call,
+# which matters, since an attached mgcv breaks gam::gam.
+mgcv_attach_needs <- function(formula, family) {
+  if (inherits(family, "extended.family") && !"package:mgcv" %in% search()) {
+    suppressPackageStartupMessages(attachNamespace("mgcv"))
+  }
   if (any(c("ns", "bs") %in% unlist(lapply(c(formula), all.names)))) {
     library(splines)
   }
@@ -69,6 +81,9 @@ mgcv_adopt <- function(fit) {
   c(reply, list(frame = model$model, variables = c(all.vars(model$pred.formula), outcome)))
 }
 
+# The object of class gam, ready for mgcv's methods.
 mgcv_smooth_part <- function(fit) {
-  if (inherits(fit, "gamm")) fit$gam else fit
+  model <- if (inherits(fit, "gamm")) fit$gam else fit
+  mgcv_attach_needs(model$formula, model$family)
+  model
 }

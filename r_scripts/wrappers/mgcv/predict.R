@@ -3,7 +3,6 @@
 # predict.gam on new rows, or on the model's own. Rows that it dropped are left for the caller.
 mgcv_predict_rows <- function(model, newdata, dropped, ...) {
   model$na.action <- NULL
-  mgcv_attach_splines(model$formula)
   exclude <- mgcv_excluded_labels(model, dropped)
   if (is.null(newdata)) {
     return(stats::predict(model, exclude = exclude, ...))
@@ -25,9 +24,10 @@ mgcv_excluded_labels <- function(model, dropped) {
 
 mgcv_new_rows <- function(model, newdata) {
   needed <- all.vars(model$pred.formula)
-  # Only excluded terms can lack their variables, so any valid value will do.
+  # Only excluded terms can lack their variables, so any valid value will do. mgcv also takes pi
+  # for a variable, and fails on its length.
   for (name in setdiff(needed, names(newdata))) {
-    known <- model$model[[name]] %||% model$var.summary[[name]]
+    known <- model$model[[name]] %||% model$var.summary[[name]] %||% get0(name, baseenv())
     first <- rep(1L, nrow(newdata))
     newdata[[name]] <- if (is.matrix(known)) known[first, , drop = FALSE] else known[first]
   }
@@ -43,7 +43,7 @@ mgcv_new_rows <- function(model, newdata) {
 
 mgcv_with_objects <- function(newdata, objects) {
   for (name in names(objects)) {
-    if (NROW(objects[[name]]) != nrow(newdata)) {
+    if (!NROW(objects[[name]]) %in% c(1L, nrow(newdata))) {
       refuse("objects[", quoted(name), "] must have a row for each row of the data.")
     }
     newdata[[name]] <- objects[[name]]

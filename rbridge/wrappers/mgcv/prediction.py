@@ -125,7 +125,7 @@ class AdditivePredictor(Model):
             raise ValueError(f"The model uses {name!r}. Give it for the new rows in objects=.")
         names = [name for name in dict.fromkeys(needed) if name in columns and name not in given]
         rows, index = self.columns.new_data(data, names)
-        sent = {"newdata": rows, "objects": given, "dropped": positions}
+        sent: dict[str, Any] = {"newdata": rows, "objects": given, "dropped": positions}
         return self._ask(function, type=type, **sent, **options), index
 
     def _outputs(self, n: int) -> pd.RangeIndex:

@@ -25,7 +25,7 @@ _PLAIN_FIELDS = (
 
 
 class GamStats(LikelihoodStats):
-    """`criterion` is the minimised score of `method`. `converged` is None where R kept no record."""
+    """`criterion` is the minimised score of `method`. None stands where R keeps no record."""
 
     edf: float
     df_residual: float
@@ -36,6 +36,7 @@ class GamStats(LikelihoodStats):
     scale: float
     criterion: float
     converged: bool | None
+    rank: int | None
 
 
 class AdditiveModel(AdditivePredictor):
@@ -91,11 +92,9 @@ class AdditiveModel(AdditivePredictor):
         """
         labels = list(self.smooths.index)
         position = labels.index(choose_terms(term, labels)[0]) + 1
-        options = {"unconditional": unconditional, "with_mean": with_mean, "too_far": too_far}
-        level = check_level(level)
-        return _effect(
-            self._ask("mgcv_smooth_effect", position=position, n=n, level=level, **options)
-        )
+        options: dict[str, Any] = {"n": n, "level": check_level(level), "too_far": too_far}
+        options |= {"unconditional": unconditional, "with_mean": with_mean}
+        return _effect(self._ask("mgcv_smooth_effect", position=position, **options))
 
     def penalty_matrices(self) -> dict[str, pd.DataFrame]:
         """Each penalty over its own coefficients, named like `smoothing_parameters`."""
@@ -112,7 +111,9 @@ class AdditiveModel(AdditivePredictor):
     def residuals_of(self, type: ResidualType) -> pd.Series | pd.DataFrame:
         """Residuals of another of R's types, shaped like `residuals`."""
         check_choice(type, ResidualType, "type")
-        return _per_row(self._ask("mgcv_residuals", type=type), self.residuals.index, "residual")
+        matrix = self._ask("mgcv_residuals", type=type)
+        values: pd.Series | pd.DataFrame = _per_row(matrix, self.residuals.index, "residual")
+        return values
 
     def k_check(
         self, *, subsample: int | None = None, n_rep: int | None = None, seed: int | None = None
@@ -175,12 +176,18 @@ class AdditiveModel(AdditivePredictor):
             "AIC": stats.aic,
             "scale": stats.scale,
         }
+        notes = ["The fit did not converge."] if stats.converged is False else []
+        if stats.rank is not None and stats.rank < len(self.all_coefficients):
+            notes.append(
+                f"The rank is {stats.rank} of {len(self.all_coefficients)}: some terms repeat "
+                "others, so their separate coefficients mean nothing."
+            )
         return Summary(
             f"{type(self).__name__.upper()} ({self.family}, {self.link} link, {self.method}): "
             f"{self.formula}",
             {name: value for name, value in facts.items() if not np.isnan(value)},
             {"Parametric coefficients": self.coefficients, "Smooths": self.smooths},
-            notes=["The fit did not converge."] if stats.converged is False else [],
+            notes=notes,
             next_steps=".predict_interval(data), .plot(), .k_check(), .plot_diagnostics()",
         )
 

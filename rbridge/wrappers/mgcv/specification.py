@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rbridge.convert import RCode
+from rbridge.convert import RCode, as_frame
 from rbridge.wrappers._shared import (
     Fitted,
     ModelFrame,
@@ -37,6 +37,8 @@ class Specification:
         for name in self._objects:
             if not is_syntactic(name) or name in ("data", "formula", "knots", "sp", "fit"):
                 raise ValueError(f"objects cannot hold the name {name!r}. Choose another.")
+            if name in as_frame(data).columns:
+                raise ValueError(f"{name!r} is both a column and in objects. Rename one of them.")
         hidden = dict.fromkeys(self._objects, "NULL")
         sides = zip(*(split_sides(text) for text in self._formulas), strict=True)
         # Line breaks end any comment.
