@@ -1,4 +1,4 @@
-"""The simulation tables of docs/methods/pls_spline.md. They take about four CPU-minutes."""
+"""The simulation tables of docs/methods/pls_spline.md. They take about five CPU-minutes."""
 
 import warnings
 
