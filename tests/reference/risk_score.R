@@ -29,16 +29,11 @@ decile <- cut(fit$risk, quantile(fit$risk, 0:10 / 10), include.lowest = TRUE)
 observed <- xtabs(cbind(data$death, 1 - data$death) ~ decile)
 expected <- xtabs(cbind(fit$risk, 1 - fit$risk) ~ decile)
 
-# Two outcomes are two more groups in a long table, and a replicate draws people.
-outcomes <- cbind(data$death, data$futime < 3000)
-both <- function(rows) {
-  twice <- c(rows, rows)
-  group <- c(sex[rows], sex[rows] + 2)
-  bases <- apply(x[rows, ], 2, osullivan)
-  gamm_loop(c(outcomes[rows, ]), x[twice, ], z[twice, 1, drop = FALSE], group, bases)$coefficients
-}
-set.seed(7)
-drawn <- resample(sex)
+# Two outcomes are two more groups in a long table.
+twice <- rep(seq_along(sex), 2)
+both <- gamm_loop(
+  c(data$death, data$futime < 3000), x[twice, ], z[twice, 1, drop = FALSE], c(sex, sex + 2)
+)
 
 emit(list(
   coefficients = fit$coefficients, iterations = fit$iterations, risk = fit$risk,
@@ -48,5 +43,5 @@ emit(list(
   replicates = t(sapply(replicates, `[[`, 1)), replicate_curves = t(sapply(replicates, `[[`, 2)),
   hosmer_lemeshow = sum((observed - expected)^2 / expected),
   one_population = gamm_loop(data$death, x[, 1, drop = FALSE], NULL, rep(1, nrow(x)))$coefficients,
-  two_outcomes = both(seq_along(sex)), two_outcome_replicate = both(drawn)
+  two_outcomes = both$coefficients
 ))

@@ -68,7 +68,8 @@ risk_jags_inits <- function(problem, setup, chain) {
   score <- rowSums(risk_component_values(start, problem$x))
   alpha <- stats::lm.fit(setup$design, score - mean(score))$coefficients
   stretch <- 2^seq(-1, 1, length.out = problem$spec$mcmc$n_chains)[chain]
-  inits <- list(alpha = unname(replace(alpha, is.na(alpha), 0)) * stretch, lambda = stretch^c(-2, -2))
+  alpha[is.na(alpha)] <- 0
+  inits <- list(alpha = unname(alpha) * stretch, lambda = rep(1 / stretch^2, 2))
   if (length(start$slopes) > 1) inits$slope <- c(NA, start$slopes[-1] / stretch)
   inits
 }
@@ -138,7 +139,9 @@ risk_mixing <- function(draws, n_chains) {
 
 risk_bayes <- function(problem) {
   setup <- risk_bayes_setup(problem)
-  chains <- lapply(seq_len(problem$spec$mcmc$n_chains), risk_chain, problem = problem, setup = setup)
+  chains <- lapply(seq_len(problem$spec$mcmc$n_chains), function(chain) {
+    risk_chain(problem, chain, setup)
+  })
   risk_posterior(problem, setup, chains)
 }
 

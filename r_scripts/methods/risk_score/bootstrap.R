@@ -18,7 +18,7 @@ risk_resample_states <- function(population, n_replicates) {
 }
 
 risk_resample_from <- function(state, population) {
-  assign(".Random.seed", as.integer(state), envir = globalenv())
+  list2env(list(.Random.seed = as.integer(state)), globalenv())
   risk_resample(population)
 }
 

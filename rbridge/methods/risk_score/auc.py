@@ -19,12 +19,12 @@ from rbridge.methods.risk_score.settings import (
     MOST_FAILED,
     RiskScoreSettings,
     as_names,
-    check_count,
 )
 from rbridge.results import PerRow, Result, Stats, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.wrappers._shared import ask_r, pick_column, row_values
+from rbridge.wrappers._shared.xy import check_count
 
 
 class AucStats(Stats):
@@ -150,7 +150,7 @@ class Survey:
                 n_obs=rows.sum(),
                 n_dropped=(~rows).sum(),
                 auc=fold_aucs.mean(),
-                std_error=fold_aucs.sem(),
+                std_error=fold_aucs.std() / math.sqrt(len(fold_aucs)),
             ),
             "fold_aucs": fold_aucs,
             "folds": pd.Series(every_row, self.source.index, name="fold").astype("Int64"),
@@ -187,9 +187,10 @@ def cv_auc(
     >>> len(result.fold_aucs)
     10
     """
+    check_count(n_folds, "n_folds", least=2)
     survey = Survey(data, outcome, predictors, weights, strata, psu)
     inputs = survey.inputs(survey.complete)
-    sent = {**inputs, "n_folds": check_count(n_folds, "n_folds", 2)}
+    sent = {**inputs, "n_folds": n_folds}
     answer = ask_r("risk_cv_auc", sent, packages=["survey"], seed=seed)
     fields = survey.result(survey.complete, answer["fold"], answer["auc"], survey.describe())
     return CrossValidatedAuc(**fields, **answer.result_fields(inputs))
@@ -198,7 +199,7 @@ def cv_auc(
 def cross_validate(
     survey: Survey, settings: RiskScoreSettings, n_folds: int, seed: int | None, jobs: Jobs
 ) -> CrossValidatedAuc:
-    n_folds = check_count(n_folds, "n_folds", 2)
+    check_count(n_folds, "n_folds", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
     folds = run("risk_folds", {"y": inputs["sample"]["y"], "n_folds": n_folds}, seed=seed)
@@ -226,7 +227,8 @@ def gain(
     seed: int | None,
     jobs: Jobs,
 ) -> AucGain:
-    n_folds, bootstrap = check_count(n_folds, "n_folds", 2), check_count(bootstrap, "bootstrap", 2)
+    check_count(n_folds, "n_folds", least=2)
+    check_count(bootstrap, "bootstrap", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
     runs = jobs.run(

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from rbridge.methods.risk_score.settings import check_count
 from rbridge.results import Result, Summary
 from rbridge.wrappers._shared import ask_r
+from rbridge.wrappers._shared.xy import check_count
 
 
 class HosmerLemeshow(Result):
@@ -21,6 +21,7 @@ class HosmerLemeshow(Result):
 
 
 def hosmer_lemeshow(observed: pd.Series, risk: pd.Series, groups: int) -> HosmerLemeshow:
-    sent = {"y": observed, "risk": risk, "n_groups": check_count(groups, "groups", 3)}
+    check_count(groups, "groups", least=3)
+    sent = {"y": observed, "risk": risk, "n_groups": groups}
     answer = ask_r("risk_hosmer_lemeshow", sent, packages=["stats"])
     return HosmerLemeshow(**answer.value, **answer.result_fields(sent))

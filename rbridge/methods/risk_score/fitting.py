@@ -17,7 +17,6 @@ from rbridge.methods.risk_score.settings import (
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
-    check_count,
 )
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, Outcomes, draw_seeds
@@ -103,8 +102,6 @@ def fit(
         mcmc=mcmc,
         bootstrap=bootstrap,
     )
-    if bootstrap != 0:
-        check_count(bootstrap, "bootstrap", 2)
     jobs = Jobs(n_jobs, executor, checkpoint)
     sample = Sample(data, settings)
     used_seed = jobs.seed(seed) if bootstrap or method == "bayes" or seed is not None else None

@@ -113,7 +113,7 @@ class Sample:
             "spec": settings.for_r(self.columns.aliases()),
         }
 
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> dict[str, Any]:
         return {"n_obs": int(self.complete.sum()), "n_dropped": int((~self.complete).sum())}
 
     def n_responses(self) -> int:

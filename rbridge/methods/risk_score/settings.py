@@ -1,6 +1,5 @@
 """What a risk score is fitted to, and how."""
 
-import numbers
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -8,6 +7,7 @@ import pandas as pd
 
 from rbridge.results import Record
 from rbridge.wrappers._shared import check_choice
+from rbridge.wrappers._shared.xy import check_count
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
@@ -15,12 +15,6 @@ Engine = Literal["gamm", "fast"]
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 # A bootstrap or a simulation stops when more than this share of its fits fail.
 MOST_FAILED = 0.1
-
-
-def check_count(value: object, argument: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{argument} must be an integer of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -40,11 +34,11 @@ class RiskScoreMcmc(Record):
 
     def __init__(self, **lengths: int) -> None:
         super().__init__(**lengths)
-        check_count(self.n_chains, "n_chains", 2)
-        check_count(self.n_adapt, "n_adapt", 0)
-        check_count(self.n_burn, "n_burn", 1)
-        check_count(self.n_draws, "n_draws", 10 * self.n_chains)
-        check_count(self.thin, "thin", 1)
+        check_count(self.n_chains, "n_chains", least=2)
+        check_count(self.n_adapt, "n_adapt", least=0)
+        check_count(self.n_burn, "n_burn")
+        check_count(self.n_draws, "n_draws", least=10 * self.n_chains)
+        check_count(self.thin, "thin")
 
 
 class RiskScoreSettings(Record):
@@ -81,6 +75,10 @@ class RiskScoreSettings(Record):
     ) -> "RiskScoreSettings":
         check_choice(method, Method, "method")
         check_choice(engine, Engine, "engine")
+        check_count(basis_size, "basis_size", least=4)
+        check_count(max_iterations, "max_iterations")
+        if bootstrap:
+            check_count(bootstrap, "bootstrap", least=2)
         if method != "bayes" and mcmc is not None:
             raise ValueError("mcmc applies only to method='bayes'.")
         if method == "bayes" and (bootstrap or engine != "gamm"):
@@ -104,8 +102,8 @@ class RiskScoreSettings(Record):
             method=method,
             engine=engine,
             winsorize=winsorize,
-            basis_size=check_count(basis_size, "basis_size", 4),
-            max_iterations=check_count(max_iterations, "max_iterations", 1),
+            basis_size=basis_size,
+            max_iterations=max_iterations,
             mcmc=(mcmc or RiskScoreMcmc()) if method == "bayes" else None,
         )
         if not settings.outcomes or not settings.components:

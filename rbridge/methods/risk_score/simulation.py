@@ -16,13 +16,13 @@ from rbridge.methods.risk_score.settings import (
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
-    check_count,
 )
 from rbridge.plots.risk_score import plot_study
 from rbridge.results import Result, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.wrappers._shared import make_provenance, pick_column
+from rbridge.wrappers._shared.xy import check_count
 
 _POPULATIONS = ("Male", "Female")
 _COMPONENTS = ("MVPA", "ASTP")
@@ -95,7 +95,8 @@ def simulate(
     """
     seed = Jobs().seed(seed)
     data: pd.DataFrame = run("risk_simulate", _source(people, n_per_population), seed=seed)
-    data.insert(0, "Gender", pd.Categorical.from_codes(data.pop("population") - 1, _POPULATIONS))
+    codes = data.pop("population").to_numpy(dtype=int) - 1
+    data.insert(0, "Gender", pd.Categorical.from_codes(codes, pd.Index(_POPULATIONS)))
     data.attrs["seed"] = seed
     return data
 
@@ -135,12 +136,11 @@ def simulation_study(
         mcmc=mcmc,
         bootstrap=bootstrap,
     )
-    n_datasets = check_count(n_datasets, "n_datasets", 2)
-    n_replicates = (
-        0
-        if method == "bayes"
-        else check_count(300 if bootstrap is None else bootstrap, "bootstrap", 2)
-    )
+    check_count(n_datasets, "n_datasets", least=2)
+    n_replicates = 0
+    if method == "profile":
+        n_replicates = 300 if bootstrap is None else bootstrap
+        check_count(n_replicates, "bootstrap", least=2)
     source, jobs = _source(people, n_per_population), Jobs(n_jobs, executor, checkpoint)
     seed = jobs.seed(seed)
     pool = run("risk_simulation_pool", source, seed=seed)
@@ -158,9 +158,10 @@ def simulation_study(
         seeds=draw_seeds(n_datasets, seed),
         max_failed_share=MOST_FAILED,
     )
-    fits = pd.concat({n: table for n, table in enumerate(runs.values) if table is not None}, axis=1)
+    fits = {number: table for number, table in enumerate(runs.values) if table is not None}
     estimates, low, high = (
-        fits.xs(name, axis=1, level=1) for name in ("estimate", "conf_low", "conf_high")
+        pd.DataFrame({number: table[name] for number, table in fits.items()})
+        for name in ("estimate", "conf_low", "conf_high")
     )
     truth = np.concatenate([pool["coefficients"], pool["curve"]])
     table = pd.DataFrame(
@@ -197,7 +198,7 @@ def simulation_study(
 
 
 def _source(people: Any, n_per_population: int) -> dict[str, Any]:
-    n_per_population = check_count(n_per_population, "n_per_population", 1)
+    check_count(n_per_population, "n_per_population")
     if people is not None:
         frame, names = as_frame(people, "people"), [*_COMPONENTS, *_COVARIATES]
         people = plain_columns(frame, names, names)

@@ -65,7 +65,7 @@ def test_chains_that_have_not_mixed_are_reported(data):
     mcmc = risk_score.RiskScoreMcmc(n_adapt=0, n_burn=1, n_draws=20, thin=1)
     with pytest.warns(match="have not mixed"):
         assert not risk_score.fit(data, **MODEL, method="bayes", mcmc=mcmc, seed=1).stats.converged
-    with pytest.raises(ValueError, match="n_chains must be an integer of at least 2"):
+    with pytest.raises(ValueError, match="n_chains must be a whole number of at least 2"):
         risk_score.RiskScoreMcmc(n_chains=1)
     with pytest.raises(ValueError, match="'MVPA' has .* needs 11.*basis_size"):
         risk_score.fit(data.assign(MVPA=data.index % 8), **MODEL, method="bayes")

@@ -124,7 +124,7 @@ def test_units_change_only_their_own_coefficient(data, fit, method):
         ({}, {"engine": "quick"}, ValueError, "engine must be one of"),
         ({}, {"method": "bayes"}, ValueError, "apply only to method='profile'"),
         ({}, {"mcmc": risk_score.RiskScoreMcmc()}, ValueError, "only to method='bayes'"),
-        ({}, {"bootstrap": True}, ValueError, "bootstrap must be an integer"),
+        ({}, {"bootstrap": True}, ValueError, "bootstrap must be a whole number"),
         ({}, {"winsorize": (5, 95)}, ValueError, "winsorize must be"),
         ({}, {"components": ["Smoker"], "covariates": []}, ValueError, "'Smoker' has 2 distinct"),
         ({"MVPA": 1.0}, {}, ValueError, "'MVPA' has 1 distinct"),

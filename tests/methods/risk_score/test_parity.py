@@ -3,6 +3,8 @@
 nlme's optimiser differentiates numerically, so rounding in a basis moves its answer by about 1e-7.
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,16 +71,23 @@ def test_one_population_one_component_and_no_covariates(data, expected):
     assert_close(fit.predict(data[["kappa"]]), fit.risks["death"])
 
 
-def test_two_outcomes_share_a_score_and_people_are_resampled(data, expected):
+def test_two_outcomes_share_a_score(data, expected):
     outcomes = ["death", "early_exit"]
-    fit = risk_score.fit(
-        data, outcome=outcomes, covariates=["age"], **MODEL, engine="fast", bootstrap=2, seed=7
-    )
+    fit = risk_score.fit(data, outcome=outcomes, covariates=["age"], **MODEL, engine="fast")
     assert fit.coefficients.loc[("death", "F", "(Slope)"), "estimate"] == -1
     assert_close(fit.coefficients["estimate"], expected["two_outcomes"], atol=1e-5)
-    assert_close(fit.replicates.iloc[0], expected["two_outcome_replicate"], atol=1e-5)
     assert_close(fit.predict(data, outcome="early_exit"), fit.risks["early_exit"])
     assert fit.stats.n_parameters == 4 * 3 - 1 + 22
+
+
+def test_with_several_outcomes_people_are_resampled(data):
+    twice = data.assign(copy=data["death"])
+    fit = risk_score.fit(
+        twice, outcome=["death", "copy"], **MODEL, engine="fast", bootstrap=2, seed=7
+    )
+    # Drawn row by row, the two outcomes would no longer be copies.
+    assert_close(fit.replicates["death", "M"], fit.replicates["copy", "M"])
+    assert fit.replicates["copy", "M", "(Slope)"].std() > 0.01
 
 
 def test_the_gamm_engine_is_gamm_to_the_bit():
@@ -115,10 +124,9 @@ def draw(sizes, slopes, n_components, linear, seed):
     return pd.DataFrame({"y": y, "z": x[0], "group": group, **components}), model
 
 
-@pytest.mark.parametrize("n_populations", [1, 2, 3, 4])
-def test_fast_engine_agrees_with_gamm(n_populations):
+def test_fast_engine_agrees_with_gamm_on_twenty_data_sets():
     variances = []
-    for n_components in range(1, 6):
+    for n_populations, n_components in product([1, 2, 3, 4], [1, 2, 3, 4, 5]):
         linear = (n_populations + n_components) % 2 == 0
         sizes = [240, *[70] * (n_populations - 1)]
         data, model = draw(
@@ -129,10 +137,10 @@ def test_fast_engine_agrees_with_gamm(n_populations):
         close = {"rtol": 0, "atol": 1e-4}
         assert_allclose(fast.coefficients["estimate"], slow.coefficients["estimate"], **close)
         assert_allclose(fast.risks, slow.risks, **close)
-        assert_allclose(fast.stats.aic, slow.stats.aic, **close)
+        assert_allclose(fast.stats.log_likelihood, slow.stats.log_likelihood, **close)
         assert "engine='fast'" in fast.provenance.approximations[0]
         variances.append(slow.stats.variance_component)
-    assert min(variances) < 1e-6 < 1e-3 < max(variances)
+    assert 5 <= sum(variance < 1e-6 for variance in variances) <= 15
 
 
 @pytest.mark.parametrize(
