@@ -1,6 +1,7 @@
 """What every result class promises."""
 
 import copy
+import json
 import pickle
 import re
 import warnings
@@ -16,6 +17,7 @@ from matplotlib.axes import Axes
 import rbridge as rb
 from rbridge.loading import import_result_classes
 from rbridge.results import Record, Result
+from rbridge.results.encoding import WITHHELD
 from rbridge.runtime.calls import intercept
 from rbridge.wrappers._shared import Model
 from tests.specimens import ROW_MARK, all_specimens
@@ -84,6 +86,7 @@ def test_shows_itself_without_r(result, without_r):
 def test_compares_copies_and_pickles(result, without_r):
     assert copy.copy(result) == copy.deepcopy(result) == result
     assert pickle.loads(pickle.dumps(result)) == result
+    assert json.loads(result.model_dump_json())["provenance"]["seed"] == result.provenance.seed
     assert result != result.model_copy(update={"warnings": ("another",)})
 
 
@@ -103,7 +106,8 @@ def test_saves_without_rows(result, without_r, tmp_path):
         assert not [name for name in archive.namelist() if name.endswith(".rds")]
         assert not any(ROW_MARK.encode() in archive.read(name) for name in archive.namelist())
     loaded = rb.load(tmp_path / "fit.rbridge", trusted=True)
-    assert repr(loaded) == repr(result)
+    assert loaded.summary().tables.keys() == result.summary().tables.keys()
+    assert loaded.warnings == (WITHHELD,) * len(result.warnings)
     n_rows = getattr(loaded.present_fields().get("stats"), "n_obs", None)
     for name, value in loaded.present_fields().items():
         assert not (hasattr(value, "shape") and value.shape[:1] == (n_rows,)), name

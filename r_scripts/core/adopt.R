@@ -10,18 +10,24 @@ adopt_model <- function(model, r_class, describe) {
   frame <- reply[["frame"]] %||% tryCatch(stats::model.frame(model), error = function(error) NULL)
   variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
   reply$frame <- NULL
-  constants <- c("pi", script_constants(model, setdiff(variables, names(frame))))
-  reply$variables <- lapply(stats::setNames(nm = setdiff(variables, constants)), function(name) {
-    describe_variable(frame[[name]])
+  call <- if (isS4(model)) attr(model, "call") else model[["call"]]
+  variables <- setdiff(union(variables, all.vars(call$offset)), "pi")
+  # with_globals has put the script's objects, its data among them, in the formula's environment.
+  script <- tryCatch(environment(stats::formula(model)), error = function(error) NULL)
+  data <- if (is.name(call$data)) get0(as.character(call$data), script %||% emptyenv())
+  data <- if (is.list(data)) data
+  # Such as `k` in poly(x, k): new data need not have it, but as in R, a column comes first.
+  is_constant <- function(name) {
+    value <- get0(name, script %||% emptyenv(), inherits = FALSE)
+    is_short <- !is.null(value) && NROW(value) < NROW(data %||% frame)
+    is_short && !name %in% c(names(frame), names(data))
+  }
+  reply$variables <- lapply(stats::setNames(nm = variables), function(name) {
+    values <- frame[[name]] %||% data[[name]]
+    if (is_constant(name)) list(kind = "optional") else describe_variable(values)
   })
   reply$row_labels <- row_labels(frame)
   reply
-}
-
-# Names such as `k` in poly(x, k), which the script defined and new data need not have.
-script_constants <- function(model, names) {
-  env <- tryCatch(environment(stats::formula(model)), error = function(error) NULL)
-  Filter(function(name) length(get0(name, env %||% emptyenv(), inherits = FALSE)) == 1L, names)
 }
 
 describe_variable <- function(values) {

@@ -43,6 +43,9 @@ check_binary <- function(response, name) {
 check_response <- function(formula, data, family = stats::gaussian(), env = globalenv()) {
   response <- formula_response(formula, data, env)
   name <- deparse1(formula[[2L]])
+  if (inherits(response, c("difftime", "Date", "POSIXct"))) {
+    refuse("The outcome ", quoted(name), " is a date, time or duration. Convert it to numbers.")
+  }
   if (family$family %in% c("binomial", "quasibinomial")) {
     check_binary(response, name)
   } else if (is.factor(response)) {

@@ -8,7 +8,6 @@ make_server <- function(scripts, send) {
   function(message) {
     request <- jsonlite::parse_json(message)
     before <- NULL
-    on.exit(if (!is.null(before)) restore_session(before))
     outcome <- observe(send, function() {
       # A script's own setwd() holds until Python moves too.
       if (!request$stateful || !identical(request$working_folder, working_folder)) {
@@ -32,7 +31,11 @@ make_server <- function(scripts, send) {
         '"value":%s,"session":%s', wire_write(value, paste0(request$prefix, "-out")), session
       )
     })
-    sprintf('{%s,"has_shared":%s}', outcome, json_values(!is.null(shared)))
+    is_reusable <- is.null(before) || restore_session(before, request$`function` == "call_function")
+    sprintf(
+      '{%s,"has_shared":%s,"is_reusable":%s}',
+      outcome, json_values(!is.null(shared)), json_values(is_reusable)
+    )
   }
 }
 
@@ -46,6 +49,7 @@ invoke <- function(name, arguments, scripts) {
 # Runs `work`, and returns JSON fields: its own or its error, and the warnings either way.
 observe <- function(send, work) {
   warnings <- character()
+  n_unlisted <- 0L
   calls <- list()
   depth <- sys.nframe()
   fields <- tryCatch(
@@ -54,7 +58,13 @@ observe <- function(send, work) {
       warning = function(warning) {
         # options(warn = ) in a script still turns warnings off, or into errors.
         if (getOption("warn") < 2L) {
-          if (getOption("warn") >= 0L) warnings <<- union(warnings, conditionMessage(warning))
+          message <- paste(conditionMessage(warning), collapse = "\n")
+          if (getOption("warn") >= 0L && !message %in% warnings) {
+            # Some models warn once for every row.
+            is_listed <- length(warnings) < 20L
+            warnings <<- c(warnings, if (is_listed) message)
+            n_unlisted <<- n_unlisted + !is_listed
+          }
           tryInvokeRestart("muffleWarning")
         }
       },
@@ -67,13 +77,14 @@ observe <- function(send, work) {
     ),
     error = function(error) describe_error(error, calls)
   )
+  warnings <- c(warnings, if (n_unlisted) sprintf("R gave %d more warnings.", n_unlisted))
   sprintf('%s,"warnings":[%s]', fields, json_values(warnings))
 }
 
 describe_error <- function(error, calls) {
   lines <- vapply(calls, call_line, "")
   plumbing <- "^(\\.handleSimpleError|h\\(simpleError|\\(function \\(error|eval\\(|withVisible\\()"
-  lines <- lines[seq_along(lines) > match(TRUE, startsWith(lines, "invoke("), 0L)]
+  lines <- lines[seq_along(lines) > max(0L, grep("^(invoke|evaluate_in_turn)\\(", lines))]
   missing <- if (inherits(error, "packageNotFoundError")) error$package else NA
   sprintf(
     '"error":{"message":%s,"call":%s,"traceback":[%s],"bad_input":%s,"missing_package":%s}',

@@ -17,18 +17,24 @@ package_version_text <- function(name) {
 }
 
 session_state <- function() {
+  categories <- c("LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
   list(
-    options = as.list(.Options), search = search(), namespaces = loadedNamespaces(),
-    rng = RNGkind(), zone = Sys.getenv("TZ"), collation = Sys.getlocale("LC_COLLATE")
+    options = as.list(.Options), search = search(), n_namespaces = length(loadedNamespaces()),
+    rng = RNGkind(), zone = Sys.getenv("TZ"), locale = vapply(categories, Sys.getlocale, ""),
+    order = sort(c("a", "A", "B", "_", "\u00e9", "z", "10", "9"))
   )
 }
 
-# Workers are reused, so no call may leave anything that changes the next one's numbers.
-restore_session <- function(before) {
+# Workers are reused, so no call may leave anything that changes the next one's numbers. Returns
+# FALSE if something cannot be put back, and the worker has to go.
+restore_session <- function(before, ran_users_code) {
+  while (sink.number() > 0L) sink()
+  sink(type = "message")
   options(before$options[!mapply(identical, before$options, .Options[names(before$options)])])
-  # New options go, unless they may belong to a package that has just loaded.
-  if (length(loadedNamespaces()) == length(before$namespaces)) {
-    added <- setdiff(names(.Options), names(before$options))
+  # A package that has just loaded needs the options it added, and they look like anyone's.
+  added <- setdiff(names(.Options), names(before$options))
+  keeps_options <- length(added) && length(loadedNamespaces()) != before$n_namespaces
+  if (!keeps_options) {
     options(stats::setNames(vector("list", length(added)), added))
   }
   for (name in setdiff(search(), before$search)) {
@@ -37,12 +43,11 @@ restore_session <- function(before) {
   if (!identical(RNGkind(), before$rng)) {
     RNGkind(before$rng[1L], before$rng[2L], before$rng[3L])
   }
-  if (Sys.getlocale("LC_COLLATE") != before$collation) {
-    Sys.setlocale("LC_COLLATE", before$collation)
-  }
   Sys.setenv(TZ = before$zone)
   rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
   grDevices::graphics.off()
+  fixed <- c("locale", "order")
+  identical(session_state()[fixed], before[fixed]) && !(keeps_options && ran_users_code)
 }
 
 draw_seeds <- function(n) {

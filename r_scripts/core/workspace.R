@@ -4,6 +4,33 @@ workspace_run <- function(code, file_name, device) {
   capture_plots(device)
   source <- srcfilecopy(file_name %||% "<code>", code)
   expressions <- parse(text = code, srcfile = source, keep.source = FALSE)
+  if (!is.null(file_name)) {
+    attach(as_under_rscript(file_name), name = "rbridge:Rscript", warn.conflicts = FALSE)
+    on.exit(try(detach("rbridge:Rscript"), silent = TRUE))
+  }
+  withRestarts(evaluate_in_turn(expressions), end_script = function() NULL)
+  NULL
+}
+
+# What scripts use to find their own file, to learn whether they are the main program, and to end.
+as_under_rscript <- function(file_name) {
+  quit <- function(save = "default", status = 0L, ...) {
+    if (status != 0L) stop("The script ended with quit(status = ", status, ").", call. = FALSE)
+    invokeRestart("end_script")
+  }
+  list(
+    quit = quit, q = quit,
+    commandArgs = function(trailingOnly = FALSE) { # nolint: object_name_linter. It is R's name.
+      if (trailingOnly) character() else c("R", "--no-echo", paste0("--file=", file_name))
+    },
+    sys.nframe = function() {
+      is_sourced <- any(startsWith(vapply(sys.calls(), call_line, ""), "source("))
+      if (identical(parent.frame(), globalenv()) && !is_sourced) 0L else sys.parent()
+    }
+  )
+}
+
+evaluate_in_turn <- function(expressions) {
   for (expression in expressions) {
     outcome <- withVisible(eval(expression, globalenv()))
     if (outcome$visible) {
@@ -11,7 +38,6 @@ workspace_run <- function(code, file_name, device) {
       eval(quote(base::print(value)), list(value = outcome$value), globalenv())
     }
   }
-  NULL
 }
 
 workspace_names <- function() {
@@ -51,9 +77,9 @@ capture_plots <- function(device) {
   if (!is.null(getOption("rbridge.plot_device"))) {
     return(invisible())
   }
-  dir.create(plots_folder())
   n_devices <- 0L
   options(rbridge.plot_device = c(device, units = "in"), device = function(...) {
+    dir.create(plots_folder(), showWarnings = FALSE, recursive = TRUE)
     n_devices <<- n_devices + 1L
     open_png(file.path(plots_folder(), sprintf("%05d-%%05d.png", n_devices)))
     grDevices::dev.control("enable")

@@ -75,6 +75,12 @@ stats_profile_intervals <- function(model, level) {
 
 stats_anova <- function(models, test) {
   names(models) <- paste0("model", seq_along(models))
+  # R would leave the odd model out, and print the other's own table.
+  outcomes <- unique(lapply(models, function(model) stats::formula(model)[[2L]]))
+  if (length(outcomes) > 1L) {
+    outcomes <- vapply(outcomes, deparse1, "")
+    refuse("anova compares models of one outcome, not ", quoted(outcomes), ".")
+  }
   packages <- unlist(lapply(models, function(model) attr(model, "rbridge_recipe")$libraries))
   models <- lapply(models, `attr<-`, "rbridge_recipe", NULL)
   arguments <- c(lapply(names(models), as.name), test = test)

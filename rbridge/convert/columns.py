@@ -12,6 +12,9 @@ import pyarrow.compute as pc
 
 from rbridge.convert.nodes import ARROW_TYPES, Vector, strings
 
+# A rarely used name for UTC marks naive times. With no zone at all, they would shift when a script
+# sets TZ.
+NAIVE_ZONE = "Etc/Universal"
 # -2^31 is R's integer NA, so it has to travel as a double.
 _LARGEST_INTEGER = 2**31 - 1
 _LARGEST_EXACT_DOUBLE = 2**53
@@ -174,9 +177,8 @@ def _seconds(values: pa.Array) -> pa.Array:
 
 
 def _zone_name(zone: str | None) -> str:
-    """Naive times get no zone, which the worker reads as UTC, so they never shift."""
     if not zone or zone[0] not in "+-":
-        return zone or ""
+        return zone or NAIVE_ZONE
     # A fixed offset in POSIX form, whose sign is the opposite of ISO's.
     return f"<{zone.replace(':', '')}>{'-' if zone[0] == '+' else '+'}{zone[1:]}"
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from rbridge.convert.columns import NAIVE_ZONE
 from rbridge.convert.nodes import Node, RList, Vector, attribute
 
 _SECONDS_PER_UNIT = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
@@ -61,7 +62,11 @@ def _column(node: Vector) -> pd.Series:
     if "POSIXct" in r_class:
         times = pd.Series(_microseconds(_doubles(values)).view("datetime64[us]"))
         zone = next(iter(attribute(node, "tzone")), "")
-        return times.dt.tz_localize("UTC").dt.tz_convert(_zone(zone)) if zone else times
+        return (
+            times.dt.tz_localize("UTC").dt.tz_convert(_zone(zone))
+            if zone not in ("", NAIVE_ZONE)
+            else times
+        )
     if "difftime" in r_class:
         seconds = _doubles(values) * _SECONDS_PER_UNIT[attribute(node, "units")[0]]
         return pd.Series(_microseconds(seconds).view("timedelta64[us]"))
@@ -77,7 +82,13 @@ def _column(node: Vector) -> pd.Series:
 
 
 def _doubles(values: pa.Array) -> np.ndarray:
-    return np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    numbers = np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    if np.isinf(numbers).any():
+        raise ValueError(
+            "R's value holds an infinite date, time or duration, which pandas cannot. "
+            "Replace it in R: x[is.infinite(x)] <- NA."
+        )
+    return numbers
 
 
 def _microseconds(seconds: np.ndarray) -> np.ndarray:
@@ -136,14 +147,14 @@ def _ndarray(flat: pd.Series) -> np.ndarray:
 def _frame(node: RList) -> pd.DataFrame:
     row_names = node.attributes["row.names"]
     assert isinstance(row_names, Vector)
-    automatic = row_names.r_type == "integer" and row_names.values.null_count
-    if automatic or not len(row_names.values):
-        index: pd.Index = pd.RangeIndex(abs(row_names.values[1].as_py()) if automatic else 0)
-    elif row_names.r_type == "integer":
-        # Numbered rows count from 0, so that a subset still lines up with its source frame.
-        index = pd.Index(_column(row_names) - 1)
+    labels = row_names.values.to_pylist()
+    if row_names.r_type == "integer" and None in labels:
+        index: pd.Index = pd.RangeIndex(abs(labels[1]))
+    elif labels == list(range(1, len(labels) + 1)):
+        index = pd.RangeIndex(len(labels))
     else:
-        index = pd.Index(_column(row_names))
+        # Numbers here may be identifiers or positions from 1. As text, they join to no wrong row.
+        index = pd.Index(map(str, labels))
     named = zip(attribute(node, "names"), node.items, strict=True)
     columns = [pair for name, item in named for pair in _frame_columns(name, item, len(index))]
     frame = pd.DataFrame(

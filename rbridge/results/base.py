@@ -54,7 +54,7 @@ class Result(Record):
         """The main figures and tables, which print as text or, in a notebook, as HTML."""
         own = self._summarise()
         stats = vars(self).get("stats")
-        notes = [*own.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        notes = [*own.notes, *(f"Warning: {warning}" for warning in dict.fromkeys(self.warnings))]
         if isinstance(stats, Stats) and stats.n_dropped:
             notes.insert(0, f"Rows dropped for missing values: {stats.n_dropped:,}")
         return replace(own, notes=notes)

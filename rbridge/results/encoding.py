@@ -17,6 +17,7 @@ from rbridge.convert import RObject, is_sparse
 from rbridge.convert.arrow_file import read_table
 from rbridge.results.record import Record
 
+WITHHELD = "(its text could quote rows, and was not saved)"
 # Scalars that a label or an object column may hold, by their name in the manifest.
 _SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "float": (float, float),
@@ -55,7 +56,7 @@ class Encoder:
     def _compound(self, value: Any) -> tuple[str, dict[str, Any]]:
         if isinstance(value, Record):
             fields = {
-                name: self.encode(item)
+                name: self.encode(item if self._include_rows else _unquoted(name, item))
                 for name, item in value.present_fields().items()
                 if self._include_rows or not (value.is_per_row(name) or isinstance(item, RObject))
             }
@@ -123,6 +124,19 @@ class Encoder:
         with pa.ipc.new_file(sink, table.schema) as writer:
             writer.write_table(table)
         return {"member": self._store("arrow", sink.getvalue().to_pybytes()), "columns": described}
+
+
+def _unquoted(field: str, messages: Any) -> Any:
+    """R's messages can quote rows, as "non-integer x = 339.21" does, so only their number stays."""
+    if field not in ("warnings", "failures"):
+        return messages
+    if isinstance(messages, pd.DataFrame):
+        return messages.assign(cause=WITHHELD)
+    return (
+        dict.fromkeys(messages, WITHHELD)
+        if isinstance(messages, dict)
+        else (WITHHELD,) * len(messages)
+    )
 
 
 class Decoder:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer
 
 from rbridge.convert import RObject, is_sparse
 
@@ -26,6 +26,7 @@ class Record(BaseModel):
         arbitrary_types_allowed=True,
         defer_build=True,
         protected_namespaces=(),
+        ser_json_inf_nan="constants",
     )
     classes: ClassVar[dict[str, type["Record"]]] = {}
 
@@ -43,6 +44,10 @@ class Record(BaseModel):
     def present_fields(self) -> dict[str, Any]:
         """The fields by name, less any that a saved file left out."""
         return {name: vars(self)[name] for name in type(self).model_fields if name in vars(self)}
+
+    @field_serializer("*", when_used="json")
+    def _tables_as_json(self, value: Any) -> Any:
+        return _as_json(value)
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
@@ -67,6 +72,32 @@ class Record(BaseModel):
 
 class LeftOutError(AttributeError, ValueError):
     """A loaded result lacks the part that was asked for."""
+
+
+def _as_json(value: Any) -> Any:
+    """For `model_dump_json`, which is for reading; `save` is the form that comes back whole."""
+    if isinstance(value, pd.DataFrame):
+        return {
+            "columns": _as_json(value.columns),
+            "index": _as_json(value.index),
+            "data": _as_json(value.to_numpy(object)),
+        }
+    if isinstance(value, pd.Series):
+        return {"index": _as_json(value.index), "data": _as_json(value.to_numpy(object))}
+    if is_sparse(value):
+        entries = value.tocoo()
+        return _as_json({name: getattr(entries, name) for name in ("shape", "row", "col", "data")})
+    if isinstance(value, np.ndarray | np.generic | pd.Index):
+        return _as_json(value.tolist())
+    if isinstance(value, Record):
+        return _as_json(_comparable(value))
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if value is None or value is pd.NA or value is pd.NaT or isinstance(value, RObject):
+        return None
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def _comparable(record: Record) -> dict[str, Any]:

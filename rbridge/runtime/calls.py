@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from rbridge.convert import from_node, to_node
+from rbridge.convert.aliases import apply_aliases, restore_names
 from rbridge.convert.nodes import RList, strings
 from rbridge.errors import RWarning
 from rbridge.runtime.messages import Reply, Request, named_arguments
@@ -105,9 +106,14 @@ def call(function: str, /, *args: Any, seed: int | None = None, **kwargs: Any) -
         *(to_node(value, key) for key, value in kwargs.items()),
     )
     arguments = RList(values, {"names": strings(*[""] * len(args), *kwargs)})
-    return run(
-        "call_function",
-        {"name": name, "package": package or None, "arguments": arguments},
-        packages=[package] if package and package != "base" else [],
-        seed=seed,
-    )
+    models = [value for value in (*args, *kwargs.values()) if hasattr(type(value), "r_aliases")]
+    aliases = {name: alias for model in models for name, alias in model.r_aliases().items()}
+    sent = {
+        "name": name,
+        "package": package or None,
+        "arguments": apply_aliases(arguments, aliases),
+    }
+    packages = (package,) if package and package != "base" else ()
+    reply = execute(Request("call_function", named_arguments(sent), packages, check_seed(seed)))
+    emit_warnings(reply.warnings)
+    return from_node(restore_names(reply.value, aliases))

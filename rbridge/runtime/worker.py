@@ -44,6 +44,7 @@ class Worker:
     def run(self, request: Request, cancelled: threading.Event | None = None) -> Reply:
         """Raises R's error, or stops the worker and raises if the wait is cut short."""
         prefix = self.process.folder / f"transfer{next(self._transfers)}"
+        answer: dict[str, Any] = {}
         try:
             message = self._write(request, prefix)
             try:
@@ -57,6 +58,8 @@ class Worker:
                 raise _as_exception(answer["error"], answer["warnings"])
             value = wire.read(answer["value"], Path(f"{prefix}-out"))
         finally:
+            if not answer.get("is_reusable", True):
+                self.process.stop()
             for path in self.process.folder.glob(f"{prefix.name}-*"):
                 path.unlink(missing_ok=True)
         return Reply(value, tuple(answer["warnings"]), request.seed, _session(answer["session"]))

@@ -86,7 +86,7 @@ class Workspace:
             code = Path(path).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             raise ValueError(f"{path} is not UTF-8 ({error}). Save it again as UTF-8.") from None
-        self._evaluate(code, Path(path).name, seed)
+        self._evaluate(code, os.path.relpath(path), seed)
 
     @property
     def plots(self) -> list[RPlot]:

@@ -75,7 +75,7 @@ COLUMNS = {
     "date": (series([dt.date(1969, 12, 31), None]), "as.Date(c('1969-12-31', NA))"),
     "naive time": (
         series(pd.to_datetime(["2020-01-01 12:00:01.5", None])),
-        f".POSIXct(c({UTC_NOON} + 1.5, NA), '')",
+        f".POSIXct(c({UTC_NOON} + 1.5, NA), 'Etc/Universal')",
     ),
     "zoned time": (
         series([pd.Timestamp("2020-01-01 13:00", tz="Europe/Paris")]),
@@ -227,7 +227,7 @@ def test_labels_come_back():
     assert (two_way.index.name, two_way.columns.name, two_way.loc["8", "0"]) == ("cyl", "am", 12)
     assert from_r("Titanic").loc["Crew", "Male", "Adult", "No"] == 670
     assert from_r("mtcars").loc["Valiant", "wt"] == 3.46
-    assert from_r("cars[c(3, 5), ]").index.tolist() == [2, 4]
+    assert from_r("cars[c(3, 5), ]").index.tolist() == ["3", "5"]
     assert from_r("Nile").loc[1871] == 1120
     assert list(from_r("aggregate(mpg ~ am, mtcars, range)")) == ["am", "mpg.1", "mpg.2"]
     assert from_r("cars[0, ]").shape == (0, 2)

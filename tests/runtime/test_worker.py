@@ -202,12 +202,27 @@ def test_no_call_changes_the_next(tmp_path, monkeypatch):
     before = rb.call("deparse1", state)
     meddling = """{
         options(contrasts = c('contr.sum', 'contr.sum')); library(splines); plot(1)
-        RNGkind('Wichmann-Hill'); leftover <<- 1; Sys.setlocale('LC_COLLATE', 'C')
+        RNGkind('Wichmann-Hill'); leftover <<- 1
     }"""
     rb.call("identity", rb.RCode(meddling))
     assert rb.call("deparse1", state) == before
     assert rb.call("sort", ["Treated", "control"]).tolist() == ["control", "Treated"]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "meddling",
+    [
+        "Sys.setlocale('LC_CTYPE', 'C')",
+        "icuSetCollate(locale = 'ASCII')",
+        "{library(parallel); options(mine = 1); sink(nullfile())}",
+    ],
+)
+def test_what_cannot_be_put_back_costs_the_worker(meddling):
+    state = rb.RCode("list(Sys.getlocale(), sort(c('B', 'a')), getOption('mine'), sink.number())")
+    before = rb.call("deparse1", state)
+    rb.call("is.null", rb.RCode(meddling))
+    assert rb.call("deparse1", state) == before
 
 
 def test_r_follows_pythons_working_folder(tmp_path, monkeypatch):

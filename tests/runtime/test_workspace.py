@@ -124,3 +124,42 @@ def test_death_says_that_the_state_is_gone():
             r.run("x <- 1; quit()")
         with pytest.raises(rb.RCrashError, match="state is gone"):
             r["x"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "n <- nrow(d); fit <- glm(carb ~ wt, poisson, transform(d, n = hp), offset = log(n))",
+        "wt <- 100; fit <- lm(mpg ~ log(wt), d)",
+        "e <- transform(d, cyl = factor(cyl, c(8, 4, 6))); fit <- lm(mpg ~ as.numeric(cyl), e)",
+        "knots <- c(2.5, 3.5); fit <- lm(mpg ~ splines::ns(wt, knots = knots), d)",
+    ],
+)
+def test_from_r_tells_columns_from_the_scripts_constants(code, r):
+    r["d"] = cars = dataset("datasets", "mtcars")
+    r.run(f"{code}; expected <- unname(predict(fit, eval(fit$call$data)[1:3, ]))")
+    assert_same_bits(rb.stats.from_r(r["fit"]).predict(cars.assign(n=cars.hp)[:3]), r["expected"])
+
+
+def test_a_script_is_the_main_program_and_may_end_with_quit(r, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = "if (sys.nframe() == 0) own <- tail(commandArgs(), 1); quit(save = 'no'); own <- 0"
+    (tmp_path / "main.R").write_text(script)
+    r.source(tmp_path / "main.R")
+    assert r["own"] == "--file=main.R"
+
+
+def test_times_hold_when_a_script_sets_its_zone(r):
+    r["naive"] = naive = pd.Timestamp("2020-01-01 02:00")
+    r.run("Sys.setenv(TZ = 'America/New_York'); shown <- format(naive); local <- as.POSIXct(shown)")
+    assert (r["naive"], r["shown"]) == (naive, str(naive))
+    assert r["local"] == naive.tz_localize("America/New_York")
+    r.run("Sys.setenv(TZ = 'UTC')")
+
+
+def test_reading_a_plot_object_draws_nothing(r):
+    r.run("p <- lattice::xyplot(dist ~ speed, cars); graphics.off()")
+    n_plots = len(r.plots)
+    assert r["p"].r_class == ("trellis",)
+    r.run("unlink(dir(tempdir(), full.names = TRUE), recursive = TRUE); plot(1)")
+    assert len(r.plots) == n_plots + 1

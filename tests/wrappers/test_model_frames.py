@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import rbridge as rb
+from rbridge.convert.formula import variables
 from rbridge.stats import lm
 from rbridge.wrappers._shared import backtick
-from rbridge.wrappers._shared.formula import variables
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset
 
 
@@ -46,7 +46,7 @@ def test_any_storage_gives_the_same_fit(data):
     assert lm("y ~ x + g", odd_elsewhere, seed=1) == clean
 
 
-@pytest.mark.parametrize("name", [*HOSTILE_NAMES, "if", "1st", "X1_a.b_"])
+@pytest.mark.parametrize("name", [*HOSTILE_NAMES, "if", "1st", "TRUE"])
 def test_odd_names_and_levels_come_back_unchanged(name, data):
     odd = data.assign(g=np.where(data.g == "Treated", f"z{name}", "a")).rename(columns={"x": name})
     fit = lm(f"y ~ log({backtick(name)}) + g", odd)
@@ -147,3 +147,50 @@ def test_export_overwrites_nothing(data, tmp_path):
     with pytest.raises(FileExistsError):
         lm("y ~ x", data).export_script(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_subtracted_column_blocks_neither_fit_nor_prediction(data):
+    fit = lm("y ~ . - id - notes", data.assign(id=data.index.astype(str), notes=[{}] * 32))
+    assert_same_bits(fit.predict(data), lm("y ~ x + g", data).predict(data))
+
+
+def test_text_is_never_taken_for_its_codes(data):
+    with pytest.raises(ValueError, match=r"ifelse\(\) would take its codes"):
+        lm("y ~ ifelse(log(x) > 5, g, 'low')", data)
+    assert len(lm("y ~ ifelse(x > 150, as.character(g), 'low')", data).coefficients) == 3
+    assert len(lm("y ~ ifelse('control' == g, x, 0)", data).coefficients) == 2
+
+
+def test_a_comment_does_not_swallow_the_offset(data):
+    fit = lm("y ~ g # the main model", data, offset="x")
+    assert_same_bits(
+        fit.coefficients["estimate"], lm("I(y - x) ~ g", data).coefficients["estimate"]
+    )
+
+
+def test_odd_names_work_in_r_args_calls_and_anova(data):
+    odd = data.rename(columns={"g": "my g", "y": "my y"})[["x", "my g", "my y"]]
+    fit = lm("`my y` ~ .", odd, r_args={"contrasts": {"my g": "contr.sum"}})
+    assert list(rb.call("coef", fit).index) == ["(Intercept)", "x", "my g1"]
+    assert_same_bits(rb.call("predict", fit, newdata=odd), fit.predict(odd))
+    assert list(rb.stats.anova(lm("`my y` ~ x", odd), fit).table["df_residual"]) == [30, 29]
+    with pytest.raises(ValueError, match="models of one outcome"):
+        rb.stats.anova(lm("log(`my y`) ~ x", odd), fit)
+
+
+def test_naive_times_do_not_pass_for_zoned_ones(data):
+    data["t"] = pd.to_datetime(data.x, unit="h")
+    fit = lm("y ~ t", data.assign(t=data.t.dt.tz_localize("Asia/Tokyo")))
+    with pytest.raises(TypeError, match="'zoned time' in the fit"):
+        fit.predict(data)
+
+
+def test_warnings_that_quote_rows_are_capped_and_stay_out_of_a_file_without_rows(data, tmp_path):
+    with pytest.warns(rb.RWarning):
+        fit = rb.stats.glm("y ~ x", data.assign(y=np.arange(32) + 0.123), family="poisson")
+    assert (fit.warnings[0], fit.warnings[-1]) == (
+        "non-integer x = 0.123000",
+        "R gave 12 more warnings.",
+    )
+    fit.save(tmp_path / "fit.rbridge", include_rows=False)
+    assert "123000" not in rb.load(tmp_path / "fit.rbridge").model_dump_json()

@@ -1,5 +1,6 @@
 """What wrappers and methods share. docs/architecture.md shows how the parts fit."""
 
+from rbridge.convert.formula import backtick
 from rbridge.wrappers._shared.columns import ModelColumns, pick_column
 from rbridge.wrappers._shared.fitting import (
     Answer,
@@ -13,7 +14,6 @@ from rbridge.wrappers._shared.fitting import (
     r_arguments,
     r_code,
 )
-from rbridge.wrappers._shared.formula import backtick
 from rbridge.wrappers._shared.frame import ModelFrame, row_values, with_offset
 from rbridge.wrappers._shared.model import Model
 

@@ -1,7 +1,6 @@
 """What a model remembers of its columns, so that new data is coded as the old was."""
 
 import difflib
-import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
@@ -10,13 +9,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rbridge.convert import RCode, as_frame
-from rbridge.convert.columns import convert_column, level_label
-from rbridge.convert.nodes import Node, RList, Vector, attribute, strings, transform
+from rbridge.convert.aliases import text_restorer
+from rbridge.convert.columns import NAIVE_ZONE, convert_column, level_label
+from rbridge.convert.formula import backtick, rename_variables
+from rbridge.convert.nodes import RList, Vector, attribute, strings
 from rbridge.convert.to_r import frame_node
 from rbridge.results import PerRow, Record
-from rbridge.wrappers._shared.formula import backtick, rename_variables
 
-Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time", "duration", "any"]
+Kind = Literal[
+    "number",
+    "logical",
+    "text",
+    "factor",
+    "ordered",
+    "date",
+    "time",
+    "zoned time",
+    "duration",
+    "any",
+    "optional",
+    "unused",
+]
+OFFSET_COLUMN = "(offset)"
 
 _KINDS_BY_CLASS: dict[str, Kind] = {
     "rbridge_text": "text",
@@ -31,9 +45,18 @@ _FACTOR_CLASSES = {"text": ["rbridge_text"], "factor": ["factor"], "ordered": ["
 
 
 def kind_of(values: Vector) -> Kind:
+    if attribute(values, "tzone") not in ([], [NAIVE_ZONE]):
+        return "zoned time"
     if r_class := attribute(values, "class"):
         return _KINDS_BY_CLASS[r_class[0]]
     return _KINDS_BY_TYPE.get(values.r_type, "number")
+
+
+def with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """So that picking thousands of numbered columns by name stays quick."""
+    if all(isinstance(label, str) for label in frame.columns):
+        return frame
+    return frame.set_axis([str(label) for label in frame.columns], axis="columns")
 
 
 def pick_column(frame: pd.DataFrame, name: str, where: str = "data") -> pd.Series:
@@ -50,6 +73,8 @@ def pick_column(frame: pd.DataFrame, name: str, where: str = "data") -> pd.Serie
     hint = f" The nearest is {by_folded[nearest[0]]!r}." if nearest else ""
     if name in frame.index.names:
         hint = " It is in the index; use .reset_index()."
+    elif name == OFFSET_COLUMN:
+        hint = " The fit's offset was an array, so give each new row's offset in that column."
     elif name in ("T", "F"):
         hint += " For a boolean, write TRUE or FALSE."
     raise ValueError(f"{where} has no column {name!r}.{hint}")
@@ -87,39 +112,18 @@ class ModelColumns(Record):
 
     def restore_text(self, text: str, *, as_code: bool = False) -> str:
         """R's output with the real names back; in backticks where it is code."""
-        names = {alias: name for name, alias in self.aliases().items()}
-        if not names:
-            return text
-        spell = backtick if as_code else str
-        return re.sub("|".join(map(re.escape, names)), lambda found: spell(names[found[0]]), text)
-
-    def restore(self, node: Node) -> Node:
-        """The same for every label and string in a reply."""
-        if not (aliases := self.aliases()):
-            return node
-        names = {alias: name for name, alias in aliases.items()}
-        pattern = re.compile("|".join(map(re.escape, names)))
-
-        def restore_strings(part: Node) -> Node:
-            if not isinstance(part, Vector) or part.r_type != "character":
-                return part
-            restored = [
-                text and pattern.sub(lambda found: names[found[0]], text)
-                for text in part.values.to_pylist()
-            ]
-            return Vector(pa.array(restored, part.values.type), part.attributes)
-
-        return transform(node, restore_strings)
+        return text_restorer(self.aliases(), backtick if as_code else str)(text)
 
     def new_data(
         self, data: Any, names: Iterable[str] | None = None, *, new_levels: Collection[str] = ()
     ) -> tuple[RList, pd.Index]:
         """New rows for R, and their index. Only columns in `new_levels` may hold unseen levels."""
-        frame = as_frame(data)
+        frame = with_text_labels(as_frame(data))
         by_name = {column.name: column for column in self.columns}
         coded = {
             by_name[name].alias: _code_like(by_name[name], frame, name in new_levels)
             for name in (self.predictors if names is None else names)
+            if by_name[name].kind != "optional" or name in frame
         }
         if not len(frame):
             raise ValueError("data has no rows.")
@@ -133,12 +137,14 @@ class ModelColumns(Record):
 
 
 def _code_like(column: Column, frame: pd.DataFrame, allow_new: bool) -> Vector:
+    if column.kind == "unused":
+        return Vector(pa.repeat(0.0, len(frame)))
     series = pick_column(frame, column.name)
     if column.kind in _FACTOR_CLASSES:
         return _code_levels(column, series, allow_new)
     values = convert_column(series, f"Column {column.name!r}")
     kind = kind_of(values)
-    if column.kind in ("any", kind):
+    if column.kind in ("any", "optional", kind):
         return values
     only_missing = values.values.null_count == len(series)
     if column.kind == "number" and only_missing:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rbridge._version import __version__
 from rbridge.convert import RCode, RObject, digest, from_node, to_node
+from rbridge.convert.aliases import apply_aliases, restore_names
 from rbridge.convert.nodes import RList, attribute
 from rbridge.errors import RError
 from rbridge.results import Provenance
@@ -118,7 +119,7 @@ def ask_r(
     call = function
     if isinstance(reply.value, RList) and "call" in (names := attribute(reply.value, "names")):
         call = columns.restore_text(from_node(reply.value.items[names.index("call")]), as_code=True)
-    value = from_node(columns.restore(reply.value))
+    value = from_node(restore_names(reply.value, columns.aliases()))
     return Answer(value, warnings, reply.seed, reply.session, call)
 
 
@@ -152,7 +153,9 @@ def fit_model(
     **extra: Any,
 ) -> Fitted:
     """Call `function(arguments, ...)`, whose reply starts with R's `model_entries(fit)`."""
-    sent = {"arguments": arguments, **extra}
+    # r_args may name columns too, as in {"contrasts": {"my group": "contr.sum"}}.
+    items = tuple(apply_aliases(item, frame.columns.aliases()) for item in arguments.items)
+    sent = {"arguments": RList(items, arguments.attributes), **extra}
     try:
         answer = ask_r(function, sent, packages=packages, seed=seed, columns=frame.columns)
     except RError as error:

@@ -1,22 +1,40 @@
 """The columns of the caller's frame that one model uses, checked and ready for R."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rbridge.convert import RCode, as_frame
+from rbridge.convert.aliases import alias_for
 from rbridge.convert.columns import convert_column
+from rbridge.convert.formula import (
+    backtick,
+    only_subtracted,
+    split_sides,
+    variables,
+    whole_arguments,
+    without_comments,
+)
 from rbridge.convert.nodes import RList, Vector, attribute
 from rbridge.convert.to_r import as_pandas, column_names, frame_node
-from rbridge.wrappers._shared.columns import Column, ModelColumns, kind_of, pick_column
-from rbridge.wrappers._shared.formula import backtick, is_syntactic, split_sides, variables
+from rbridge.wrappers._shared.columns import (
+    OFFSET_COLUMN,
+    Column,
+    ModelColumns,
+    kind_of,
+    pick_column,
+    with_text_labels,
+)
 from rbridge.wrappers._shared.text import text_as_factor
 
-OFFSET_COLUMN = "(offset)"
+# Given a factor where they expect text, these return its integer codes without a word.
+_TAKE_CODES = {"ifelse", "c", "cbind", "replace", "as.numeric", "as.integer", "as.double"}
 # Names that a formula may take from R, unless the frame has them.
 _FROM_R = re.compile(r"pi|contr\.(treatment|sum|helmert|poly|SAS)")
 
@@ -25,22 +43,34 @@ class ModelFrame:
     """`data` is for R, `index` labels per-row outputs, and `columns` goes on the result."""
 
     def __init__(
-        self, data: Any, names: Iterable[str], predictors: Iterable[str] | None = None
+        self,
+        data: Any,
+        names: Iterable[str],
+        predictors: Iterable[str] | None = None,
+        unused: Collection[str] = (),
     ) -> None:
         self.source = as_frame(data)
         self.index = self.source.index
+        labelled = with_text_labels(self.source)
         names = list(dict.fromkeys(map(str, names)))
-        converted = {name: model_column(pick_column(self.source, name), name) for name in names}
+        converted = {
+            name: (_placeholder if name in unused else model_column)(
+                pick_column(labelled, name), name
+            )
+            for name in names
+        }
         if not len(self.source):
             raise ValueError("data has no rows.")
+        levels = {name: tuple(attribute(values, "levels")) for name, values in converted.items()}
+        labels = "\n".join(chain(names, *levels.values()))
         columns = tuple(
             Column(
                 name=name,
-                alias=alias,
-                kind=kind_of(converted[name]),
-                levels=tuple(attribute(converted[name], "levels")),
+                alias=alias_for(name, labels),
+                kind="unused" if name in unused else kind_of(converted[name]),
+                levels=levels[name],
             )
-            for name, alias in zip(names, _aliases(names, converted.values()), strict=True)
+            for name in names
         )
         needed = names if predictors is None else dict.fromkeys(map(str, predictors))
         self.columns = ModelColumns(columns=columns, predictors=tuple(needed))
@@ -69,7 +99,15 @@ class ModelFrame:
             predictors = [name for name in everything if name in right or name not in left]
             left, right = [*everything, *named], predictors
         others = [name for text in also if text for name in _columns_in(text, frame)]
-        used = cls(frame, [name for name in (*left, *right, *others) if name != "."], right)
+        names = [name for name in (*left, *right, *others) if name != "."]
+        used = cls(frame, names, right, only_subtracted(formula) - set(others))
+        for name, function in whole_arguments(formula):
+            if function in _TAKE_CODES and name in names and used.columns[name].kind == "text":
+                raise ValueError(
+                    f"Column {name!r} is text, which is a factor in a model, so {function}() would "
+                    f"take its codes. Write as.character({backtick(name)}), or make it a "
+                    "categorical if the codes are meant."
+                )
         used.require_complete_rows([*left, *right])
         return used
 
@@ -138,6 +176,11 @@ def model_column(series: pd.Series, name: str) -> Vector:
     return text_as_factor(values.values, name) if values.r_type == "character" else values
 
 
+def _placeholder(series: pd.Series, name: str) -> Vector:
+    """R needs a subtracted column, but only to drop the rows where it is missing."""
+    return Vector(pa.array(np.zeros(len(series)), mask=series.isna().to_numpy()))
+
+
 def with_offset(formula: str, data: Any, offset: Any) -> tuple[str, Any]:
     """Move an `offset=` argument into the formula. An array becomes the column "(offset)".
 
@@ -146,6 +189,7 @@ def with_offset(formula: str, data: Any, offset: Any) -> tuple[str, Any]:
     """
     if offset is None or not isinstance(formula, str):
         return formula, data
+    formula = without_comments(formula)
     if not isinstance(offset, str):
         frame = as_frame(data)
         data = frame.assign(**{OFFSET_COLUMN: row_values(frame, offset, "offset").array})
@@ -192,17 +236,3 @@ def _refuse_unquoted(fragment: str, text: str, present: set[str]) -> None:
                 f"data has no column {fragment!r}. In a formula, write the column {name!r} as "
                 f"{backtick(name)}."
             )
-
-
-def _aliases(names: Sequence[str], columns: Iterable[Vector]) -> list[str]:
-    """R-safe names that occur in no other name or level, so they can be swapped back in output."""
-    if all(map(is_syntactic, names)):
-        return list(names)
-    labels = "\n".join([*names, *(level for c in columns for level in attribute(c, "levels"))])
-    prefix = "X"
-    while re.search(rf"{prefix}\d+_", labels):
-        prefix += "X"
-    return [
-        name if is_syntactic(name) else f"{prefix}{n}_{re.sub('[^A-Za-z0-9]+', '.', name)[:30]}_"
-        for n, name in enumerate(names, 1)
-    ]

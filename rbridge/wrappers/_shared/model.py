@@ -21,6 +21,10 @@ class Model(Result):
         """What R receives when this result is passed to `rb.call` or a workspace."""
         return self.r_model
 
+    def r_aliases(self) -> dict[str, str]:
+        """The names in the R model of those columns whose own names R cannot read."""
+        return self.columns.aliases()
+
     def export_script(self, folder: str | os.PathLike[str]) -> Path:
         """Write the data and an `analysis.R` that repeats the fit without rbridge.
 

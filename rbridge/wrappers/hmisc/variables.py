@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.convert.formula import variables
 from rbridge.convert.nodes import Vector, attribute
 from rbridge.convert.to_r import column_names
 from rbridge.wrappers._shared import backtick
-from rbridge.wrappers._shared.formula import variables
 from rbridge.wrappers._shared.frame import model_column
 
 _NAME = r"`(?:\\.|[^`\\])*`|[\w.]+"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbridge.convert import RCode, as_frame
+from rbridge.convert.formula import is_syntactic, rename_variables, split_sides, variables
 from rbridge.wrappers._shared import (
     Fitted,
     ModelFrame,
@@ -14,7 +15,6 @@ from rbridge.wrappers._shared import (
     r_arguments,
     with_offset,
 )
-from rbridge.wrappers._shared.formula import is_syntactic, rename_variables, split_sides, variables
 
 Formula = str | Sequence[str]
 

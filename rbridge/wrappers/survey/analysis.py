@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from rbridge.convert import RCode
+from rbridge.convert.formula import rename_variables, variables
 from rbridge.results import Stats
 from rbridge.wrappers._shared import Fitted, Model, ModelFrame, fit_model, r_arguments
-from rbridge.wrappers._shared.formula import rename_variables, variables
 from rbridge.wrappers.survey.design import PACKAGES, Design
 from rbridge.wrappers.survey.sampling import Variables, one_sided
 

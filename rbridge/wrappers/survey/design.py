@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RObject, as_frame, digest, to_node
+from rbridge.convert.formula import variables
 from rbridge.results import Summary
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import (
@@ -20,7 +21,6 @@ from rbridge.wrappers._shared import (
     r_arguments,
     row_values,
 )
-from rbridge.wrappers._shared.formula import variables
 from rbridge.wrappers.survey.margins import complete_columns, read_margins
 from rbridge.wrappers.survey.sampling import Variables, one_sided, sampling_frame
 

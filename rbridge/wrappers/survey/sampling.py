@@ -8,11 +8,11 @@ import pandas as pd
 
 from rbridge.convert import RCode
 from rbridge.convert.columns import convert_column
+from rbridge.convert.formula import is_syntactic, rename_variables, variables
 from rbridge.convert.nodes import RList, Vector
 from rbridge.convert.to_r import frame_node
 from rbridge.wrappers._shared import backtick, pick_column, row_values
 from rbridge.wrappers._shared.columns import kind_of
-from rbridge.wrappers._shared.formula import is_syntactic, rename_variables, variables
 
 Variables = str | Sequence[str]
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from rbridge.convert.formula import variables
 from rbridge.wrappers._shared import check_choice
-from rbridge.wrappers._shared.formula import variables
 from rbridge.wrappers.survey.analysis import analyse, formulas_for
 from rbridge.wrappers.survey.design import Design
 from rbridge.wrappers.survey.results import SurveyTable, SurveyTest

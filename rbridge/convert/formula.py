@@ -68,3 +68,43 @@ def split_sides(formula: str) -> tuple[str, str]:
     masked = _TOKENS.sub(lambda token: " " * len(token[0]), formula)
     tilde = masked.find("~")
     return (formula[:tilde], formula[tilde + 1 :]) if tilde >= 0 else ("", formula)
+
+
+def without_comments(formula: str) -> str:
+    return _TOKENS.sub(lambda token: "" if token[0].startswith("#") else token[0], formula)
+
+
+def _in_context(formula: str) -> Iterator[tuple[str, str | None, str, str]]:
+    """Each variable, with the function whose brackets hold it and the symbols on either side."""
+    formula = without_comments(formula)
+    masked = _TOKENS.sub(lambda token: "x" * len(token[0]), formula)
+    masked = re.sub(r"[=!<>]=", "<<", masked)
+    enclosing: list[str] = []
+    position = 0
+    for token, name in _occurrences(formula):
+        for bracket in re.finditer(r"(x*)\s*\(|\)", masked[position : token.start()]):
+            if bracket[0] != ")":
+                enclosing.append(formula[position + bracket.start(1) : position + bracket.end(1)])
+            elif enclosing:
+                enclosing.pop()
+        before = masked[position : token.start()].rstrip()[-1:]
+        position = token.end()
+        after = masked[position : position + 80].lstrip()[:1]
+        yield name, enclosing[-1] if enclosing else None, before, after
+
+
+def only_subtracted(formula: str) -> set[str]:
+    """The variables that occur only as in `y ~ . - id`."""
+    subtracted: set[str] = set()
+    used: set[str] = set()
+    for name, function, before, after in _in_context(formula):
+        is_removed = function is None and before == "-" and after in ("", "+", "-")
+        (subtracted if is_removed else used).add(name)
+    return subtracted - used
+
+
+def whole_arguments(formula: str) -> Iterator[tuple[str, str]]:
+    """Each variable that is by itself an argument of a function, and that function."""
+    for name, function, before, after in _in_context(formula):
+        if function and before in ("(", ",", "=") and after in (",", ")"):
+            yield name, function
