@@ -87,12 +87,12 @@ def test_odd_names_in_gamm_and_knots(air):
 def test_gamm_lines_up_weights_and_rows_that_lack_a_group(air):
     air.loc[::7, "month"] = None
     options = {"random": {"month": "~1"}, "weights": "Day"}
-    fit = gamm("Ozone ~ s(Wind, k=4) + ns(Temp, 2)", air, **options)
+    fit = gamm("Ozone ~ s(Wind, k=4) + bs(Temp)", air, **options)
     complete = air.dropna(subset=["Ozone", "month"])
     assert fit.stats.n_dropped == len(air) - len(complete)
     assert fit.normalized_residuals.dropna().index.equals(complete.index)
     assert_allclose(fit.predict(complete), fit.fitted_values.dropna())
-    expected = gamm("Ozone ~ s(Wind, k=4) + ns(Temp, 2)", complete, **options)
+    expected = gamm("Ozone ~ s(Wind, k=4) + bs(Temp)", complete, **options)
     assert_allclose(fit.fitted_values.dropna(), expected.fitted_values, rtol=1e-6)
 
 

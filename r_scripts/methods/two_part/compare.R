@@ -13,11 +13,9 @@ two_part_compare <- function(data, design, sets, null_draws, clusters = NULL) {
     tests <- Map(two_part_nested_test, parts, names(parts), MoreArgs = list(data, design))
     tests <- do.call(rbind, tests)
     tests$p_value_searched <- two_part_searched_p(data, design, cuts, clusters, null_draws)
+    effects <- Map(two_part_group_effects, names(targets), targets, MoreArgs = list(parts, grouped))
     list(
-      tests = tests, targets = lapply(targets, I),
-      effects = do.call(rbind, unname(Map(two_part_group_effects, names(targets), targets,
-        MoreArgs = list(parts, grouped)
-      ))),
+      tests = tests, targets = lapply(targets, I), effects = do.call(rbind, unname(effects)),
       recycled = two_part_recycle(parts, grouped, design, targets)
     )
   })
@@ -69,9 +67,9 @@ two_part_group_effects <- function(variable, values, parts, data) {
     if (is.na(term)) {
       return(matrix(NA_real_, length(values), 2L))
     }
-    own <- attr(stats::model.matrix(part$model), "assign") == term
+    own <- names(stats::coef(part$model))[attr(stats::model.matrix(part$model), "assign") == term]
     printed <- stats::coef(summary(part$model))
-    printed <- printed[match(names(stats::coef(part$model))[own], rownames(printed)), , drop = FALSE]
+    printed <- printed[match(own, rownames(printed)), , drop = FALSE]
     step <- if (is.numeric(values)) diff(values) else 1
     cbind(c(0, step * printed[, 1L]), c(NA, printed[, 4L]))
   })

@@ -21,14 +21,13 @@ two_part_space <- function(data, design, shape, min_share, allowed = NULL) {
   for (name in names(design$parts)) {
     rows <- which(two_part_in(name, data, design))
     frame <- stats::model.frame(two_part_plain_formula(name, design, NULL), data[rows, ])
+    covariates <- unname(stats::model.matrix(stats::terms(frame), frame))
     bin <- findInterval(x[rows], points)
     space$parts[[name]] <- list(
       rows = rows, x = scaled(x[rows]), y = unname(stats::model.response(frame)), bin = bin,
       above = outer(seq_along(points), sort(unique(bin)), "<=") + 0,
       family = two_part_family(name, design),
-      base = cbind(
-        if (shape == "bend") scaled(x[rows]), unname(stats::model.matrix(stats::terms(frame), frame))
-      )
+      base = cbind(if (shape == "bend") scaled(x[rows]), covariates)
     )
     below <- findInterval(points, sort(x[rows]), left.open = TRUE)
     beyond <- length(rows) - if (shape == "bend") findInterval(points, sort(x[rows])) else below
@@ -63,7 +62,8 @@ two_part_fit_at <- function(part, space, chosen) {
 # The candidates' columns, transposed, times `values`.
 two_part_cross <- function(part, space, values) {
   above <- function(v) part$above %*% rowsum(v, part$bin)
-  if (space$shape == "step") above(values) else above(values * part$x) - space$scaled * above(values)
+  steps <- above(values)
+  if (space$shape == "step") steps else above(values * part$x) - space$scaled * steps
 }
 
 two_part_linearise <- function(part, space, fit) {

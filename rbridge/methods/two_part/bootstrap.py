@@ -22,7 +22,7 @@ def replicate(
         return [], ()
     outcomes = jobs.run(
         function,
-        [{}] * n,
+        [{}] * int(n),
         label=label,
         shared=design.for_r() | own,
         packages=design.packages,

@@ -8,10 +8,11 @@ import pandas as pd
 
 from rbridge.convert.columns import level_label
 from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
-from rbridge.methods.two_part.design import TwoPartDesign, check_count, finite_numbers
+from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
 from rbridge.methods.two_part.thresholds import ThresholdSearch, group_labels
 from rbridge.results import Result, Stats, Summary
 from rbridge.runtime.jobs import Jobs
+from rbridge.wrappers._shared.xy import check_count
 
 Cuts = Sequence[float] | ThresholdSearch
 
@@ -75,8 +76,8 @@ def compare(
 ) -> ThresholdComparison:
     if not isinstance(cuts, Mapping) or not cuts:
         raise TypeError("cuts must name each set of cut points, such as {'guideline': [55]}.")
-    check_count(bootstrap, "bootstrap", 2, or_zero=True)
-    check_count(null_draws, "null_draws", 19)
+    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
+    check_count(null_draws, "null_draws", least=19)
     sets = {str(name): _checked(str(name), given, design) for name, given in cuts.items()}
     seed = jobs.seed(seed)
     sent = [{"cuts": points} for points in sets.values()]
@@ -118,7 +119,9 @@ def compare(
         tests=pd.concat(
             {name: one["tests"] for name, one in replies.items()}, names=["cuts", "part"]
         ),
-        groups=pd.DataFrame(effects, index, _EFFECTS).astype({"n": int}).join(recycled),
+        groups=pd.concat(
+            [pd.DataFrame(effects, index, _EFFECTS).astype({"n": int}), recycled], axis=1
+        ),
         stats=ThresholdComparisonStats(
             n_obs=len(design.rows),
             n_dropped=design.n_dropped,

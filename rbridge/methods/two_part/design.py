@@ -1,6 +1,5 @@
 """What is modelled, and the complete rows that it is modelled on."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -138,13 +137,6 @@ def make_design(
     )
 
 
-def check_count(value: object, argument: str, least: int, *, or_zero: bool = False) -> None:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not whole or not (int(value) >= least or (or_zero and value == 0)):  # type: ignore[call-overload]
-        zero = "0 or " if or_zero else ""
-        raise ValueError(f"{argument} must be {zero}a whole number from {least}, not {value!r}.")
-
-
 def finite_numbers(values: Any, argument: str) -> np.ndarray:
     array = np.atleast_1d(np.asarray(values))
     if array.ndim != 1 or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
@@ -178,4 +170,5 @@ def _zeros_and_ones(outcome: pd.Series, kind: str) -> pd.Series:
             f"The outcome {outcome.name!r} must have two values for family='binomial', but has "
             f"{len(values)}."
         )
-    return (outcome == values[1]).astype(float)
+    is_later: pd.Series = outcome == values[1]
+    return is_later.astype(float)

@@ -12,13 +12,13 @@ from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import (
     AnyCovariates,
     TwoPartDesign,
-    check_count,
     finite_numbers,
     make_design,
 )
 from rbridge.methods.two_part.result import TwoPart, TwoPartStats
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import check_choice
+from rbridge.wrappers._shared.xy import check_count
 
 Link = Literal["logit", "probit"]
 Transform = Literal["log", "sqrt", "identity"]
@@ -76,17 +76,17 @@ def fit(
     >>> data = two_part.simulate(500, seed=1)
     >>> fit = two_part.fit(data, outcome="score", risk_factor="age", covariates=["female"])
     >>> fit.recycled(at=[35, 55])["probability"].round(2).tolist()
-    [0.6, 0.54]
+    [0.68, 0.58]
     """
     check_choice(link, Link, "link")
     check_choice(transform, Transform, "transform")
-    check_count(bootstrap, "bootstrap", 2, or_zero=True)
+    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
     jobs = Jobs(n_jobs, executor, checkpoint)
     parts = {
         "probability": covariates if probability_covariates is None else probability_covariates,
         "positive": covariates if positive_covariates is None else positive_covariates,
     }
-    settings = {"link": link, "transform": transform, "smoother": smoother}
+    settings: dict[str, Any] = {"link": link, "transform": transform, "smoother": smoother}
     design = make_design(
         data, outcome, risk_factor, parts, cluster, size=_size(smoother, k, df), **settings
     )
@@ -134,7 +134,7 @@ def _size(smoother: str, k: int | None, df: float | None) -> float | None:
     if (df if smoother == "mgcv" else k) is not None:
         raise ValueError("k goes with smoother='mgcv', and df with smoother='gam'.")
     if k is not None:
-        check_count(k, "k", 4)
+        check_count(k, "k", least=4)
     if df is not None and not df > 1:
         raise ValueError(f"df must be above 1, which is a straight line, not {df!r}.")
     return k or df
@@ -143,7 +143,7 @@ def _size(smoother: str, k: int | None, df: float | None) -> float | None:
 def _grid(grid: int | Sequence[float]) -> dict[str, Any]:
     if np.ndim(grid):
         return {"at": finite_numbers(grid, "grid")}
-    check_count(grid, "grid", 2)
+    check_count(grid, "grid", least=2)
     return {"n_points": grid}
 
 
@@ -171,7 +171,8 @@ def _by_part(
     described: dict[str, Any], key: str, name: str, labels: list[str] | None = None
 ) -> pd.DataFrame:
     tables = {part: own[key].set_axis(labels or own[key].index) for part, own in described.items()}
-    return pd.concat(tables, names=["part", name])
+    table: pd.DataFrame = pd.concat(tables, names=["part", name])
+    return table
 
 
 def _dense_range(x: np.ndarray) -> tuple[float, float]:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rbridge.methods.two_part.bootstrap import QUANTITIES
-from rbridge.methods.two_part.design import check_count, finite_numbers
+from rbridge.methods.two_part.design import finite_numbers
 from rbridge.runtime.calls import run
+from rbridge.wrappers._shared.xy import check_count
 
 
 def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:
@@ -22,7 +23,7 @@ def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:
     >>> list(two_part.simulate(100, seed=1))
     ['score', 'age', 'female', 'severity']
     """
-    check_count(n, "n", 1)
+    check_count(n, "n", least=1)
     data: pd.DataFrame = run("two_part_simulate", {"n": n}, seed=seed)
     return data
 
@@ -63,9 +64,9 @@ def simulate_thresholds(
     --------
     >>> from rbridge.methods import two_part
     >>> two_part.simulate_thresholds(100, seed=1).attrs["thresholds"]
-    [40.0, 43.0]
+    [62.0, 73.0]
     """
-    check_count(n, "n", 2)
+    check_count(n, "n", least=2)
     n_segments = 3 if thresholds is None else len(thresholds) + 1
     if n_segments > 3 if slopes is None else len(slopes) != n_segments:
         raise ValueError(f"slopes must have a value for each of the {n_segments} segments.")

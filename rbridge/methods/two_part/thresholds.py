@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rbridge.methods.two_part.bootstrap import replicate, stacked
-from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, check_count, make_design
+from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_design
 from rbridge.plots.two_part import plot_broken_lines
 from rbridge.results import Result, Stats, Summary
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import check_choice
+from rbridge.wrappers._shared.xy import check_count
 
 Family = Literal["gaussian", "binomial"]
 _MOST_THRESHOLDS = 10
@@ -136,7 +137,7 @@ def find_thresholds(
 def search(
     design: TwoPartDesign, jobs: Jobs, seed: int | None, bootstrap: int, **settings: Any
 ) -> ThresholdSearch:
-    check_count(bootstrap, "bootstrap", 2, or_zero=True)
+    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
     _check_settings(**settings)
     seed = jobs.seed(seed)
     answer = design.ask("two_part_thresholds", seed, **settings)
@@ -206,11 +207,9 @@ def _threshold_table(found: np.ndarray, replicates: list[np.ndarray]) -> pd.Data
 def _check_settings(
     n_thresholds: int | None, max_thresholds: int, min_share: float, alpha: float, null_draws: int
 ) -> None:
-    check_count(max_thresholds, "max_thresholds", 1)
-    check_count(n_thresholds or 0, "n_thresholds", 0)
-    check_count(null_draws, "null_draws", 19)
-    if max(max_thresholds, n_thresholds or 0) > _MOST_THRESHOLDS:
-        raise ValueError(f"At most {_MOST_THRESHOLDS} thresholds can be sought.")
+    check_count(max_thresholds, "max_thresholds", most=_MOST_THRESHOLDS)
+    check_count(n_thresholds or 0, "n_thresholds", least=0, most=_MOST_THRESHOLDS)
+    check_count(null_draws, "null_draws", least=19)
     if not 0 <= min_share < 0.5:
         raise ValueError(f"min_share must be from 0 to below 0.5, not {min_share!r}.")
     if not 1 / (null_draws + 1) <= alpha <= 1:

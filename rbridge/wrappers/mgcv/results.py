@@ -15,7 +15,7 @@ from rbridge.wrappers.mgcv.prediction import AdditivePredictor, Terms, choose_te
 
 Measure = Literal["worst", "observed", "estimate"]
 ResidualType = Literal[
-    "deviance", "pearson", "scaled.pearson", "working", "response", "martingale", "schoenfeld"
+    "deviance", "pearson", "scaled.pearson", "working", "response", "martingale", "score"
 ]
 
 _PLAIN_FIELDS = (
