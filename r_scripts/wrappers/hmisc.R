@@ -9,6 +9,7 @@ hmisc_fit <- function(arguments, repair) {
   check_arguments(names(arguments), quote(Hmisc::aregImpute))
   # aregImpute stops at a level without rows, which pandas keeps after every filter.
   arguments$data <- droplevels(arguments$data)
+  if (!is.null(arguments[["group"]])) arguments$group <- factor(arguments$group)
   # Passed as an argument, kclosest reaches model.frame and fails there.
   k <- arguments[["kclosest"]]
   arguments$kclosest <- NULL

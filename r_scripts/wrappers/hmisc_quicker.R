@@ -8,6 +8,7 @@ hmisc_quicker_copy <- function(kclosest, far) {
     # These would spell out every number as text.
     factor = hmisc_factor,
     table = function(x) if (is.factor(x)) table(x) else hmisc_counts(x),
+    unique = hmisc_enough_unique,
     # apply() would copy the matrix first. These functions only ever apply over columns.
     apply = function(x, margin, fun) {
       stopifnot(margin == 2L)
@@ -48,6 +49,13 @@ hmisc_quicker_copy <- function(kclosest, far) {
 # Left to itself, R lets discarded copies of the design matrix pile up to twice what is in use.
 hmisc_make_room <- function(n_cells) {
   if (n_cells > 2e7) gc(verbose = FALSE)
+}
+
+# These functions need all the distinct values only of categories, which are whole numbers.
+# Of other numbers they ask whether there are more values than knots.
+hmisc_enough_unique <- function(x) {
+  first <- unique(utils::head(x, 2000L))
+  if (is.numeric(x) && length(first) > 1000L && any(first != round(first))) first else unique(x)
 }
 
 hmisc_factor <- function(x) {

@@ -39,7 +39,8 @@ emit(list(
     match = "closest", constraint = list(Ozone = expression(abs(d$Temp - r$Temp) < 5))
   )),
   flchain = run(aregImpute(
-    ~ creatinine + age + kappa + lambda + sex, survival::flchain,
+    ~ creatinine + age + kappa + ratio + sex,
+    transform(survival::flchain, ratio = kappa / lambda),
     match = "closest", n.impute = 2, boot.method = "approximate bayesian"
   ))
 ))

@@ -27,7 +27,7 @@ CASES = {
     "knots": ("~ Ozone + Wind + Temp", "air", {"nk": [0, 3], "fweighted": 0.6, "r_args": {"B": 5}}),
     "constraint": (AIR, "air", CLOSEST | {"constraint": {"Ozone": "abs(d$Temp - r$Temp) < 5"}}),
     "flchain": (
-        "~ creatinine + age + kappa + lambda + sex",
+        "~ creatinine + age + kappa + ratio + sex",
         "flchain",
         CLOSEST | {"n_impute": 2, "boot_method": "approximate bayesian"},
     ),
@@ -40,6 +40,8 @@ def load(name):
     if name == "air":
         return dataset("datasets", "airquality")
     data = dataset("survival", name)
+    if name == "flchain":
+        data["ratio"] = data["kappa"] / data["lambda"]
     if name == "lung":
         data["ph.ecog"] = data["ph.ecog"].clip(upper=2).astype("category")
     return data.astype({"stage": "category"}) if name == "pbc" else data

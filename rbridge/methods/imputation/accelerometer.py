@@ -7,7 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
-from rbridge.methods.imputation.timeline import NHANES, Columns, Timeline, clock, labels, numbers
+from rbridge.methods.imputation.timeline import (
+    NHANES,
+    Columns,
+    Days,
+    Timeline,
+    clock,
+    labels,
+    numbers,
+)
 from rbridge.wrappers._shared import pick_column
 
 TIMES_OF_DAY = ("00-05", "06-11", "12-17", "18-23")
@@ -111,7 +119,7 @@ def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     frame = as_frame(minutes, "minutes")
     timeline = Timeline(frame, columns)
     flags = np.empty(len(frame), dtype=bool)
-    flags[timeline.order] = timeline.non_wear()
+    flags[timeline.order] = np.concatenate([days.non_wear() for days in timeline.blocks()])
     return pd.Series(flags, frame.index, name="non_wear")
 
 
@@ -125,8 +133,11 @@ def valid_days(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) ->
     [{'wear_minutes': 60, 'valid': False}]
     """
     timeline = Timeline(as_frame(minutes, "minutes"), columns)
-    day, index = timeline.person_days()
-    worn = np.bincount(day[timeline.worn()], minlength=len(index))
+    person, day = timeline.person_days()
+    index = pd.MultiIndex.from_arrays([timeline.people[person], timeline.days[day]])
+    worn = np.concatenate(
+        [np.add.reduceat(d.worn(), np.flatnonzero(d.starts())) for d in timeline.blocks()]
+    )
     return pd.DataFrame({"wear_minutes": worn, "valid": _is_valid(worn, hours)}, index)
 
 
@@ -159,24 +170,16 @@ def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd
     """
     frame = as_frame(minutes, "minutes")
     timeline = Timeline(frame, columns)
-    day, days = timeline.person_days()
-    worn = timeline.worn()
-    steps = numbers(frame, columns.steps)[timeline.order][worn]
-    steps[np.isnan(steps) & (timeline.counts[worn] == 0)] = 0
-    day = day[worn]
-    valid = _is_valid(np.bincount(day, minlength=len(days)), hours)
-    used = valid & (np.bincount(day[np.isnan(steps)], minlength=len(days)) == 0)
+    steps = numbers(frame, columns.steps)[timeline.order]
+    tallies = np.concatenate([_tally(days, steps[days.rows]) for days in timeline.blocks()])
+    valid = _is_valid(tallies[:, 0].sum(axis=1), hours)
+    used = valid & ~np.isnan(tallies[:, 1]).any(axis=1)
 
-    people, n_bands = timeline.people, len(CADENCE_BANDS)
-    owner = people.get_indexer(days.get_level_values(0))
-    counted = used[day]
-    steps = steps[counted]
-    cell = owner[day[counted]] * n_bands + _band(steps)
+    people, owner = timeline.people, timeline.person_days()[0]
     n_valid, n_used = (np.bincount(owner[flags], minlength=len(people)) for flags in (valid, used))
-    time, total = (
-        _ratio(np.bincount(cell, w, len(people) * n_bands).reshape(-1, n_bands), n_used[:, None])
-        for w in (None, steps)
-    )
+    sums = np.zeros((len(people), *tallies.shape[1:]))
+    np.add.at(sums, owner[used], tallies[used])
+    time, total = _ratio(sums, n_used[:, None, None]).transpose(1, 0, 2)
     names = [band.replace("-", "_").replace("+", "_up") for band in CADENCE_BANDS]
     return pd.DataFrame(
         {"valid_days": n_valid, "days_used": n_used, "steps_per_day": total.sum(axis=1)}
@@ -186,11 +189,20 @@ def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd
     )
 
 
+def _tally(days: Days, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By day: the worn minutes, then the steps, of each band. Unknown steps leave a NaN."""
+    day, worn, n_bands = np.cumsum(days.starts()) - 1, days.worn(), len(CADENCE_BANDS)
+    steps = np.where(np.isnan(steps) & (days.counts == 0), 0, steps)[worn]
+    cell = day[worn] * n_bands + _band(steps)
+    sums = (np.bincount(cell, weights, (day[-1] + 1) * n_bands) for weights in (None, steps))
+    return np.stack([part.reshape(-1, n_bands) for part in sums], axis=1, dtype=np.float64)
+
+
 def _band(steps: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.searchsorted(_BAND_STARTS, steps, side="right")
 
 
-def _is_valid(wear_minutes: NDArray[np.intp], hours: float) -> NDArray[np.bool_]:
+def _is_valid(wear_minutes: NDArray[Any], hours: float) -> NDArray[np.bool_]:
     if not 0 < hours <= 24:
         raise ValueError(f"hours must be above 0 and at most 24, not {hours!r}.")
     return wear_minutes >= 60 * hours

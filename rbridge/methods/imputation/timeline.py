@@ -1,5 +1,6 @@
 """Minute records in time order, and the NCI non-wear rule on them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ LONGEST_INTERRUPTION = 2
 INTERRUPTION_COUNTS = 100
 # Days lie further apart than their 1,440 minutes, so that midnight looks like a gap.
 _DAY_STRIDE = 2048
+# Blocks that fit the processor's cache keep the time per row the same for any number of rows.
+_BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +87,15 @@ class Timeline:
             raise ValueError("minutes has no rows.")
         person, self.people = labels(minutes, columns.person)
         day, self.days = labels(minutes, columns.day)
-        time = (person.astype(np.int64) * len(self.days) + day) * _DAY_STRIDE
-        time += 60 * clock(minutes, columns.hour, 24) + clock(minutes, columns.minute, 60)
-        self.order = slice(None) if (np.diff(time) > 0).all() else np.argsort(time)
+        time = person.astype(np.int64, copy=False)
+        for start in range(0, len(minutes), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            block = minutes.iloc[rows]
+            time[rows] = (time[rows] * len(self.days) + day[rows]) * _DAY_STRIDE
+            time[rows] += 60 * clock(block, columns.hour, 24) + clock(block, columns.minute, 60)
+        self.order = slice(None) if (time[1:] > time[:-1]).all() else np.argsort(time)
         self.time = time[self.order]
-        repeated = np.flatnonzero(np.diff(self.time) == 0)
+        repeated = np.flatnonzero(self.time[1:] == self.time[:-1])
         if len(repeated):
             row = np.flatnonzero(time == self.time[repeated[0]])[0]
             names = [columns.person, columns.day, columns.hour, columns.minute]
@@ -98,6 +105,30 @@ class Timeline:
                 "for records longer than a week, name a date column in Columns(day=...)."
             )
         self.counts = numbers(minutes, columns.counts)[self.order]
+
+    def blocks(self) -> Iterator["Days"]:
+        midnights = np.unique(self.time[::_BLOCK_ROWS] // _DAY_STRIDE) * _DAY_STRIDE
+        edges = [*np.searchsorted(self.time, midnights), len(self.time)]
+        for rows in map(slice, edges, edges[1:]):
+            yield Days(rows, self.time[rows], self.counts[rows])
+
+    def person_days(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each person-day in order, its place in `people` and in `days`."""
+        keys = [block.time[block.starts()] // _DAY_STRIDE for block in self.blocks()]
+        return np.divmod(np.concatenate(keys), len(self.days))
+
+
+@dataclass(frozen=True)
+class Days:
+    """Some whole person-days, which are `rows` of a timeline."""
+
+    rows: slice
+    time: NDArray[np.int64]
+    counts: NDArray[np.float64]
+
+    def starts(self) -> NDArray[np.bool_]:
+        """Whether each minute is the first of its day."""
+        return np.asarray(np.diff(self.time // _DAY_STRIDE, prepend=-1) != 0)
 
     def non_wear(self) -> NDArray[np.bool_]:
         """Whether each minute, in time order, lies in a non-wear period."""
@@ -123,11 +154,3 @@ class Timeline:
     def worn(self) -> NDArray[np.bool_]:
         """Whether each minute has a count and is not non-wear."""
         return ~self.non_wear() & ~np.isnan(self.counts)
-
-    def person_days(self) -> tuple[NDArray[np.intp], pd.MultiIndex]:
-        """Each minute's place among the person-days, and those person-days."""
-        key = self.time // _DAY_STRIDE
-        starts = np.diff(key, prepend=-1) != 0
-        codes = np.divmod(key[starts], len(self.days))
-        index = pd.MultiIndex.from_arrays([self.people[codes[0]], self.days[codes[1]]])
-        return np.cumsum(starts) - 1, index

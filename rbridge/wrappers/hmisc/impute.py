@@ -118,7 +118,9 @@ def areg_impute(
         "curtail": curtail,
         "boot.method": boot_method,
         "burnin": burnin,
-        "group": None if group is None else _group(source, group),
+        "group": None
+        if group is None
+        else model_column(row_values(source, group, "group"), "group"),
         "constraint": _constraints(constraint, frame) if constraint else None,
     }
     check_settings(given)
@@ -221,14 +223,6 @@ def _warn_if_slow(variables: Mapping[str, Variable]) -> None:
                 "match='closest' and match='kclosest' take about linear time."
             ]
         )
-
-
-def _group(source: pd.DataFrame, group: Any) -> Any:
-    values = row_values(source, group, "group")
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        # aregImpute would take the first of split()'s groups, empty ones included.
-        values = values.cat.remove_unused_categories()
-    return model_column(values, "group")
 
 
 def _constraints(constraint: Mapping[str, str], frame: ModelFrame) -> dict[str, RCode]:
