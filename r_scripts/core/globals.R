@@ -22,6 +22,8 @@ rehome <- function(part, copies, depth) {
       copy_globals(setdiff(all.names(body(part)), names(formals(part))), copies)
     }
     environment(part) <- copies
+  } else if (is.call(part) && is_below_global(environment(part))) {
+    environment(part) <- list2env(as.list(environment(part), all.names = TRUE), parent = copies)
   } else if (is.data.frame(part) && !is.null(attr(part, "terms"))) {
     attr(part, "terms") <- rehome(attr(part, "terms"), copies, depth)
   } else if (typeof(part) == "list" && !is.data.frame(part) && depth > 0L) {
@@ -30,6 +32,11 @@ rehome <- function(part, copies, depth) {
     part <- rehomed
   }
   part
+}
+
+# coxph puts a small environment of its own between a formula and the global one.
+is_below_global <- function(env) {
+  is.environment(env) && !isNamespace(env) && identical(parent.env(env), globalenv())
 }
 
 copy_globals <- function(names, copies) {

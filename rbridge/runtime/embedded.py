@@ -34,7 +34,10 @@ def start_r(scripts_folder: Path) -> Any:
 
     callbacks.consolewrite_print = callbacks.consolewrite_warnerror = show
     callbacks.consoleread = lambda prompt: ""
-    embedded.set_initoptions(("rbridge", "--quiet", "--no-save", "--no-restore"))
+    # With Arrow loaded each full garbage collection is slower, so start with room for fewer.
+    embedded.set_initoptions(
+        ("rbridge", "--quiet", "--no-save", "--no-restore", "--min-vsize=256M")
+    )
     rinterface.initr(interactive=False)
 
     base = rinterface.baseenv
