@@ -22,7 +22,7 @@ _DEFAULT_KNOTS = 3
 # Below this a bootstrap sample often misses the level, and aregImpute stops.
 _FEWEST_DONORS_OF_A_LEVEL = 5
 _FEWEST_DONORS = 10
-_R_BYTES_PER_CELL = 80
+_R_BYTES_PER_CELL = 95
 
 
 class ImputationModel(Record):
