@@ -1,7 +1,7 @@
 """Reproduce "A Semiparametric Risk Score for Physical Activity" from the authors' NHANES data.
 
     python examples/risk_score.py          # small Monte Carlo sizes: about a minute
-    python examples/risk_score.py --full   # about 30 minutes of CPU time
+    python examples/risk_score.py --full   # about 20 minutes of CPU time
 
 It writes one HTML file with Tables 1 to 4 and Figures 1 to 3, each published value beside ours.
 """
@@ -16,6 +16,7 @@ from matplotlib import pyplot
 
 import rbridge as rb
 from rbridge.methods import risk_score
+from rbridge.methods.risk_score import RiskScoreMcmc
 from rbridge.results import HtmlReport
 
 COVARIATES = ["Age", "Smoker", "White", "EduMoreThanHS", "BMI_Obese"]
@@ -77,11 +78,15 @@ class Sizes:
     datasets: int
     dataset_replicates: int
     bayesian_datasets: int
-    mcmc: risk_score.RiskScoreMcmc
+    mcmc: RiskScoreMcmc
+    dataset_mcmc: RiskScoreMcmc
 
 
-QUICK = Sizes(40, 4, 4, 10, 2, risk_score.RiskScoreMcmc(n_adapt=0, n_burn=50, n_draws=500, thin=1))
-FULL = Sizes(300, 100, 100, 100, 10, risk_score.RiskScoreMcmc())
+SHORT = RiskScoreMcmc(n_adapt=0, n_burn=50, n_draws=500, thin=1)
+QUICK = Sizes(40, 4, 4, 10, 2, SHORT, SHORT)
+FULL = Sizes(
+    300, 100, 100, 100, 10, RiskScoreMcmc(), RiskScoreMcmc(n_adapt=100, n_burn=100, thin=2)
+)
 
 
 def compare(published: float, ours: float, digits: int, noise: float = 0.0) -> dict[str, object]:
@@ -233,7 +238,7 @@ def main(sizes: Sizes, output: Path, checkpoint: Path | None) -> None:
             data,
             n_datasets=sizes.bayesian_datasets,
             method="bayes",
-            mcmc=sizes.mcmc,
+            mcmc=sizes.dataset_mcmc,
             seed=2022,
             **kept("bayes-study"),
         ),
@@ -280,7 +285,8 @@ def main(sizes: Sizes, output: Path, checkpoint: Path | None) -> None:
     section(
         "Table 4: simulation",
         f"{sizes.datasets} data sets of {sizes.dataset_replicates} replicates, and "
-        f"{sizes.bayesian_datasets} Bayesian ones; the paper has 200 of each. The allowance is two "
+        f"{sizes.bayesian_datasets} Bayesian ones of {sizes.dataset_mcmc.n_draws:,} draws thinned "
+        f"by {sizes.dataset_mcmc.thin}; the paper has 200 of each. The allowance is two "
         "standard errors of the difference between the studies.",
         table_4(studies),
     )

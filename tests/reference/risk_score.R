@@ -32,7 +32,7 @@ expected <- xtabs(cbind(fit$risk, 1 - fit$risk) ~ decile)
 # Two outcomes are two more groups in a long table.
 twice <- rep(seq_along(sex), 2)
 both <- gamm_loop(
-  c(data$death, data$futime < 3000), x[twice, ], z[twice, 1, drop = FALSE], c(sex, sex + 2)
+  c(data$death, data$futime >= 3000), x[twice, ], z[twice, 1, drop = FALSE], c(sex, sex + 2)
 )
 
 emit(list(

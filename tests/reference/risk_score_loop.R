@@ -52,6 +52,7 @@ gamm_loop <- function(y, x, z, group, bases = apply(x, 2, osullivan)) {
     risk <- plogis(rest + slopes[group] * score)
     history <- c(sum(dbinom(y, 1, risk, log = TRUE)), history)
     if (n_groups == 1 || isTRUE(abs(history[1] / history[2] - 1) <= 1e-6)) break
+    stopifnot(length(history) < 60)
   }
   theta <- matrix(theta, ncol = n_groups)
   list(

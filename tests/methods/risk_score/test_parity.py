@@ -30,7 +30,7 @@ def expected():
 def data():
     rows = dataset("survival", "flchain").iloc[::20]
     era = pd.cut(rows["sample.yr"], [0, 1995, 1996, 9999], labels=["early", "middle", "late"])
-    return rows.assign(era=era, early_exit=rows["futime"] < 3000)
+    return rows.assign(era=era, long_stay=rows["futime"] >= 3000)
 
 
 @pytest.fixture(scope="module")
@@ -72,11 +72,11 @@ def test_one_population_one_component_and_no_covariates(data, expected):
 
 
 def test_two_outcomes_share_a_score(data, expected):
-    outcomes = ["death", "early_exit"]
+    outcomes = ["death", "long_stay"]
     fit = risk_score.fit(data, outcome=outcomes, covariates=["age"], **MODEL, engine="fast")
     assert fit.coefficients.loc[("death", "F", "(Slope)"), "estimate"] == -1
     assert_close(fit.coefficients["estimate"], expected["two_outcomes"], atol=1e-5)
-    assert_close(fit.predict(data, outcome="early_exit"), fit.risks["early_exit"])
+    assert_close(fit.predict(data, outcome="long_stay"), fit.risks["long_stay"])
     assert fit.stats.n_parameters == 4 * 3 - 1 + 22
 
 
