@@ -68,6 +68,13 @@ def draw_curve(
     ax.plot(x, estimate, color=color, label=None if label is None else literal(label))
 
 
+def normal_quantiles(n: int) -> np.ndarray:
+    """Where `n` sorted values stand in a normal quantile plot."""
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri((np.arange(n) + 0.5) / n))
+
+
 def draw_rug(ax: Axes, values: ArrayLike) -> None:
     """Marks along the bottom edge; evenly spaced order statistics when there are many."""
     marks = np.sort(np.asarray(values, dtype=float))

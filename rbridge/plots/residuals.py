@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.plots.canvas import COLOURS, GREY, panels
+from rbridge.plots.canvas import COLOURS, GREY, normal_quantiles, panels
 
 
 def plot_residuals(fitted: pd.Series, residuals: pd.Series, axes: Any = None) -> np.ndarray:
@@ -21,7 +21,7 @@ def plot_residuals(fitted: pd.Series, residuals: pd.Series, axes: Any = None) ->
     against_fitted.axhline(0, color=GREY, linewidth=0.8)
     against_fitted.set(xlabel="Fitted value", ylabel="Residual")
 
-    normal = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
+    normal = normal_quantiles(len(errors))
     quantiles.plot(normal, np.sort(errors), **dots)
     lower, upper = np.quantile(errors, [0.25, 0.75])
     quantiles.axline((ndtri(0.25), lower), (ndtri(0.75), upper), color=GREY, linewidth=0.8)

@@ -22,7 +22,7 @@ from rbridge.methods.imputation.model import (
     areg_settings,
     task_bytes,
 )
-from rbridge.methods.imputation.rows import OBSERVED, as_names, classify, group_index
+from rbridge.methods.imputation.rows import OBSERVED, classify, group_index
 from rbridge.methods.imputation.source import Source, open_source
 from rbridge.methods.imputation.statistics import box, describe, relative_bias
 from rbridge.methods.imputation.timeline import labels, numbers
@@ -30,8 +30,13 @@ from rbridge.results import Stats
 from rbridge.runtime.calls import emit_warnings, run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import ModelFrame, check_choice, make_provenance
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import (
+    ModelFrame,
+    as_names,
+    check_choice,
+    check_count,
+    make_provenance,
+)
 from rbridge.wrappers.hmisc.impute import Match, PmmType
 from rbridge.wrappers.hmisc.variables import Variable
 

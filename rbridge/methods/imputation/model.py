@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.methods.imputation import clusters
-from rbridge.methods.imputation.rows import ONLY_GROUP, as_names
+from rbridge.methods.imputation.rows import ONLY_GROUP
 from rbridge.results import PerRow, Record
-from rbridge.wrappers._shared import ModelFrame, r_arguments
+from rbridge.wrappers._shared import ModelFrame, as_names, r_arguments
 from rbridge.wrappers.hmisc.impute import check_settings
 from rbridge.wrappers.hmisc.variables import Variable, check_estimable, write_formula
 

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rbridge.methods.imputation.model import ImputationModel, Specification
-from rbridge.methods.imputation.rows import EXCLUDED, IMPUTED, LOGICAL, OBSERVED, STATUSES, as_names
+from rbridge.methods.imputation.rows import EXCLUDED, IMPUTED, LOGICAL, OBSERVED, STATUSES
 from rbridge.methods.imputation.source import Source, check_output, open_source
 from rbridge.plots.imputation import plot_observed_and_imputed
 from rbridge.results import PerRow, Result, Summary
 from rbridge.results.archive import replacing
-from rbridge.wrappers._shared import pick_column
+from rbridge.wrappers._shared import as_names, pick_column
 from rbridge.wrappers.hmisc.result import ImputationStats
 from rbridge.wrappers.hmisc.variables import Variable, fill
 

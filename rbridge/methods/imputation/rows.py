@@ -9,16 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.methods.imputation.source import Source
-from rbridge.wrappers._shared import row_values
+from rbridge.wrappers._shared import as_names, row_values
 from rbridge.wrappers.hmisc.variables import Variable
 
 STATUSES = ("observed", "logical", "imputed", "excluded")
 OBSERVED, LOGICAL, IMPUTED, EXCLUDED = range(4)
 ONLY_GROUP = "all"
-
-
-def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], list[Hashable]]:

@@ -25,7 +25,6 @@ from rbridge.methods.imputation.rows import (
     IMPUTED,
     STATUSES,
     Rows,
-    as_names,
     classify,
     group_index,
 )
@@ -33,7 +32,7 @@ from rbridge.methods.imputation.source import FrameSource, Source, check_output,
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import ModelFrame, check_choice, make_provenance
+from rbridge.wrappers._shared import ModelFrame, as_names, check_choice, make_provenance
 from rbridge.wrappers.hmisc.impute import FarRecipients, Match, PmmType, far_warning
 from rbridge.wrappers.hmisc.result import ImputationStats
 from rbridge.wrappers.hmisc.variables import Variable

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rbridge.runtime.calls import run
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count
 
 
 def simulate(

@@ -16,12 +16,11 @@ from rbridge.methods.pls_spline.study import (
     Scale,
     Study,
     first_stage_settings,
-    whole,
 )
 from rbridge.plots.pls_spline import plot_baselines, plot_comparison
 from rbridge.results import Result, Stats, Summary
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r, check_choice, make_provenance
+from rbridge.wrappers._shared import ask_r, check_choice, check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,7 +131,7 @@ def compare(
     """
     settings = first_stage_settings(n_components, max_components, folds, response)
     models = _models(scales, knots)
-    n_splits = whole(n_splits, "n_splits", 1)
+    n_splits = check_count(n_splits, "n_splits")
     jobs = Jobs(n_jobs, executor, checkpoint)
     study = Study.of(data, time, event, predictors)
     horizon = _check_split(study.outcome, train_share, horizon)
@@ -163,9 +162,8 @@ def compare(
     )
     listed = pd.Series(causes.to_numpy().ravel(), pd.MultiIndex.from_product(causes.axes))
     given = settings | {"n_splits": n_splits, "train_share": train_share, "horizon": horizon}
-    call = f"pls_spline.compare({', '.join(f'{name}={value!r}' for name, value in given.items())})"
     return PlsSplineComparison(
-        provenance=make_provenance(overall.session, call=call, seed=seed, data=study.frame.data),
+        provenance=study.provenance(overall.session, "compare", given, seed),
         warnings=(*study.warnings, *overall.warnings, *done.warnings),
         time=time,
         table=_ranked(models, splits, causes != ""),
@@ -189,7 +187,7 @@ def _models(scales: Sequence[str], knots: Sequence[int]) -> pd.DataFrame:
         raise TypeError("scales and knots must be lists, such as ['odds'] and [0, 1].")
     for scale in scales:
         check_choice(scale, Scale, "scales")
-    counts = [whole(count, "knots", 0) for count in knots]
+    counts = [check_count(count, "knots", least=0) for count in knots]
     models = {f"{scale}-{count}": (scale, float(count)) for scale in scales for count in counts}
     if not models:
         raise ValueError("scales and knots must each have an entry.")

@@ -17,10 +17,9 @@ from rbridge.methods.pls_spline.study import (
     Scale,
     Study,
     first_stage_settings,
-    whole,
 )
 from rbridge.runtime.jobs import Jobs, Outcomes, draw_seeds
-from rbridge.wrappers._shared import ask_r, check_choice, make_provenance
+from rbridge.wrappers._shared import ask_r, check_choice, check_count
 
 _PERMUTATIONS_PER_TASK = 10
 # A shuffle that ties with the data counts against it, whatever the rounding.
@@ -78,9 +77,9 @@ def fit(
     """
     check_choice(scale, Scale, "scale")
     settings = first_stage_settings(n_components, max_components, folds, response)
-    spline = {"scale": scale, "knots": whole(knots, "knots", 0)}
-    permutations = whole(permutations, "permutations", 0)
-    bootstrap = whole(bootstrap, "bootstrap", 2) if bootstrap != 0 else 0
+    spline = {"scale": scale, "knots": check_count(knots, "knots", least=0)}
+    permutations = check_count(permutations, "permutations", least=0)
+    bootstrap = check_count(bootstrap, "bootstrap", least=2) if bootstrap != 0 else 0
     jobs = Jobs(n_jobs, executor, checkpoint)
     study = Study.of(data, time, event, predictors)
     seed = jobs.seed(seed)
@@ -107,11 +106,10 @@ def fit(
     estimates = pd.DataFrame(_stack(kept, "effects", len(terms)), columns=terms)
     names = pd.Index([f"Comp {number + 1}" for number in range(len(model["components"]))])
     given = settings | spline | {"permutations": permutations, "bootstrap": bootstrap}
-    call = f"pls_spline.fit({', '.join(f'{name}={value!r}' for name, value in given.items())})"
     validation = model["validation"]
     concordance = np.array([model["stats"]["cv_concordance"]])
     return PlsSplineFit(
-        provenance=make_provenance(model.session, call=call, seed=seed, data=study.frame.data),
+        provenance=study.provenance(model.session, "fit", given, seed),
         warnings=(*study.warnings, *model.warnings, *shuffle_warnings, *refits.warnings),
         columns=study.frame.columns,
         levels=study.levels,

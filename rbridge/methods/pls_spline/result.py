@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from rbridge.methods.pls_spline.study import PACKAGES, whole
+from rbridge.methods.pls_spline.study import PACKAGES
 from rbridge.plots.intervals import plot_intervals
 from rbridge.plots.pls_spline import plot_baselines, plot_correlations
 from rbridge.plots.survival import curves_by_row, plot_over_time
 from rbridge.results import LikelihoodStats, PerRow, Result, Summary
-from rbridge.wrappers._shared import ModelColumns, ask_r, check_choice, check_level
+from rbridge.wrappers._shared import ModelColumns, ask_r, check_choice, check_count, check_level
 from rbridge.wrappers._shared.times import by_row_and_time, time_grid
 
 if TYPE_CHECKING:
@@ -111,12 +111,12 @@ class PlsSplineFit(Result):
 
     def plot(self, top: int = 20, ax: "Axes | None" = None) -> "Axes":
         """The `top` largest effects, with their bootstrap limits if there are any."""
-        table = self.importance(0).head(whole(top, "top", 1))
+        table = self.importance(0).head(check_count(top, "top"))
         return plot_intervals(table, f"{_EFFECTS[self.scale]} per SD", ax, reference=0)
 
     def plot_correlations(self, top: int = 36, ax: "Axes | None" = None) -> "Axes":
         """The paper's Figure 3: a clustered heat map of the `top` predictors' correlations."""
-        chosen = self.importance(0).index[: whole(top, "top", 1)]
+        chosen = self.importance(0).index[: check_count(top, "top")]
         return plot_correlations(self.design[chosen].corr(), ax)
 
     def plot_baseline(self, ax: "Axes | None" = None) -> "Axes":

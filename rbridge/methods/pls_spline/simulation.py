@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rbridge.methods.pls_spline.study import whole
 from rbridge.runtime.calls import run
+from rbridge.wrappers._shared import check_count
 
 _DEFAULT_EFFECTS = (0.15,) * 10
 
@@ -41,7 +41,7 @@ def simulate(
     >>> pls_spline.simulate(seed=1).shape
     (100, 202)
     """
-    n, n_predictors = whole(n, "n", 1), whole(n_predictors, "n_predictors", 1)
+    n, n_predictors = check_count(n, "n"), check_count(n_predictors, "n_predictors")
     given = np.asarray(_DEFAULT_EFFECTS[:n_predictors] if effects is None else effects, dtype=float)
     if given.ndim != 1 or len(given) > n_predictors or not np.isfinite(given).all():
         raise ValueError(f"effects must be a list of at most {n_predictors} finite numbers.")

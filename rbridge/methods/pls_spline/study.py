@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
+from rbridge.results import Provenance
 from rbridge.runtime.calls import emit_warnings
-from rbridge.wrappers._shared import ModelFrame, ask_r, check_choice
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.runtime.messages import Session
+from rbridge.wrappers._shared import (
+    ModelFrame,
+    ask_r,
+    check_choice,
+    check_count,
+    make_provenance,
+    spread_rows,
+)
 
 Scale = Literal["hazard", "odds", "normal"]
 Response = Literal["time", "deviance"]
@@ -21,22 +29,17 @@ MOST_FAILED_SHARE = 0.2
 _MOST_LEVELS = 1000
 
 
-def whole(value: Any, argument: str, least: int) -> int:
-    check_count(value, argument, least=least)
-    return int(value)
-
-
 def first_stage_settings(
     n_components: int | None, max_components: int, folds: int, response: str
 ) -> dict[str, Any]:
     check_choice(response, Response, "response")
     settings = {
-        "max_components": whole(max_components, "max_components", 1),
-        "folds": whole(folds, "folds", 2),
+        "max_components": check_count(max_components, "max_components"),
+        "folds": check_count(folds, "folds", least=2),
         "response": response,
     }
     if n_components is not None:
-        settings["n_components"] = whole(n_components, "n_components", 1)
+        settings["n_components"] = check_count(n_components, "n_components")
     return settings
 
 
@@ -69,6 +72,13 @@ class Study:
     def shared(self, **more: Any) -> dict[str, Any]:
         return {"x": self.x, "outcome": self.outcome, **more}
 
+    def provenance(
+        self, session: Session, function: str, given: dict[str, Any], seed: int
+    ) -> Provenance:
+        spelt = ", ".join(f"{name}={value!r}" for name, value in given.items())
+        call = f"pls_spline.{function}({spelt})"
+        return make_provenance(session, call=call, seed=seed, data=self.frame.data)
+
     def counts(self) -> dict[str, int]:
         return {
             "n_obs": len(self.x),
@@ -78,8 +88,7 @@ class Study:
 
     def per_row(self, values: np.ndarray, columns: pd.Index) -> pd.DataFrame:
         """On the caller's index, with NaN for dropped rows."""
-        table = np.full((len(self.frame.index), len(columns)), np.nan)
-        table[self.frame.complete_rows()] = values
+        table = spread_rows(values, self.frame.complete_rows())
         return pd.DataFrame(table, self.frame.index, columns)
 
 

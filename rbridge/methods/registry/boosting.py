@@ -18,8 +18,7 @@ from rbridge.results import Record, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
 from rbridge.runtime.resources import available_memory, usable_cores
-from rbridge.wrappers._shared import make_provenance
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count, make_provenance
 
 # gbm.fit holds several dense copies of the predictors and their sort order: 44 bytes a cell were
 # measured at 40,000 x 784.
@@ -125,8 +124,8 @@ def fit_boosting(
     1000
     """
     training = Training(cohort, outcome)
-    check_count(n_trees, "n_trees", least=_FEWEST_TREES)
-    check_count(interaction_depth, "interaction_depth", most=49)
+    n_trees = check_count(n_trees, "n_trees", least=_FEWEST_TREES)
+    interaction_depth = check_count(interaction_depth, "interaction_depth", most=49)
     if not 0 < shrinkage <= 1:
         raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage!r}.")
     optional = {"controls_per_case": controls_per_case, "max_memory_gb": max_memory_gb}
@@ -134,8 +133,8 @@ def fit_boosting(
         if value is not None and not 0 < value < np.inf:
             raise ValueError(f"{name} must be a positive number, not {value!r}.")
     settings = {
-        "n_trees": int(n_trees),
-        "depth": int(interaction_depth),
+        "n_trees": n_trees,
+        "depth": interaction_depth,
         "shrinkage": float(shrinkage),
         **{name: None if value is None else float(value) for name, value in optional.items()},
     }

@@ -13,6 +13,7 @@ from scipy import sparse
 from rbridge.convert.to_r import as_frame, as_pandas
 from rbridge.methods.registry.people import as_strata
 from rbridge.methods.registry.protocol import RegistryProtocol
+from rbridge.wrappers._shared import as_names
 
 PERSONAL = ("age", "sex", "incomplete_lookback")
 LISTED_KINDS = ("osteoporosis", "fall")
@@ -129,7 +130,7 @@ class Cohort:
 
     def drop(self, names: Iterable[str]) -> "Cohort":
         """The cohort without these predictors."""
-        names = [names] if isinstance(names, str) else list(names)
+        names = as_names(names)
         keep = np.setdiff1d(np.arange(len(self.predictors)), self.positions(names))
         return replace(
             self,

@@ -17,8 +17,7 @@ from rbridge.plots.glmnet import plot_cv
 from rbridge.results import Record, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import ask_r
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import as_names, ask_r, check_count
 from rbridge.wrappers.glmnet import CvGlmnet, cv_glmnet
 
 _AGE_ORIGIN = 45
@@ -133,15 +132,15 @@ def fit_lasso(
     """
     training = Training(cohort, outcome)
     if not isinstance(splines, Mapping):
-        splines = dict.fromkeys([splines] if isinstance(splines, str) else splines, 2)
+        splines = dict.fromkeys(as_names(splines), 2)
     for name, n_knots in splines.items():
         check_count(n_knots, f"The number of knots for {name!r}", most=20)
-    check_count(n_folds, "n_folds", least=3)
+    n_folds = check_count(n_folds, "n_folds", least=3)
     curved = {
         "column": cohort.positions(list(splines)) + 1,
         "n_knots": np.array(list(splines.values()), int),
     }
-    settings = {"n_folds": int(n_folds), "splines": pd.DataFrame(curved)}
+    settings = {"n_folds": n_folds, "splines": pd.DataFrame(curved)}
     jobs = Jobs(n_jobs, executor, checkpoint)
     seed = jobs.seed(seed)
     fits, coefficients, chosen, risks, warnings = {}, {}, [], [], []

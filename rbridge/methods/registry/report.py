@@ -16,7 +16,7 @@ from rbridge.methods.registry.reviewing import RegistryReview
 from rbridge.methods.registry.validation import RegistryValidation
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import HtmlReport, Result
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count
 
 _MOST_IMPORTANT = 30
 
@@ -47,8 +47,7 @@ def write_report(
     >>> registry.write_report("report.html", cohort, registry.review(cohort))
     """
     check_cohort(cohort)
-    check_count(min_count, "min_count")
-    page = _Page(title, int(min_count))
+    page = _Page(title, check_count(min_count, "min_count"))
     page.cohort(cohort)
     for result in results:
         match result:

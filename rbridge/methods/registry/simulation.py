@@ -12,7 +12,7 @@ from rbridge.methods.registry.cohort import Cohort
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count
 
 _BLOCK = 50_000
 _TABLES = ("people", "diagnoses", "procedures", "redemptions")

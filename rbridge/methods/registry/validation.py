@@ -12,8 +12,7 @@ from rbridge.methods.registry.model import RegistryModel, RegistryStats, Trainin
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import Result, Summary
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r, make_provenance
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import ask_r, check_count, make_provenance
 
 _MEASURES = ["auc", "emax", "ici"]
 _MOST_FAILED_SHARE = 0.1
@@ -93,8 +92,7 @@ def validate(
     """
     if not isinstance(model, RegistryModel):
         raise TypeError("model must be a result of fit_lasso or fit_boosting.")
-    check_count(n_boot, "n_boot")
-    n_boot = int(n_boot)
+    n_boot = check_count(n_boot, "n_boot")
     training = Training(cohort, model.outcome)
     everybody = training.everybody()
     if training.data_hash() != model.provenance.data_hash:

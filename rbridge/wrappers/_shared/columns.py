@@ -59,6 +59,13 @@ def with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis([str(label) for label in frame.columns], axis="columns")
 
 
+def as_names(names: Any) -> tuple[str, ...]:
+    """No name, one name or several, as text."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return tuple(map(str, names))
+    return () if names is None else (str(names),)
+
+
 def pick_column(frame: pd.DataFrame, name: str, where: str = "data") -> pd.Series:
     """The one column of that name, or an error that suggests the nearest."""
     if frame.columns.nlevels == 1 and frame.columns.is_unique and name in frame.columns:
@@ -134,6 +141,9 @@ class ModelColumns(Record):
         """From R's description of a model that rbridge did not fit."""
         columns = tuple(Column(name=name, alias=name, **facts) for name, facts in variables.items())
         return cls(columns=columns, predictors=tuple(variables))
+
+
+NO_COLUMNS = ModelColumns(columns=(), predictors=())
 
 
 def _code_like(column: Column, frame: pd.DataFrame, allow_new: bool) -> Vector:

@@ -17,7 +17,6 @@ from rbridge.wrappers._shared.columns import Column, ModelColumns, kind_of, pick
 from rbridge.wrappers._shared.frame import model_column
 from rbridge.wrappers._shared.xy import as_numbers, is_numeric
 
-NO_COLUMNS = ModelColumns(columns=(), predictors=())
 # Python's matrix, its copy in transit and R's.
 _COPIES_OF_A_MATRIX = 3
 _EXACT_INTEGERS = 2**53

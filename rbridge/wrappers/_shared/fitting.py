@@ -1,5 +1,6 @@
 """One call into R on behalf of a result: arguments in, values and provenance out."""
 
+import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar, get_args
@@ -14,12 +15,11 @@ from rbridge.errors import RError
 from rbridge.results import Provenance
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.messages import Request, Session, named_arguments
-from rbridge.wrappers._shared.columns import ModelColumns
+from rbridge.wrappers._shared.columns import NO_COLUMNS, ModelColumns
 from rbridge.wrappers._shared.frame import ModelFrame
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
 
-_NO_COLUMNS = ModelColumns(columns=(), predictors=())
 # Per-row outputs are lined up with the caller's index, which these would undo.
 _ROW_ARGUMENTS = {
     "subset": "Select the rows in pandas.",
@@ -54,6 +54,15 @@ def check_choice(value: object, choices: Any, argument: str) -> None:
     if value is not None and value not in get_args(choices):
         allowed = ", ".join(map(repr, get_args(choices)))
         raise ValueError(f"{argument} must be one of {allowed}, not {value!r}.")
+
+
+def check_count(value: Any, argument: str, *, least: int = 1, most: int | None = None) -> int:
+    """A whole number within these limits, as an `int` even if it was given as 2.0."""
+    is_whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
+    if not is_whole or value < least or (most is not None and value > most):
+        reach = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise ValueError(f"{argument} must be a whole number {reach}, not {value!r}.")
+    return int(value)
 
 
 def check_level(level: float) -> float:
@@ -100,7 +109,7 @@ def ask_r(
     *,
     packages: Iterable[str] = (),
     seed: int | None = None,
-    columns: ModelColumns = _NO_COLUMNS,
+    columns: ModelColumns = NO_COLUMNS,
 ) -> Answer:
     """Call a function in `r_scripts/`. Its value, warnings and errors get the real names back."""
     request = Request(function, named_arguments(arguments), tuple(packages), check_seed(seed))

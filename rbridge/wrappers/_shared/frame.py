@@ -220,6 +220,13 @@ def row_values(frame: pd.DataFrame, value: Any, argument: str) -> pd.Series:
     )
 
 
+def spread_rows(values: Any, complete: np.ndarray) -> np.ndarray:
+    """Values of the complete rows among all rows, with NaN for the others."""
+    everyone = np.full((len(complete), *np.shape(values)[1:]), np.nan)
+    everyone[complete] = values
+    return everyone
+
+
 def _columns_in(text: str, frame: pd.DataFrame) -> list[str]:
     present = {str(label) for label in frame.columns}
     names = [name for name in variables(text) if name in present or not _FROM_R.fullmatch(name)]

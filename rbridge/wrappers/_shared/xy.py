@@ -1,6 +1,5 @@
 """Lining up the `x`, `y` and per-row arguments of R functions that take no formula."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from rbridge.convert.columns import convert_column
 from rbridge.convert.to_r import as_pandas
 from rbridge.wrappers._shared.columns import kind_of, pick_column
 from rbridge.wrappers._shared.fitting import Table
+from rbridge.wrappers._shared.fitting import check_count as check_count
 from rbridge.wrappers._shared.frame import row_values
 
 
@@ -138,13 +138,6 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
         example = next(iter(column.dropna()), None)
         raise TypeError(f"{name} must be numbers, but is {column.dtype}, such as {example!r}.")
     return np.asarray(values.values.cast("float64").to_numpy(zero_copy_only=False))
-
-
-def check_count(value: object, argument: str, *, least: int = 1, most: int | None = None) -> None:
-    is_whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
-    if not is_whole or not least <= value <= (np.inf if most is None else most):  # type: ignore[operator]
-        reach = f"of at least {least}" if most is None else f"from {least} to {most}"
-        raise ValueError(f"{argument} must be a whole number {reach}, not {value!r}.")
 
 
 def is_numeric(dtype: Any) -> bool:

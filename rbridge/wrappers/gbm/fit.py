@@ -12,19 +12,21 @@ import pandas as pd
 from rbridge.convert import Node, is_sparse, matrix_node
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import (
+    NO_COLUMNS,
     Fitted,
     ModelColumns,
     ModelFrame,
     adopt_model,
     ask_r,
     check_choice,
+    check_count,
     fit_model,
     r_arguments,
     with_offset,
 )
-from rbridge.wrappers._shared.features import NO_COLUMNS, Features, check_room
+from rbridge.wrappers._shared.features import Features, check_room
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import Rows, check_count, is_numeric, survival_times
+from rbridge.wrappers._shared.xy import Rows, is_numeric, survival_times
 from rbridge.wrappers.gbm.results import Gbm, gbm_fields, r_term
 
 Distribution = Literal[

@@ -12,8 +12,15 @@ import pandas as pd
 
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import Answer, adopt_model, ask_r, check_choice, r_arguments
-from rbridge.wrappers._shared.features import NO_COLUMNS, Features
+from rbridge.wrappers._shared import (
+    NO_COLUMNS,
+    Answer,
+    adopt_model,
+    ask_r,
+    check_choice,
+    r_arguments,
+)
+from rbridge.wrappers._shared.features import Features
 from rbridge.wrappers.glmnet.inputs import Coding, PathOptions, Problem
 from rbridge.wrappers.glmnet.results import CvGlmnet, Glmnet, by_lambda, term_index
 

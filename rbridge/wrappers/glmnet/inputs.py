@@ -9,10 +9,10 @@ from rbridge.convert import RCode, is_sparse, matrix_node
 from rbridge.convert.columns import level_label
 from rbridge.convert.nodes import attribute
 from rbridge.convert.to_r import column_names
-from rbridge.wrappers._shared import check_choice
+from rbridge.wrappers._shared import check_choice, check_count
 from rbridge.wrappers._shared.features import Features
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import Rows, check_count, is_numeric, survival_times
+from rbridge.wrappers._shared.xy import Rows, is_numeric, survival_times
 
 Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox", "mgaussian"]
 Coding = Literal["indicator", "treatment"]

@@ -16,13 +16,13 @@ from rbridge.wrappers._shared import (
     adopt_model,
     backtick,
     check_choice,
+    check_count,
     fit_model,
     pick_column,
     r_arguments,
     row_values,
 )
 from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import check_count
 from rbridge.wrappers.hmisc.result import AregImpute
 from rbridge.wrappers.hmisc.variables import (
     Variable,

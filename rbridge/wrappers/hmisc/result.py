@@ -9,7 +9,7 @@ import pandas as pd
 
 from rbridge.plots.imputation import plot_observed_and_imputed
 from rbridge.results import PerRow, Stats, Summary
-from rbridge.wrappers._shared import Model, pick_column
+from rbridge.wrappers._shared import Model, as_names, pick_column
 from rbridge.wrappers.hmisc.variables import fill
 
 
@@ -76,7 +76,7 @@ class AregImpute(Model):
 
     def plot(self, variables: str | Sequence[str] | None = None, axes: Any = None) -> np.ndarray:
         """The distribution of the observed values and of each imputation, by variable."""
-        names = [variables] if isinstance(variables, str) else variables or list(self.imputed)
+        names = as_names(variables) or tuple(self.imputed)
         if not names or not set(names) <= set(self.imputed):
             raise ValueError(f"Only imputed variables can be plotted: {list(self.imputed)}.")
         frame = self.data

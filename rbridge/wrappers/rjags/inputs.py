@@ -10,8 +10,8 @@ import pandas as pd
 from rbridge.convert import RCode, is_sparse
 from rbridge.convert.columns import convert_column, is_scalar
 from rbridge.convert.to_r import as_pandas
+from rbridge.wrappers._shared import check_count
 from rbridge.wrappers._shared.columns import kind_of
-from rbridge.wrappers._shared.xy import check_count
 from rbridge.wrappers.rjags.program import NAME
 
 Inits = Mapping[str, Any] | Sequence[Mapping[str, Any]] | RCode
@@ -21,8 +21,7 @@ _MONITOR = re.compile(rf"{NAME}(?:\[{_RANGE}(?:,{_RANGE})*\])?")
 
 
 def count(value: int, argument: str, least: int) -> int:
-    check_count(value, argument, least=least, most=2**31 - 1)
-    return int(value)
+    return check_count(value, argument, least=least, most=2**31 - 1)
 
 
 def as_names(value: str | Sequence[str], argument: str) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rbridge.plots import chains as plots
 from rbridge.results import PerRow, Record, Summary
-from rbridge.wrappers._shared import Model, check_level
+from rbridge.wrappers._shared import Model, as_names, check_level
 from rbridge.wrappers.rjags.draws import base_name, element_labels, indices
 
 Penalty = Literal["pD", "popt"]
@@ -143,7 +143,7 @@ class JagsSamples(Model):
         if variables is None:
             return known
         chosen = []
-        for name in [variables] if isinstance(variables, str) else variables:
+        for name in as_names(variables):
             wanted = set(element_labels(name.replace(" ", ""), ()))
             found = [label for label in known if label in wanted or base_name(label) == name]
             if not found:
