@@ -42,6 +42,11 @@ class Outcomes:
     warnings: tuple[str, ...]
     session: Session
 
+    @property
+    def succeeded(self) -> dict[int, Any]:
+        """The values of the tasks that did not fail, by task number."""
+        return {number: value for number, value in enumerate(self.values) if value is not None}
+
 
 def draw_seeds(n: int, seed: int) -> list[int]:
     """A seed for each of `n` tasks: R's `sample.int(.Machine$integer.max, n)` after `set.seed`."""

@@ -157,6 +157,9 @@ def areg_settings(given: Mapping[str, Any], r_args: Mapping[str, Any] | None) ->
     check_settings(settings)
     if settings.get("type") == "regression":
         raise ValueError("This method imputes from donors. For regression, use rb.hmisc.")
+    if "group" in settings:
+        # Its values would be matched by position to other rows, and saved among the settings.
+        raise ValueError("r_args cannot set 'group', which has a value for each row. Use by=.")
     return settings
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
 from rbridge.wrappers._shared import pick_column
+from rbridge.wrappers._shared.parquet import open_parquet
 
 _BATCH_ROWS = 500_000
 
@@ -60,14 +61,10 @@ class ParquetSource(_Source):
     """A file, or a folder whose files count in the order of their paths."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        from pyarrow import dataset
-
         self.path = Path(path).resolve(strict=True)
-        found = dataset.dataset(self.path, format="parquet", partitioning="hive")
+        found = open_parquet(self.path)
         files = sorted(found.get_fragments(), key=lambda file: file.path)
-        # A file in which a column is wholly missing may have stored it as another type.
-        schemas = [found.schema, *(file.physical_schema for file in files)]
-        self._schema = pa.unify_schemas(schemas, promote_options="permissive")
+        self._schema = found.schema
         self.layout = pd.DataFrame(columns=self._schema.names)
         self._pieces = [piece for file in files for piece in file.split_by_row_group()]
         self.index = pd.RangeIndex(sum(piece.row_groups[0].num_rows for piece in self._pieces))

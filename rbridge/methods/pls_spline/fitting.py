@@ -101,7 +101,7 @@ def fit(
             seeds=seeds[1::2],
             max_failed_share=MOST_FAILED_SHARE,
         )
-    kept = [value for value in refits.values if value is not None]
+    kept = list(refits.succeeded.values())
     terms = study.terms.index
     estimates = pd.DataFrame(_stack(kept, "effects", len(terms)), columns=terms)
     names = pd.Index([f"Comp {number + 1}" for number in range(len(model["components"]))])

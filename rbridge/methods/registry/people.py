@@ -42,6 +42,9 @@ class Population:
 def read_people(table: Any, protocol: RegistryProtocol) -> Population:
     """Select those who are old enough, alive and resident on the index date."""
     reader = Reader("people", table, ["person_id", "sex", "birth_date"], _LIFE_EVENTS)
+    if "%y" in (reader.date_format or ""):
+        # strptime reads 00 to 68 as this century, and those people would count as too young.
+        raise ValueError("people's dates need four-digit years: %y leaves the century open.")
     batches = list(reader)
     if not batches:
         raise ValueError("people has no rows.")

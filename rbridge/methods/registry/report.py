@@ -118,7 +118,11 @@ class _Page:
 
     def model(self, model: RegistryModel, cohort: Cohort) -> None:
         self.html.heading(model.summary().title)
-        self._table(model.strata, ["n", "events", "n_used"])
+        strata = model.strata
+        if (strata["events"] < self._min_count).any():
+            # The size of a case-control sample would give a hidden number of events away.
+            strata = strata.drop(columns=["n_used", "offset"], errors="ignore")
+        self._table(strata, ["n", "events", "n_used"])
         if isinstance(model, RegistryLasso):
             self.html.figure(model.plot()[0].figure, "Cross-validated deviance")
             self.html.text("Non-zero coefficients, as log odds ratios per day or other unit:")
@@ -155,8 +159,8 @@ class _Page:
         versions = {"rbridge": made.rbridge_version, "R": made.r_version, **made.packages}
         if not isinstance(result, RegistryReview | RiskEvaluation):
             versions["seed"] = str(made.seed)
-        for warning in result.warnings:
-            self.html.text(f"Warning: {warning}")
+        if n := len(result.warnings):
+            self.html.text(f"Warnings: {n}. Their text could quote rows; see .warnings.")
         self.html.text(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
 
     def _facts(self, facts: Mapping[str, float]) -> None:

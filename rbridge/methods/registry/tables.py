@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from numpy.typing import NDArray
+
+from rbridge.wrappers._shared.parquet import open_parquet
 
 BATCH_ROWS = 1_000_000
 MISSING_DAY = np.iinfo(np.int64).max
@@ -134,17 +135,25 @@ class Reader:
                 f"in registry.Table({self.name}, date_format='%Y%m%d')."
             )
         texts, positions = distinct(values.cast(pa.large_string()))
-        parse = self._parser()
+        parse = self._parser(is_number)
         return np.array([*map(parse, texts.to_pylist()), MISSING_DAY], np.int64)[positions]
 
-    def _parser(self) -> Callable[[str], int]:
+    def _parser(self, is_number: bool) -> Callable[[str], int]:
+        form = self.date_format
+        width = len(date(2000, 12, 31).strftime(form or "%Y%m%d"))
+
         def parse(text: str) -> int:
             if not (text := text.strip()):
                 return int(MISSING_DAY)
+            # A number has lost its leading zero, and strptime reads 1012018 as 10 January.
+            if is_number and form and not form.startswith("%Y"):
+                text = text.zfill(width)
+            if text.isdigit() and len(text) != width:
+                return int(UNREADABLE_DAY)
             try:
-                if self.date_format is None:
-                    return day_number(datetime.fromisoformat(text))
-                return day_number(datetime.strptime(text, self.date_format))
+                return day_number(
+                    datetime.fromisoformat(text) if form is None else datetime.strptime(text, form)
+                )
             except ValueError:
                 return int(UNREADABLE_DAY)
 
@@ -178,15 +187,7 @@ def _open(name: str, source: Any) -> Any:
     if isinstance(source, ds.Dataset):
         return source
     if isinstance(source, str | os.PathLike):
-        unbuffered = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
-        parquet = ds.ParquetFileFormat(default_fragment_scan_options=unbuffered)
-        files = ds.dataset(Path(source), format=parquet, partitioning="hive")
-        # Arrow takes the first file's types, and a column that is empty there may have none.
-        schemas = [files.schema, *(file.physical_schema for file in files.get_fragments())]
-        typed = [field for schema in schemas for field in schema if field.type != pa.null()]
-        first = {field.name: field for field in reversed(typed)}
-        schema = pa.schema([first.get(field.name, field) for field in files.schema])
-        return ds.dataset(Path(source), schema, format=parquet, partitioning="hive")
+        return open_parquet(source)
     if hasattr(source, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(source)
     raise TypeError(

@@ -118,7 +118,7 @@ def validate(
         max_failed_share=_MOST_FAILED_SHARE,
         task_bytes=task_bytes,
     )
-    done = {number: table for number, table in enumerate(outcomes.values) if table is not None}
+    done = outcomes.succeeded
 
     # Row 0 of each table is for everybody, and the others are the sexes.
     groups = [_measures(done, row) for row in range(len(apparent))]

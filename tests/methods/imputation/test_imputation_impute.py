@@ -231,6 +231,7 @@ def test_rs_errors_name_the_group_and_the_column():
         ({"exclude": np.arange(1800) % 300 > 0}, "5 donors are too few"),
         ({"linear": "z"}, "linear names 'z'"),
         ({"n_impute": 0}, "n_impute must be"),
+        ({"r_args": {"group": np.arange(1800) % 2}}, "cannot set 'group'"),
         ({"output": "no/such/folder.parquet"}, "folder that exists"),
     ],
 )

@@ -310,6 +310,16 @@ def test_the_report_holds_aggregates_only_and_names_stay_text(tmp_path):
     assert text.count("<tr") < 60
 
 
+def test_the_report_gives_away_no_warning_and_no_hidden_count(cohort, tmp_path):
+    trees = registry.fit_boosting(cohort, "mof", n_trees=10, controls_per_case=3, seed=1, n_jobs=1)
+    trees = trees.model_copy(update={"warnings": ("non-integer x = 339.21",)})
+    for min_count, is_shown in ((5, True), (int(trees.strata["events"].min()) + 1, False)):
+        registry.write_report(tmp_path / "report.html", cohort, trees, min_count=min_count)
+        page = (tmp_path / "report.html").read_text()
+        assert "Warnings: 1." in page and "339.21" not in page
+        assert ("<th>n_used</th>" in page) == ("<th>offset</th>" in page) == is_shown
+
+
 def test_the_example_runs(tmp_path):
     runpy.run_path(ROOT / "examples/registry.py")["main"](tmp_path, quick=True)
     page = (tmp_path / "registry.html").read_text()

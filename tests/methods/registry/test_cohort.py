@@ -232,6 +232,9 @@ FORMS = {
     "numbers": lambda t: registry.Table(
         each_date(lambda d: d.dt.strftime("%Y%m%d").astype(float))(t), date_format="%Y%m%d"
     ),
+    "numbers without their leading zero": lambda t: registry.Table(
+        each_date(lambda d: d.dt.strftime("%d%m%Y").astype(float))(t), date_format="%d%m%Y"
+    ),
 }
 
 
@@ -257,6 +260,35 @@ def test_parquet_files_folders_and_filtered_datasets(frames, clean, tmp_path):
         "procedures": tmp_path / "procedures.parquet",
     }
     assert_same(build(sources), clean)
+
+
+def test_later_parquet_files_may_have_more_columns_and_wider_types(frames, clean, tmp_path):
+    people, diagnoses = frames["people"], frames["diagnoses"]
+    alive = people["death_date"].isna().cummin()
+    # Past 127 categories, the codes no longer fit the first file's type.
+    unknown = diagnoses.iloc[[0] * 200].assign(code=[f"A{n:03}" for n in range(200)])
+    unknown["date"] = diagnoses["date"].max()
+    parts = {
+        "people": [people[alive].drop(columns="death_date"), people[~alive]],
+        "diagnoses": [
+            part.astype({"code": "category"})
+            for part in (diagnoses.iloc[:1], pd.concat([diagnoses.iloc[1:], unknown]))
+        ],
+    }
+    for name, files in parts.items():
+        (tmp_path / name).mkdir()
+        for number, part in enumerate(files):
+            part.to_parquet(tmp_path / name / f"{number}.parquet", index=False)
+    assert_same(build(frames | {name: tmp_path / name for name in parts}), clean)
+
+
+def test_dates_with_too_few_digits_are_not_guessed(frames):
+    short = each_date(lambda d: d.dt.strftime("%d%m%y"))(frames["people"])
+    with pytest.raises(ValueError, match="four-digit years"):
+        build(frames | {"people": registry.Table(short, date_format="%d%m%y")})
+    unpadded = registry.Table(frames["diagnoses"].assign(date="1112017"), date_format="%d%m%Y")
+    with pytest.raises(ValueError, match=r"unreadable date.*1112017"):
+        build(frames | {"diagnoses": unpadded})
 
 
 def test_memory_follows_the_matrix_and_not_the_records(frames, clean, tmp_path, monkeypatch):
