@@ -12,8 +12,8 @@ from rbridge.results import PerRow, Stats, Summary
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import Fitted, Model, ModelColumns, ask_r, check_choice, check_count
+from rbridge.wrappers._shared.columns import OFFSET_COLUMN
 from rbridge.wrappers._shared.features import Features
-from rbridge.wrappers._shared.frame import OFFSET_COLUMN
 from rbridge.wrappers._shared.xy import Rows, as_numbers
 
 if TYPE_CHECKING:
