@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rbridge.plots.canvas import COLOURS, GREY, colour, draw_curve, draw_rug, literal, panels
+from rbridge.plots.canvas import (
+    COLOURS,
+    GREY,
+    colour,
+    draw_curve,
+    draw_rug,
+    literal,
+    normal_quantiles,
+    panels,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,9 +97,7 @@ def _draw_by_group(ax: Axes, table: pd.DataFrame, variable: Any, groups: list[An
 
 
 def _draw_quantiles(ax: Axes, effects: np.ndarray) -> None:
-    from scipy.special import ndtri
-
-    normal = ndtri((np.arange(len(effects)) + 0.5) / len(effects))
+    normal = normal_quantiles(len(effects))
     ax.plot(normal, np.sort(effects), "o", color=COLOURS[0], markersize=4)
     ax.plot(normal, effects.mean() + effects.std() * normal, color=GREY, linewidth=0.8)
     ax.set(xlabel="Normal quantile", ylabel="Effect")

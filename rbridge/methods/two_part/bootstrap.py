@@ -29,7 +29,7 @@ def replicate(
         seeds=draw_seeds(n, seed),
         max_failed_share=_MOST_FAILED_SHARE,
     )
-    values = [value for value in outcomes.values if value is not None]
+    values = list(outcomes.succeeded.values())
     return values, tuple(map(design.columns.restore_text, outcomes.warnings))
 
 

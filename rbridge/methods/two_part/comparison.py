@@ -12,7 +12,7 @@ from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
 from rbridge.methods.two_part.thresholds import ThresholdSearch, group_labels
 from rbridge.results import Result, Stats, Summary
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count
 
 Cuts = Sequence[float] | ThresholdSearch
 

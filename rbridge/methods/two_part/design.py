@@ -9,7 +9,7 @@ import pandas as pd
 
 from rbridge.convert import as_frame
 from rbridge.results import PerRow, Record
-from rbridge.wrappers._shared import Answer, ModelColumns, ModelFrame, ask_r, pick_column
+from rbridge.wrappers._shared import Answer, ModelColumns, ModelFrame, as_names, ask_r, pick_column
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def make_design(
     linear, smooth = {}, {}
     for part, given in parts.items():
         terms = given if isinstance(given, Covariates) else Covariates(given)
-        linear[part], smooth[part] = _names(terms.linear), _names(terms.smooth)
+        linear[part], smooth[part] = as_names(terms.linear), as_names(terms.smooth)
         names = [outcome, risk_factor, *linear[part], *smooth[part]]
         for name in names:
             if names.count(name) > 1:
@@ -146,13 +146,9 @@ def finite_numbers(values: Any, argument: str) -> np.ndarray:
     return array.astype(float)
 
 
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, names))
-
-
 def _check_kinds(columns: ModelColumns, numeric: Sequence[str]) -> None:
     for column in columns.columns:
-        if column.kind in ("date", "time", "duration") or (
+        if column.kind in ("date", "time", "zoned time", "duration") or (
             column.name in numeric and column.kind not in ("number", "logical")
         ):
             raise TypeError(

@@ -17,8 +17,7 @@ from rbridge.methods.two_part.design import (
 )
 from rbridge.methods.two_part.result import TwoPart, TwoPartStats
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import check_choice
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_choice, check_count
 
 Link = Literal["logit", "probit"]
 Transform = Literal["log", "sqrt", "identity"]

@@ -8,7 +8,7 @@ import pandas as pd
 from rbridge.methods.two_part.bootstrap import QUANTITIES
 from rbridge.methods.two_part.design import finite_numbers
 from rbridge.runtime.calls import run
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count
 
 
 def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:

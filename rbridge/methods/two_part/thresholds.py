@@ -13,8 +13,7 @@ from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_d
 from rbridge.plots.two_part import plot_broken_lines
 from rbridge.results import Result, Stats, Summary
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import check_choice
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_choice, check_count
 
 Family = Literal["gaussian", "binomial"]
 _MOST_THRESHOLDS = 10

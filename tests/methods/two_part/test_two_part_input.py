@@ -86,6 +86,13 @@ def test_bad_data_names_its_cause(change, message, data):
         two_part.fit(change(data), **MODEL)
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_time_is_no_covariate(zone, data):
+    seen = pd.date_range("2020-01-01", periods=len(data), tz=zone)
+    with pytest.raises(TypeError, match="'seen' must hold numbers"):
+        two_part.fit(data.assign(seen=seen), **MODEL | {"covariates": ["seen"]})
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
