@@ -55,14 +55,18 @@ def level_label(value: object) -> str:
     """Spell a category as R's `factor` does, so that 1 and 1.0 name the same level."""
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e15:
+    if (
+        isinstance(value, float | np.floating)
+        and float(value).is_integer()
+        and abs(float(value)) < 1e15
+    ):
         return str(int(value))
     return str(value)
 
 
 def _from_typed(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+        column = pd.Series(column.to_numpy())
     if isinstance(column.dtype, np.dtype):
         native = np.float64 if column.dtype.kind == "f" else column.dtype.newbyteorder("=")
         return pa.array(column.to_numpy(dtype=native), from_pandas=True)

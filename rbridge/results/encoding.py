@@ -111,7 +111,7 @@ class Encoder:
                 entry = {"categories": self.encode(column.cat.categories)}
                 entry["ordered"], column = bool(column.cat.ordered), column.cat.codes
             elif isinstance(column.dtype, pd.SparseDtype):
-                column = column.sparse.to_dense()
+                column = pd.Series(column.to_numpy())
             elif column.dtype == object:
                 if pd.api.types.infer_dtype(column, skipna=False) != "string":
                     described.append({"objects": list(map(self.encode, column))})
@@ -165,7 +165,7 @@ class Decoder:
                 series.name = self.decode(entry["name"])
                 return series
             case "range":
-                return pd.RangeIndex(*entry["range"], name=self.decode(entry["names"])[0])
+                return pd.RangeIndex(*entry["range"]).set_names(self.decode(entry["names"]))
             case "index":
                 level, name = self._table(entry["table"])[0], self.decode(entry["names"])[0]
                 return pd.Index(level, dtype=level.dtype).set_names([name])
@@ -231,5 +231,5 @@ class Decoder:
 @cache
 def _adapter(record_class: type[Record], field: str) -> TypeAdapter[Any]:
     """Validates a one-tuple, since pydantic takes no config for a bare model or dataclass."""
-    annotation = GenericAlias(tuple, (record_class.model_fields[field].annotation,))
+    annotation: Any = GenericAlias(tuple, (record_class.model_fields[field].annotation,))
     return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))

@@ -109,7 +109,7 @@ def _comparable(record: Record) -> dict[str, Any]:
 def same(left: Any, right: Any) -> bool:
     """Exact equality in which a missing value equals a missing value."""
     if isinstance(left, pd.DataFrame | pd.Series | pd.Index):
-        return type(right) is type(left) and bool(left.equals(right))
+        return bool(left.equals(right)) and type(right) is type(left)
     if isinstance(left, np.ndarray):
         return isinstance(right, np.ndarray) and np.array_equal(
             left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f"
