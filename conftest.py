@@ -1,7 +1,9 @@
 """Settings for the tests and for the docstring examples, which run as tests too."""
 
 import os
+import signal
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,14 @@ def pytest_runtest_setup(item):
 def paper_data():
     """The folder of the papers' data, for tests marked `paper`."""
     return Path(os.environ["RBRIDGE_DATA"])
+
+
+@pytest.fixture
+def press_ctrl_c():
+    """A background job starts with SIGINT ignored, so Python's handler has to be put in place."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,6 @@
 import itertools
 import json
 import multiprocessing
-import signal
 import subprocess
 import sys
 import threading
@@ -180,20 +179,19 @@ def test_failures_are_counted_and_too_many_are_an_error():
         evaluate(Jobs(), codes)
 
 
-def test_interrupt_stops_every_busy_worker():
+def test_interrupt_stops_every_busy_worker(press_ctrl_c):
     pool.stop_idle()
     others = set(psutil.Process().children())
     rb.call("c")
-    main_thread = threading.main_thread().ident
-    threading.Timer(1.5, signal.pthread_kill, [main_thread, signal.SIGINT]).start()
+    threading.Timer(1.5, press_ctrl_c).start()
     with pytest.raises(KeyboardInterrupt):
-        draw(Jobs(2), pause=600)
+        draw(Jobs(2), pause=20)
     assert set(psutil.Process().children()) <= others
 
 
 def test_timeout_holds_for_each_task():
     with rb.options(timeout=1), pytest.raises(rb.RTimeoutError):
-        draw(Jobs(1), pause=600)
+        draw(Jobs(1), pause=20)
 
 
 def test_fewer_workers_when_memory_is_short(monkeypatch):

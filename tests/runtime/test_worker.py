@@ -70,10 +70,9 @@ def test_killed_during_a_fit():
         slow_fit()
 
 
-def test_interrupted_during_a_fit():
-    main_thread = threading.main_thread().ident
+def test_interrupted_during_a_fit(press_ctrl_c):
     with (
-        losing_the_worker(lambda _: signal.pthread_kill(main_thread, signal.SIGINT)),
+        losing_the_worker(lambda _: press_ctrl_c()),
         pytest.raises(KeyboardInterrupt),
     ):
         slow_fit()
