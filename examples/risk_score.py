@@ -265,7 +265,8 @@ def main(sizes: Sizes, output: Path, checkpoint: Path | None) -> None:
     section(
         "Table 1: coefficients",
         "Age is per year. Profile estimates are bootstrap means, as in the paper, whose seed is "
-        "unknown. The allowance is 0.05, and for a p-value the same side of 0.05.",
+        "unknown. The allowance is 0.05, for Age 0.0005 beyond its rounding, and for a p-value "
+        "the same side of 0.05.",
         table_1(fits),
     )
     section(

@@ -96,7 +96,8 @@ def simulate(
     seed = Jobs().seed(seed)
     data: pd.DataFrame = run("risk_simulate", _source(people, n_per_population), seed=seed)
     codes = data.pop("population").to_numpy(dtype=int) - 1
-    data.insert(0, "Gender", pd.Categorical.from_codes(codes, pd.Index(_POPULATIONS)))
+    gender = pd.Categorical.from_codes(codes, pd.Index(_POPULATIONS))
+    data.insert(0, "Gender", pd.Series(gender, data.index))
     data.attrs["seed"] = seed
     return data
 
@@ -117,8 +118,8 @@ def simulation_study(
 ) -> RiskScoreStudy:
     """Fit data sets like those of `simulate`, and measure bias and coverage.
 
-    The defaults are the paper's sizes, with 300 bootstrap replicates for each data set: about 30
-    minutes of one core with `engine="fast"`, and days without. The other arguments are `fit`'s.
+    The defaults are the paper's sizes, with 300 bootstrap replicates for each data set: about an
+    hour of one core with `engine="fast"`, and days without. The other arguments are `fit`'s.
 
     Examples
     --------
