@@ -5,7 +5,10 @@ doubles <- function(value) {
     value <- attributes(value)
   }
   if (is.list(value)) {
-    return(unlist(lapply(unclass(value), doubles), use.names = FALSE))
+    parts <- unclass(value)
+    # pls notes how long it took.
+    parts[names(parts) == "fit.time"] <- NULL
+    return(unlist(lapply(parts, doubles), use.names = FALSE))
   }
   if (is.numeric(value) && !inherits(value, "proc_time")) as.double(unclass(value))
 }

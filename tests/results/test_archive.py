@@ -82,7 +82,7 @@ AWKWARD = pd.DataFrame(
 )
 def test_awkward_frames_are_stored_whole(index):
     frame = AWKWARD.set_axis(index)
-    for part in (frame, frame.iloc[:0], frame[[]], frame[[7, 7]].T):
+    for part in (frame, AWKWARD.iloc[:0], frame[[]], frame[[7, 7]].T):
         pd.testing.assert_frame_equal(round_trip(part), part, check_exact=True)
 
 

@@ -15,16 +15,18 @@ from rbridge.methods.risk_score.sample import (
     model_rows,
     plain_columns,
 )
-from rbridge.methods.risk_score.settings import (
-    MOST_FAILED,
-    RiskScoreSettings,
-    as_names,
-)
+from rbridge.methods.risk_score.settings import MOST_FAILED, RiskScoreSettings
 from rbridge.results import PerRow, Result, Stats, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r, pick_column, row_values
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import (
+    as_names,
+    ask_r,
+    check_count,
+    pick_column,
+    row_values,
+    spread_rows,
+)
 
 
 class AucStats(Stats):
@@ -142,8 +144,7 @@ class Survey:
 
     def result(self, rows: np.ndarray, folds: Any, aucs: Any, model: str) -> dict[str, Any]:
         fold_aucs = pd.Series(aucs, pd.RangeIndex(1, len(aucs) + 1, name="fold"), name="auc")
-        every_row = np.full(len(rows), np.nan)
-        every_row[rows] = folds
+        every_row = spread_rows(folds, rows)
         return {
             "model": model,
             "stats": AucStats(
@@ -187,7 +188,7 @@ def cv_auc(
     >>> len(result.fold_aucs)
     10
     """
-    check_count(n_folds, "n_folds", least=2)
+    n_folds = check_count(n_folds, "n_folds", least=2)
     survey = Survey(data, outcome, predictors, weights, strata, psu)
     inputs = survey.inputs(survey.complete)
     sent = {**inputs, "n_folds": n_folds}
@@ -199,7 +200,7 @@ def cv_auc(
 def cross_validate(
     survey: Survey, settings: RiskScoreSettings, n_folds: int, seed: int | None, jobs: Jobs
 ) -> CrossValidatedAuc:
-    check_count(n_folds, "n_folds", least=2)
+    n_folds = check_count(n_folds, "n_folds", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
     folds = run("risk_folds", {"y": inputs["sample"]["y"], "n_folds": n_folds}, seed=seed)
@@ -227,8 +228,8 @@ def gain(
     seed: int | None,
     jobs: Jobs,
 ) -> AucGain:
-    check_count(n_folds, "n_folds", least=2)
-    check_count(bootstrap, "bootstrap", least=2)
+    n_folds = check_count(n_folds, "n_folds", least=2)
+    bootstrap = check_count(bootstrap, "bootstrap", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
     runs = jobs.run(

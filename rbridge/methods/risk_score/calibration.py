@@ -3,8 +3,7 @@
 import pandas as pd
 
 from rbridge.results import Result, Summary
-from rbridge.wrappers._shared import ask_r
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import ask_r, check_count
 
 
 class HosmerLemeshow(Result):

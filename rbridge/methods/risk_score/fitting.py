@@ -113,7 +113,7 @@ def fit(
     if not bootstrap:
         return _result(sample, answer, answer["tables"], None, used_seed)
     runs = _bootstrap(sample, int(bootstrap), jobs, used_seed)
-    snapshots = np.array([values for values in runs.values if values is not None])
+    snapshots = np.array(list(runs.succeeded.values()))
     tables = run("risk_tables", {"model": answer["model"], "snapshots": snapshots})
     return _result(sample, answer, tables, runs, used_seed)
 

@@ -12,7 +12,7 @@ from rbridge.convert.columns import level_label
 from rbridge.methods.risk_score.settings import RiskScoreSettings
 from rbridge.results import Provenance
 from rbridge.runtime.messages import Session
-from rbridge.wrappers._shared import ModelFrame, make_provenance, pick_column
+from rbridge.wrappers._shared import ModelFrame, make_provenance, pick_column, spread_rows
 
 ONE_POPULATION = "All"
 # Each level costs a column in every population, and more are nearly always identifiers.
@@ -132,10 +132,7 @@ class Sample:
         return 8 * copies * width * self.n_responses()
 
     def spread(self, values: Any) -> np.ndarray:
-        """Values of the complete rows among all rows, with NaN for the others."""
-        everyone = np.full((len(self.complete), *np.shape(values)[1:]), np.nan)
-        everyone[self.complete] = values
-        return everyone
+        return spread_rows(values, self.complete)
 
     def provenance(
         self, session: Session, function: str, seed: int | None, *more_data: Any

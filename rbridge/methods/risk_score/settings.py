@@ -6,8 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from rbridge.results import Record
-from rbridge.wrappers._shared import check_choice
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import as_names, check_choice, check_count
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
@@ -15,12 +14,6 @@ Engine = Literal["gamm", "fast"]
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 # A bootstrap or a simulation stops when more than this share of its fits fail.
 MOST_FAILED = 0.1
-
-
-def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return tuple(
-        map(str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
-    )
 
 
 class RiskScoreMcmc(Record):

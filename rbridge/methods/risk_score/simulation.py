@@ -21,8 +21,7 @@ from rbridge.plots.risk_score import plot_study
 from rbridge.results import Result, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import make_provenance, pick_column
-from rbridge.wrappers._shared.xy import check_count
+from rbridge.wrappers._shared import check_count, make_provenance, pick_column
 
 _POPULATIONS = ("Male", "Female")
 _COMPONENTS = ("MVPA", "ASTP")
@@ -159,7 +158,7 @@ def simulation_study(
         seeds=draw_seeds(n_datasets, seed),
         max_failed_share=MOST_FAILED,
     )
-    fits = {number: table for number, table in enumerate(runs.values) if table is not None}
+    fits = runs.succeeded
     estimates, low, high = (
         pd.DataFrame({number: table[name] for number, table in fits.items()})
         for name in ("estimate", "conf_low", "conf_high")

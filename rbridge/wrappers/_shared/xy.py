@@ -11,7 +11,6 @@ from rbridge.convert.columns import convert_column
 from rbridge.convert.to_r import as_pandas
 from rbridge.wrappers._shared.columns import kind_of, pick_column
 from rbridge.wrappers._shared.fitting import Table
-from rbridge.wrappers._shared.fitting import check_count as check_count
 from rbridge.wrappers._shared.frame import row_values
 
 

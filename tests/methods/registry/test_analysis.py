@@ -154,7 +154,7 @@ def test_copies_of_a_person_share_a_fold():
     person = np.random.default_rng(1).integers(0, 300, 300)
     folds = pd.Series(run("registry_folds", {"person": person, "n_folds": 10}, seed=1))
     assert (folds.groupby(person).nunique() == 1).all()
-    assert folds.groupby(person).first().value_counts().agg(np.ptp) <= 1
+    assert np.ptp(folds.groupby(person).first().value_counts().to_numpy()) <= 1
 
 
 def test_validation_resumes_and_is_the_same_in_parallel(null, null_trees, tmp_path):
