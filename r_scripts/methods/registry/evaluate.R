@@ -32,11 +32,25 @@ registry_assess <- function(y, risk) {
   )
 }
 
+# A step of the ROC curve tells how many in a range of risk had the event, so each step spans at
+# least five people with it and five without. Returns the kept corners from the highest down.
+registry_spaced_corners <- function(corners, cases, controls) {
+  last <- length(cases)
+  counts <- function(corner) c(cases[corner], controls[corner])
+  kept <- last
+  for (corner in rev(corners)) {
+    if (all(counts(kept[length(kept)]) - counts(corner) >= 5, counts(corner) >= 5)) {
+      kept <- c(kept, corner)
+    }
+  }
+  kept
+}
+
 # The curves are given on grids, so that they stay small and hold nobody's own values.
 registry_evaluate <- function(y, risk, upper_limits = NULL) {
   fit <- registry_assess(y, risk)
   n <- length(y)
-  share <- seq(0, 1, length.out = 101)
+  share <- seq(0, 1, length.out = min(101, n %/% 10 + 2))
   lowest <- fit$risk[1]
   highest <- fit$risk[n]
   grid <- c(lowest + share * (highest - lowest), fit$risk[1 + round(share * (n - 1))])
@@ -54,7 +68,7 @@ registry_evaluate <- function(y, risk, upper_limits = NULL) {
     findInterval(share * fit$cases[last], fit$cases),
     findInterval(share * fit$controls[last], fit$controls)
   )
-  corners <- sort(unique(corners[corners > 0]), decreasing = TRUE)
+  corners <- registry_spaced_corners(sort(unique(corners[corners > 0])), fit$cases, fit$controls)
 
   tenths <- unique(findInterval(fit$risk[ceiling(n * (1:10) / 10)], fit$risk))
   starts <- c(0L, utils::head(tenths, -1L)) + 1L

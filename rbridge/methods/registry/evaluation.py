@@ -30,7 +30,7 @@ class RiskEvaluation(Result):
     emax_curve
         Emax(0, b): the largest distance among predictions up to `b`; NaN if there are none.
     roc
-        Up to 200 points of the ROC curve.
+        Up to 200 points of the ROC curve, at least five events and five non-events apart.
     groups
         The mean predicted and observed risk in each tenth of the predictions.
     """

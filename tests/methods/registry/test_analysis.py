@@ -354,3 +354,12 @@ def test_real_codes(paper_data):
         # Chance is 0.5, with a standard error of 0.005.
         assert result.auc > 0.53
         assert result.ici < 0.01
+
+
+def test_a_small_evaluations_curves_single_nobody_out():
+    risk = np.linspace(0.01, 0.6, 120)
+    y = np.random.default_rng(1).random(120) < risk
+    result = registry.evaluate(y, risk)
+    people_in_each_step = (result.roc.diff().dropna() * [(~y).sum(), y.sum()]).round()
+    assert len(people_in_each_step) > 2 and (people_in_each_step >= 5).all(axis=None)
+    assert len(result.calibration) < 30
