@@ -13,17 +13,17 @@ import rbridge as rb
 
 def measure(full: bool) -> Iterator[Row]:
     draws = np.random.default_rng(1)
-    data = pd.DataFrame(draws.normal(size=(20_000, 300))).add_prefix("x")
+    data = pd.DataFrame(draws.normal(size=(20_000, 450))).add_prefix("x")
     data = data.assign(y=data.x0 + draws.normal(size=len(data)))
     data = data.assign(event=(data.y > 0).astype(float))
     with tempfile.TemporaryDirectory() as folder:
         data.to_parquet(path := Path(folder, "data.parquet"))
         with plain_r("stats", path) as r:
             yield warm_row(
-                "lm, 20,000 x 300", lambda: rb.stats.lm("y ~ . - event", data), lambda: r("lm")
+                "lm, 20,000 x 450", lambda: rb.stats.lm("y ~ . - event", data), lambda: r("lm")
             )
             yield warm_row(
-                "glm, 20,000 x 300",
+                "glm, 20,000 x 450",
                 lambda: rb.stats.glm("event ~ . - y", data, family="binomial"),
                 lambda: r("glm"),
             )

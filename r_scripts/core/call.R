@@ -6,6 +6,11 @@ call_function <- function(name, package, arguments) {
   eval(as.call(c(target, bound$arguments)), bound$inputs)
 }
 
+runs_users_code <- function(call) {
+  is_code <- function(value) is.language(value) || is.function(value)
+  call$name %in% c("source", "sys.source") || any(vapply(call$arguments, is_code, NA))
+}
+
 # update() and step() evaluate a model's call where they are called, and there `data` is another
 # thing. So a wrapper's model that goes to a user's code points at its own variables.
 self_contained <- function(value) {

@@ -8,6 +8,7 @@ make_server <- function(scripts, send) {
   function(message) {
     request <- jsonlite::parse_json(message)
     before <- NULL
+    may_hide_options <- FALSE
     outcome <- observe(send, function() {
       # A script's own setwd() holds until Python moves too.
       if (!request$stateful || !identical(request$working_folder, working_folder)) {
@@ -26,12 +27,14 @@ make_server <- function(scripts, send) {
       if (!is.null(request$seed)) {
         set.seed(request$seed)
       }
+      may_hide_options <<- request$`function` == "call_function" && runs_users_code(arguments)
       value <- invoke(request$`function`, arguments, scripts)
+      may_hide_options <<- may_hide_options && !identical(n_namespaces(), before$n_namespaces)
       sprintf(
         '"value":%s,"session":%s', wire_write(value, paste0(request$prefix, "-out")), session
       )
     })
-    is_reusable <- is.null(before) || restore_session(before, request$`function` == "call_function")
+    is_reusable <- is.null(before) || restore_session(before, may_hide_options)
     sprintf(
       '{%s,"has_shared":%s,"is_reusable":%s}',
       outcome, json_values(!is.null(shared)), json_values(is_reusable)

@@ -16,24 +16,29 @@ package_version_text <- function(name) {
   getNamespaceVersion(loadNamespace(name))[["version"]]
 }
 
+n_namespaces <- function() {
+  length(loadedNamespaces())
+}
+
 session_state <- function() {
   categories <- c("LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
   list(
-    options = as.list(.Options), search = search(), n_namespaces = length(loadedNamespaces()),
+    options = as.list(.Options), search = search(), n_namespaces = n_namespaces(),
     rng = RNGkind(), zone = Sys.getenv("TZ"), locale = vapply(categories, Sys.getlocale, ""),
     order = sort(c("a", "A", "B", "_", "\u00e9", "z", "10", "9"))
   )
 }
 
 # Workers are reused, so no call may leave anything that changes the next one's numbers. Returns
-# FALSE if something cannot be put back, and the worker has to go.
-restore_session <- function(before, ran_users_code) {
+# FALSE if something cannot be put back, and the worker has to go. `may_hide_options` says that a
+# user's own code ran while packages loaded.
+restore_session <- function(before, may_hide_options) {
   while (sink.number() > 0L) sink()
   sink(type = "message")
   options(before$options[!mapply(identical, before$options, .Options[names(before$options)])])
   # A package that has just loaded needs the options it added, and they look like anyone's.
   added <- setdiff(names(.Options), names(before$options))
-  keeps_options <- length(added) && length(loadedNamespaces()) != before$n_namespaces
+  keeps_options <- length(added) && n_namespaces() != before$n_namespaces
   if (!keeps_options) {
     options(stats::setNames(vector("list", length(added)), added))
   }
@@ -47,7 +52,7 @@ restore_session <- function(before, ran_users_code) {
   rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
   grDevices::graphics.off()
   fixed <- c("locale", "order")
-  identical(session_state()[fixed], before[fixed]) && !(keeps_options && ran_users_code)
+  identical(session_state()[fixed], before[fixed]) && !(keeps_options && may_hide_options)
 }
 
 draw_seeds <- function(n) {

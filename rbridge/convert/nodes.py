@@ -22,6 +22,8 @@ ARROW_TYPES = {
     "character": pa.large_string(),
 }
 _R_TYPES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
+# A serialised R object; large ones stay mapped from the file that R wrote.
+Payload: TypeAlias = "bytes | pa.Buffer"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class RCode:
 class RObject:
     """A copy of an R value that has no Python form. It prints as in R and can be passed back."""
 
-    payload: bytes = field(repr=False)
+    payload: Payload = field(repr=False)
     r_class: tuple[str, ...]
     text: str = ""
     # A recording names an object by the call that made it, and keeps no payload.

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from rbridge.convert.arrow_file import read_table
-from rbridge.convert.nodes import ARROW_TYPES, Node, RCode, RList, RObject, Vector, vector
+from rbridge.convert.nodes import ARROW_TYPES, Node, Payload, RCode, RList, RObject, Vector, vector
 
 # Each Arrow file costs R milliseconds, so short vectors ride in the tree itself.
 INLINE_LENGTH = 128
@@ -20,7 +20,7 @@ def write(node: Node, prefix: Path) -> Any:
     Vectors of one length share a file, so a data frame is one Arrow table.
     """
     tables: dict[int, list[pa.Array]] = {}
-    blobs: list[bytes] = []
+    blobs: list[Payload] = []
 
     def describe(part: Node) -> Any:
         if part is None:
@@ -57,7 +57,12 @@ def write(node: Node, prefix: Path) -> Any:
     return tree
 
 
-def read(tree: Any, prefix: Path, load: Callable[[Path], bytes] = Path.read_bytes) -> Node:
+def read(
+    tree: Any,
+    prefix: Path,
+    load: Callable[[Path], bytes] = Path.read_bytes,
+    load_object: Callable[[Path], Payload] | None = None,
+) -> Node:
     """Undo `write`. Files are named by number, so a tree cannot point outside its folder."""
     tables: dict[int, pa.Table] = {}
 
@@ -75,7 +80,9 @@ def read(tree: Any, prefix: Path, load: Callable[[Path], bytes] = Path.read_byte
         if kind == "code":
             return RCode(entry["text"])
         if kind == "object":
-            payload = load(Path(f"{prefix}-{int(entry['blob'])}.bin")) if "blob" in entry else b""
+            payload: Payload = b""
+            if "blob" in entry:
+                payload = (load_object or load)(Path(f"{prefix}-{int(entry['blob'])}.bin"))
             return RObject(payload, tuple(entry["class"]), entry["text"], entry.get("origin", ""))
         attributes = {key: build(value) for key, value in entry.get("attributes", {}).items()}
         if kind == "list":

@@ -9,9 +9,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rpy2 import rinterface
-from rpy2.rinterface_lib import callbacks, embedded
-
 
 def follow_parent(parent: int, folder: str) -> None:
     """R releases the GIL while it computes, so this runs even in the middle of a fit."""
@@ -25,8 +22,22 @@ def leave(folder: str) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def start_r(scripts_folder: Path) -> Any:
+def import_rpy2(is_managed: bool) -> Any:
+    """rpy2 runs Rscript twice to learn R's environment. The managed R's is already set."""
+    from rpy2 import situation
+
+    if is_managed:
+        situation.r_ld_library_path_from_subprocess = lambda r_home: ""
+    from rpy2 import rinterface
+
+    if is_managed:
+        rinterface._setrenvvars = lambda actions: None
+    return rinterface
+
+
+def start_r(rinterface: Any, scripts_folder: Path) -> Any:
     """Returns the R environment that holds the functions of `r_scripts/`."""
+    from rpy2.rinterface_lib import callbacks, embedded
 
     def show(text: str) -> None:
         sys.stdout.buffer.write(text.encode(errors="replace"))
@@ -48,11 +59,14 @@ def start_r(scripts_folder: Path) -> Any:
     return scripts
 
 
-def main(parent: str, folder: str, scripts_folder: str, request_fd: str, reply_fd: str) -> None:
+def main(
+    parent: str, folder: str, scripts_folder: str, kind_of_r: str, request_fd: str, reply_fd: str
+) -> None:
     threading.Thread(target=follow_parent, args=(int(parent), folder), daemon=True).start()
     # A program that R starts must not keep the pipes open after R has gone.
     os.set_inheritable(int(request_fd), False)
     os.set_inheritable(int(reply_fd), False)
+    rinterface = import_rpy2(kind_of_r == "managed")
     with os.fdopen(int(request_fd), "rb") as requests, os.fdopen(int(reply_fd), "wb") as replies:
 
         def reply(message: bytes) -> None:
@@ -65,7 +79,7 @@ def main(parent: str, folder: str, scripts_folder: str, request_fd: str, reply_f
             reply(text[0].encode())
             return rinterface.NULL
 
-        scripts = start_r(Path(scripts_folder))
+        scripts = start_r(rinterface, Path(scripts_folder))
         send = rinterface.rternalize(reply_from_r)
         serve = scripts["make_server"](scripts, send)
         for request in requests:

@@ -43,7 +43,15 @@ class WorkerProcess:
         children: list[subprocess.Popen[bytes]] = []
         ours = (self._requests, self._replies, self._output)
         self.stop = weakref.finalize(self, _clean_up, os.getpid(), children, ours, self.folder)
-        arguments = (os.getpid(), self.folder, scripts_folder(), their_requests, their_replies)
+        kind_of_r = "managed" if runtime.managed else "own"
+        arguments = (
+            os.getpid(),
+            self.folder,
+            scripts_folder(),
+            kind_of_r,
+            their_requests,
+            their_replies,
+        )
         try:
             self._child = subprocess.Popen(
                 [runtime.python, _PACKAGE / "runtime/embedded.py", *map(str, arguments)],

@@ -9,7 +9,10 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from rbridge.convert import wire
+from rbridge.convert.nodes import Payload
 from rbridge.errors import RCrashError, RError, RPackageError, RTimeoutError
 from rbridge.runtime.discovery import Runtime
 from rbridge.runtime.lock import locked_r_versions
@@ -19,6 +22,7 @@ from rbridge.runtime.progress import CallProgress
 from rbridge.runtime.settings import current_options
 
 _logger = logging.getLogger("rbridge")
+_WORTH_MAPPING_BYTES = 16 * 2**20
 
 
 def _log(text: str) -> None:
@@ -56,7 +60,7 @@ class Worker:
                 # The error may have come before the shared arguments were read.
                 self.shared_key = self.shared_key if answer["has_shared"] else None
                 raise _as_exception(answer["error"], answer["warnings"])
-            value = wire.read(answer["value"], Path(f"{prefix}-out"))
+            value = wire.read(answer["value"], Path(f"{prefix}-out"), load_object=_map_if_large)
         finally:
             if not answer.get("is_reusable", True):
                 self.process.stop()
@@ -115,6 +119,14 @@ class Worker:
         finally:
             progress.close()
         return answer
+
+
+def _map_if_large(path: Path) -> Payload:
+    """A mapping outlives its file's name and descriptor, and takes no memory until it is read."""
+    if path.stat().st_size < _WORTH_MAPPING_BYTES:
+        return path.read_bytes()
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
 
 
 def _as_exception(error: dict[str, Any], warnings: list[str]) -> Exception:

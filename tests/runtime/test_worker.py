@@ -1,5 +1,6 @@
 """Every way a call can go wrong gives the right error, and leaves nothing behind."""
 
+import copy
 import logging
 import multiprocessing
 import os
@@ -224,6 +225,13 @@ def test_what_cannot_be_put_back_costs_the_worker(meddling):
     assert rb.call("deparse1", state) == before
 
 
+def test_loading_arrow_does_not_cost_the_worker():
+    pool.stop_idle()
+    first = worker()
+    rb.call("runif", rb.RCode("300"))
+    assert worker() == first
+
+
 def test_r_follows_pythons_working_folder(tmp_path, monkeypatch):
     worker()
     monkeypatch.chdir(tmp_path)
@@ -259,3 +267,14 @@ def test_unknown_data_set_names_the_nearest():
         rb.datasets.load("survival", "gbsq")
     with pytest.raises(rb.RPackageError):
         rb.datasets.load("nosuchpackage", "x")
+
+
+def test_a_large_object_holds_no_descriptor_and_outlives_its_file():
+    worker()
+    n_open = psutil.Process().num_fds()
+    large = rb.call("structure", rb.RCode("list(seq_len(3e6) + 0)"), **{"class": "large"})
+    assert psutil.Process().num_fds() == n_open
+    pool.stop_idle()
+    for held in (large, copy.deepcopy(large), pickle.loads(pickle.dumps(large))):
+        assert held == large
+        assert rb.call("vapply", held, "sum", 0.0) == 3e6 * (3e6 + 1) / 2
