@@ -185,4 +185,6 @@ class Workspace:
 
 
 def _show(text: str) -> None:
-    print(text, end="", flush=True)
+    # A console that cannot show a character must not cost the workspace its state.
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)

@@ -1,3 +1,4 @@
+import io
 import sys
 import time
 
@@ -50,6 +51,12 @@ def test_output_shows_as_it_comes(r, monkeypatch):
     monkeypatch.setattr(sys.stdout, "write", lambda text: arrivals.setdefault(text, time.time()))
     r.run("cat('early'); Sys.sleep(0.5); cat('late')")
     assert arrivals["late"] - arrivals["early"] > 0.2
+
+
+def test_a_console_without_accents_loses_nothing(r, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    r.run("cat('café')")
+    assert console.buffer.getvalue() == rb"caf\xe9"
 
 
 def test_variables(r):
