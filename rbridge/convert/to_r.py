@@ -130,10 +130,8 @@ def _plain_scalar(value: object) -> Vector | None:
         return vector("logical", [value])
     if type(value) is int and abs(value) < 2**31:
         return vector("integer", [value])
-    if type(value) is float and not math.isfinite(value):
-        return vector("double", [None if math.isnan(value) else value])
     if type(value) is float:
-        return vector("double", [value])
+        return vector("double", [None if math.isnan(value) else value])
     if type(value) is str and value.isprintable():
         return strings(value)
     return None

@@ -116,9 +116,9 @@ class Workspace:
     def close(self) -> None:
         """End R. Files that a script left open, such as a `pdf()` device, are finished first."""
         try:
-            if not self._closed and self._worker is not None and self._worker.process.is_running:
+            if worker := self._live_worker():
                 with self._turn:
-                    self._worker.run(Request("workspace_close", named_arguments({})))
+                    worker.run(Request("workspace_close", named_arguments({})))
         finally:
             self._closed = True
             if self._worker is not None:
@@ -130,6 +130,10 @@ class Workspace:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _live_worker(self) -> Worker | None:
+        worker = self._worker
+        return worker if worker and worker.process.is_running and not self._closed else None
+
     def _require(self, name: str) -> None:
         if name not in self:
             raise KeyError(f"The workspace has no variable {name!r}. It has {self.keys()[:20]}.")
@@ -139,7 +143,7 @@ class Workspace:
         try:
             self._ask("workspace_run", sent, check_seed(seed))
         except (RBridgeError, ValueError):
-            if self._worker is not None and self._worker.process.is_running and not self._closed:
+            if self._live_worker():
                 self._collect_plots()
             raise
         self._collect_plots()
