@@ -108,6 +108,7 @@ def test_saves_without_rows(result, without_r, tmp_path):
     loaded = rb.load(tmp_path / "fit.rbridge", trusted=True)
     assert loaded.summary().tables.keys() == result.summary().tables.keys()
     assert loaded.warnings == (WITHHELD,) * len(result.warnings)
+    assert repr(loaded) == repr(result.model_copy(update={"warnings": loaded.warnings}))
     n_rows = getattr(loaded.present_fields().get("stats"), "n_obs", None)
     for name, value in loaded.present_fields().items():
         assert not (hasattr(value, "shape") and value.shape[:1] == (n_rows,)), name

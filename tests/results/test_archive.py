@@ -82,7 +82,11 @@ AWKWARD = pd.DataFrame(
 )
 def test_awkward_frames_are_stored_whole(index):
     frame = AWKWARD.set_axis(index)
-    for part in (frame, AWKWARD.iloc[:0], frame[[]], frame[[7, 7]].T):
+    empty = frame.iloc[:0]
+    if isinstance(index, pd.MultiIndex):
+        # A slice keeps levels that no row has, and a file stores only the rows' labels.
+        empty = empty.set_axis(empty.index.remove_unused_levels())
+    for part in (frame, empty, frame[[]], frame[[7, 7]].T):
         pd.testing.assert_frame_equal(round_trip(part), part, check_exact=True)
 
 
