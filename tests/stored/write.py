@@ -1,13 +1,42 @@
-"""Keep a saved file of each specimen that has none yet. Existing files are never rewritten."""
+"""Keep a file of each specimen and a recording of each program. None is ever rewritten."""
 
+import contextlib
+import json
+import tempfile
 from pathlib import Path
 
-from rbridge.results.archive import FORMAT_VERSION
+import rbridge as rb
+from rbridge.results import archive
+from rbridge.validation import store
 from tests.specimens import all_specimens
+from tests.stored.programs import PROGRAMS, numbers_by_label
 
-if __name__ == "__main__":
-    folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+HERE = Path(__file__).parent.absolute()
+
+
+def keep_results():
+    folder = HERE / f"v{archive.FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
     for name, make in all_specimens().items():
         if not (path := folder / f"{name.split('-')[0]}.rbridge").exists():
             make().save(path)
+
+
+def keep_recordings():
+    folder = HERE / f"v{store.FORMAT_VERSION}"
+    for name, program in PROGRAMS.items():
+        if (path := folder / "answers" / f"{name}.json").exists():
+            continue
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            contextlib.chdir(scratch),
+            rb.validation.recording(folder / "recordings" / name, "record"),
+        ):
+            answers = [numbers_by_label(value) for value in program()]
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(answers) + "\n")
+
+
+if __name__ == "__main__":
+    keep_results()
+    keep_recordings()

@@ -1,0 +1,43 @@
+"""Recordings made by earlier releases replay without R, and their checkpoints are left alone."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rbridge as rb
+from rbridge.runtime.process import WorkerProcess
+from tests.stored.programs import PROGRAMS, checkpointed, numbers_by_label
+
+HERE = Path(__file__).parent
+ANSWERS = sorted(HERE.glob("v*/answers/*.json"))
+
+
+def test_every_program_is_recorded():
+    assert {path.stem for path in ANSWERS} == set(PROGRAMS)
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+@pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_replays_with_the_answers_of_its_release(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "no R here"))
+    monkeypatch.setattr(WorkerProcess, "__init__", lambda *_, **__: pytest.fail("R was started"))
+    with rb.validation.recording(path.parents[1] / "recordings" / path.stem):
+        values = PROGRAMS[path.stem]()
+    for value, released in zip(values, json.loads(path.read_text()), strict=True):
+        now = numbers_by_label(value)
+        assert released
+        # A later release may add columns. NumPy's last bit depends on the processor.
+        assert {key: float(now[key]) for key in released} == pytest.approx(
+            {key: float(text) for key, text in released.items()}, rel=1e-12, nan_ok=True
+        )
+
+
+def test_a_checkpoint_of_another_release_is_refused_and_left_as_it_was(tmp_path):
+    folder = shutil.copytree(HERE / "v1/checkpoint", tmp_path / "checkpoint")
+    before = {path: path.read_bytes() for path in folder.rglob("*.json")}
+    with pytest.raises(ValueError, match=r"rbridge 0\.1\.0"):
+        checkpointed(folder)
+    assert {path: path.read_bytes() for path in folder.rglob("*.json")} == before
