@@ -33,7 +33,8 @@ adopt_model <- function(model, r_class, describe) {
 describe_variable <- function(values) {
   if (is.factor(values) || is.character(values)) {
     kind <- if (is.ordered(values)) "ordered" else "factor"
-    return(list(kind = kind, levels = as.list(levels(as.factor(values)))))
+    levels <- as.list(levels(as.factor(values)))
+    return(list(kind = kind, levels = levels, stays_text = is.character(values)))
   }
   list(kind = if (is.logical(values)) "logical" else if (is.numeric(values)) "number" else "any")
 }

@@ -14,6 +14,19 @@ check_levels <- function(newdata, xlevels, env = globalenv()) {
   }
 }
 
+# Which of the names that are no columns mean something to R: a function, T or F, or one of the
+# contrasts that C() takes by a short name.
+names_of_settings <- function(names) {
+  is_function <- function(name) exists(name, mode = "function")
+  as.list(Filter(function(name) {
+    name %in% c("T", "F") || is_function(name) || is_function(paste0("contr.", name))
+  }, names))
+}
+
+is_categorical <- function(values) {
+  is.factor(values) || is.character(values)
+}
+
 formula_response <- function(formula, data, env = globalenv()) {
   if (!is.call(formula) || length(formula) != 3L || formula[[1L]] != "~") {
     refuse("The formula needs an outcome and predictors, as in 'y ~ x'.")
@@ -23,12 +36,12 @@ formula_response <- function(formula, data, env = globalenv()) {
 
 # R takes a factor of three levels as "the first against the rest", without a word.
 check_binary <- function(response, name) {
-  if (is.factor(response)) {
-    seen <- levels(droplevels(response))
+  if (is_categorical(response)) {
+    seen <- levels(factor(response))
     if (length(seen) > 2L) {
       refuse(
         "The outcome ", quoted(name), " must be binary, but has ", length(seen), " levels: ",
-        quoted(utils::head(seen, 10L)), "."
+        quoted(utils::head(seen, 10L)), ". Say which is the event, by a comparison with ==."
       )
     }
   } else if (is.null(dim(response)) && any(response < 0 | response > 1, na.rm = TRUE)) {
@@ -48,7 +61,7 @@ check_response <- function(formula, data, family = stats::gaussian(), env = glob
   }
   if (family$family %in% c("binomial", "quasibinomial")) {
     check_binary(response, name)
-  } else if (is.factor(response)) {
+  } else if (is_categorical(response)) {
     refuse(
       "The outcome ", quoted(name), " is text or categorical, but a ", family$family,
       " model needs numbers. Convert it, or choose family='binomial'."

@@ -1,10 +1,17 @@
 # The tables that wrappers share.
 
-# broom's columns, by term. An aliased term is a row of NA. Intervals are Wald's, on `df`.
+# broom's columns, with a row for each estimate. Intervals are Wald's, on `df`.
 coefficient_table <- function(estimate, std_error, df = Inf, statistic = estimate / std_error,
                               p_value = 2 * stats::pt(-abs(statistic), df)) {
   terms <- names(estimate)
-  aligned <- function(values) unname(if (is.null(names(values))) values else values[terms])
+  # R leaves an aliased term out of some of its tables, and here it is a row of NA.
+  aligned <- function(values) {
+    if (length(values) == length(estimate)) {
+      return(unname(values))
+    }
+    stopifnot(length(values) == sum(!is.na(estimate)))
+    replace(rep(NA_real_, length(estimate)), !is.na(estimate), values)
+  }
   std_error <- aligned(std_error)
   estimate <- unname(estimate)
   margin <- if (all(df > 0)) stats::qt(0.975, df) * std_error else NA_real_ * std_error
@@ -15,20 +22,20 @@ coefficient_table <- function(estimate, std_error, df = Inf, statistic = estimat
   )
 }
 
-# From the four-column matrix that summary() prints, which leaves aliased terms out.
+# From the four-column matrix that summary() prints.
 summary_table <- function(estimate, printed, df = Inf) {
-  column <- function(i) stats::setNames(printed[, i], rownames(printed))
-  coefficient_table(estimate, column(2L), df, column(3L), column(4L))
+  coefficient_table(estimate, printed[, 2L], df, printed[, 3L], printed[, 4L])
 }
 
+# R gives two terms one name where a matrix has unnamed columns, or where a column's name joined to
+# a level spells another column's. The later ones get ".1", ".2" and so on.
 distinct_terms <- function(terms) {
-  if (anyDuplicated(terms)) {
-    refuse(
-      "Two terms of the model are both named ", quoted(terms[anyDuplicated(terms)]),
-      ", since R joins a column's name to its levels. Rename one of the columns."
-    )
-  }
-  terms
+  make.unique(as.character(terms))
+}
+
+# A square matrix with the rows and columns of `coefficient_table`.
+term_matrix <- function(values, terms = rownames(values)) {
+  matrix(values, length(terms), length(terms), dimnames = rep(list(distinct_terms(terms)), 2L))
 }
 
 # Intervals are formed on the link scale, so that they stay inside the response's range.

@@ -20,7 +20,7 @@ stats_describe <- function(fit) {
   c(model_entries(fit), list(
     formula = formula_text(stats::formula(fit)),
     coefficients = summary_table(stats::coef(fit), overview$coefficients, df),
-    covariance = stats::vcov(fit),
+    covariance = term_matrix(stats::vcov(fit)),
     rows = row_table(fit$na.action, fitted = stats::fitted(fit), residual = stats::residuals(fit)),
     stats = c(
       likelihood_stats(fit),
@@ -69,7 +69,7 @@ stats_glm_interval <- function(model, newdata, type, level) {
 
 stats_profile_intervals <- function(model, level) {
   limits <- matrix(stats::confint(model, level = level), ncol = 2L)
-  terms <- names(stats::coef(model))
+  terms <- distinct_terms(names(stats::coef(model)))
   data.frame(conf_low = limits[, 1L], conf_high = limits[, 2L], row.names = terms)
 }
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 _TOKENS = re.compile(
     r"""
@@ -18,6 +19,10 @@ _MEMBER_OPERATORS = ("$", "@", "::")
 _RESERVED = re.compile(
     r"TRUE|FALSE|NULL|Inf|NaN|NA(_\w+_)?|if|else|for|in|while|repeat|break|next|function|\.\.[.\d]+"
 )
+_PARAMETERS = re.compile(r"(?:\bfunction|\\)\s*\(([^()]*)\)")
+_BRACKETS = re.compile(r"(?P<function>x+)\s*\(|[][(){}~]")
+_THEN_A_NUMBER = re.compile(r"\s*(?:[<>]=?|[=!]=)\s*-?\.?\d")
+_A_NUMBER_THEN = re.compile(r"(?<![\w.])[\d.]+\s*(?:[<>]=?|[=!]=)\s*$")
 _SYNTACTIC = re.compile(r"(?:[A-Za-z]|\.(?![0-9]))[A-Za-z0-9._]*")
 
 
@@ -49,6 +54,12 @@ def _occurrences(formula: str) -> Iterator[tuple[re.Match[str], str]]:
             yield token, name
 
 
+def parameters(formula: str) -> set[str]:
+    """The names that functions written out in the formula bind, as `v` in `function(v) v^2`."""
+    lists = _PARAMETERS.findall(formula)
+    return {part.partition("=")[0].strip() for one in lists for part in one.split(",")}
+
+
 def variables(formula: str) -> list[str]:
     """The names that the formula looks up, in order, with "." for R's dot."""
     return list(dict.fromkeys(name for _, name in _occurrences(formula)))
@@ -74,37 +85,64 @@ def without_comments(formula: str) -> str:
     return _TOKENS.sub(lambda token: "" if token[0].startswith("#") else token[0], formula)
 
 
-def _in_context(formula: str) -> Iterator[tuple[str, str | None, str, str]]:
-    """Each variable, with the function whose brackets hold it and the symbols on either side."""
+@dataclass(frozen=True)
+class Use:
+    """One occurrence of a variable.
+
+    `function` is the call or subscript whose brackets hold it, or None among a formula's terms.
+    `before` and `after` are the symbols on either side, with "<" for any comparison.
+    """
+
+    name: str
+    function: str | None
+    before: str
+    after: str
+    is_compared_with_number: bool
+
+    @property
+    def is_term(self) -> bool:
+        is_bare = self.before in "~+-*/:|(" and self.after in "~+-*/:|^)"
+        return self.function is None and is_bare
+
+    @property
+    def is_argument(self) -> bool:
+        return bool(self.function) and self.before in ("(", ",", "=") and self.after in (",", ")")
+
+
+def uses(formula: str) -> Iterator[Use]:
     formula = without_comments(formula)
     masked = _TOKENS.sub(lambda token: "x" * len(token[0]), formula)
-    masked = re.sub(r"[=!<>]=", "<<", masked)
-    enclosing: list[str] = []
+    masked = re.sub(r"[=!<>]=", "<<", masked).replace(">", "<")
+    enclosing: list[str | None] = [None]
     position = 0
     for token, name in _occurrences(formula):
-        for bracket in re.finditer(r"(x*)\s*\(|\)", masked[position : token.start()]):
-            if bracket[0] != ")":
-                enclosing.append(formula[position + bracket.start(1) : position + bracket.end(1)])
-            elif enclosing:
-                enclosing.pop()
-        before = masked[position : token.start()].rstrip()[-1:]
+        for symbol in _BRACKETS.finditer(masked, position, token.start()):
+            if symbol[0] in ")]}":
+                del enclosing[max(1, len(enclosing) - 1) :]
+            elif symbol[0] == "~":
+                enclosing[-1] = None
+            elif symbol["function"]:
+                enclosing.append(formula[slice(*symbol.span("function"))])
+            else:
+                only_groups = symbol[0] == "(" and _symbol_before(masked, symbol.start()) != ")"
+                enclosing.append(enclosing[-1] if only_groups else symbol[0])
         position = token.end()
-        after = masked[position : position + 80].lstrip()[:1]
-        yield name, enclosing[-1] if enclosing else None, before, after
+        before, after = _symbol_before(masked, token.start()), masked[position : position + 80]
+        with_number = _THEN_A_NUMBER.match(formula, position) or _A_NUMBER_THEN.search(
+            formula, max(0, token.start() - 80), token.start()
+        )
+        yield Use(name, enclosing[-1], before, after.lstrip()[:1], bool(with_number))
+
+
+def _symbol_before(text: str, position: int) -> str:
+    return text[max(0, position - 80) : position].rstrip()[-1:]
 
 
 def only_subtracted(formula: str) -> set[str]:
     """The variables that occur only as in `y ~ . - id`."""
     subtracted: set[str] = set()
     used: set[str] = set()
-    for name, function, before, after in _in_context(formula):
-        is_removed = function is None and before == "-" and after in ("", "+", "-")
-        (subtracted if is_removed else used).add(name)
+    for use in uses(formula):
+        is_removed = use.function is None and use.before == "-" and use.after in ("", "+", "-")
+        (subtracted if is_removed else used).add(use.name)
     return subtracted - used
-
-
-def whole_arguments(formula: str) -> Iterator[tuple[str, str]]:
-    """Each variable that is by itself an argument of a function, and that function."""
-    for name, function, before, after in _in_context(formula):
-        if function and before in ("(", ",", "=") and after in (",", ")"):
-            yield name, function

@@ -38,6 +38,15 @@ class Vector:
         return _R_TYPES[self.values.type]
 
 
+class CodedText(Vector):
+    """Text that is held, and hashed, as a factor's codes and levels. R receives the text."""
+
+    def text(self) -> Vector:
+        levels = self.attributes["levels"]
+        assert isinstance(levels, Vector)
+        return Vector(pa.concat_arrays([strings("").values, levels.values]).take(self.values))
+
+
 @dataclass(frozen=True, eq=False)
 class RList:
     """An R list, which with the right attributes is a data frame."""
@@ -124,7 +133,7 @@ def transform(node: Node, change: Callable[[Node], Node]) -> Node:
     if isinstance(node, Vector | RList):
         attributes = {name: transform(value, change) for name, value in node.attributes.items()}
         if isinstance(node, Vector):
-            node = Vector(node.values, attributes)
+            node = type(node)(node.values, attributes)
         else:
             node = RList(tuple(transform(item, change) for item in node.items), attributes)
     return change(node)

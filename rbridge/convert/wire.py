@@ -8,7 +8,17 @@ from typing import Any
 import pyarrow as pa
 
 from rbridge.convert.arrow_file import read_table
-from rbridge.convert.nodes import ARROW_TYPES, Node, Payload, RCode, RList, RObject, Vector, vector
+from rbridge.convert.nodes import (
+    ARROW_TYPES,
+    CodedText,
+    Node,
+    Payload,
+    RCode,
+    RList,
+    RObject,
+    Vector,
+    vector,
+)
 
 # Each Arrow file costs R milliseconds, so short vectors ride in the tree itself.
 INLINE_LENGTH = 128
@@ -35,6 +45,8 @@ def write(node: Node, prefix: Path) -> Any:
                 entry["blob"] = len(blobs)
                 blobs.append(part.payload)
             return entry
+        if isinstance(part, CodedText):
+            part = part.text()
         if isinstance(part, RList):
             entry = {"type": "list", "items": [describe(item) for item in part.items]}
         elif (length := len(part.values)) <= INLINE_LENGTH:

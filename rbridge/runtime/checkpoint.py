@@ -21,9 +21,15 @@ class Checkpoint:
         self._folder = folder
         stored = settle(folder / "job.json", job)
         if changed := [name for name in job if stored.get(name) != job[name]]:
+            then = dict(stored.get("versions") or {})
+            moved = [
+                f" It was written with {name} {then.get(name)}, and this is {version}."
+                for name, version in job["versions"].items()
+                if then.get(name, version) != version
+            ]
             raise ValueError(
                 f"The checkpoint {folder} belongs to another job: it differs in "
-                f"{', '.join(changed)}. {_WAY_OUT}"
+                f"{', '.join(changed)}.{''.join(moved)} {_WAY_OUT}"
             )
 
     def has(self, number: int) -> bool:

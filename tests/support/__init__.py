@@ -79,3 +79,12 @@ def _dataset(package, name):
 
 def dataset(package, name):
     return _dataset(package, name).copy()
+
+
+def r_values(setup, expressions):
+    """The value of each R expression under plain Rscript, after `setup`, by the same keys."""
+    calls = ",\n".join(f"{{\n{code}\n}}" for code in expressions.values())
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "values.R")
+        script.write_text(f"{setup}\nemit(list({calls}))\n", encoding="utf-8")
+        return dict(zip(expressions, run_emitting(script), strict=True))

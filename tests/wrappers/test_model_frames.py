@@ -104,8 +104,6 @@ def test_errors_name_the_cause(data):
         lm("y ~ g", data.assign(g="a"))
     with pytest.raises(TypeError, match="formula comes first"):
         lm(data, "y ~ x")
-    with pytest.raises(ValueError, match="both named 'gTreated'"):
-        lm("y ~ g + gTreated", data.assign(gTreated=data.x))
 
 
 def test_weights_are_matched_by_label_and_not_confused_with_a_column(data):
@@ -152,13 +150,6 @@ def test_export_overwrites_nothing(data, tmp_path):
 def test_a_subtracted_column_blocks_neither_fit_nor_prediction(data):
     fit = lm("y ~ . - id - notes", data.assign(id=data.index.astype(str), notes=[{}] * 32))
     assert_same_bits(fit.predict(data), lm("y ~ x + g", data).predict(data))
-
-
-def test_text_is_never_taken_for_its_codes(data):
-    with pytest.raises(ValueError, match=r"ifelse\(\) would take its codes"):
-        lm("y ~ ifelse(log(x) > 5, g, 'low')", data)
-    assert len(lm("y ~ ifelse(x > 150, as.character(g), 'low')", data).coefficients) == 3
-    assert len(lm("y ~ ifelse('control' == g, x, 0)", data).coefficients) == 2
 
 
 def test_a_comment_does_not_swallow_the_offset(data):

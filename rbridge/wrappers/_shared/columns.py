@@ -12,7 +12,7 @@ from rbridge.convert import RCode, as_frame
 from rbridge.convert.aliases import text_restorer
 from rbridge.convert.columns import NAIVE_ZONE, convert_column, level_label
 from rbridge.convert.formula import backtick, rename_variables
-from rbridge.convert.nodes import RList, Vector, attribute, strings
+from rbridge.convert.nodes import CodedText, RList, Vector, attribute, strings
 from rbridge.convert.to_r import frame_node
 from rbridge.results import PerRow, Record
 
@@ -88,13 +88,17 @@ def pick_column(frame: pd.DataFrame, name: str, where: str = "data") -> pd.Serie
 
 
 class Column(Record):
-    """`alias` is its name in R, which differs where R could not read the real one."""
+    """`alias` is its name in R, which differs where R could not read the real one.
+
+    Text reaches R as a factor, unless an expression reads it: then it `stays_text`.
+    """
 
     name: str
     alias: str
     kind: Kind
     # They can be identifiers, as in a random effect or a cluster.
     levels: PerRow[tuple[str, ...]] = ()
+    stays_text: bool = False
 
 
 class ModelColumns(Record):
@@ -179,7 +183,8 @@ def _code_levels(column: Column, series: pd.Series, allow_new: bool) -> Vector:
     )
     known = set(column.levels)
     unseen = list(dict.fromkeys(label for label in labels if label not in known))
-    if unseen and not allow_new:
+    # Only R knows what levels an expression such as substr(code, 1, 1) gives the model.
+    if unseen and not (allow_new or column.stays_text):
         raise ValueError(
             f"Column {column.name!r} holds the level {unseen[0]!r}, which the model never saw. "
             f"It knows {', '.join(map(repr, column.levels[:10]))}."
@@ -187,4 +192,5 @@ def _code_levels(column: Column, series: pd.Series, allow_new: bool) -> Vector:
     levels = strings(*column.levels, *unseen)
     positions = pc.index_in(strings(*labels).values, levels.values).cast(pa.int32())
     coded = pc.add(positions, pa.scalar(1, pa.int32())).take(pa.array(codes, mask=codes < 0))
-    return Vector(coded, {"levels": levels, "class": strings(*_FACTOR_CLASSES[column.kind])})
+    form = CodedText if column.stays_text else Vector
+    return form(coded, {"levels": levels, "class": strings(*_FACTOR_CLASSES[column.kind])})

@@ -1,7 +1,8 @@
 """The columns of the caller's frame that one model uses, checked and ready for R."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,15 +15,18 @@ from rbridge.convert import RCode, as_frame
 from rbridge.convert.aliases import alias_for
 from rbridge.convert.columns import convert_column
 from rbridge.convert.formula import (
+    Use,
     backtick,
     only_subtracted,
+    parameters,
     split_sides,
+    uses,
     variables,
-    whole_arguments,
     without_comments,
 )
-from rbridge.convert.nodes import RList, Vector, attribute
+from rbridge.convert.nodes import CodedText, RList, Vector, attribute
 from rbridge.convert.to_r import as_pandas, column_names, frame_node
+from rbridge.runtime.calls import run
 from rbridge.wrappers._shared.columns import (
     OFFSET_COLUMN,
     Column,
@@ -31,16 +35,17 @@ from rbridge.wrappers._shared.columns import (
     pick_column,
     with_text_labels,
 )
-from rbridge.wrappers._shared.text import text_as_factor
+from rbridge.wrappers._shared.text import model_text
 
-# Given a factor where they expect text, these return its integer codes without a word.
-_TAKE_CODES = {"ifelse", "c", "cbind", "replace", "as.numeric", "as.integer", "as.double"}
-# Names that a formula may take from R, unless the frame has them.
+# Constants that any part of a formula may take from R, unless the frame has them.
 _FROM_R = re.compile(r"pi|contr\.(treatment|sum|helmert|poly|SAS)")
 
 
 class ModelFrame:
-    """`data` is for R, `index` labels per-row outputs, and `columns` goes on the result."""
+    """`data` is for R, `index` labels per-row outputs, and `columns` goes on the result.
+
+    `code` is the R code that reads the columns, which decides what stays text.
+    """
 
     def __init__(
         self,
@@ -48,15 +53,19 @@ class ModelFrame:
         names: Iterable[str],
         predictors: Iterable[str] | None = None,
         unused: Collection[str] = (),
+        code: Iterable[str] = (),
     ) -> None:
         self.source = as_frame(data)
         self.index = self.source.index
         labelled = with_text_labels(self.source)
         names = list(dict.fromkeys(map(str, names)))
+        found = defaultdict[str, list[Use]](list)
+        for use in chain.from_iterable(map(uses, code)):
+            found[use.name].append(use)
         converted = {
-            name: (_placeholder if name in unused else model_column)(
-                pick_column(labelled, name), name
-            )
+            name: _placeholder(pick_column(labelled, name))
+            if name in unused
+            else model_column(pick_column(labelled, name), name, found[name] + found["."])
             for name in names
         }
         if not len(self.source):
@@ -69,6 +78,7 @@ class ModelFrame:
                 alias=alias_for(name, labels),
                 kind="unused" if name in unused else kind_of(converted[name]),
                 levels=levels[name],
+                stays_text=isinstance(converted[name], CodedText),
             )
             for name in names
         )
@@ -91,25 +101,25 @@ class ModelFrame:
                 "The formula comes first, then the data."
             )
         frame = as_frame(data)
-        left, right = (_columns_in(side, frame) for side in split_sides(formula))
+        left, right = (columns_in(side, frame) for side in split_sides(formula))
         if "." in right:
             # In the frame's order, which is the order of the terms that the dot stands for.
             everything = column_names(list(frame.columns))
             named = [name for name in (*left, *right) if name != "."]
             predictors = [name for name in everything if name in right or name not in left]
             left, right = [*everything, *named], predictors
-        others = [name for text in also if text for name in _columns_in(text, frame)]
+        others = [name for text in also if text for name in columns_in(text, frame)]
         names = [name for name in (*left, *right, *others) if name != "."]
-        used = cls(frame, names, right, only_subtracted(formula) - set(others))
-        for name, function in whole_arguments(formula):
-            if function in _TAKE_CODES and name in names and used.columns[name].kind == "text":
-                raise ValueError(
-                    f"Column {name!r} is text, which is a factor in a model, so {function}() would "
-                    f"take its codes. Write as.character({backtick(name)}), or make it a "
-                    "categorical if the codes are meant."
-                )
+        code = [formula, *filter(None, also)]
+        used = cls(frame, names, right, only_subtracted(formula) - set(others), code)
         used.require_complete_rows([*left, *right])
         return used
+
+    @classmethod
+    def for_expression(cls, data: Any, expression: str) -> "ModelFrame":
+        """The columns that R code other than a formula names, such as a condition on the rows."""
+        frame = as_frame(data)
+        return cls(frame, columns_in(expression, frame), code=[f"({{{expression}\n}})"])
 
     def code(self, text: str | None) -> RCode | None:
         """A formula or expression, as R must see it."""
@@ -170,13 +180,13 @@ class ModelFrame:
         return None
 
 
-def model_column(series: pd.Series, name: str) -> Vector:
-    """Like any column, but text becomes a factor."""
+def model_column(series: pd.Series, name: str, uses: Sequence[Use] = ()) -> Vector:
+    """Like any column, but text becomes a factor unless one of its `uses` is in an expression."""
     values = convert_column(series, f"Column {name!r}")
-    return text_as_factor(values.values, name) if values.r_type == "character" else values
+    return model_text(values.values, name, uses) if values.r_type == "character" else values
 
 
-def _placeholder(series: pd.Series, name: str) -> Vector:
+def _placeholder(series: pd.Series) -> Vector:
     """R needs a subtracted column, but only to drop the rows where it is missing."""
     return Vector(pa.array(np.zeros(len(series)), mask=series.isna().to_numpy()))
 
@@ -227,13 +237,27 @@ def spread_rows(values: Any, complete: np.ndarray) -> np.ndarray:
     return everyone
 
 
-def _columns_in(text: str, frame: pd.DataFrame) -> list[str]:
-    present = {str(label) for label in frame.columns}
-    names = [name for name in variables(text) if name in present or not _FROM_R.fullmatch(name)]
-    for name in names:
-        if name not in present and name != ".":
-            _refuse_unquoted(name, text, present)
-    return names
+def columns_in(code: str, frame: pd.DataFrame) -> list[str]:
+    """The names in R code that must be columns, with "." for R's dot."""
+    present = {".", *map(str, frame.columns)}
+    named = variables(code)
+    absent = {name for name in named if name not in present}
+    not_columns = _defined_in_r(code, absent) if absent else set()
+    for name in sorted(absent - not_columns):
+        _refuse_unquoted(name, code, present)
+    return [name for name in named if name not in not_columns]
+
+
+def _defined_in_r(code: str, names: set[str]) -> set[str]:
+    """Functions and settings, as in `ave(x, g, FUN=median)`, `C(g, sum)` and `raw=T`.
+
+    A term or a first argument is always a column: `log(time)` does not mean R's function `time`.
+    """
+    known = names & parameters(code) | set(filter(_FROM_R.fullmatch, names))
+    as_data = {use.name for use in uses(code) if not use.is_argument or use.before == "("}
+    if asked := sorted(names - known - as_data):
+        known.update(run("names_of_settings", {"names": asked}))
+    return known
 
 
 def _refuse_unquoted(fragment: str, text: str, present: set[str]) -> None:

@@ -1,39 +1,54 @@
-"""Text columns in a model: factors, unless they look like a mistake."""
+"""Text columns in a model: factors where a term needs one, and text inside expressions."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rbridge.convert.nodes import Vector, strings
+from rbridge.convert.formula import Use
+from rbridge.convert.nodes import CodedText, Vector, strings
 
 _NUMBER = r"\s*[-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
+_AS_MEANT = "or use .astype('category') if they really are categories"
+# These make a term of a factor. Any other function is given the text, as it would be in R.
+_TERM_MAKERS = {
+    *("s", "te", "ti", "t2", "strata", "cluster", "frailty", "interaction"),
+    *("factor", "as.factor", "ordered", "relevel", "C"),
+}
 
 
-def text_as_factor(text: pa.Array, name: str) -> Vector:
-    """R sorts the levels on arrival, since only R knows its collation order."""
+def model_text(text: pa.Array, name: str, uses: Sequence[Use] = ()) -> Vector:
+    """A column without `uses` is a term. R sorts a factor's levels, in its own collation."""
     # Sorted here too, so that hashes and stored levels do not depend on the order of the rows.
     levels = pc.unique(text).drop_null().sort()
     codes = pc.index_in(text, levels).cast(pa.int32())
-    _refuse_ambiguous(pd.Series(levels.to_pylist(), dtype=object), codes, name)
+    labels = pd.Series(levels.to_pylist(), dtype=object)
+    as_factor = [use.is_term or (use.is_argument and use.function in _TERM_MAKERS) for use in uses]
+    if not uses or any(use.is_term or use.is_compared_with_number for use in uses):
+        _refuse_numbers(labels, codes, name)
+    if not uses or any(as_factor):
+        _refuse_variants(labels, name)
+    form = Vector if all(as_factor) else CodedText
     one_based = pc.add(codes, pa.scalar(1, pa.int32()))
-    return Vector(one_based, {"levels": Vector(levels), "class": strings("rbridge_text")})
+    return form(one_based, {"levels": Vector(levels), "class": strings("rbridge_text")})
 
 
-def _refuse_ambiguous(levels: pd.Series, codes: pa.Array, name: str) -> None:
-    if levels.empty:
-        return
-    as_meant = "or use .astype('category') if they really are categories"
+def _refuse_numbers(levels: pd.Series, codes: pa.Array, name: str) -> None:
     is_number = levels.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
     if is_number.any() and is_number[codes.drop_null().to_numpy()].mean() > 0.5:
         examples = ", ".join(map(repr, [*levels[is_number][:2], *levels[~is_number][:2]]))
         raise ValueError(
-            f"Column {name!r} is text but mostly numbers ({examples}), and R would make each "
-            f"value a level. Convert it with pd.to_numeric, {as_meant}."
+            f"Column {name!r} is text but mostly numbers ({examples}), and R would not read them "
+            f"as numbers. Convert it with pd.to_numeric, {_AS_MEANT}."
         )
+
+
+def _refuse_variants(levels: pd.Series, name: str) -> None:
     folded = levels.str.strip().str.casefold()
     if (repeated := folded.duplicated()).any():
         first, second = levels[folded == folded[repeated].iloc[0]][:2]
         raise ValueError(
             f"Column {name!r} holds {first!r} and {second!r}, which differ only in case or "
-            f"spaces. Unify them with .str.strip().str.lower(), {as_meant}."
+            f"spaces. Unify them with .str.strip().str.lower(), {_AS_MEANT}."
         )

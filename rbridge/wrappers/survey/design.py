@@ -307,7 +307,7 @@ class Design:
 
     def _mask(self, rows: Any) -> np.ndarray:
         if isinstance(rows, str) and rows not in self._frame.columns:
-            frame = ModelFrame(self._frame, variables(rows))
+            frame = ModelFrame.for_expression(self._frame, rows)
             sent = {"condition": frame.code(rows), "data": frame.data}
             found = ask_r("survey_rows_where", sent, columns=frame.columns).value
             return np.asarray(found[self._inside])
