@@ -51,7 +51,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def in_r():
-    fit = "fit <- lm({}, d); list(unname(coef(fit)), unname(predict(fit, d[seq(150, 1, by = -13), ])))"
+    fit = "fit <- lm({}, d); list(unname(coef(fit)), unname(predict(fit, d[seq(150, 1, -13), ])))"
     return r_values(SETUP, {formula: fit.format(formula) for formula in FORMULAS})
 
 
@@ -76,7 +76,7 @@ def test_a_lookup_by_name_has_the_slope_that_r_gives(data):
 
 def test_an_adopted_model_predicts_from_text_as_r_does(data, in_r):
     with rb.Workspace() as r:
-        r.run(f"{SETUP}; fit <- lm({FORMULAS[0]}, d)")
+        r.run(f"{SETUP}fit <- lm({FORMULAS[0]}, d)")
         fit = rb.stats.from_r(r["fit"])
     assert_same_bits(fit.predict(data.iloc[::-13]), in_r[FORMULAS[0]][1])
 
