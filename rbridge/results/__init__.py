@@ -1,6 +1,7 @@
 """Result objects: their base class, provenance, display, and saving."""
 
 from rbridge.results.base import LikelihoodStats, Provenance, Result, Stats
+from rbridge.results.grids import on_round_grid, round_grid
 from rbridge.results.record import PerRow, Record
 from rbridge.results.report import HtmlReport
 from rbridge.results.summary import Summary
@@ -14,4 +15,6 @@ __all__ = [
     "Result",
     "Stats",
     "Summary",
+    "on_round_grid",
+    "round_grid",
 ]

@@ -55,12 +55,7 @@ class Encoder:
 
     def _compound(self, value: Any) -> tuple[str, dict[str, Any]]:
         if isinstance(value, Record):
-            fields = {
-                name: self.encode(item if self._include_rows else _unquoted(name, item))
-                for name, item in value.present_fields().items()
-                if self._include_rows or not (value.is_per_row(name) or isinstance(item, RObject))
-            }
-            return "record", {"class": type(value).__name__, "fields": fields}
+            return "record", self._record(value)
         if isinstance(value, RObject):
             member = self._store("rds", value.payload) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
@@ -91,6 +86,18 @@ class Encoder:
             f"This result holds {value!r:.60} ({type(value).__name__}), which cannot be saved. "
             "Convert that column or label to numbers, text or dates before fitting."
         )
+
+    def _record(self, record: Record) -> dict[str, Any]:
+        fields = record.present_fields()
+        if not (self._include_rows or record._is_reduced):
+            fields = {
+                name: _unquoted(name, item)
+                for name, item in fields.items()
+                if not (record.is_per_row(name) or isinstance(item, RObject))
+            } | record._without_rows()
+        encoded = {name: self.encode(item) for name, item in fields.items()}
+        is_reduced = record._is_reduced or not self._include_rows
+        return {"class": type(record).__name__, "fields": encoded, "reduced": is_reduced}
 
     def _index(self, index: pd.Index) -> tuple[str, dict[str, Any]]:
         names = self.encode(list(index.names))
@@ -154,7 +161,9 @@ class Decoder:
             return _SCALARS[kind][1](entry["text"])
         match kind:
             case "record":
-                return self._record(Record.classes[entry["class"]], entry["fields"])
+                record = self._record(Record.classes[entry["class"]], entry["fields"])
+                record._is_reduced = entry.get("reduced") is True
+                return record
             case "r_object":
                 payload = self._fetch(entry["member"]) if self._trusted and entry["member"] else b""
                 return RObject(payload, tuple(entry["class"]), origin=entry["origin"])

@@ -29,6 +29,8 @@ class Record(BaseModel):
         ser_json_inf_nan="constants",
     )
     classes: ClassVar[dict[str, type["Record"]]] = {}
+    # Read from a file in which `_without_rows` had been applied already.
+    _is_reduced: bool = False
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
@@ -44,6 +46,13 @@ class Record(BaseModel):
     def present_fields(self) -> dict[str, Any]:
         """The fields by name, less any that a saved file left out."""
         return {name: vars(self)[name] for name in type(self).model_fields if name in vars(self)}
+
+    def _without_rows(self) -> dict[str, Any]:
+        """What `save(include_rows=False)` writes in place of fields that would reveal a row.
+
+        It runs without R, also on a loaded result that lacks its `PerRow` fields.
+        """
+        return {}
 
     @field_serializer("*", when_used="json")
     def _tables_as_json(self, value: Any) -> Any:
