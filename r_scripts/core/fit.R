@@ -95,11 +95,14 @@ model_entries <- function(fit) {
   if (is.null(call)) {
     call <- if (isS4(fit)) attr(fit, "call") else fit[["call"]]
   }
+  estimand <- model_estimand(fit, call)
   # An author's do.call leaves the data in the call, and provenance must hold none.
   if (is.call(call)) {
     call <- as.call(lapply(call, function(part) if (reads_as_code(part)) part else quote(...)))
   }
-  list(model = keep(fit), call = paste(trimws(code_lines(call, 500L)), collapse = " "))
+  entries <- list(model = keep(fit), call = paste(trimws(code_lines(call, 500L)), collapse = " "))
+  entries$estimand <- estimand
+  entries
 }
 
 code_lines <- function(code, width = 70L) {

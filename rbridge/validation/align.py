@@ -157,6 +157,7 @@ def label_name(label: Hashable) -> str:
 
 
 _NUMBER = numbers.Real | Decimal | np.bool_
+_NOT_NUMBERS = ("provenance", "warnings", "estimand")
 
 
 def _plain(value: Any) -> np.ndarray | pd.Series | pd.DataFrame | dict[Any, Any]:
@@ -166,7 +167,7 @@ def _plain(value: Any) -> np.ndarray | pd.Series | pd.DataFrame | dict[Any, Any]
         value = {
             name: part
             for name, part in value.present_fields().items()
-            if name not in ("provenance", "warnings") and not isinstance(part, RObject | RCode)
+            if name not in _NOT_NUMBERS and not isinstance(part, RObject | RCode)
         }
     if isinstance(value, Mapping):
         if all(map(pd.api.types.is_scalar, value.values())):

@@ -20,5 +20,6 @@ emit(list(
   lm = combine(lapply(copies, function(d) lm(api00 ~ ell + meals, d))),
   mean = combine(lapply(designs, function(d) svymean(~api00, d))),
   glm = combine(lapply(designs, function(d) svyglm(api00 ~ ell + meals, d))),
+  mean_finite = combine(lapply(designs, function(d) svymean(~api00, d)), df.complete = 197),
   df_design = degf(designs[[1L]])
 ))

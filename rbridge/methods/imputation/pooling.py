@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,16 @@ from rbridge.plots.imputation import plot_before_and_after
 from rbridge.results import Result, Summary
 from rbridge.runtime.progress import progress_bar
 from rbridge.wrappers._shared import ask_r, check_level
+from rbridge.wrappers._shared.estimand import Difference, differences, estimand_of
 from rbridge.wrappers.hmisc import AregImpute
 
 _LIMITS = ["estimate", "conf_low", "conf_high"]
+# Links, and the scales and families that stand in for one.
+_RATIOS = {
+    "odds": {"logit", "PO", "odds", "Ordered Categorical", "multinom", "RiskScore"},
+    "hazard": {"PH", "hazard", "Cox PH", "Coxph", "SurveyCox"},
+}
+_UNKNOWN = "unknown"
 
 
 class Pooled(Result):
@@ -25,25 +33,58 @@ class Pooled(Result):
     variance
         By term: `within`, `between` and `total` variance, `between_share` (between over total),
         the fraction of `missing_information`, Barnard and Rubin's `df`, and `df_complete`.
+    ratios
+        For each term, the ratio that its exponential is: "odds", "hazard", "neither", or for a
+        table, which does not say, "unknown".
     """
 
     n_impute: int
     coefficients: pd.DataFrame
     variance: pd.DataFrame
+    ratios: tuple[str, ...] = ()
 
     def odds_ratios(self, per: float | Mapping[str, float] = 1.0) -> pd.DataFrame:
-        """Exponentiated estimates and limits, for `per` units: `per={"steps": 1000}`.
+        """Exponentiated log odds and their limits, for `per` units: `per={"steps": 1000}`.
 
-        A mapping also selects the terms.
+        A mapping also selects the terms. Of several analyses, only those of log odds are given.
         """
-        return _exponentiate(self.coefficients, per)
+        return self._exponentiate(self.coefficients, per, "odds")
+
+    def hazard_ratios(self, per: float | Mapping[str, float] = 1.0) -> pd.DataFrame:
+        """As `odds_ratios`, for Cox and other proportional hazards models."""
+        return self._exponentiate(self.coefficients, per, "hazard")
+
+    def _exponentiate(
+        self, table: pd.DataFrame, per: float | Mapping[str, float], ratio: str
+    ) -> pd.DataFrame:
+        terms = table.index.get_level_values(-1)
+        kinds = np.array(self.ratios or [_UNKNOWN] * len(terms))
+        fitting = np.isin(kinds, [ratio, _UNKNOWN])
+        for term in per if isinstance(per, Mapping) else ():
+            if term not in terms:
+                raise ValueError(
+                    f"There is no term {term!r}. The terms are {list(terms.unique())}."
+                )
+            if not fitting[terms == term].any():
+                raise _not_a_ratio(ratio, kinds[terms == term])
+        if not fitting.any():
+            raise _not_a_ratio(ratio, kinds)
+        units = np.array([per.get(t, np.nan) if isinstance(per, Mapping) else per for t in terms])
+        if (units <= 0).any():
+            raise ValueError(f"per must be above 0, not {per!r}.")
+        chosen = fitting & ~np.isnan(units)
+        ratios = np.exp(table[_LIMITS].to_numpy(float)[chosen] * units[chosen, None])
+        return pd.DataFrame(ratios, table.index[chosen], [f"{ratio}_ratio", *_LIMITS[1:]])
+
+    def _ratio_steps(self) -> str:
+        return "".join(f", .{kind}_ratios(per=)" for kind in _RATIOS if kind in self.ratios)
 
     def _summarise(self) -> Summary:
         return Summary(
             "Pooled by Rubin's rules",
             {"imputations": self.n_impute},
             {"Coefficients": self.coefficients, "Variance": self.variance},
-            next_steps=".coefficients, .variance, .odds_ratios(per=)",
+            next_steps=f".coefficients, .variance{self._ratio_steps()}",
         )
 
 
@@ -73,8 +114,16 @@ class BeforeAndAfter(Result):
 
     def odds_ratios(self, per: float | Mapping[str, float] = 1.0) -> pd.DataFrame:
         """As `Pooled.odds_ratios`, for both analyses."""
+        return self._exponentiate(per, "odds")
+
+    def hazard_ratios(self, per: float | Mapping[str, float] = 1.0) -> pd.DataFrame:
+        """As `Pooled.hazard_ratios`, for both analyses."""
+        return self._exponentiate(per, "hazard")
+
+    def _exponentiate(self, per: float | Mapping[str, float], ratio: str) -> pd.DataFrame:
         both = {"complete_case": self.complete_case, "imputed": self.pooled.coefficients}
-        return pd.concat({k: _exponentiate(table, per) for k, table in both.items()}, axis=1)
+        ratios = {key: self.pooled._exponentiate(table, per, ratio) for key, table in both.items()}
+        return pd.concat(ratios, axis=1)
 
     def plot(self, axes: Any = None) -> np.ndarray:
         """Estimates after imputation against those before, with a panel for each result."""
@@ -88,8 +137,19 @@ class BeforeAndAfter(Result):
             "Complete cases and multiple imputation",
             {"imputations": self.pooled.n_impute},
             {"Estimates": self.table},
-            next_steps=".table, .pooled, .odds_ratios(per=), .plot()",
+            next_steps=f".table, .pooled{self.pooled._ratio_steps()}, .plot()",
         )
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """What is kept of one imputation's fits, whose models may be large.
+
+    `estimands` is keyed by the first labels of each fit's rows in `table`.
+    """
+
+    table: pd.DataFrame
+    estimands: dict[tuple[Any, ...], dict[str, str]]
 
 
 def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float = 0.95) -> Pooled:
@@ -99,7 +159,9 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
     ----------
     fits
         Results with a `coefficients` table, or such tables with `estimate` and `std_error`.
-        Each may also be a mapping of them, for several analyses at once.
+        Each may also be a mapping of them, for several analyses at once. Results must estimate
+        the same thing: one outcome, model, link and set of terms, with the same contrasts and
+        knots. Tables are matched by their terms' names alone.
     df_complete
         The degrees of freedom without missing data. By default the survey design's, or else the
         residual ones, or else infinite. `math.inf` gives Rubin's original formula.
@@ -116,9 +178,11 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
     _check_options(df_complete, level)
     if isinstance(fits, Result | pd.DataFrame | Mapping):
         raise TypeError("pool takes a list with one fitted result for each imputation.")
-    tables = [_table_of(fit) for fit in fits]
-    if len(tables) < 2:
-        raise ValueError(f"Pooling needs at least two imputations, not {len(tables)}.")
+    analyses = [_analysis_of(fit) for fit in fits]
+    if len(analyses) < 2:
+        raise ValueError(f"Pooling needs at least two imputations, not {len(analyses)}.")
+    _check_alike(analyses)
+    tables = [analysis.table for analysis in analyses]
     terms = tables[0].index
     for number, table in enumerate(tables):
         if len(odd := terms.symmetric_difference(table.index, sort=False)):
@@ -145,6 +209,10 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
         n_impute=len(tables),
         coefficients=answer["coefficients"].set_axis(terms),
         variance=answer["variance"].set_axis(terms),
+        ratios=tuple(
+            next((kind for kind in kinds if kind != _UNKNOWN), _UNKNOWN)
+            for kinds in zip(*(table["ratio"].reindex(terms) for table in tables), strict=True)
+        ),
     )
 
 
@@ -161,7 +229,8 @@ def analyse(
     ----------
     analysis
         From a frame to what `pool` takes. For the complete cases it gets the frame as it was
-        given, missing values and all, so that a survey design keeps every PSU.
+        given, missing values and all, so that a survey design keeps every PSU. Where the
+        complete cases give a term other knots or levels, its complete-case estimate is NaN.
     **part
         `columns=` or `group=`, to read only a part of the result of `impute`.
 
@@ -179,16 +248,16 @@ def analyse(
     _check_options(df_complete, 0.95)
     with progress_bar("Analysing", len(imputations) + 1) as bar:
         before = analysis(imputations.incomplete(**part))
-        complete_case, fits = _table_of(before), []
+        complete_case, fits = _analysis_of(before), []
         for i in range(len(imputations)):
             bar.update()
-            fits.append(_table_of(analysis(imputations.completed(i, **part))))
+            fits.append(_analysis_of(analysis(imputations.completed(i, **part))))
     pooled = pool(fits, df_complete=df_complete)
     return BeforeAndAfter(
         provenance=imputations.provenance,
         warnings=pooled.warnings,
         pooled=pooled,
-        complete_case=complete_case.reindex(
+        complete_case=_comparable_rows(complete_case, fits[0]).reindex(
             pooled.coefficients.index, columns=pooled.coefficients.columns
         ),
         is_mapping=isinstance(before, Mapping),
@@ -201,11 +270,26 @@ def _check_options(df_complete: float | None, level: float) -> None:
         raise ValueError(f"df_complete must be above 0, not {df_complete!r}.")
 
 
+def _analysis_of(fit: Any) -> _Analysis:
+    if isinstance(fit, _Analysis):
+        return fit
+    if not isinstance(fit, Mapping):
+        estimand = estimand_of(fit)
+        table = _table_of(fit)
+        return _Analysis(table.assign(ratio=_ratios(estimand, table.index)), {(): estimand})
+    parts = {key: _analysis_of(one) for key, one in fit.items()}
+    return _Analysis(
+        pd.concat({key: part.table for key, part in parts.items()}),
+        {
+            (*_as_tuple(key), *inner): estimand
+            for key, part in parts.items()
+            for inner, estimand in part.estimands.items()
+        },
+    )
+
+
 def _table_of(fit: Any) -> pd.DataFrame:
     """The coefficient table, with a column for the complete-data degrees of freedom."""
-    if isinstance(fit, Mapping):
-        stacked: pd.DataFrame = pd.concat({key: _table_of(one) for key, one in fit.items()})
-        return stacked
     table = fit if isinstance(fit, pd.DataFrame) else getattr(fit, "coefficients", None)
     if not isinstance(table, pd.DataFrame) or not {"estimate", "std_error"} <= set(table.columns):
         raise TypeError(
@@ -220,13 +304,73 @@ def _table_of(fit: Any) -> pd.DataFrame:
     return table.assign(df_complete=next((df for df in stated if df is not None), math.inf))
 
 
-def _exponentiate(table: pd.DataFrame, per: float | Mapping[str, float]) -> pd.DataFrame:
-    terms = table.index.get_level_values(-1)
-    if isinstance(per, Mapping) and (unknown := [term for term in per if term not in terms]):
-        raise ValueError(f"There is no term {unknown[0]!r}. The terms are {list(terms.unique())}.")
-    units = np.array([per.get(t, np.nan) if isinstance(per, Mapping) else per for t in terms])
-    if (units <= 0).any():
-        raise ValueError(f"per must be above 0, not {per!r}.")
-    ratios = np.exp(table[_LIMITS].to_numpy(float) * units[:, None])
-    chosen = ~np.isnan(units)
-    return pd.DataFrame(ratios[chosen], table.index[chosen], ["odds_ratio", *_LIMITS[1:]])
+def _ratios(estimand: Mapping[str, str], terms: pd.Index) -> Any:
+    if not estimand or estimand["kind of model"] == "Pooled":
+        return _UNKNOWN
+    marks = {estimand.get(aspect) for aspect in ("kind of model", "family", "link", "scale")}
+    ratio = next((kind for kind, signs in _RATIOS.items() if marks & signs), "neither")
+    if "part" in terms.names:
+        return np.where(terms.get_level_values("part") == "probability", ratio, "neither")
+    return ratio
+
+
+def _not_a_ratio(ratio: str, kinds: np.ndarray) -> ValueError:
+    other = next((kind for kind in _RATIOS if kind in kinds), None)
+    way = (
+        f"Use .{other}_ratios()."
+        if other
+        else "Read .coefficients; on a log link, np.exp of them gives ratios of means or rates."
+    )
+    return ValueError(f"These estimates are not log {ratio} ratios. {way}")
+
+
+def _check_alike(analyses: list[_Analysis]) -> None:
+    first: dict[tuple[Any, ...], tuple[int, dict[str, str]]] = {}
+    for number, analysis in enumerate(analyses):
+        for key, estimand in analysis.estimands.items():
+            if not estimand:
+                continue
+            earlier, known = first.setdefault(key, (number, estimand))
+            for difference in differences(known, estimand):
+                raise _unlike(f"Fits {earlier} and {number}", key, difference)
+
+
+def _unlike(fits: str, key: tuple[Any, ...], difference: Difference) -> ValueError:
+    if difference.variable is None:
+        way = "Run one analysis on every imputation; to pool several, give a mapping for each."
+    elif difference.is_of_levels:
+        way = "Give the column the same categories, in the same order, in every imputation."
+    else:
+        way = (
+            "Each fit took them from its own data. Give them as numbers, as in ns(x, knots=c(2, 5),"
+            " Boundary.knots=c(0, 9)), scale(x, 4, 2) or poly(x, 2, raw=TRUE); stpm2 takes its "
+            "spline in smooth_formula."
+        )
+    where = f" of {', '.join(map(repr, key))}" if key else ""
+    return ValueError(
+        f"{fits}{where} do not estimate the same thing: they differ in {difference}. {way} To "
+        "pool only terms that do mean the same, pass those rows of each fit's .coefficients."
+    )
+
+
+def _comparable_rows(complete_case: _Analysis, imputed: _Analysis) -> pd.DataFrame:
+    """Without the terms to which dropping rows gave another meaning, by moving knots, say."""
+    labels = [_as_tuple(label) for label in complete_case.table.index]
+    changed = set()
+    for key, estimand in complete_case.estimands.items():
+        parts = {row: set(str(row[-1]).split(":")) for row in labels if row[: len(key)] == key}
+        for difference in differences(estimand, imputed.estimands.get(key, {})):
+            if (variable := difference.variable) is None:
+                raise _unlike("The complete cases and the imputations", key, difference)
+            own = [one for one in parts.values() if any(p.startswith(variable) for p in one)]
+            # An interaction gives its meaning to the terms within it, and an outcome to all.
+            changed |= {
+                row
+                for row, one in parts.items()
+                if not own or one == {"(Intercept)"} or any(one <= term for term in own)
+            }
+    return complete_case.table[[label not in changed for label in labels]]
+
+
+def _as_tuple(label: Any) -> tuple[Any, ...]:
+    return label if isinstance(label, tuple) else (label,)

@@ -16,6 +16,7 @@ from rbridge.results import Provenance
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.messages import Request, Session, named_arguments
 from rbridge.wrappers._shared.columns import NO_COLUMNS, ModelColumns
+from rbridge.wrappers._shared.estimand import read_estimand
 from rbridge.wrappers._shared.frame import ModelFrame
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
@@ -148,7 +149,8 @@ class Fitted:
         return values.set_axis(self.index)
 
     def model_fields(self) -> dict[str, Any]:
-        own = {"r_model": self["model"], "columns": self.columns}
+        estimand = read_estimand(self.answer.value.get("estimand"))
+        own = {"r_model": self["model"], "columns": self.columns, "estimand": estimand}
         return self.answer.result_fields(self.data) | own
 
 

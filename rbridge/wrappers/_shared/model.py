@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from rbridge.convert import RObject
 from rbridge.results import Result
 from rbridge.runtime.calls import run
@@ -16,6 +18,8 @@ class Model(Result):
 
     r_model: RObject
     columns: ModelColumns
+    # What the coefficients mean, for `pool` to check. Levels and knots are there only as hashes.
+    estimand: dict[str, str] = Field(default_factory=dict)
 
     def as_r_object(self) -> RObject:
         """What R receives when this result is passed to `rb.call` or a workspace."""

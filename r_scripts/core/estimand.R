@@ -1,0 +1,99 @@
+# What a fit's coefficients mean, where their names do not say it.
+
+# NULL for a fit that has no coefficients to combine with another's.
+model_estimand <- function(fit, call) {
+  inputs <- fit_inputs(fit)
+  # One quantile is named after its variable or group alone.
+  if (inherits(fit, c("svyby", "newsvyquantile")) && !is.null(inputs)) {
+    return(list(settings = list(quantiles = toString(eval(call[["quantiles"]], inputs)))))
+  }
+  model <- if (inherits(fit, "stpm2")) fit@lm else if (inherits(fit, "gamm")) fit$gam else fit
+  if (!inherits(model, c("lm", "coxph", "gam"))) {
+    return(NULL)
+  }
+  # mgcv's table has only the parametric terms, whose meaning no smooth's knots change.
+  all_terms <- model[[if (inherits(model, "gam")) "pterms" else "terms"]]
+  if (inherits(fit, "stpm2")) all_terms <- fit@terms
+  all_terms <- if (is.list(all_terms)) all_terms else list(all_terms)
+  data <- inputs[["data"]]
+  if (is.null(data) && is.name(call[["data"]])) {
+    data <- get0(as.character(call[["data"]]), environment(all_terms[[1L]]) %||% emptyenv())
+  }
+  given <- function(name) if (is.null(call[[name]])) "none" else "given"
+  offset <- if (is.language(call[["offset"]])) formula_text(call[["offset"]]) else given("offset")
+  list(
+    terms = as.list(c(
+      unlist(lapply(all_terms, estimand_labels)), vapply(model[["smooth"]], `[[`, "", "label")
+    )),
+    settings = list(offset = offset, weights = given("weights")),
+    levels = estimand_levels(model),
+    bases = do.call(c, lapply(all_terms, estimand_bases, data, names(model[["xlevels"]])))
+  )
+}
+
+estimand_labels <- function(terms) {
+  offsets <- as.list(attr(terms, "variables"))[1L + attr(terms, "offset")]
+  c(attr(terms, "term.labels"), vapply(offsets, formula_text, ""))
+}
+
+estimand_levels <- function(model) {
+  contrasts <- as.list(model[["contrasts"]])
+  coded <- Map(function(name, contrast) {
+    levels <- as.character(model[["xlevels"]][[name]])
+    # These terms are named by their levels, all but the one that they are measured from.
+    if (identical(contrast, "contr.treatment")) levels <- levels[1L]
+    if (!is.character(contrast)) contrast <- numbers_in(contrast)
+    paste(c(levels, contrast), collapse = "\t")
+  }, as.character(names(contrasts)), contrasts)
+  frame <- model[["model"]]
+  if (is.data.frame(frame) && is.factor(frame[[1L]])) {
+    coded[[names(frame)[1L]]] <- levels(frame[[1L]])[1L]
+  }
+  coded
+}
+
+# By variable, the constants that it took from the data: knots, centres, scales, cut points.
+estimand_bases <- function(terms, data, factors) {
+  written <- as.list(attr(terms, "variables"))[-1L]
+  recorded <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1L]
+  names(written) <- vapply(written, formula_text, "")
+  is_call <- vapply(written, is.call, NA)
+  if (any(is_call) && exists(".Random.seed", globalenv())) {
+    # A term such as jitter(x) must not move the stream by being evaluated again.
+    seed <- get(".Random.seed", globalenv())
+    on.exit(assign(".Random.seed", seed, globalenv())) # nolint: object_name_linter.
+  }
+  found <- Map(function(code, for_prediction, is_factor) {
+    is_recorded <- !identical(code, for_prediction)
+    parts <- if (is_recorded || is_factor) as.list(code)[-1L] else list(code)
+    constants <- if (is.data.frame(data)) lapply(parts, data_constants, data, environment(terms))
+    toString(numbers_in(c(if (is_recorded) for_prediction, constants)))
+  }, written[is_call], recorded[is_call], names(written)[is_call] %in% factors)
+  Filter(nzchar, found)
+}
+
+# R records constants for prediction only from a term's outermost call, and only for some
+# functions. This finds those of I(x - mean(x)), c(scale(x)) and rcspline.eval(x) too.
+data_constants <- function(code, data, scope) {
+  if (!is.call(code) || !any(all.vars(code) %in% names(data))) {
+    return(NULL)
+  }
+  value <- tryCatch(
+    suppressMessages(suppressWarnings(eval(code, data, scope))),
+    error = function(error) NULL
+  )
+  # A table by group, as tapply() gives, is data rather than a constant.
+  if (is.numeric(value) && is.null(dim(value)) && length(value) < min(25L, nrow(data) / 2)) {
+    return(value)
+  }
+  kept <- c("knots", "Boundary.knots", "coefs", "scaled:center", "scaled:scale")
+  c(attributes(value)[kept], lapply(as.list(code)[-1L], data_constants, data, scope))
+}
+
+# Rounded, since the order of the rows moves the last digits of a mean.
+numbers_in <- function(value) {
+  if (is.numeric(value)) {
+    return(sprintf("%.10g", as.double(value)))
+  }
+  if (is.list(value) || is.call(value)) unlist(lapply(as.list(value), numbers_in))
+}
