@@ -16,7 +16,8 @@ def load(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int 
     ----------
     trusted
         Also restore the R model, which `predict` needs. An R model can hold code that R then
-        runs, so pass this only for files whose author you trust.
+        runs, so pass this only for files whose author you trust. Without it the model cannot
+        reach R, but `save` writes it out again.
     max_bytes
         A file that unpacks to more is refused before it is read. The default is 4 GiB.
 

@@ -1,12 +1,13 @@
 """Result objects: their base class, provenance, display, and saving."""
 
 from rbridge.results.base import LikelihoodStats, Provenance, Result, Stats
-from rbridge.results.grids import on_round_grid, round_grid
-from rbridge.results.record import PerRow, Record
+from rbridge.results.grids import on_round_grid, round_grid, round_unit, rounded
+from rbridge.results.record import FEWEST_ROWS, PerRow, Record
 from rbridge.results.report import HtmlReport
 from rbridge.results.summary import Summary
 
 __all__ = [
+    "FEWEST_ROWS",
     "HtmlReport",
     "LikelihoodStats",
     "PerRow",
@@ -17,4 +18,6 @@ __all__ = [
     "Summary",
     "on_round_grid",
     "round_grid",
+    "round_unit",
+    "rounded",
 ]

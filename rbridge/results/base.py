@@ -62,7 +62,8 @@ class Result(Record):
     def save(self, path: str | os.PathLike[str], *, include_rows: bool = True) -> None:
         """Write one file, atomically, that `rb.load` reads without R.
 
-        With `include_rows=False` it holds neither the R model nor any per-row value.
+        With `include_rows=False` it holds only aggregates: no R model and no row's own value.
+        Its curves are on grids of round numbers, which stop short of the data's extremes.
         """
         archive.save(self, path, include_rows=include_rows)
 

@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from types import GenericAlias
 from typing import Any
@@ -29,6 +30,13 @@ _SCALARS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "time": (dt.time, dt.time.fromisoformat),
     "timedelta": (dt.timedelta, pd.Timedelta),
 }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _SealedObject(RObject):
+    """From a file that was not trusted. R gets only `payload`, which is empty."""
+
+    content: bytes = b""
 
 
 class Encoder:
@@ -57,7 +65,8 @@ class Encoder:
         if isinstance(value, Record):
             return "record", self._record(value)
         if isinstance(value, RObject):
-            member = self._store("rds", value.payload) if self._include_rows else None
+            content = value.content if isinstance(value, _SealedObject) else value.payload
+            member = self._store("rds", content) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
         if isinstance(value, pd.DataFrame):
             columns = self._table([column for _, column in value.items()])
@@ -89,7 +98,10 @@ class Encoder:
 
     def _record(self, record: Record) -> dict[str, Any]:
         fields = record.present_fields()
-        if not (self._include_rows or record._is_reduced):
+        if self._include_rows:
+            held = record._sealed | fields
+            fields = {name: held[name] for name in type(record).model_fields if name in held}
+        elif not record._is_reduced:
             fields = {
                 name: _unquoted(name, item)
                 for name, item in fields.items()
@@ -147,7 +159,7 @@ def _unquoted(field: str, messages: Any) -> Any:
 
 
 class Decoder:
-    """`fetch(name)` reads a member of the archive. R models are skipped unless `trusted`."""
+    """`fetch(name)` reads a member of the archive. R models stay sealed unless `trusted`."""
 
     def __init__(self, fetch: Callable[[str], bytes], trusted: bool) -> None:
         self._fetch = fetch
@@ -165,8 +177,11 @@ class Decoder:
                 record._is_reduced = entry.get("reduced") is True
                 return record
             case "r_object":
-                payload = self._fetch(entry["member"]) if self._trusted and entry["member"] else b""
-                return RObject(payload, tuple(entry["class"]), origin=entry["origin"])
+                content = self._fetch(entry["member"]) if entry["member"] else b""
+                r_class, origin = tuple(entry["class"]), entry["origin"]
+                if self._trusted:
+                    return RObject(content, r_class, origin=origin)
+                return _SealedObject(b"", r_class, origin=origin, content=content)
             case "frame":
                 return self._frame(entry)
             case "series":
@@ -201,14 +216,16 @@ class Decoder:
 
     def _record(self, record_class: type[Record], fields: dict[str, Any]) -> Record:
         values = {}
-        for name, field in record_class.model_fields.items():
-            is_model = field.annotation is RObject
-            if name in fields and (self._trusted or not is_model):
+        for name, declared in record_class.model_fields.items():
+            is_model = declared.annotation is RObject
+            if name in fields:
                 decoded = (self.decode(fields[name]),)
                 (values[name],) = _adapter(record_class, name).validate_python(decoded)
-            elif field.is_required() and not (is_model or record_class.is_per_row(name)):
+            elif declared.is_required() and not (is_model or record_class.is_per_row(name)):
                 raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
         record = record_class.model_construct(**values)
+        sealed = [name for name, value in values.items() if isinstance(value, _SealedObject)]
+        record._sealed = {name: vars(record).pop(name) for name in sealed}
         # A default must not stand in for rows that were left out.
         for name in record_class.model_fields.keys() - values.keys():
             if record_class.is_per_row(name):

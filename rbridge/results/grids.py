@@ -1,23 +1,28 @@
 """Curves on grids of round numbers, which do not end at the data's extremes."""
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 Curve = TypeVar("Curve", pd.Series, pd.DataFrame)
+
+
+def round_unit(low: float, high: float) -> float:
+    """How closely a file without rows may place the data's extremes: 1/20 to 1/8 of their range."""
+    return _round_step((high - low) / 8)
 
 
 def round_grid(low: float, high: float) -> np.ndarray:
     """From 25 to 100 round numbers strictly between the two, or none if they are equal.
 
-    Its ends are multiples of a round unit of 1/20 to 1/8 of the range, and so tell only in which
-    such unit `low` and `high` lie.
+    Its ends are multiples of `round_unit`, and so tell only in which unit `low` and `high` lie.
     """
     if not 0 < high - low < math.inf:
         return np.empty(0)
-    unit = _round_step((high - low) / 8)
+    unit = round_unit(low, high)
     step = _round_step(unit / 3)
     # The margin keeps an end that is round but for its last bits, such as exp(log(90)), outside.
     first, last = math.floor(low / unit + 1e-6) + 1, math.ceil(high / unit - 1e-6) - 1
@@ -31,8 +36,9 @@ def on_round_grid(curve: Curve, level: int = -1) -> Curve:
 
     With further levels, it has a curve for each of their values, and all get the same grid.
     """
-    index = curve.index
+    index: Any = curve.index
     level %= index.nlevels
+    others = [n for n in range(index.nlevels) if n != level]
     x = index.get_level_values(level).to_numpy(float)
     grid = pd.Index(round_grid(x.min(), x.max()) if len(x) else [], name=index.names[level])
 
@@ -52,11 +58,27 @@ def on_round_grid(curve: Curve, level: int = -1) -> Curve:
         return curve.iloc[:0].set_axis(
             pd.MultiIndex.from_arrays(nothing) if index.nlevels > 1 else nothing[0]
         )
-    others = [n for n in range(index.nlevels) if n != level]
     table = pd.DataFrame(curve)
-    keys = index.droplevel(level).factorize()[0] if others else np.zeros(len(table))
+    keys = index.droplevel([level]).factorize()[0] if others else np.zeros(len(table))
     table = pd.concat([moved(part) for _, part in table.groupby(keys)])
-    return table.iloc[:, 0].rename(curve.name) if isinstance(curve, pd.Series) else table
+    return pd.Series(table.iloc[:, 0], name=curve.name) if isinstance(curve, pd.Series) else table
+
+
+def rounded(values: ArrayLike, span: float = math.inf, *, digits: int = 2) -> np.ndarray:
+    """For quantiles and other values of rows inside the data, which cover `span`.
+
+    They keep `digits` significant digits, and more only if they need them to mark out 30 steps
+    of the span, as calendar years do.
+    """
+    places = -math.floor(math.log10(span / 30)) if 0 < span < math.inf else -math.inf
+
+    def one(value: float) -> float:
+        if not 0 < abs(value) < math.inf:
+            return value
+        return round(value, int(max(places, digits - 1 - math.floor(math.log10(abs(value))))))
+
+    array = np.asarray(values, float)
+    return np.reshape([one(value) for value in array.ravel().tolist()], array.shape)
 
 
 def _round_step(at_most: float) -> float:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, field_serializer
+from pydantic import BaseModel, ConfigDict, PrivateAttr, field_serializer
 
 from rbridge.convert import RObject, is_sparse
 
@@ -15,6 +15,8 @@ _PER_ROW = "per row"
 
 # Marks a field that holds or reveals single rows' values; `include_rows=False` leaves it out.
 PerRow = Annotated[T, _PER_ROW]
+# A mean over fewer rows than this does not count as an aggregate.
+FEWEST_ROWS = 5
 
 
 class Record(BaseModel):
@@ -30,7 +32,9 @@ class Record(BaseModel):
     )
     classes: ClassVar[dict[str, type["Record"]]] = {}
     # Read from a file in which `_without_rows` had been applied already.
-    _is_reduced: bool = False
+    _is_reduced: bool = PrivateAttr(False)
+    # The R models of a file that was not trusted, which only `save` reads.
+    _sealed: dict[str, RObject] = PrivateAttr(default_factory=dict)
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
@@ -69,7 +73,7 @@ class Record(BaseModel):
             field = type(self).model_fields.get(name)
             if field is None:
                 return super().__getattr__(name)
-            if field.annotation is RObject:
+            if field.annotation is RObject or name in self._sealed:
                 raise LeftOutError(
                     "This needs the R model, which was not restored. Use rb.load(path, "
                     "trusted=True), on a file that you trust and that was saved with its rows."

@@ -1,11 +1,16 @@
 """Saved files: whole, atomic, and safe to open."""
 
+import copy
 import datetime as dt
 import io
 import json
+import pickle
 import random
+import resource
 import zipfile
+from contextlib import contextmanager
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +18,14 @@ import pyarrow as pa
 import pytest
 
 import rbridge as rb
+from rbridge.convert import to_node
+from rbridge.convert.nodes import walk
+from rbridge.results import HtmlReport
 from rbridge.results.encoding import Decoder, Encoder
+from rbridge.runtime.calls import intercept
 from tests.support import dataset
+
+RELEASED = Path(__file__).parents[1] / "stored/v1"
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +106,71 @@ def test_only_a_trusted_file_predicts(fit, saved):
     with pytest.raises(ValueError, match="trusted=True"):
         rb.load(saved).predict(cars)
     pd.testing.assert_series_equal(rb.load(saved, trusted=True).predict(cars), fit.predict(cars))
+
+
+def test_a_model_outlives_being_loaded_without_trust_and_saved(fit, saved):
+    rb.load(saved).save(saved)
+    cars = dataset("datasets", "cars")
+    pd.testing.assert_series_equal(rb.load(saved, trusted=True).predict(cars), fit.predict(cars))
+
+
+@pytest.mark.parametrize(
+    "passed_on",
+    [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), lambda x: x.model_copy()],
+    ids=["copy", "deepcopy", "pickle", "model_copy"],
+)
+def test_an_untrusted_model_never_reaches_r(saved, passed_on):
+    loaded = passed_on(rb.load(saved))
+    rehearsal = rb.load(RELEASED / "RegistryRehearsal.rbridge")
+    nested = passed_on(type(rehearsal)(**rehearsal.present_fields()))
+    uses = [
+        lambda: loaded.predict(dataset("datasets", "cars")),
+        lambda: rb.call("summary", loaded),
+        lambda: rb.call("identity", {"fits": [loaded]}),
+        lambda: loaded.export_script(saved.parent / "script"),
+        lambda: nested.boosting.fits["all"].r_model,
+    ]
+    with intercept(lambda request, run: pytest.fail(f"{request.function} was asked of R")):
+        for use in uses:
+            with pytest.raises(ValueError, match="trusted=True"):
+                use()
+
+
+def test_an_untrusted_object_inside_a_field_is_kept_but_has_nothing_for_r(fit):
+    sealed = round_trip({"held": [fit.r_model]})
+    objects = [part for part in walk(to_node(sealed)) if isinstance(part, rb.RObject)]
+    assert [part.payload for part in objects] == [b""]
+    written = []
+    Encoder(lambda _, content: written.append(content), True).encode(sealed)
+    assert written == [fit.r_model.payload]
+
+
+@contextmanager
+def room_for(n_bytes):
+    """Writes are cut short there, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("kind", ["result", "report", "parquet"])
+def test_a_short_write_is_an_error_and_keeps_the_old_file(fit, tmp_path, kind):
+    write = {
+        "result": fit.save,
+        "report": HtmlReport("Report").table(fit.coefficients).save,
+        "parquet": rb.load(RELEASED / "Imputations.rbridge").write_parquet,
+    }[kind]
+    write(path := tmp_path / "output")
+    size = path.stat().st_size
+    path.write_bytes(b"earlier")
+    for room in (0, size // 2, size - 1):
+        with pytest.raises(OSError, match="too large"), room_for(room):
+            write(path)
+        assert path.read_bytes() == b"earlier"
+        assert list(tmp_path.iterdir()) == [path]
 
 
 def test_rows_that_were_left_out_say_so(fit, saved):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbridge.results import on_round_grid, round_grid
+from rbridge.results import on_round_grid, round_grid, rounded
 
 
 def test_ends_say_little_of_the_extremes():
@@ -42,3 +42,8 @@ def test_surface_moves_along_each_level():
     moved = on_round_grid(on_round_grid(plane(index), 1), 2)
     pd.testing.assert_frame_equal(moved, plane(moved.index))
     assert [level.max() for level in moved.index.levels] == ["b", 9, 4]
+
+
+def test_rounding_keeps_what_the_span_needs():
+    assert rounded([45.37, 3456.7, 0.01234, 0, -7.77]).tolist() == [45, 3500, 0.012, 0, -7.8]
+    assert rounded([2005.37, 104.12], span=40).tolist() == [2005, 104]

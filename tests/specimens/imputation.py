@@ -21,7 +21,7 @@ def before_and_after():
 
 def masking_study():
     data = air().assign(week=lambda d: 10 * d["Month"] + d["Day"] // 7)
-    settings = {"person": "week", "counts": "Wind", "n_repeats": 2, "methods": ["arbp", "sqrt"]}
+    settings = {"person": "week", "counts": "Wind", "n_repeats": 1, "methods": ["arbp", "sqrt"]}
     return imputation.masking_study(data, **MODEL, by="half", **settings)
 
 

@@ -1,7 +1,8 @@
+from dataclasses import replace
 from functools import cache
 
 from rbridge.methods import registry
-from tests.specimens import ROW_MARK
+from tests.specimens import ROW_MARK, planted
 
 
 @cache
@@ -14,7 +15,14 @@ def cohort():
         )
         for name in names
     }
-    return registers.cohort(**tables, fall_drugs={"<script>": "N05"})
+    built = registers.cohort(**tables, fall_drugs={"<script>": "N05"})
+    built.x.data[:] = planted(built.x.data)
+    return replace(built, people=built.people.assign(age=planted(built.people["age"])))
+
+
+def lasso():
+    splines = [cohort().predictors["n_exposed"].idxmax()]
+    return registry.fit_lasso(cohort(), "mof", splines=splines, n_folds=3, seed=1, n_jobs=1)
 
 
 @cache
@@ -24,7 +32,7 @@ def boosting():
 
 SPECIMENS = {
     "RegistryReview": lambda: registry.review(cohort()),
-    "RegistryLasso": lambda: registry.fit_lasso(cohort(), "mof", n_folds=3, seed=1, n_jobs=1),
+    "RegistryLasso": lasso,
     "RegistryBoosting": boosting,
     "RegistryRehearsal": lambda: registry.rehearse(
         cohort(), prevalence=0.2, n_trees=20, seed=1, n_jobs=1
@@ -32,5 +40,7 @@ SPECIMENS = {
     "RegistryValidation": lambda: registry.validate(
         boosting(), cohort(), n_boot=2, seed=1, n_jobs=1
     ),
-    "RiskEvaluation": lambda: registry.evaluate(cohort().outcomes["mof"], boosting().fitted),
+    "RiskEvaluation": lambda: registry.evaluate(
+        cohort().outcomes["mof"], planted(boosting().fitted)
+    ),
 }

@@ -18,13 +18,15 @@ def fit():
         "components": [NAME],
         "covariates": ["Age"],
         "population": "Gender",
+        "winsorize": None,
     }
     return risk_score.fit(data(), **model, engine="fast", bootstrap=3, seed=1)
 
 
 def study():
     sizes = {"n_datasets": 2, "n_per_population": 300, "bootstrap": 2}
-    return risk_score.simulation_study(**sizes, engine="fast", seed=1)
+    people = marked(risk_score.simulate(n_per_population=400, seed=2))
+    return risk_score.simulation_study(people, **sizes, engine="fast", seed=1)
 
 
 SPECIMENS = {

@@ -6,7 +6,9 @@ from tests.support import dataset
 
 
 def design():
-    data = marked(dataset("survey", "apiclus2")).rename(columns={"ell": "<script>'ell"})
+    data = marked(dataset("survey", "apiclus2"), as_is=["dnum", "snum", "fpc2"]).rename(
+        columns={"ell": "<script>'ell"}
+    )
     return rb.survey.Design(data, ids=["dnum", "snum"], fpc=["fpc1", "fpc2"])
 
 

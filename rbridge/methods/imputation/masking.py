@@ -42,6 +42,7 @@ from rbridge.wrappers.hmisc.variables import Variable
 
 Method = Literal["arbp", "sqrt", "spline", "box_cox", "propensity", "benchmark"]
 METHODS: tuple[Method, ...] = get_args(Method)
+_PAPERS_SETTINGS = {"n.impute": 1, "match": "closest", "pmmtype": 2, "tlinear": False}
 
 
 @dataclass(frozen=True)
@@ -215,6 +216,15 @@ def _check_options(
     check_count(n_repeats, "n_repeats")
     if not spec.cluster:
         raise ValueError("The study hides clusters, so cluster must name a column.")
+    if "arbp" not in methods and (spec.linear or spec.settings != _PAPERS_SETTINGS):
+        raise ValueError(
+            "match, pmmtype, tlinear, nk, linear and r_args apply only to the method 'arbp'. Add "
+            "it to methods, or drop them."
+        )
+    if bounds is not None and set(methods) <= {"arbp", "propensity"}:
+        raise ValueError(
+            "These methods impute donors' own values, which no bounds limit. Drop bounds."
+        )
     if bounds is not None and not (len(bounds) == 2 and -np.inf < bounds[0] < bounds[1]):
         raise ValueError(f"bounds must be a finite lower bound and a higher one, not {bounds!r}.")
 
@@ -224,6 +234,7 @@ def _read_groups(
 ) -> tuple[list[_Group], int]:
     """The groups, and how many rows they lost to missing values."""
     rows = classify(source, spec.target, by, counts, exclude)
+    source.check_present(spec.all_columns(rows.keys))
     groups, n_dropped = [], 0
     for key, positions in zip(rows.keys, rows.by_group(), strict=True):
         if counts not in spec.predictors_of(key):

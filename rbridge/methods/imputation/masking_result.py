@@ -77,6 +77,13 @@ class MaskingStudy(Result):
         table = self.bias.xs(method, level=0)[columns]
         return pd.concat({name: table.xs(name, level=-1) for name in statistics}, axis=1)
 
+    def _without_rows(self) -> dict[str, Any]:
+        # In each repeat a median is a row's value, and a range from zero the highest.
+        bias = self.bias.copy()
+        of_rows = bias.index.get_level_values(-1).isin(["median", "range"])
+        bias.loc[of_rows, ["original", "imputed"]] = np.nan
+        return {"bias": bias}
+
     def _summarise(self) -> Summary:
         return Summary(
             f"Masking study of {self.target}",

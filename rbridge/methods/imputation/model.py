@@ -66,6 +66,13 @@ class Specification:
     def columns_of(self, key: Hashable) -> list[str]:
         return [self.target, *self.predictors_of(key), *self.cluster]
 
+    def all_columns(self, keys: Sequence[Hashable]) -> list[str]:
+        """The columns that any of these groups needs, which `linear` must be among."""
+        named = {name for key in keys for name in self.columns_of(key)}
+        if strays := set(self.linear) - (named - set(self.cluster)):
+            raise ValueError(f"linear names {min(strays)!r}, which is no predictor.")
+        return sorted(named)
+
     def plan(self, key: Hashable, rows: pd.DataFrame) -> ImputationModel:
         """The model for a group's rows, some of which lack the target."""
         try:

@@ -133,7 +133,10 @@ class Imputations(Result):
 
     def _source(self) -> Source:
         source = open_source(self.data)
-        self._check_unchanged(source.n_rows == self.stats.n_obs)
+        index = self.status.index
+        # The first release numbered the rows of Parquet data, whatever index it stored.
+        is_numbered = index.equals(pd.RangeIndex(source.n_rows))
+        self._check_unchanged(is_numbered or index.equals(source.index))
         return source
 
     def _read(self, columns: Sequence[str] | None, rows: NDArray[np.intp] | None) -> pd.DataFrame:
@@ -141,7 +144,7 @@ class Imputations(Result):
         frame = self._source().read(names, rows)
         status = self._codes() if rows is None else self._codes()[rows]
         self._check_gaps(pick_column(frame, self.target), status)
-        return frame
+        return frame.set_axis(self.status.index if rows is None else self.status.index[rows])
 
     def _check_gaps(self, target: pd.Series, status: NDArray[np.int8]) -> None:
         as_before = Variable(self.target, target).missing == (status != OBSERVED)

@@ -111,6 +111,8 @@ def impute(
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings, n_impute = areg_settings(given, r_args), int(n_impute)
     check_choice(far_recipients, FarRecipients, "far_recipients")
+    if far_recipients != "closest" and match != "weighted":
+        raise ValueError("far_recipients applies only to match='weighted'. Drop it, or set that.")
     spec = Specification(target, predictors, as_names(cluster), as_names(linear), settings)
     source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
     if output is not None:
@@ -176,10 +178,7 @@ def impute(
 
 def _plan(spec: Specification, source: Source, rows: Rows) -> list[_Group]:
     """The groups that have something to impute."""
-    named = {name for key in rows.keys for name in spec.columns_of(key)}
-    source.check_present(sorted(named))
-    if strays := set(spec.linear) - named:
-        raise ValueError(f"linear names {min(strays)!r}, which is no predictor.")
+    source.check_present(spec.all_columns(rows.keys))
     groups = []
     with progress_bar("Checking groups", len(rows.keys)) as bar:
         for key, positions in zip(rows.keys, rows.by_group(), strict=True):

@@ -1,5 +1,6 @@
 """Rows from a frame in memory, or from Parquet without ever holding all of it."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -67,14 +68,32 @@ class ParquetSource(_Source):
         self._schema = found.schema
         self.layout = pd.DataFrame(columns=self._schema.names)
         self._pieces = [piece for file in files for piece in file.split_by_row_group()]
-        self.index = pd.RangeIndex(sum(piece.row_groups[0].num_rows for piece in self._pieces))
+        self._pandas = self._schema.pandas_metadata or {}
+        # Each level of a stored index is a column's name, or the description of a range.
+        levels = self._pandas.get("index_columns", [])
+        self._index_columns = [name for name in levels if name in self._schema.names]
+        self.index = self._read_index(levels)
+
+    def _read_index(self, levels: list[Any]) -> pd.Index:
+        """The index that `pd.read_parquet` gives."""
+        if self._index_columns:
+            index: pd.Index = pa.concat_tables(self.tables(self._index_columns)).to_pandas().index
+            return index
+        numbered = pd.RangeIndex(sum(piece.row_groups[0].num_rows for piece in self._pieces))
+        ranges = (
+            pd.RangeIndex(one["start"], one["stop"], one["step"], name=one["name"])
+            for one in levels
+            if isinstance(one, dict)
+        )
+        return next((stored for stored in ranges if len(stored) == len(numbered)), numbered)
 
     def read(
         self, names: Sequence[str] | None = None, rows: NDArray[np.intp] | None = None
     ) -> pd.DataFrame:
+        if names is None:
+            names = [name for name in self._schema.names if name not in self._index_columns]
         frame = self._to_pandas(pa.concat_tables(self.tables(names, rows)))
-        numbered = rows is not None and isinstance(frame.index, pd.RangeIndex)
-        return frame.set_axis(pd.Index(np.asarray(rows))) if numbered else frame
+        return frame.set_axis(self.index if rows is None else self.index[rows])
 
     def chunks(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
         return map(self._to_pandas, self.tables(names))
@@ -104,9 +123,13 @@ class ParquetSource(_Source):
                 start += len(table)
 
     def _to_pandas(self, table: pa.Table) -> pd.DataFrame:
+        """A level of the stored index that is asked for by name is a column like any other."""
+        if self._pandas:
+            plain = json.dumps(self._pandas | {"index_columns": []})
+            table = table.replace_schema_metadata({"pandas": plain})
         frame: pd.DataFrame = table.to_pandas()
         # Parquet returns a categorical of numbers as plain numbers, which would be splined.
-        described = (self._schema.pandas_metadata or {}).get("columns", [])
+        described = self._pandas.get("columns", [])
         categorical = {one["name"] for one in described if one["pandas_type"] == "categorical"}
         return frame.astype({name: "category" for name in frame.columns if name in categorical})
 

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, get_args
@@ -16,9 +17,10 @@ from rbridge.methods.pls_spline.study import (
     Scale,
     Study,
     first_stage_settings,
+    round_baselines,
 )
 from rbridge.plots.pls_spline import plot_baselines, plot_comparison
-from rbridge.results import Result, Stats, Summary
+from rbridge.results import Result, Stats, Summary, rounded
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.wrappers._shared import ask_r, check_choice, check_count
 
@@ -65,6 +67,18 @@ class PlsSplineComparison(Result):
     def plot_baselines(self, ax: "Axes | None" = None) -> "Axes":
         """The paper's Figure 6: each model's cumulative hazard at the predictors' means."""
         return plot_baselines(self.baselines, self.follow_up, self.time, ax)
+
+    def _without_rows(self) -> dict[str, Any]:
+        baselines, follow_up = round_baselines(self.baselines, self.follow_up)
+        # By default it is a quantile of the event times.
+        horizon = min(rounded(self.stats.horizon).item(), follow_up)
+        call = re.sub(r"horizon=[^,)]+", f"horizon={horizon!r}", self.provenance.call)
+        return {
+            "baselines": baselines,
+            "follow_up": follow_up,
+            "stats": self.stats.model_copy(update={"horizon": horizon}),
+            "provenance": self.provenance.model_copy(update={"call": call}),
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats

@@ -76,7 +76,8 @@ def fit(
     (6,)
     """
     check_choice(scale, Scale, "scale")
-    settings = first_stage_settings(n_components, max_components, folds, response)
+    tested = permutations != 0
+    settings = first_stage_settings(n_components, max_components, folds, response, tested=tested)
     spline = {"scale": scale, "knots": check_count(knots, "knots", least=0)}
     permutations = check_count(permutations, "permutations", least=0)
     bootstrap = check_count(bootstrap, "bootstrap", least=2) if bootstrap != 0 else 0

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from rbridge.methods.pls_spline.study import PACKAGES
+from rbridge.methods.pls_spline.study import PACKAGES, round_baselines
 from rbridge.plots.intervals import plot_intervals
 from rbridge.plots.pls_spline import plot_baselines, plot_correlations
 from rbridge.plots.survival import curves_by_row, plot_over_time
@@ -156,6 +156,16 @@ class PlsSplineFit(Result):
         return table.set_axis(
             by_row_and_time(index, grid) if grid is not None and np.ndim(times) else index
         )
+
+    def _without_rows(self) -> dict[str, Any]:
+        curves, follow_up = round_baselines(self.baseline.to_frame(), self.follow_up)
+        return {
+            "baseline": curves.iloc[:, 0],
+            "follow_up": follow_up,
+            # The knots are event times, and the coefficients with the curve would give them back.
+            "spline": np.full_like(self.spline, np.nan),
+            "bootstrap_splines": np.full_like(self.bootstrap_splines, np.nan),
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats

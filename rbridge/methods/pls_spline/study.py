@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
-from rbridge.results import Provenance
+from rbridge.results import Provenance, round_grid, rounded
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.messages import Session
 from rbridge.wrappers._shared import (
@@ -30,7 +30,12 @@ _MOST_LEVELS = 1000
 
 
 def first_stage_settings(
-    n_components: int | None, max_components: int, folds: int, response: str
+    n_components: int | None,
+    max_components: int,
+    folds: int,
+    response: str,
+    *,
+    tested: bool = False,
 ) -> dict[str, Any]:
     check_choice(response, Response, "response")
     settings = {
@@ -40,7 +45,23 @@ def first_stage_settings(
     }
     if n_components is not None:
         settings["n_components"] = check_count(n_components, "n_components")
+        if max_components != 10 or (folds != 5 and not tested):
+            unused = "folds" if max_components == 10 else "max_components"
+            raise ValueError(f"{unused} serves to choose n_components, so give only one of them.")
     return settings
+
+
+def round_baselines(curves: pd.DataFrame, follow_up: float) -> tuple[pd.DataFrame, float]:
+    """Baseline curves, and the follow-up, as they would be had it ended at a round time.
+
+    Three digits draw a curve, and are too few to find its knots, which are event times.
+    """
+    end = float(round_grid(0, follow_up)[-1])
+    times = pd.Index(end * (np.arange(61) / 40), name=curves.index.name)
+    values = [np.interp(times, curves.index, curve) for _, curve in curves.items()]
+    table = pd.DataFrame(rounded(values, digits=3).T, times, curves.columns)
+    # Cox's curve stops with the data.
+    return table.mask(np.outer(times.to_numpy() > end, curves.iloc[-1].isna())), end
 
 
 @dataclass(frozen=True)

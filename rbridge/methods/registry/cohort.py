@@ -215,7 +215,17 @@ def _labelled_matrix(x: Any, columns: Sequence[str] | None) -> tuple[sparse.csc_
     if not isinstance(x, pd.DataFrame) and hasattr(x, "__arrow_c_stream__"):
         x = as_frame(x, "x")
     if isinstance(x, pd.DataFrame):
-        columns = list(x.columns) if columns is None else columns
+        own = list(map(str, x.columns))
+        columns = own if columns is None else list(map(str, columns))
+        # Numbered columns are not yet named, even if the new names are numbers too.
+        named = set() if isinstance(x.columns, pd.RangeIndex) else set(own)
+        if moved := [
+            new for old, new in zip(own, columns, strict=False) if new != old and new in named
+        ]:
+            raise ValueError(
+                f"columns would give the name {moved[0]!r} to another column of x than the one "
+                "that has it. To choose or order columns, pass x[columns] alone."
+            )
         blocks = [sparse.csc_array(numbers(v, f"Column {k!r}")[:, None]) for k, v in x.items()]
         x = sparse.hstack([sparse.csc_array((len(x), 0)), *blocks], format="csc")
     if columns is None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from rbridge.methods.registry.cohort import binary, numbers, shared_index
 from rbridge.methods.registry.model import RegistryStats
 from rbridge.plots import canvas, risk_prediction
-from rbridge.results import Result, Summary
+from rbridge.results import FEWEST_ROWS, Result, Summary, round_grid, rounded
 from rbridge.wrappers._shared import ask_r
 
 if TYPE_CHECKING:
@@ -43,6 +43,29 @@ class RiskEvaluation(Result):
     roc: pd.DataFrame
     groups: pd.DataFrame
     stats: RegistryStats
+
+    def _without_rows(self) -> dict[str, Any]:
+        """The grids follow the predictions, from the lowest to the highest."""
+        risk, emax_curve = self.calibration["risk"], self.emax_curve
+        if len(risk) == 1:
+            return {}
+        grid = round_grid(risk.min(), risk.max())
+        # Most risks are often far below the highest, where even steps would leave nothing.
+        low = rounded(np.outer(10.0 ** np.arange(-6, 0), [1, 1.5, 2, 3, 5, 7]).ravel())
+        grid = np.r_[low[(low > risk.min()) & (low < grid[0])], grid]
+        b = emax_curve["b"].to_numpy()
+        # Limits that the caller chose say nothing of the data.
+        if np.isin(b, [*risk, 1]).all():
+            b = np.r_[grid, 1]
+        # Each value is one person's distance from the curve.
+        emax = rounded(np.interp(b, emax_curve["b"], emax_curve["emax"]))
+        observed = np.interp(grid, risk, self.calibration["observed"])
+        shown = self.groups.where(self.groups["n"] >= FEWEST_ROWS, axis="index")
+        return {
+            "calibration": pd.DataFrame({"risk": grid, "observed": observed}),
+            "emax_curve": pd.DataFrame({"b": b, "emax": emax}),
+            "groups": shown.assign(n=self.groups["n"]),
+        }
 
     def _summarise(self) -> Summary:
         facts = {"people": self.stats.n_obs, "events": self.stats.n_events}

@@ -14,7 +14,7 @@ from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.model import RegistryModel, Training
 from rbridge.plots import canvas
 from rbridge.plots.glmnet import plot_cv
-from rbridge.results import Record, Summary
+from rbridge.results import Record, Summary, round_unit, rounded
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import as_names, ask_r, check_count
@@ -22,6 +22,7 @@ from rbridge.wrappers.glmnet import CvGlmnet, cv_glmnet
 
 _AGE_ORIGIN = 45
 _FLAG = "incomplete_lookback"
+ROUND_KNOTS = "registry lasso saved without rows: its splines were moved to round knots"
 
 
 class RegistryLassoFit(Record):
@@ -36,7 +37,8 @@ class RegistryLasso(RegistryModel):
     """A cross-validated LASSO for each sex, at `lambda.min`.
 
     `predict` gives R's own numbers while the R models are at hand. A model loaded without them
-    predicts from `coefficients` and the splines, without R, to within 1e-12.
+    predicts from `coefficients` and the splines, without R, to within 1e-12. One that was saved
+    with `include_rows=False` has round knots, and so comes only close.
 
     Attributes
     ----------
@@ -68,6 +70,24 @@ class RegistryLasso(RegistryModel):
     def plan_refits(self, training: Training, jobs: Jobs, n: int) -> tuple[Jobs, int]:
         # The shared data, a resample, its design and a fold; then one fold's loss at each lambda.
         return jobs, int(100 * training.cohort.x.nnz + 1000 * len(training.y))
+
+    def _without_rows(self) -> dict[str, Any]:
+        """Knots are people's values, and any exact form of a spline gives its knots away."""
+        coefficients, fits = self.coefficients.copy(), {}
+        for sex, fit in self.fits.items():
+            splines = {name: _on_round_knots(curve) for name, curve in fit.splines.items()}
+            # The age curve is zero at the youngest age, so it is made zero at its first knot.
+            first = splines["age"]["effect"].iloc[0]
+            splines["age"]["effect"] -= first
+            coefficients.loc["(Intercept)", sex] += first
+            of_spline = coefficients.index.str.startswith(tuple(f"ns({n})" for n in splines))
+            coefficients.loc[of_spline & (coefficients[sex] != 0), sex] = np.nan
+            fits[sex] = fit.model_copy(update={"splines": splines})
+        provenance = self.provenance
+        if coefficients.isna().any(axis=None):
+            listed = (*provenance.approximations, ROUND_KNOTS)
+            provenance = provenance.model_copy(update={"approximations": listed})
+        return {"coefficients": coefficients, "fits": fits, "provenance": provenance}
 
     def _summarise(self) -> Summary:
         return Summary(
@@ -211,6 +231,14 @@ def _risk_in_r(
     knots = [curve["knot"].to_numpy() for curve in fit.splines.values()]
     sent = {"model": fit.r_model, "data": data, "knots": knots, "settings": settings}
     return np.asarray(run("registry_lasso_predict", sent, packages=["glmnet"])["rows"]["risk"])
+
+
+def _on_round_knots(curve: pd.DataFrame) -> pd.DataFrame:
+    """Nearly the same spline, with its outer knots moved outwards. An exposure's zero stays."""
+    low, *inner, high = curve["knot"]
+    unit = round_unit(low, high)
+    knots = np.unique([low // unit * unit, *rounded(inner, high - low), (high // unit + 1) * unit])
+    return pd.DataFrame({"knot": knots, "effect": _natural_spline(curve, knots)})
 
 
 def _natural_spline(curve: pd.DataFrame, values: NDArray[np.float64]) -> NDArray[np.float64]:

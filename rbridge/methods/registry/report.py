@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.methods.registry.belonging import check_belonging, is_fitted_to
 from rbridge.methods.registry.boosting import RegistryBoosting
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.evaluation import RiskEvaluation, evaluate
@@ -36,7 +37,8 @@ def write_report(
     ----------
     *results
         Reviews, rehearsals, models, validations and evaluations, in the order to show them. Each
-        model is evaluated on `cohort`.
+        model is evaluated on `cohort`, and may come from another. Reviews, rehearsals and
+        validations must be of `cohort`, or of a model's among the results.
     min_count
         Counts from 1 to below this are shown as "<5", and so on.
 
@@ -47,6 +49,7 @@ def write_report(
     >>> registry.write_report("report.html", cohort, registry.review(cohort))
     """
     check_cohort(cohort)
+    check_belonging(cohort, results)
     page = _Page(title, check_count(min_count, "min_count"))
     page.cohort(cohort)
     for result in results:
@@ -60,7 +63,7 @@ def write_report(
             case RegistryValidation():
                 page.validation(result)
             case RiskEvaluation():
-                page.html.heading("Evaluation")
+                page.html.heading(f"Evaluation in {result.stats.n_obs:,} people")
                 page.evaluation(result)
             case _:
                 raise TypeError(f"A registry report cannot show a {type(result).__name__}.")
@@ -118,6 +121,9 @@ class _Page:
 
     def model(self, model: RegistryModel, cohort: Cohort) -> None:
         self.html.heading(model.summary().title)
+        is_own = is_fitted_to(model, cohort)
+        if not is_own:
+            self.html.text("This model was fitted to other data than the cohort above.")
         strata = model.strata
         if (strata["events"] < self._min_count).any():
             # The size of a case-control sample would give a hidden number of events away.
@@ -132,7 +138,8 @@ class _Page:
             self.html.text(f"Relative importance (%) of the first {_MOST_IMPORTANT} predictors:")
             self._table(model.importance.head(_MOST_IMPORTANT))
         if model.outcome in cohort.outcomes:
-            self.html.text("Performance in the cohort above, not corrected for optimism:")
+            caveat = ", not corrected for optimism" if is_own else ""
+            self.html.text(f"Performance in the cohort above{caveat}:")
             self.evaluation(evaluate(cohort.outcomes[model.outcome], model.predict(cohort)))
 
     def evaluation(self, evaluation: RiskEvaluation) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rbridge.methods.registry.build import build_cohort
 from rbridge.methods.registry.cohort import Cohort
+from rbridge.results.archive import replacing
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.progress import progress_bar
@@ -99,7 +100,8 @@ def simulate(
             first_id += len(block["people"])
             for name, path in paths.items():
                 path.mkdir(parents=True, exist_ok=True)
-                block.pop(name).to_parquet(path / f"{start:010}.parquet", index=False)
+                with replacing(path / f"{start:010}.parquet") as partial:
+                    block.pop(name).to_parquet(partial, index=False)
             blocks.append(block)
             bar.update()
     tables: dict[str, Any] = paths or {

@@ -135,7 +135,13 @@ def validate(
         replicates=replicates,
         failures=outcomes.failures,
         stats=model.stats,
-        provenance=make_provenance(outcomes.session, call=call, seed=seed, data=everybody),
+        provenance=make_provenance(
+            outcomes.session,
+            call=call,
+            seed=seed,
+            data=everybody,
+            approximations=model.provenance.approximations,
+        ),
         warnings=outcomes.warnings,
     )
 

@@ -1,8 +1,10 @@
 """The Hosmer-Lemeshow test."""
 
+from typing import Any
+
 import pandas as pd
 
-from rbridge.results import Result, Summary
+from rbridge.results import FEWEST_ROWS, Result, Summary
 from rbridge.wrappers._shared import ask_r, check_count
 
 
@@ -13,6 +15,11 @@ class HosmerLemeshow(Result):
     df: int
     p_value: float
     groups: pd.DataFrame
+
+    def _without_rows(self) -> dict[str, Any]:
+        # Tied risks can leave a row in a group of its own.
+        shown = self.groups.where(self.groups["n"] >= FEWEST_ROWS, axis="index")
+        return {"groups": shown.assign(n=self.groups["n"])}
 
     def _summarise(self) -> Summary:
         facts = {"statistic": self.statistic, "df": self.df, "p": self.p_value}

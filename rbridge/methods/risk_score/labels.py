@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.results import on_round_grid
+
 
 def ordered_product(**levels: Sequence[Any]) -> pd.MultiIndex:
     """Unlike `from_product` it keeps the levels' order, so pandas takes the index as sorted."""
@@ -19,3 +21,12 @@ def by_component(table: pd.DataFrame, components: Sequence[str]) -> pd.DataFrame
     """A table whose rows run through the grid of one component after another."""
     names = [name for name in components for _ in range(len(table) // len(components))]
     return table.set_axis(pd.Index(names, name="component"))
+
+
+def on_round_grids(table: pd.DataFrame) -> pd.DataFrame:
+    """A table by component, with each one's `x` moved off its lowest and highest value."""
+    parts = {
+        name: on_round_grid(part.set_index("x")).reset_index()
+        for name, part in table.groupby(level="component", sort=False)
+    }
+    return pd.concat(parts, names=["component"]).droplevel(1)

@@ -11,6 +11,7 @@ import pandas as pd
 from rbridge.convert import RObject, as_frame
 from rbridge.methods.risk_score import auc
 from rbridge.methods.risk_score.calibration import HosmerLemeshow, hosmer_lemeshow
+from rbridge.methods.risk_score.labels import on_round_grids
 from rbridge.methods.risk_score.sample import population_numbers
 from rbridge.methods.risk_score.settings import Engine, RiskScoreSettings
 from rbridge.plots.risk_score import plot_components
@@ -194,6 +195,21 @@ class RiskScore(Result):
 
     def _ask(self, function: str, **arguments: Any) -> Any:
         return ask_r(function, {"model": self.r_model, **arguments}, columns=self.columns).value
+
+    def _without_rows(self) -> dict[str, Any]:
+        curves, derivatives = on_round_grids(self.curves), on_round_grids(self.derivatives)
+        stats, (low, high) = self.stats, self.settings.winsorize or (0, 1)
+        if low == 0 or high == 1:
+            # Followed on to 0 and to 100 points, the curves would arrive at the extremes.
+            estimates = curves.groupby(level="component", sort=False)["estimate"]
+            scale = 100 / (estimates.max() - estimates.min()).sum()
+            lowest, points = estimates.transform("min").to_numpy(), curves.columns.drop("x")
+            curves[points] = (curves[points].to_numpy() - lowest[:, None]) * scale
+            derivatives[points] *= scale
+            stats = stats.model_copy(
+                update={"points_per_log_odds": stats.points_per_log_odds * scale}
+            )
+        return {"curves": curves, "derivatives": derivatives, "stats": stats}
 
     def _summarise(self) -> Summary:
         settings, stats = self.settings, self.stats

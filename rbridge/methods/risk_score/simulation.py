@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
-from rbridge.methods.risk_score.labels import by_component, ordered_product
+from rbridge.methods.risk_score.labels import by_component, on_round_grids, ordered_product
 from rbridge.methods.risk_score.sample import complete_rows, plain_columns, population_numbers
 from rbridge.methods.risk_score.settings import (
     MOST_FAILED,
@@ -53,6 +53,13 @@ class RiskScoreStudy(Result):
     def plot(self, axes: Any = None) -> np.ndarray:
         """The true and the mean curve of each component, over the closer half of the fits."""
         return plot_study(self.curves, self.curve_estimates, axes)
+
+    def _without_rows(self) -> dict[str, Any]:
+        estimates = on_round_grids(self.curve_estimates.assign(x=self.curves["x"].to_numpy()))
+        return {
+            "curves": on_round_grids(self.curves),
+            "curve_estimates": estimates[self.curve_estimates.columns],
+        }
 
     def _summarise(self) -> Summary:
         facts = {

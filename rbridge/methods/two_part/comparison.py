@@ -1,5 +1,6 @@
 """The paper's Tables 2 and 3, for any cut points."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from rbridge.convert.columns import level_label
 from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
 from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
 from rbridge.methods.two_part.thresholds import ThresholdSearch, group_labels
-from rbridge.results import Result, Stats, Summary
+from rbridge.results import PerRow, Result, Stats, Summary, rounded
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import check_count
 
@@ -51,6 +52,20 @@ class ThresholdComparison(Result):
     tests: pd.DataFrame
     groups: pd.DataFrame
     stats: ThresholdComparisonStats
+    # The risk factor's highest value less its lowest.
+    span: PerRow[float] = math.inf
+
+    def _without_rows(self) -> dict[str, Any]:
+        """Suggested cuts are observed values, and so may be any with too many digits to type."""
+        span, cuts = self.present_fields().get("span", math.inf), {}
+        labels = self.groups.index.to_frame(index=False)
+        for name, points in self.cuts.items():
+            typed = (rounded(points, digits=4) == points) & (name not in self.suggested)
+            shown = np.where(typed, points, rounded(points, span))
+            cuts[name] = tuple(shown.tolist())
+            own = (labels["cuts"] == name) & (labels["variable"] == self.risk_factor)
+            labels.loc[own, "level"] = group_labels(shown)
+        return {"cuts": cuts, "groups": self.groups.set_axis(pd.MultiIndex.from_frame(labels))}
 
     def _summarise(self) -> Summary:
         shown = ["n", "probability", "conditional_mean", "mean", "mean_std_error"]
@@ -115,6 +130,7 @@ def compare(
         risk_factor=design.risk_factor,
         cuts={name: tuple(points) for name, points in sets.items()},
         suggested=tuple(str(name) for name in cuts if isinstance(cuts[name], ThresholdSearch)),
+        span=np.ptp(design.numbers(design.risk_factor)),
         clustered=design.cluster is not None,
         tests=pd.concat(
             {name: one["tests"] for name, one in replies.items()}, names=["cuts", "part"]
@@ -137,10 +153,21 @@ def _levels(values: Sequence[Any], cuts: np.ndarray | None) -> list[str]:
     return [level_label(value) for value in values]
 
 
+def cut_points(given: Cuts, design: TwoPartDesign) -> Sequence[float]:
+    if not isinstance(given, ThresholdSearch):
+        return given
+    if given.risk_factor != design.risk_factor:
+        raise ValueError(
+            f"These are thresholds of {given.risk_factor!r}, and the fit's risk factor is "
+            f"{design.risk_factor!r}. If the two are the same measure, pass the search's .values."
+        )
+    return given.values
+
+
 def _checked(name: str, given: Cuts, design: TwoPartDesign) -> np.ndarray:
-    if isinstance(given, ThresholdSearch) and not given.values:
+    points = cut_points(given, design)
+    if isinstance(given, ThresholdSearch) and not points:
         raise ValueError(f"{name!r} has no cuts: the search found that a straight line will do.")
-    points = given.values if isinstance(given, ThresholdSearch) else given
     cuts = np.sort(finite_numbers(points, f"cuts[{name!r}]"))
     groups = np.searchsorted(cuts, design.numbers(design.risk_factor), side="right")
     positive = design.numbers(design.outcome) > 0

@@ -11,13 +11,14 @@ import pandas as pd
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import (
     AnyCovariates,
+    Covariates,
     TwoPartDesign,
     finite_numbers,
     make_design,
 )
 from rbridge.methods.two_part.result import TwoPart, TwoPartStats
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import check_choice, check_count
+from rbridge.wrappers._shared import as_names, check_choice, check_count
 
 Link = Literal["logit", "probit"]
 Transform = Literal["log", "sqrt", "identity"]
@@ -80,6 +81,12 @@ def fit(
     check_choice(link, Link, "link")
     check_choice(transform, Transform, "transform")
     check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
+    each_has_own = probability_covariates is not None and positive_covariates is not None
+    if each_has_own and (isinstance(covariates, Covariates) or as_names(covariates)):
+        raise ValueError(
+            "Both parts have their own covariates, which replace those in covariates=. Name "
+            "those in each part instead."
+        )
     jobs = Jobs(n_jobs, executor, checkpoint)
     parts = {
         "probability": covariates if probability_covariates is None else probability_covariates,

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,11 +12,11 @@ import pandas as pd
 from rbridge.convert import RObject
 from rbridge.convert.columns import level_label
 from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
-from rbridge.methods.two_part.comparison import Cuts, ThresholdComparison, compare
+from rbridge.methods.two_part.comparison import Cuts, ThresholdComparison, compare, cut_points
 from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
 from rbridge.methods.two_part.thresholds import ThresholdSearch, search
 from rbridge.plots.two_part import Curve, plot_curves
-from rbridge.results import Result, Stats, Summary
+from rbridge.results import Result, Stats, Summary, round_grid, rounded
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import ask_r, check_choice
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Part = Literal["both", "probability", "positive"]
+# The steps of a grid of no more values than this are no finer than `round_unit`.
+_COARSE_GRID = 20
 
 
 class TwoPartStats(Stats):
@@ -177,13 +179,13 @@ class TwoPart(Result):
             (_one(table, "conditional_mean"), f"Mean {y}, if above 0", "positive"),
         ]
         curves = [self._curve(*panel) for panel in panels]
-        return plot_curves(curves, _lines(thresholds), axes)
+        return plot_curves(curves, cut_points(thresholds, self.design), axes)
 
     def plot_combined(self, thresholds: Cuts = (), *, ax: "Axes | None" = None) -> "Axes":
         """The paper's Figure 3: the recycled mean, zeros included."""
         label = f"Mean {self.design.outcome}"
         curve = self._curve(_one(self.recycled(), "mean"), label, "positive")
-        drawn: Axes = plot_curves([curve], _lines(thresholds), ax)[0]
+        drawn: Axes = plot_curves([curve], cut_points(thresholds, self.design), ax)[0]
         return drawn
 
     def _curve(self, table: pd.DataFrame, label: str, part: str) -> Curve:
@@ -235,6 +237,25 @@ class TwoPart(Result):
         replicates, _ = replicate("two_part_replicate", design, n, seed, jobs, "Bootstrap", **own)
         return answer.value, stacked(replicates, answer.value)
 
+    def _without_rows(self) -> dict[str, Any]:
+        name = self.design.risk_factor
+        # The grid comes first among the targets, and its two ends are the data's extremes.
+        x = np.array(self.targets[name])
+        low, high = round_grid(x[0], x[-1])[[0, -1]]
+        kept = (low <= x) & (x <= high) | (len(x) <= _COARSE_GRID + 2)
+        kept[[0, -1]] = False
+        rows = np.r_[np.flatnonzero(kept), len(x) : len(self.estimates)]
+        return {
+            "targets": self.targets | {name: tuple(x[kept].tolist())},
+            "estimates": self.estimates[rows],
+            "replicates": self.replicates[:, rows],
+            "effects": {part: _round_limits(own)[kept] for part, own in self.effects.items()},
+            "dense_ranges": {
+                part: tuple(rounded(ends, x[-1] - x[0]).clip(low, high))
+                for part, ends in self.dense_ranges.items()
+            },
+        }
+
     def _summarise(self) -> Summary:
         design, stats = self.design, self.stats
         notes = [] if stats.converged else ["A part did not converge."]
@@ -260,5 +281,11 @@ def _one(table: pd.DataFrame, quantity: str) -> pd.DataFrame:
     return columns.set_axis(["estimate", "conf_low", "conf_high"], axis="columns")
 
 
-def _lines(thresholds: Cuts) -> Sequence[float]:
-    return thresholds.values if isinstance(thresholds, ThresholdSearch) else thresholds
+def _round_limits(effect: pd.DataFrame) -> pd.DataFrame:
+    """Package gam has limits only over the part's own rows, so they too end at an extreme."""
+    known = effect.dropna().index
+    if len(known) == len(effect):
+        return effect
+    inner = pd.Series(round_grid(known.min(), known.max()))
+    outside = ~effect.index.to_series().between(inner.min(), inner.max())
+    return effect.mask(outside, axis="index").assign(estimate=effect["estimate"])

@@ -11,7 +11,7 @@ import pandas as pd
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_design
 from rbridge.plots.two_part import plot_broken_lines
-from rbridge.results import Result, Stats, Summary
+from rbridge.results import Result, Stats, Summary, round_grid, rounded
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import check_choice, check_count
 
@@ -61,6 +61,35 @@ class ThresholdSearch(Result):
     def plot(self, *, axes: Any = None) -> np.ndarray:
         """Each part's broken line over the data in bins, with the thresholds and their limits."""
         return plot_broken_lines(self.lines, self.bins, self.thresholds, self.risk_factor, axes)
+
+    def _without_rows(self) -> dict[str, Any]:
+        """Thresholds are observed values, and a bin can hold a single row."""
+        ends = np.concatenate([line["value"] for line in self.lines.values()])
+        span, limits = np.ptp(ends), ["estimate", "conf_low", "conf_high"]
+        thresholds = self.thresholds.assign(
+            **{name: rounded(self.thresholds[name], span) for name in limits}
+        )
+        points, lines = thresholds["estimate"].to_numpy(), {}
+        for part, line in self.lines.items():
+            grid = round_grid(*line["value"].iloc[[0, -1]])
+            x = np.r_[np.r_[grid, points].min(), points, np.r_[grid, points].max()]
+            # From the slopes, since points on the exact line would give its corners away.
+            rises = np.r_[np.interp(x[0], line["value"], line["effect"]), np.diff(x)]
+            rises[1:] *= self.slopes[part].to_numpy()
+            lines[part] = pd.DataFrame({"value": x, "effect": rises.cumsum()})
+        tried = [
+            ", ".join(
+                _spell(rounded(float(word), span).item()) for word in text.split(", ") if word
+            )
+            for text in self.selection["thresholds"]
+        ]
+        return {
+            "thresholds": thresholds,
+            "slopes": self.slopes.set_axis(pd.Index(group_labels(points), name=self.risk_factor)),
+            "selection": self.selection.assign(thresholds=tried),
+            "lines": lines,
+            "bins": {part: table.iloc[:0] for part, table in self.bins.items()},
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats
@@ -211,5 +240,7 @@ def _check_settings(
     check_count(null_draws, "null_draws", least=19)
     if not 0 <= min_share < 0.5:
         raise ValueError(f"min_share must be from 0 to below 0.5, not {min_share!r}.")
+    if n_thresholds is not None and alpha != 0.05:
+        raise ValueError("alpha decides whether there are thresholds. Drop it or n_thresholds.")
     if not 1 / (null_draws + 1) <= alpha <= 1:
         raise ValueError(f"alpha must be from 1 / (null_draws + 1) to 1, not {alpha!r}.")
