@@ -2,7 +2,10 @@
 
 risk_hosmer_lemeshow <- function(y, risk, n_groups) {
   if (n_groups > length(y) / 5) {
-    refuse(n_groups, " groups are too many for ", length(y), " rows: each needs at least 5.")
+    refuse(
+      n_groups, " groups are too many for ", length(y), " rows: each needs at least 5. ",
+      "Lower groups."
+    )
   }
   cuts <- stats::quantile(risk, seq_len(n_groups - 1) / n_groups, names = FALSE)
   group <- findInterval(risk, cuts, left.open = TRUE)

@@ -102,7 +102,8 @@ risk_check_components <- function(problem) {
   if (any(remaining < 1e-6)) {
     refuse(
       "The component ", quoted(labels[which(remaining < 1e-6)[1]]), " is a linear function of ",
-      "the populations, covariates and other components, so its effect cannot be told apart."
+      "the populations, covariates and other components, so its effect cannot be told apart. ",
+      "Leave it out."
     )
   }
 }

@@ -71,7 +71,10 @@ two_part_check_variable <- function(x, name, is_smooth, where) {
     refuse(quoted(name), " is constant", where, ". Leave it out.")
   }
   if (is_smooth && !is.factor(x) && n_values < 5L) {
-    refuse(quoted(name), " has ", n_values, " distinct values", where, ", but a curve needs 5.")
+    refuse(
+      quoted(name), " has ", n_values, " distinct values", where, ", but a curve needs 5. ",
+      "Make it a linear covariate."
+    )
   }
 }
 

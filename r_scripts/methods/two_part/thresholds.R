@@ -13,7 +13,8 @@ two_part_thresholds <- function(data, design, max_thresholds, min_share, alpha, 
   if (length(found) <= max(1L, n_thresholds)) {
     refuse(
       "There is no room for ", max(1L, n_thresholds), " threshold(s) in ",
-      quoted(design$risk_factor), " with 5 rows and a share of min_share on each side."
+      quoted(design$risk_factor), " with 5 rows and a share of min_share on each side. ",
+      "Lower min_share or n_thresholds."
     )
   }
   scores <- two_part_null_scores(forms, space, clusters %||% seq_len(nrow(data)), null_draws)

@@ -139,7 +139,9 @@ def masking_study(
     clusters = list(dict.fromkeys(key for group in groups for key in group.clusters))
     n_hidden = n_hidden or max(1, round(0.27 * len(clusters)))
     if n_hidden >= len(clusters):
-        raise ValueError(f"Hiding {n_hidden} of {len(clusters)} clusters would leave no donors.")
+        raise ValueError(
+            f"Hiding {n_hidden} of {len(clusters)} clusters would leave no donors. Lower n_hidden."
+        )
 
     seed = jobs.seed(seed)
     sizes = {"n_clusters": len(clusters), "n_hidden": n_hidden, "n_repeats": n_repeats}

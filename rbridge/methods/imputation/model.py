@@ -19,9 +19,6 @@ Predictors = Sequence[str] | Mapping[Any, Sequence[str]] | Callable[[Any], Seque
 Item = TypeVar("Item")
 
 _DEFAULT_KNOTS = 3
-# Below this a bootstrap sample often misses the level, and aregImpute stops.
-_FEWEST_DONORS_OF_A_LEVEL = 5
-_FEWEST_DONORS = 10
 _R_BYTES_PER_CELL = 95
 
 
@@ -108,7 +105,7 @@ class Specification:
         n_terms = len(contrasts) + sum(
             len(v.distinct) - 1 if v.is_categorical else splined.get(v.name, 1) for v in kept
         )
-        if donors.sum() < max(_FEWEST_DONORS, n_terms + 2):
+        if donors.sum() < n_terms + 2:
             raise ValueError(
                 f"{donors.sum()} donors are too few for a model of {n_terms} terms. "
                 "Merge the group with another, or use fewer predictors."
@@ -207,8 +204,8 @@ def _check_donors(variable: Variable, donors: NDArray[np.bool_]) -> None:
             f"{variable.name!r} varies only where the target is missing, so its effect cannot be "
             "estimated. Leave it out."
         )
-    if variable.levels and counts.min() < _FEWEST_DONORS_OF_A_LEVEL:
+    if variable.levels and not counts.all():
         raise ValueError(
             f"The level {variable.label(variable.distinct[counts.argmin()])} of {variable.name!r} "
-            f"has {counts.min()} donors, which a bootstrap sample can miss. Merge it with another."
+            "has no donors, so its effect cannot be estimated. Merge it with another."
         )

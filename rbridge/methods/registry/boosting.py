@@ -141,7 +141,7 @@ def fit_boosting(
     if (used := _rows_used(training, controls_per_case)).min() < _FEWEST_ROWS:
         raise ValueError(
             f"Sex {used.idxmin()!r} would be fitted to {used.min():.0f} people, and gbm needs "
-            f"{_FEWEST_ROWS}."
+            f"{_FEWEST_ROWS}. Raise controls_per_case, or leave that sex out with cohort.subset."
         )
     jobs, task_bytes = _plan(training, settings, Jobs(n_jobs, executor, checkpoint), len(used))
     seed = jobs.seed(seed)

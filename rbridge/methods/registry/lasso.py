@@ -154,7 +154,7 @@ def fit_lasso(
     if not isinstance(splines, Mapping):
         splines = dict.fromkeys(as_names(splines), 2)
     for name, n_knots in splines.items():
-        check_count(n_knots, f"The number of knots for {name!r}", most=20)
+        check_count(n_knots, f"The number of knots for {name!r}")
     n_folds = check_count(n_folds, "n_folds", least=3)
     curved = {
         "column": cohort.positions(list(splines)) + 1,

@@ -157,7 +157,7 @@ def _number_populations(
     if len(labels) > _MOST_LEVELS:
         raise ValueError(
             f"Column {settings.population!r} has {len(labels):,} populations, and at most "
-            f"{_MOST_LEVELS} are allowed."
+            f"{_MOST_LEVELS} are allowed. Group them."
         )
     if values.dtype != "category" and isinstance(labels[0], str):
         labels.sort(key=str.casefold)
@@ -177,5 +177,6 @@ def _check_events(outcomes: pd.DataFrame, numbers: np.ndarray, populations: Sequ
             if share in (0, 1):
                 raise ValueError(
                     f"The outcome {name!r} is {share:.0f} for everyone in the population "
-                    f"{population!r}. Each population needs events and non-events."
+                    f"{population!r}. Each population needs events and non-events, so "
+                    "merge it with another or leave its rows out."
                 )

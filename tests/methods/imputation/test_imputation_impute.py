@@ -165,6 +165,12 @@ def test_hostile_names_odd_indexes_and_polars_give_the_same_numbers(tmp_path):
         assert_same_bits(pd.read_parquet(tmp_path / "odd.parquet")[y], plain.completed(0)["y"])
 
 
+def test_a_level_with_few_donors_is_left_to_r():
+    data = clustered()[::10].assign(rare=pd.Categorical(np.arange(180) < 4))
+    model = {"target": "y", "predictors": ["x", "rare"], "n_impute": 1, "seed": 1, "n_jobs": 1}
+    assert imputation.impute(data, **model).completed(0)["y"].notna().all()
+
+
 def test_a_category_is_imputed_from_an_incomplete_predictor(tmp_path):
     data = clustered()[:1500:3]
     truth = pd.Series(np.where(data["y"] > 60, "High", "low"), data.index)
@@ -222,13 +228,12 @@ def test_rs_errors_name_the_group_and_the_column():
         ({"predictors": ["x", "psu"], "cluster": "psu"}, "cannot be a predictor too"),
         ({"predictors": ["x", "code"], "cluster": "psu"}, "'code' is constant within each cluster"),
         ({"predictors": ["x", "shifted"], "cluster": "psu"}, "together determine the cluster"),
-        ({"predictors": ["x", "rare"]}, "level 'TRUE' of 'rare' has 2 donors"),
         ({"predictors": ["xx"]}, "no column 'xx'"),
         ({"predictors": ["one"]}, "No predictor is left"),
         ({"predictors": {2: ["x"]}, "by": "one"}, "no entry for the group 1"),
         ({"zero_when": "y"}, "lack both"),
         ({"exclude": "x"}, "exclude must be True or False"),
-        ({"exclude": np.arange(1800) % 300 > 0}, "5 donors are too few"),
+        ({"exclude": np.arange(1800) % 799 > 0}, "2 donors are too few"),
         ({"linear": "z"}, "linear names 'z'"),
         ({"n_impute": 0}, "n_impute must be"),
         ({"r_args": {"group": np.arange(1800) % 2}}, "cannot set 'group'"),
@@ -237,7 +242,7 @@ def test_rs_errors_name_the_group_and_the_column():
 )
 def test_bad_input_is_refused_before_the_long_work(settings, cause):
     row = np.arange(1800)
-    data = clustered().assign(one=1, code=row // 300, rare=pd.Categorical(row < 2))
+    data = clustered().assign(one=1, code=row // 300)
     data = data.assign(gappy=data["one"].mask(row == 7), shifted=data["x"] + data["code"])
     with imputing_forbidden(), pytest.raises(ValueError, match=cause):
         imputation.impute(data, **{"target": "y", "predictors": ["x"]} | settings)

@@ -103,7 +103,7 @@ def test_predictions(models, expected, study, later, case):
 
 
 @pytest.mark.parametrize("case", ["lasso", "curved"])
-def test_a_lasso_saved_without_rows_predicts_without_r(models, later, case, tmp_path):
+def test_a_saved_lasso_predicts_without_r(models, later, case, tmp_path):
     # Ages and exposures beyond the boundary knots too.
     people = later.people.assign(age=np.linspace(30, 115, len(later)))
     wider = registry.Cohort(**vars(later) | {"people": people, "x": later.x * 2})
