@@ -223,12 +223,12 @@ def _check_options(
             "match, pmmtype, tlinear, nk, linear and r_args apply only to the method 'arbp'. Add "
             "it to methods, or drop them."
         )
+    if bounds is not None and not (len(bounds) == 2 and -np.inf < bounds[0] < bounds[1]):
+        raise ValueError(f"bounds must be a finite lower bound and a higher one, not {bounds!r}.")
     if bounds is not None and set(methods) <= {"arbp", "propensity"}:
         raise ValueError(
             "These methods impute donors' own values, which no bounds limit. Drop bounds."
         )
-    if bounds is not None and not (len(bounds) == 2 and -np.inf < bounds[0] < bounds[1]):
-        raise ValueError(f"bounds must be a finite lower bound and a higher one, not {bounds!r}.")
 
 
 def _read_groups(

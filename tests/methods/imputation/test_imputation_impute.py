@@ -168,7 +168,8 @@ def test_hostile_names_odd_indexes_and_polars_give_the_same_numbers(tmp_path):
 def test_a_level_with_few_donors_is_left_to_r():
     data = clustered()[::10].assign(rare=pd.Categorical(np.arange(180) < 4))
     model = {"target": "y", "predictors": ["x", "rare"], "n_impute": 1, "seed": 1, "n_jobs": 1}
-    assert imputation.impute(data, **model).completed(0)["y"].notna().all()
+    with pytest.warns(rb.RWarning, match="< 5 observations"):
+        assert imputation.impute(data, **model).completed(0)["y"].notna().all()
 
 
 def test_a_category_is_imputed_from_an_incomplete_predictor(tmp_path):
