@@ -36,6 +36,9 @@ describe_variable <- function(values) {
     levels <- as.list(levels(as.factor(values)))
     return(list(kind = kind, levels = levels, stays_text = is.character(values)))
   }
+  if (inherits(values, "difftime")) {
+    return(list(kind = "duration", unit = units(values)))
+  }
   list(kind = if (is.logical(values)) "logical" else if (is.numeric(values)) "number" else "any")
 }
 

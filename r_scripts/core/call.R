@@ -1,9 +1,37 @@
 # rb.call and rb.datasets.load.
 
-call_function <- function(name, package, arguments) {
+# The call is made from below the package, as if it were attached: many functions look for their
+# package's other functions where they were called from.
+call_function <- function(name, package, arguments, seed = NULL) {
   target <- if (is.null(package)) as.name(name) else call("::", as.name(package), as.name(name))
-  bound <- bind_arguments(lapply(arguments, self_contained), globalenv())
-  eval(as.call(c(target, bound$arguments)), bound$inputs)
+  is_attached <- is.null(package) || paste0("package:", package) %in% search()
+  home <- if (is_attached) globalenv() else asNamespace(package)
+  bound <- bind_arguments(lapply(arguments, self_contained), home)
+  call <- as.call(c(target, bound$arguments))
+  if (!is.null(seed) && lacks_seed(call, bound$inputs)) {
+    call$seed <- seed
+  }
+  for_user(eval(call, bound$inputs))
+}
+
+# Whether the function, or its S3 method, has an argument `seed` that the call leaves open.
+lacks_seed <- function(call, inputs) {
+  target <- call[[1L]]
+  fun <- if (is.name(target)) get0(as.character(target), inputs, "function") else eval(target)
+  if (typeof(fun) != "closure") {
+    return(FALSE)
+  }
+  first <- if (length(call) > 1L && is.name(call[[2L]])) inputs[[as.character(call[[2L]])]]
+  if (length(call) > 1L && is.call(call[[2L]]) && identical(call[[2L]][[1L]], quote(`~`))) {
+    first <- eval(call[[2L]])
+  }
+  methods <- if ("UseMethod" %in% all.names(body(fun))) {
+    lapply(c(class(first), "default"), function(class) {
+      utils::getS3method(utils::tail(as.character(target), 1L), class, TRUE, environment(fun))
+    })
+  }
+  takers <- Filter(function(one) "seed" %in% names(formals(one)), c(fun, unlist(methods)[1L]))
+  length(takers) && !"seed" %in% names(match.call(takers[[1L]], call))
 }
 
 runs_users_code <- function(call) {
@@ -44,5 +72,5 @@ load_dataset <- function(package, name) {
   if (is.data.frame(dataset) && is.integer(attr(dataset, "row.names"))) {
     rownames(dataset) <- NULL
   }
-  dataset
+  for_user(dataset)
 }

@@ -18,14 +18,18 @@ bind_arguments <- function(arguments, parent) {
 }
 
 reads_as_code <- function(value) {
-  if (is.list(value) && !is.object(value)) {
+  if (is_bare_list(value)) {
     return(any(rapply(value, is.language, how = "unlist")) || is_short(value))
   }
   is.null(value) || is.language(value) || is_short(value)
 }
 
+is_bare_list <- function(value) {
+  is.list(value) && all(names(attributes(value)) == "names")
+}
+
 is_short <- function(value) {
-  if (is.list(value) && !is.object(value)) {
+  if (is_bare_list(value)) {
     return(length(value) <= 8L && all(vapply(value, is_short, NA)))
   }
   is.atomic(value) && length(value) == 1L && is.null(attributes(value))
@@ -33,7 +37,7 @@ is_short <- function(value) {
 
 # A list that holds code becomes a call to list(), so that the code in it is evaluated.
 as_code <- function(value) {
-  if (!is.list(value) || is.object(value)) {
+  if (!is_bare_list(value)) {
     return(value)
   }
   as.call(c(quote(list), lapply(value, as_code)))

@@ -1,61 +1,102 @@
-# The worker's side of a call: one request in, one reply out.
+# The worker: one request in, one reply out, until Python hangs up. It needs only base R, and is
+# the same under rpy2 and under Rscript.
 
-# Returns the function that answers requests. `send` passes a message on before the reply.
-make_server <- function(scripts, send) {
+# `scripts` is the environment that this file was read into, and `folder` holds the others.
+serve <- function(scripts, folder) {
   options(device = function(...) grDevices::pdf(NULL), warn = 1L, keep.source = FALSE)
+  for (path in list.files(folder, "[.]R$", full.names = TRUE, recursive = TRUE)) {
+    eval(parse(path, keep.source = FALSE), scripts)
+  }
+  list2env(backports(), scripts)
+  pipes <- paste0("/dev/fd/", Sys.getenv(c("RBRIDGE_REQUEST_FD", "RBRIDGE_REPLY_FD")))
+  answer <- make_server(scripts, function(message) send_message(message, pipes[2L]))
+  repeat answer(receive_message(pipes[1L]))
+}
+
+# A pipe is open only while it is used, since a script may call closeAllConnections().
+receive_message <- function(path) {
+  pipe <- file(path, "rb", raw = TRUE)
+  on.exit(close(pipe))
+  unserialize(pipe)
+}
+
+send_message <- function(message, path) {
+  content <- serialize(message, NULL, xdr = FALSE, version = 2L)
+  pipe <- file(path, "wb", raw = TRUE)
+  on.exit(close(pipe))
+  writeBin(c(writeBin(length(content), raw()), content), pipe)
+}
+
+# Returns the function that answers a request. `send` passes a message to Python.
+make_server <- function(scripts, send) {
   shared <- NULL
   working_folder <- NULL
-  function(message) {
-    request <- jsonlite::parse_json(message)
+  clean <- NULL
+  function(request) {
+    force(request)
+    # The receipt tells Python that R is up, and from when a timeout counts.
+    send(NULL)
     before <- NULL
     may_hide_options <- FALSE
-    outcome <- observe(send, function() {
+    reply <- observe(send, function() {
+      tempdir(check = TRUE)
       # A script's own setwd() holds until Python moves too.
       if (!request$stateful || !identical(request$working_folder, working_folder)) {
         working_folder <<- request$working_folder
-        setwd(working_folder)
+        enter_folder(working_folder)
       }
       if (!request$keep_shared) {
         shared <<- NULL
-        shared <<- wire_read(request$shared, paste0(request$prefix, "-shared"))
       }
-      arguments <- c(shared, wire_read(request$arguments, paste0(request$prefix, "-in")))
+      sent <- wire_read(request$parcel)
+      shared <<- shared %||% sent$shared
+      arguments <- c(shared, sent$arguments)
       session <- describe_session(as.character(request$packages))
       if (!request$stateful) {
-        before <<- session_state()
+        before <<- clean <<- session_state(clean)
       }
       if (!is.null(request$seed)) {
         set.seed(request$seed)
       }
       may_hide_options <<- request$`function` == "call_function" && runs_users_code(arguments)
+      files <- watch_files(request$watch_files)
+      on.exit(watch_files(FALSE))
       value <- invoke(request$`function`, arguments, scripts)
       may_hide_options <<- may_hide_options && !identical(n_namespaces(), before$n_namespaces)
-      sprintf(
-        '"value":%s,"session":%s', wire_write(value, paste0(request$prefix, "-out")), session
-      )
+      found <- list(session = session, files = users_files(files))
+      c(found, wire_write(value, rawToChar(request$reply_file)))
     })
-    is_reusable <- is.null(before) || restore_session(before, may_hide_options)
-    sprintf(
-      '{%s,"has_shared":%s,"is_reusable":%s}',
-      outcome, json_values(!is.null(shared)), json_values(is_reusable)
-    )
+    reply$has_shared <- !is.null(shared)
+    reply$is_reusable <- is.null(before) || restore_session(before, may_hide_options)
+    send(reply)
   }
+}
+
+# Where Python's working folder is gone or closed, R's is gone too, so that relative paths fail.
+enter_folder <- function(path) {
+  if (length(path)) {
+    return(setwd(rawToChar(path)))
+  }
+  dir.create(nowhere <- tempfile())
+  setwd(nowhere)
+  file.remove(nowhere)
 }
 
 # Passes arguments by name, so that tracebacks do not spell out the data.
 invoke <- function(name, arguments, scripts) {
   frame <- list2env(as.list(arguments), parent = scripts)
-  symbols <- lapply(stats::setNames(nm = names(arguments)), as.name)
+  symbols <- lapply(names(arguments), as.name)
+  names(symbols) <- names(arguments)
   eval(as.call(c(as.name(name), symbols)), frame)
 }
 
-# Runs `work`, and returns JSON fields: its own or its error, and the warnings either way.
+# Runs `work`, and returns its list or its error, with the warnings either way.
 observe <- function(send, work) {
   warnings <- character()
   n_unlisted <- 0L
   calls <- list()
   depth <- sys.nframe()
-  fields <- tryCatch(
+  reply <- tryCatch(
     withCallingHandlers(
       work(),
       warning = function(warning) {
@@ -72,31 +113,33 @@ observe <- function(send, work) {
         }
       },
       rbridge_progress = function(progress) {
-        send(sprintf(
-          '{"progress":[%.0f,%.0f,%s]}', progress$done, progress$total, json_values(progress$label)
-        ))
+        send(list(progress = as.double(c(progress$done, progress$total)), label = progress$label))
       },
       error = function(error) calls <<- sys.calls()[-seq_len(depth)]
     ),
     error = function(error) describe_error(error, calls)
   )
-  warnings <- c(warnings, if (n_unlisted) sprintf("R gave %d more warnings.", n_unlisted))
-  sprintf('%s,"warnings":[%s]', fields, json_values(warnings))
+  reply$warnings <- c(warnings, if (n_unlisted) sprintf("R gave %d more warnings.", n_unlisted))
+  reply
 }
 
 describe_error <- function(error, calls) {
-  lines <- vapply(calls, call_line, "")
+  lines <- vapply(calls, call_line, "", USE.NAMES = FALSE)
   plumbing <- "^(\\.handleSimpleError|h\\(simpleError|\\(function \\(error|eval\\(|withVisible\\()"
   lines <- lines[seq_along(lines) > max(0L, grep("^(invoke|evaluate_in_turn)\\(", lines))]
-  missing <- if (inherits(error, "packageNotFoundError")) error$package else NA
-  sprintf(
-    '"error":{"message":%s,"call":%s,"traceback":[%s],"bad_input":%s,"missing_package":%s}',
-    json_values(paste(conditionMessage(error), collapse = "\n")),
-    json_values(if (is.null(conditionCall(error))) "" else call_line(conditionCall(error))),
-    json_values(utils::tail(lines[!grepl(plumbing, lines)], 20L)),
-    json_values(inherits(error, "rbridge_input_error")),
-    json_values(missing)
+  list(
+    error = paste(conditionMessage(error), collapse = "\n"), class = class(error),
+    call = if (is.null(conditionCall(error))) "" else call_line(conditionCall(error)),
+    traceback = utils::tail(lines[!grepl(plumbing, lines)], 20L),
+    missing_package = missing_package(error)
   )
+}
+
+# Not every version of R gives these errors a class, and S4's have none.
+missing_package <- function(error) {
+  wording <- "^(?:there is no package called|unable to (?:find|load) required package) .([\\w.]+).$"
+  text <- iconv(conditionMessage(error)[1L], "UTF-8", "UTF-8", sub = "?")
+  regmatches(text, regexec(wording, text, perl = TRUE))[[1L]][-1L]
 }
 
 call_line <- function(call) {

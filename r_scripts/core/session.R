@@ -1,31 +1,24 @@
 # What a result depends on besides its arguments, and keeping that the same from call to call.
 
 describe_session <- function(packages) {
-  versions <- vapply(packages, function(name) {
-    sprintf("%s:%s", json_values(name), json_values(package_version_text(name)))
-  }, "")
-  sprintf(
-    '{"r_version":%s,"packages":{%s},"blas":%s,"rng_kind":%s}',
-    json_values(as.character(getRversion())), paste(versions, collapse = ","),
-    json_values(basename(extSoftVersion()[["BLAS"]])),
-    json_values(paste(RNGkind(), collapse = ", "))
+  version_of <- function(name) getNamespaceVersion(loadNamespace(name))[["version"]]
+  c(
+    paste(R.version$major, R.version$minor, sep = "."), basename(extSoftVersion()[["BLAS"]]),
+    paste(RNGkind(), collapse = ", "), vapply(packages, version_of, "", USE.NAMES = FALSE)
   )
-}
-
-package_version_text <- function(name) {
-  getNamespaceVersion(loadNamespace(name))[["version"]]
 }
 
 n_namespaces <- function() {
   length(loadedNamespaces())
 }
 
-session_state <- function() {
-  categories <- c("LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
+# `last` is the state before the previous call, whose copy of the options serves while it is true.
+session_state <- function(last = NULL) {
+  options <- if (identical(.Options, last$options)) last$options else as.pairlist(as.list(.Options))
   list(
-    options = as.list(.Options), search = search(), n_namespaces = n_namespaces(),
-    rng = RNGkind(), zone = Sys.getenv("TZ"), locale = vapply(categories, Sys.getlocale, ""),
-    order = sort(c("a", "A", "B", "_", "\u00e9", "z", "10", "9"))
+    options = options, search = search(), n_namespaces = n_namespaces(), rng = RNGkind(),
+    zone = Sys.getenv("TZ", names = FALSE), locale = Sys.getlocale(),
+    order = c("a", "A", "B", "_", "\u00e9", "10") < c("A", "b", "a", "a", "z", "9")
   )
 }
 
@@ -34,25 +27,33 @@ session_state <- function() {
 # user's own code ran while packages loaded.
 restore_session <- function(before, may_hide_options) {
   while (sink.number() > 0L) sink()
-  sink(type = "message")
-  options(before$options[!mapply(identical, before$options, .Options[names(before$options)])])
+  if (sink.number("message") != 2L) sink(type = "message")
+  after <- session_state(before)
+  is_reusable <- identical(after, before) || restore_settings(before, after, may_hide_options)
+  rm(list = names(globalenv()), envir = globalenv())
+  grDevices::graphics.off()
+  is_reusable
+}
+
+restore_settings <- function(before, after, may_hide_options) {
+  earlier <- as.list(before$options)
+  options(earlier[!mapply(identical, earlier, .Options[names(earlier)])])
   # A package that has just loaded needs the options it added, and they look like anyone's.
-  added <- setdiff(names(.Options), names(before$options))
-  keeps_options <- length(added) && n_namespaces() != before$n_namespaces
+  added <- setdiff(names(.Options), names(earlier))
+  keeps_options <- length(added) && after$n_namespaces != before$n_namespaces
   if (!keeps_options) {
     options(stats::setNames(vector("list", length(added)), added))
   }
-  for (name in setdiff(search(), before$search)) {
+  for (name in setdiff(after$search, before$search)) {
     suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
   }
-  if (!identical(RNGkind(), before$rng)) {
-    RNGkind(before$rng[1L], before$rng[2L], before$rng[3L])
+  if (!identical(after$rng, before$rng)) {
+    do.call(RNGkind, as.list(before$rng))
   }
   Sys.setenv(TZ = before$zone)
-  rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
-  grDevices::graphics.off()
   fixed <- c("locale", "order")
-  identical(session_state()[fixed], before[fixed]) && !(keeps_options && may_hide_options)
+  identical(after[fixed], before[fixed]) && all(before$search %in% after$search) &&
+    !(keeps_options && may_hide_options)
 }
 
 draw_seeds <- function(n) {

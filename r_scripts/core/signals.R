@@ -2,7 +2,11 @@
 
 # Bad input. Python raises it as ValueError.
 refuse <- function(...) {
-  stop(errorCondition(paste0(...), class = "rbridge_input_error"))
+  signal_error("rbridge_input_error", paste0(...))
+}
+
+signal_error <- function(class, message) {
+  stop(structure(list(message = message, call = NULL), class = c(class, "error", "condition")))
 }
 
 # Moves the caller's progress bar. Under plain Rscript nobody listens, and it does nothing.

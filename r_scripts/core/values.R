@@ -5,6 +5,11 @@ keep <- function(object) {
   structure(list(object = object), class = "rbridge_kept")
 }
 
+# Marks a value of the user's own, which must come back to R as it left.
+for_user <- function(value) {
+  `class<-`(list(value = value), "rbridge_users")
+}
+
 plain_form <- function(value) {
   if (!is.object(value)) {
     return(if (is.pairlist(value)) as.list(value) else value)
@@ -12,7 +17,8 @@ plain_form <- function(value) {
   if (isS4(value) && methods::is(value, "sparseMatrix")) {
     general <- Reduce(methods::as, c("dMatrix", "generalMatrix", "CsparseMatrix"), value)
     slots <- list(i = general@i, p = general@p, x = general@x, Dim = general@Dim)
-    return(structure(slots, class = "rbridge_sparse"))
+    labels <- if (length(unlist(dimnames(general)))) dimnames(general)
+    return(structure(slots, labels = labels, class = "rbridge_sparse"))
   }
   if (isS4(value) && methods::is(value, "denseMatrix")) {
     return(as.matrix(value))
@@ -34,22 +40,35 @@ exact_doubles <- function(integers) {
   doubles
 }
 
-has_python_form <- function(value) {
+# A frame's column of any other class, such as Surv, crosses as the values that it stores.
+has_python_form <- function(value, is_column = FALSE) {
   if (isS4(value) || !typeof(value) %in% c("logical", "integer", "double", "character", "list")) {
     return(FALSE)
   }
   if (!is.object(value)) {
     return(!is.list(value) || is.null(dim(value)))
   }
+  if (is.data.frame(value)) {
+    # Some classes, such as mice's pooled fits, only claim to be frames.
+    n_rows <- .row_names_info(value, 2L)
+    fits <- function(column) NROW(column) == n_rows && length(dim(column)) <= 2L
+    return(!is.null(.row_names_info(value, 0L)) && all(vapply(unclass(value), fits, NA)))
+  }
   if (is.list(value)) {
-    return(is.data.frame(value) || all(class(value) %in% c("AsIs", "list", "rbridge_sparse")))
+    is_plain <- all(class(value) %in% c("AsIs", "list", "rbridge_sparse"))
+    return(is.null(dim(value)) && (is_plain || is_column && inherits(value, c("list", "AsIs"))))
   }
   understood <- c("factor", "Date", "POSIXct", "difftime", "table", "ts", "AsIs", "labelled")
-  inherits(value, c(understood, "matrix", "numeric", "integer", "character", "double", "noquote"))
+  stored <- c("matrix", "numeric", "integer", "character", "double", "noquote")
+  is_column || inherits(value, c(understood, stored))
 }
 
 wire_attributes <- function(value) {
-  known <- c("names", "dim", "dimnames", "levels", "class", "tzone", "units", "tsp")
+  known <- c("names", "dim", "dimnames", "class", "tsp")
+  if (is.object(value)) {
+    of_class <- c(levels = "factor", tzone = "POSIXct", units = "difftime")
+    known <- c(known, names(of_class)[inherits(value, of_class, which = TRUE) > 0L])
+  }
   kept <- attributes(value)
   kept <- kept[names(kept) %in% known]
   # A time without a zone is in the session's, which a script may have changed.
@@ -61,6 +80,43 @@ wire_attributes <- function(value) {
   }
   # Labels can carry names of their own, which would nest for no purpose.
   lapply(kept, function(one) if (is.list(one)) lapply(one, as.vector) else as.vector(one))
+}
+
+# Whether the Python form alone converts back to the same value.
+comes_back_whole <- function(value, is_column) {
+  others <- names(attributes(value))
+  if (is.data.frame(value)) {
+    columns <- vapply(unclass(value), comes_back_whole, NA, TRUE)
+    is_plain <- identical(class(value), "data.frame") && length(others) == 3L
+    return(is_plain && .row_names_info(value) <= 0L && all(columns))
+  }
+  if (is.list(value)) {
+    names <- names(value)
+    is_dict <- identical(others, "names") && all(nzchar(names)) && !anyDuplicated(names)
+    is_nested <- is.null(others) && (!length(value) || any(lengths(value) != 1L))
+    is_sparse <- inherits(value, "rbridge_sparse") && !"labels" %in% others
+    return(!is_column && (is_dict || is_nested || is_sparse))
+  }
+  is_bare_text <- function(text) !anyNA(text) && is.null(attributes(text))
+  is_whole <- function() all(unclass(value) %% 1 == 0, na.rm = TRUE)
+  switch(paste(c("plain", oldClass(value)), collapse = " "),
+    plain = is.null(others) || identical(others, "dim") && !is_column && !anyNA(value),
+    "plain factor" = ,
+    "plain ordered factor" = length(others) == 2L && is_bare_text(levels(value)),
+    "plain Date" = length(others) == 1L && is_whole(),
+    "plain POSIXct POSIXt" = length(others) == 2L && nzchar(attr(value, "tzone")[1L]) && is_whole(),
+    FALSE
+  )
+}
+
+# Python carries these without reading them. A pointer would mean nothing in another process.
+other_attributes <- function(value, sent) {
+  others <- attributes(value)
+  others <- others[names(others) != "row.names" & !vapply(names(others), function(name) {
+    identical(others[[name]], sent[[name]])
+  }, NA)]
+  others <- Filter(function(one) typeof(one) != "externalptr", others)
+  lapply(others, function(one) if (is.null(one) || has_python_form(one)) one else keep(one))
 }
 
 printed <- function(value) {

@@ -1,65 +1,66 @@
-# R values as a JSON tree beside Arrow files. rbridge/convert/wire.py is the other end.
+# R values on their way from and to Python. rbridge/convert/wire.py is the other end.
 
-wire_read <- function(tree, prefix) {
-  tables <- list()
-  read_column <- function(entry) {
-    key <- as.character(entry$table)
-    if (is.null(tables[[key]])) {
-      path <- paste0(prefix, "-", key, ".arrow")
-      tables[[key]] <<- with_plain_vectors(read_arrow_columns(path))
-    }
-    tables[[key]][[entry$column + 1L]]
+# A placeholder in the value stands for one of the parts, which R has to build itself.
+wire_read <- function(parcel) {
+  built <- vector("list", length(parcel$parts))
+  fetch <- function(number) built[[as.integer(number)]]
+  for (i in seq_along(built)) {
+    part <- unserialize(parcel$parts[[i]], fetch)
+    built[i] <- list(switch(part[[1L]],
+      code = parse_expression(part[[2L]]),
+      object = read_object(part[[2L]]),
+      argument = as_argument(read_object(part[[2L]])),
+      column = read_column(part[[2L]], parcel$columns[[part[[2L]]$number]]),
+      rbridge_text = sorted_factor(part[[2L]]),
+      rbridge_sparse = sparse_matrix(part[[2L]])
+    ))
   }
-  build <- function(entry) {
-    if (is.null(entry)) {
-      return(NULL)
-    }
-    value <- switch(entry$type,
-      code = return(parse_expression(entry$text)),
-      object = return(read_object(entry, prefix)),
-      list = lapply(entry$items, build),
-      if (is.null(entry$table)) read_inline(entry) else read_column(entry)
-    )
-    if (!is.null(entry$attributes)) {
-      attributes(value) <- lapply(entry$attributes, build)
-    }
-    finish_value(value)
+  unserialize(parcel$value, fetch)
+}
+
+# `place` is an Arrow file and the offset of the column's buffer, which already holds R's NA.
+read_column <- function(column, place) {
+  file <- file(rawToChar(place[[1L]]), "rb", raw = TRUE)
+  on.exit(close(file))
+  seek(file, place[[2L]])
+  is_text <- column$type == "character"
+  values <- readBin(file, if (is_text) "integer" else column$type, column$length)
+  stopifnot(length(values) == column$length)
+  if (is_text) {
+    texts <- readBin(column$text, "character", column$n_texts)
+    Encoding(texts) <- "UTF-8"
+    values <- texts[values + 1L]
   }
-  build(tree)
+  if (length(column$attributes)) {
+    attributes(values) <- column$attributes
+  }
+  values
 }
 
-# ALTREP vectors would point into a file that is about to be removed.
-with_plain_vectors <- function(expression) {
-  before <- options(arrow.use_altrep = FALSE, arrow.use_threads = FALSE)
-  on.exit(options(before))
-  expression
-}
-
-read_arrow_columns <- function(path) {
-  file <- arrow::ReadableFile$create(path)
-  on.exit(file$close())
-  reader <- arrow::RecordBatchFileReader$create(file)
-  as.list(as.data.frame(reader$read_table()))
-}
-
-read_inline <- function(entry) {
-  values <- entry$values
-  values[lengths(values) == 0L] <- NA
-  convert <- match.fun(paste0("as.", entry$type))
-  vapply(values, convert, convert(NA))
-}
-
-read_object <- function(entry, prefix) {
-  if (is.null(entry$blob)) {
+read_object <- function(path) {
+  if (is.null(path)) {
     refuse(
       "This R object came from a recording, or from a file loaded without trusted=True, ",
       "so R cannot use it. Fit it again."
     )
   }
-  file <- file(paste0(prefix, "-", entry$blob, ".bin"), "rb", raw = TRUE)
+  file <- file(rawToChar(path), "rb", raw = TRUE)
   on.exit(close(file))
-  object <- unserialize(file)
-  # Code that was a value in R stays one; only rb.RCode is evaluated.
+  # R would go on with the global environment in place of a namespace that it cannot load.
+  object <- withCallingHandlers(unserialize(file), warning = function(warning) {
+    text <- conditionMessage(warning)
+    absent <- regmatches(text, regexec("^namespace .([[:alnum:].]+). is not available", text))[[1L]]
+    if (length(absent)) loadNamespace(absent[2L])
+  })
+  home <- if (isS4(object)) attr(class(object), "package")
+  if (length(home) && home != ".GlobalEnv") {
+    loadNamespace(home)
+  }
+  object
+}
+
+# Code that was a value in R stays one; only rb.RCode is evaluated.
+as_argument <- function(object) {
   if (is.language(object)) call("quote", object) else object
 }
 
@@ -73,96 +74,97 @@ parse_expression <- function(text) {
   parsed[[1L]]
 }
 
-# The two things that only R can build: its own collation order, and an S4 matrix.
-finish_value <- function(value) {
-  switch(oldClass(value)[1L] %||% "",
-    rbridge_text = {
-      sorted <- sort(levels(value))
-      structure(match(levels(value), sorted)[unclass(value)], levels = sorted, class = "factor")
-    },
-    rbridge_sparse = {
-      sparse <- methods::getClass("dgCMatrix", where = asNamespace("Matrix"))
-      do.call(methods::new, c(sparse, unclass(value)))
-    },
-    value
-  )
+# Only R knows its own collation order.
+sorted_factor <- function(coded) {
+  sorted <- sort(levels(coded))
+  structure(match(levels(coded), sorted)[unclass(coded)], levels = sorted, class = "factor")
 }
 
-wire_write <- function(value, prefix) {
-  inline_length <- 128L
-  tables <- list()
-  n_blobs <- 0L
-  write_object <- function(object, text) {
-    file <- file(paste0(prefix, "-", n_blobs, ".bin"), "wb")
-    on.exit(close(file))
-    serialize(object, file, xdr = FALSE)
-    n_blobs <<- n_blobs + 1L
-    sprintf(
-      '{"type":"object","blob":%d,"class":[%s],"text":%s}',
-      n_blobs - 1L, json_values(class(object)), json_values(text)
-    )
+sparse_matrix <- function(slots) {
+  sparse <- methods::getClass("dgCMatrix", where = asNamespace("Matrix"))
+  slots$Dimnames <- attr(slots, "labels") %||% slots$Dimnames
+  do.call(methods::new, c(sparse, unclass(slots)))
+}
+
+# Returns the value as plain vectors and lists, and the size of the file at `path`. That holds its
+# long vectors and its opaque objects, for each of which an empty raw vector gives the place.
+wire_write <- function(value, path) {
+  bulk <- NULL
+  size <- 0
+  on.exit(if (!is.null(bulk)) suppressWarnings(close(bulk)))
+  store <- function(kind, write, ...) {
+    no_room <- function(problem) signal_error("rbridge_no_room", conditionMessage(problem))
+    start <- size
+    withCallingHandlers(error = no_room, warning = no_room, {
+      if (is.null(bulk)) bulk <<- file(path, "wb")
+      write(bulk)
+      end <- seek(bulk)
+      size <<- 8 * ceiling(end / 8)
+      writeBin(raw(size - end), bulk)
+    })
+    `attr<-`(raw(), "rbridge_part", list(kind, c(start, end), ...))
   }
-  write_vector <- function(values) {
-    attributes(values) <- NULL
-    if (length(values) <= inline_length) {
-      return(sprintf('"values":[%s]', json_values(values)))
+  store_object <- function(object, text) {
+    write <- function(file) serialize(object, file, xdr = FALSE)
+    store("object", write, as.vector(class(object)), text)
+  }
+  store_vector <- function(values) {
+    if (!is.character(values)) {
+      return(store(typeof(values), function(file) write_numbers(values, file)))
     }
-    key <- as.character(length(values))
-    tables[[key]] <<- c(tables[[key]], list(if (is.character(values)) as_utf8(values) else values))
-    sprintf('"table":%s,"column":%d', key, length(tables[[key]]) - 1L)
+    texts <- unique(values)
+    texts <- texts[!is.na(texts)]
+    codes <- store_vector(match(values, texts) - 1L)
+    is_latin1 <- Encoding(texts) == "latin1"
+    texts[is_latin1] <- enc2utf8(texts[is_latin1])
+    store("character", function(file) writeBin(texts, file, useBytes = TRUE), codes)
   }
-  describe <- function(part) {
-    if (is.null(part)) {
-      return("null")
+  describe <- function(part, is_users = FALSE, is_column = FALSE) {
+    if (is_inline(part)) {
+      return(part)
     }
     if (inherits(part, "rbridge_kept")) {
-      return(write_object(part$object, ""))
+      return(store_object(part$object, ""))
+    }
+    if (inherits(part, "rbridge_users")) {
+      return(describe(part$value, TRUE))
     }
     part <- plain_form(part)
-    if (!has_python_form(part)) {
-      return(write_object(part, printed(part)))
+    if (!has_python_form(part, is_column)) {
+      return(store_object(part, printed(part)))
     }
+    known <- wire_attributes(part)
+    kept <- lapply(known, describe)
+    if (is_users && !comes_back_whole(part, is_column)) {
+      kept$rbridge_rest <- describe(other_attributes(part, known), TRUE)
+    }
+    is_frame <- is.data.frame(part)
+    attributes(part) <- NULL
     body <- if (is.list(part)) {
-      sprintf('"items":[%s]', paste(vapply(unclass(part), describe, ""), collapse = ","))
+      lapply(part, describe, is_users, is_frame)
+    } else if (length(part) > 128L) {
+      store_vector(part)
     } else {
-      write_vector(part)
+      part
     }
-    kept <- wire_attributes(part)
-    fields <- sprintf('"%s":%s', names(kept), vapply(kept, describe, ""))
-    sprintf('{"type":"%s",%s,"attributes":{%s}}', typeof(part), body, paste(fields, collapse = ","))
+    # In a list of their own, since R would check them against a placeholder.
+    if (length(kept)) attr(body, "rbridge_attributes") <- kept
+    body
   }
-  tree <- describe(value)
-  for (key in names(tables)) {
-    write_arrow_columns(tables[[key]], paste0(prefix, "-", key, ".arrow"))
+  list(value = describe(value), size = size)
+}
+
+is_inline <- function(value) {
+  is.null(value) || is.null(attributes(value)) && length(value) <= 128L &&
+    (is.numeric(value) || is.character(value) || is.logical(value))
+}
+
+# writeBin copies what it writes, and old versions take at most 2 GB.
+write_numbers <- function(values, file, block = 2^24) {
+  if (length(values) <= block) {
+    return(writeBin(values, file))
   }
-  tree
-}
-
-write_arrow_columns <- function(columns, path) {
-  names(columns) <- seq_along(columns)
-  batch <- do.call(arrow::record_batch, columns)
-  file <- arrow::FileOutputStream$create(path)
-  on.exit(file$close())
-  writer <- arrow::RecordBatchFileWriter$create(file, batch$schema)
-  writer$write_batch(batch)
-  writer$close()
-}
-
-as_utf8 <- function(text) {
-  text <- enc2utf8(text)
-  broken <- !validUTF8(text)
-  text[broken] <- iconv(text[broken], "UTF-8", "UTF-8", sub = "byte")
-  text
-}
-
-# jsonlite::toJSON rounds doubles and costs a fraction of a millisecond for every node.
-json_values <- function(values) {
-  text <- switch(typeof(values),
-    logical = ifelse(values, "true", "false"),
-    integer = as.character(values),
-    double = ifelse(is.finite(values), sprintf("%.16e", values), sprintf('"%f"', values)),
-    character = sprintf('"%s"', gsub('(["\\\\])', "\\\\\\1", as_utf8(values), perl = TRUE))
-  )
-  text[is.na(values)] <- "null"
-  paste(text, collapse = ",")
+  for (first in seq(1, length(values), by = block)) {
+    writeBin(values[first:min(first + block - 1, length(values))], file)
+  }
 }

@@ -1,8 +1,15 @@
 # rb.Workspace: an author's code in R's global environment.
 
-workspace_run <- function(code, file_name, device) {
+# `is_garbled` says that the file had bytes which are not UTF-8. In comments they do no harm.
+workspace_run <- function(code, file_name, device, is_garbled = FALSE) {
   capture_plots(device)
   source <- srcfilecopy(file_name %||% "<code>", code)
+  if (is_garbled && !is_garbled_only_in_comments(code)) {
+    refuse(
+      file_name, " is not UTF-8, and not only in its comments. Name its encoding, as in ",
+      "source(path, encoding='cp1252')."
+    )
+  }
   expressions <- parse(text = code, srcfile = source, keep.source = FALSE)
   if (!is.null(file_name)) {
     attach(as_under_rscript(file_name), name = "rbridge:Rscript", warn.conflicts = FALSE)
@@ -10,6 +17,13 @@ workspace_run <- function(code, file_name, device) {
   }
   withRestarts(evaluate_in_turn(expressions), end_script = function() NULL)
   NULL
+}
+
+is_garbled_only_in_comments <- function(code) {
+  with_letter <- function(letter) {
+    tryCatch(str2expression(gsub("\ufffd", letter, code, fixed = TRUE)), error = function(e) NULL)
+  }
+  identical(with_letter("a"), with_letter("b"))
 }
 
 # What scripts use to find their own file, to learn whether they are the main program, and to end.
@@ -49,7 +63,7 @@ workspace_has <- function(name) {
 }
 
 workspace_get <- function(name) {
-  with_globals(globalenv()[[name]])
+  for_user(with_globals(globalenv()[[name]]))
 }
 
 workspace_set <- function(name, value) {
@@ -124,5 +138,13 @@ copy_open_page <- function(device_number) {
 
 read_and_remove <- function(path) {
   on.exit(unlink(path))
-  jsonlite::base64_enc(readBin(path, "raw", file.size(path)))
+  as_base64(readBin(path, "raw", file.size(path)))
+}
+
+as_base64 <- function(bytes) {
+  n_padding <- -length(bytes) %% 3L
+  triples <- colSums(matrix(c(as.integer(bytes), integer(n_padding)), 3L) * 256^(2:0))
+  digits <- rep(triples, each = 4L) %/% 64^(3:0) %% 64
+  digits[length(digits) + 1L - seq_len(n_padding)] <- 64
+  paste(c(LETTERS, letters, 0:9, "+", "/", "=")[digits + 1], collapse = "")
 }

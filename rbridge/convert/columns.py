@@ -2,7 +2,9 @@
 
 import datetime as dt
 import decimal
+import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ NAIVE_ZONE = "Etc/Universal"
 # -2^31 is R's integer NA, so it has to travel as a double.
 _LARGEST_INTEGER = 2**31 - 1
 _LARGEST_EXACT_DOUBLE = 2**53
+SECONDS_PER_UNIT = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _OBJECT_KINDS: tuple[tuple[str, Any], ...] = (
     ("text", str),
@@ -114,7 +117,20 @@ def _from_numbers(objects: Any, missing: Any, name: str) -> pa.Array:
     integers = [int(value) for value in objects if isinstance(value, numbers.Integral)]
     _check_exact(max(integers, key=abs, default=0), name)
     doubles = pa.array(np.where(missing, np.nan, objects).astype(float), from_pandas=True)
+    _check_whole_numbers(objects[_are_large(doubles)], name)
     return doubles.cast(pa.int64()) if len(integers) == (~missing).sum() else doubles
+
+
+def _are_large(doubles: pa.Array) -> np.ndarray:
+    return np.asarray(np.abs(doubles.to_numpy(zero_copy_only=False)) >= _LARGEST_EXACT_DOUBLE)
+
+
+def _check_whole_numbers(large: Iterable[Any], name: str) -> None:
+    """Databases give long identifiers as decimals. A round amount such as 1E+30 loses nothing."""
+    for value in large:
+        is_whole = not isinstance(value, float) and abs(value) != math.inf and value == int(value)
+        if is_whole and int(decimal.Decimal(repr(float(value)))) != value:
+            _check_exact(int(value), name)
 
 
 def _check_exact(extreme: int, name: str) -> None:
@@ -135,7 +151,9 @@ def _from_arrow(values: pa.Array, name: str, dtype: object) -> Vector:
         return Vector(values.cast(pa.int32() if abs(extreme) <= _LARGEST_INTEGER else pa.float64()))
     if is_a.is_decimal(kind):
         # Arrow's direct cast is not correctly rounded; parsing the digits is.
-        return Vector(values.cast(pa.string()).cast(pa.float64()))
+        doubles = values.cast(pa.string()).cast(pa.float64())
+        _check_whole_numbers(values.filter(_are_large(doubles)).to_pylist(), name)
+        return Vector(doubles)
     if is_a.is_floating(kind):
         doubles = values.to_numpy(zero_copy_only=False).astype(float, copy=False)
         return Vector(pa.array(doubles, from_pandas=True))

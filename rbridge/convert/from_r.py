@@ -9,13 +9,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rbridge.convert.columns import NAIVE_ZONE
+from rbridge.convert.carried import REST, carry, rest_of
+from rbridge.convert.columns import NAIVE_ZONE, SECONDS_PER_UNIT
+from rbridge.convert.labelled import column_labels, frame_labels, without_declared_missing
 from rbridge.convert.nodes import Node, RList, Vector, attribute
-
-_SECONDS_PER_UNIT = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
 def from_node(node: Node) -> Any:
+    value = plain_value(node)
+    if not isinstance(node, Vector | RList) or REST not in node.attributes:
+        return value
+    if isinstance(node, RList) and isinstance(value, pd.DataFrame):
+        return _carrying_frame(value, node)
+    if isinstance(value, pd.Series):
+        value.attrs.update(column_labels(node))
+    return carry(value, whole=node)
+
+
+def plain_value(node: Node) -> Any:
+    """The value alone, without what it carries back to R."""
     if isinstance(node, Vector):
         return _array(node) if "dim" in node.attributes else _vector(node)
     if not isinstance(node, RList):
@@ -35,22 +47,26 @@ def from_node(node: Node) -> Any:
 
 def _vector(node: Vector) -> Any:
     if "names" in node.attributes:
-        return _column(node).set_axis(attribute(node, "names"))
+        return column_value(node).set_axis(attribute(node, "names"))
     if "tsp" in node.attributes:
-        return _column(node).set_axis(_times(node, len(node.values)))
+        return column_value(node).set_axis(_times(node, len(node.values)))
+    if REST in node.attributes and column_labels(node):
+        return column_value(node)
     r_class = attribute(node, "class")
     if len(node.values) == 1 and not r_class:
         value = node.values[0].as_py()
         return value if value is not None else math.nan if node.r_type == "double" else pd.NA
-    column = _column(node)
+    column = column_value(node)
     if len(column) == 1 and not {"AsIs", "factor"} & set(r_class):
         return column.iloc[0]
     holds_in_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind in "bif"
     return column.to_numpy(copy=True) if holds_in_numpy else column
 
 
-def _column(node: Vector) -> pd.Series:
+def column_value(node: Vector) -> pd.Series:
     values, r_class = node.values, attribute(node, "class")
+    if REST in node.attributes:
+        values = without_declared_missing(node)
     if "factor" in r_class:
         codes = values.fill_null(0).to_numpy() - 1
         dtype = pd.CategoricalDtype(attribute(node, "levels"), ordered="ordered" in r_class)
@@ -68,7 +84,7 @@ def _column(node: Vector) -> pd.Series:
             else times
         )
     if "difftime" in r_class:
-        seconds = _doubles(values) * _SECONDS_PER_UNIT[attribute(node, "units")[0]]
+        seconds = _doubles(values) * SECONDS_PER_UNIT[attribute(node, "units")[0]]
         return pd.Series(_microseconds(seconds).view("timedelta64[us]"))
     if node.r_type == "character":
         return pd.Series(values.to_pandas())
@@ -117,14 +133,14 @@ def _axes(node: Vector) -> list[pd.Index]:
         return [pd.RangeIndex(length) for length in shape]
     names = attribute(dimnames, "names") or [""] * len(shape)
     axes = [
-        pd.Index(_column(labels)) if isinstance(labels, Vector) else pd.RangeIndex(length)
+        pd.Index(column_value(labels)) if isinstance(labels, Vector) else pd.RangeIndex(length)
         for labels, length in zip(dimnames.items, shape, strict=True)
     ]
     return [axis.rename(name or None) for axis, name in zip(axes, names, strict=True)]
 
 
 def _array(node: Vector) -> Any:
-    axes, flat = _axes(node), _column(node)
+    axes, flat = _axes(node), column_value(node)
     shape = [len(axis) for axis in axes]
     if "tsp" in node.attributes:
         axes[0] = _times(node, shape[0])
@@ -156,7 +172,7 @@ def _frame(node: RList) -> pd.DataFrame:
         # Numbers here may be identifiers or positions from 1. As text, they join to no wrong row.
         index = pd.Index(map(str, labels))
     named = zip(attribute(node, "names"), node.items, strict=True)
-    columns = [pair for name, item in named for pair in _frame_columns(name, item, len(index))]
+    columns = [pair for name, item in named for pair in spread_column(name, item)]
     frame = pd.DataFrame(
         {position: column for position, (_, column) in enumerate(columns)},
         index=pd.RangeIndex(len(index)),
@@ -167,13 +183,40 @@ def _frame(node: RList) -> pd.DataFrame:
     return frame
 
 
-def _frame_columns(name: str, item: Node, n_rows: int) -> list[tuple[str, pd.Series]]:
+def _carrying_frame(frame: pd.DataFrame, node: RList) -> pd.DataFrame:
+    named = zip(attribute(node, "names"), node.items, strict=True)
+    marked = {
+        name: item
+        for name, item in named
+        if isinstance(item, RList) or (isinstance(item, Vector) and REST in item.attributes)
+    }
+    columns = {
+        name: (tuple(label for label, _ in spread_column(name, item)), item)
+        for name, item in marked.items()
+    }
+    row_names = node.attributes["row.names"]
+    has_names = isinstance(row_names, Vector) and not isinstance(frame.index, pd.RangeIndex)
+    is_plain = attribute(node, "class") == ["data.frame"] and not rest_of(node)
+    frame.attrs.update(frame_labels(marked))
+    carry(
+        frame,
+        whole=None if is_plain else node,
+        columns=columns,
+        row_names=row_names.r_type if has_names else None,  # type: ignore[union-attr]
+    )
+    return frame
+
+
+def spread_column(name: str, item: Node) -> list[tuple[str, pd.Series]]:
     """A matrix or frame inside a frame spreads into `name.column`, as R prints it."""
-    if isinstance(item, Vector) and len(item.values) == n_rows:
-        return [(name, _column(item))]
+    if isinstance(item, Vector) and set(attribute(item, "dim")[1:]) <= {"1"}:
+        return [(name, column_value(item))]
     if isinstance(item, RList) and "data.frame" not in attribute(item, "class"):
-        return [(name, pd.Series([from_node(cell) for cell in item.items], dtype=object))]
-    inner = from_node(item)
+        cells = np.empty(len(item.items), dtype=object)
+        for row, cell in enumerate(item.items):
+            cells[row] = from_node(cell)
+        return [(name, pd.Series(cells, dtype=object))]
+    inner = plain_value(item)
     if not isinstance(inner, pd.DataFrame | np.ndarray):
         raise TypeError(
             f"R's column {name!r} has no Python form. Convert it in R, with as.character or "

@@ -121,6 +121,11 @@ def attribute(node: Vector | RList, name: str) -> list[str]:
     return ["NA" if value is None else str(value) for value in found.values.to_pylist()]
 
 
+def entries(node: RList) -> dict[str, Node]:
+    """A named list's items by name."""
+    return dict(zip(attribute(node, "names"), node.items, strict=True))
+
+
 def walk(node: Node) -> Iterator[Node]:
     yield node
     if isinstance(node, Vector | RList):

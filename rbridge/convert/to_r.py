@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from rbridge.convert import returning
+from rbridge.convert.carried import carried_by
 from rbridge.convert.columns import convert_column, is_scalar
+from rbridge.convert.equality import is_sparse
 from rbridge.convert.nodes import (
     Node,
     RCode,
@@ -23,6 +25,7 @@ from rbridge.convert.nodes import (
 )
 
 _MOST_SPARSE_ENTRIES = 2**31 - 1
+_CELLS_OF_A_LIST = (list, tuple, dict, np.ndarray, pd.Series, pd.DataFrame, RObject)
 
 
 def to_node(value: Any, name: str = "the value") -> Node:
@@ -31,6 +34,12 @@ def to_node(value: Any, name: str = "the value") -> Node:
         return value
     if (plain := _plain_scalar(value)) is not None:
         return plain
+    if (carried := carried_by(value)) is not None:
+        if (original := returning.unchanged(value, carried)) is not None:
+            return original
+        is_labelled = isinstance(value, pd.DataFrame | pd.Series) and not _holds_lists(value)
+        if is_labelled and (changed := returning.changed_vector(value, carried, name)):
+            return changed
     if isinstance(value, os.PathLike):
         return strings(os.fsdecode(value))
     if is_scalar(value):
@@ -48,20 +57,44 @@ def to_node(value: Any, name: str = "the value") -> Node:
     if is_sparse(value) or (isinstance(value, np.ndarray) and value.ndim != 1):
         return matrix_node(value, name)
     labelled = as_pandas(value, name)
-    if isinstance(labelled, pd.Series):
-        return convert_column(labelled, name)
-    names = column_names(list(labelled.columns))
-    columns = {
-        label: convert_column(labelled.iloc[:, position], f"Column {label!r}")
-        for position, label in enumerate(names)
-    }
-    return frame_node(columns, len(labelled))
+    return _column(labelled, name) if isinstance(labelled, pd.Series) else _frame(labelled)
 
 
-def frame_node(columns: Mapping[str, Node], n_rows: int) -> RList:
+def frame_node(columns: Mapping[str, Node], n_rows: int, row_names: Node = None) -> RList:
     # c(NA, -n) is how R itself stores automatic row names.
-    row_names = vector("integer", [None, -n_rows] if n_rows else [])
+    row_names = row_names or vector("integer", [None, -n_rows] if n_rows else [])
     return named_list(columns, **{"class": strings("data.frame"), "row.names": row_names})
+
+
+def _frame(frame: pd.DataFrame) -> RList:
+    names, carried = column_names(list(frame.columns)), carried_by(frame)
+    from_r = returning.frame_columns(frame, carried, _list_column) if carried else {}
+    columns = {}
+    for label, (_, series) in zip(names, frame.items(), strict=True):
+        if label not in from_r:
+            columns[label] = _column(series, f"Column {label!r}")
+        elif gathered := from_r[label]:
+            columns[gathered[0] if gathered[0] not in columns else label] = gathered[1]
+    row_names = returning.row_names(frame.index, carried) if carried else None
+    return frame_node(columns, len(frame), row_names)
+
+
+def _column(series: pd.Series, name: str) -> Node:
+    return _list_column(series, name) if _holds_lists(series) else convert_column(series, name)
+
+
+def _holds_lists(values: pd.Series | pd.DataFrame) -> bool:
+    if not isinstance(values, pd.Series) or values.dtype.kind != "O":
+        return False
+    if isinstance(values.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_nested(values.dtype.pyarrow_dtype))
+    kinds = set(map(type, values.to_numpy())) if values.dtype == object else ()
+    return any(issubclass(kind, _CELLS_OF_A_LIST) for kind in kinds)
+
+
+def _list_column(series: pd.Series, name: str = "a list column") -> RList:
+    cells = (None if cell is pd.NA else cell for cell in series.tolist())
+    return RList(tuple(to_node(cell, f"A cell of {name}") for cell in cells))
 
 
 def matrix_node(values: Any, name: str, columns: Sequence[str] | None = None) -> Node:
@@ -117,11 +150,6 @@ def column_names(labels: Sequence[Hashable], what: str = "column") -> list[str]:
             f"More than one {what} is named {names[names.duplicated()][0]!r}. Rename or drop one."
         )
     return list(names)
-
-
-def is_sparse(value: object) -> bool:
-    # scipy is slow to import, and no sparse matrix can exist until someone has.
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
 def _plain_scalar(value: object) -> Vector | None:

@@ -1,115 +1,216 @@
-"""Nodes as a JSON tree beside Arrow files. `r_scripts/core/wire.R` is the other end."""
+"""Nodes on their way to and from a worker. `r_scripts/core/wire.R` is the other end.
 
-import math
-from collections.abc import Callable
+The structure and short vectors travel in R's serialisation format. Long vectors go to R in Arrow
+IPC files, whose buffers base R reads by their offsets, and come back as buffers for Arrow to wrap.
+"""
+
+import os
+from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from rbridge.convert.arrow_file import read_table
+from rbridge.convert import r_stream
 from rbridge.convert.nodes import (
     ARROW_TYPES,
     CodedText,
     Node,
-    Payload,
     RCode,
     RList,
     RObject,
     Vector,
-    vector,
+    attribute,
 )
+from rbridge.convert.r_memory import from_c_strings, from_r_memory, to_c_strings, to_r_memory
+from rbridge.convert.r_stream import Encoded, Item
 
-# Each Arrow file costs R milliseconds, so short vectors ride in the tree itself.
 INLINE_LENGTH = 128
+# Marking NA copies a column, so a large frame is written a few columns at a time.
+_BYTES_PER_FILE = 16 * 2**20
+_WORTH_MAPPING_BYTES = 16 * 2**20
+_KINDS = {
+    "logical": r_stream.LOGICAL,
+    "integer": r_stream.INTEGER,
+    "double": r_stream.DOUBLE,
+    "character": r_stream.CHARACTER,
+}
+_R_TYPES = {kind: name for name, kind in _KINDS.items()}
+_BUILT_IN_R = (["rbridge_text"], ["rbridge_sparse"])
 
 
-def write(node: Node, prefix: Path) -> Any:
-    """Return the tree, and write `<prefix>-<n>.arrow` and `<prefix>-<n>.bin` as it needs them.
+class Parcel:
+    """Values for one request. `files` lists what it has written, for the sender to remove.
 
-    Vectors of one length share a file, so a data frame is one Arrow table.
+    What R must build itself is a "part", which a placeholder in the value stands for.
     """
-    tables: dict[int, list[pa.Array]] = {}
-    blobs: list[Payload] = []
 
-    def describe(part: Node) -> Any:
-        if part is None:
-            return None
-        if isinstance(part, RCode):
-            return {"type": "code", "text": part.text}
-        if isinstance(part, RObject):
-            entry: dict[str, Any] = {"type": "object", "class": part.r_class, "text": part.text}
-            if part.origin:
-                entry["origin"] = part.origin
-            if part.payload:
-                entry["blob"] = len(blobs)
-                blobs.append(part.payload)
-            return entry
-        if isinstance(part, CodedText):
-            part = part.text()
-        if isinstance(part, RList):
-            entry = {"type": "list", "items": [describe(item) for item in part.items]}
-        elif (length := len(part.values)) <= INLINE_LENGTH:
-            entry = {"type": part.r_type, "values": list(map(_to_json, part.values.to_pylist()))}
+    def __init__(self, prefix: str) -> None:
+        self.files: list[Path] = []
+        self._prefix = prefix
+        self._parts: list[bytes] = []
+        self._columns: list[list[Any]] = []
+        self._unwritten: dict[int, dict[int, pa.Array]] = defaultdict(dict)
+
+    def pack(self, values: dict[str, Node]) -> dict[str, Any]:
+        """What R's `wire_read` turns into a list of these values."""
+        encoded = {name: Encoded(self._encode(value)) for name, value in values.items()}
+        for length in list(self._unwritten):
+            self._write_table(length)
+        value = r_stream.HEADER + r_stream.plain(encoded)
+        return {"value": value, "parts": self._parts, "columns": self._columns}
+
+    def _encode(self, node: Node, is_data: bool = False) -> bytes:
+        if node is None:
+            return r_stream.NULL
+        if isinstance(node, RCode):
+            return self._part("code", node.text)
+        if isinstance(node, RObject):
+            if not len(node.payload):
+                return self._part("object", None)
+            (path := self._new_file("bin")).write_bytes(node.payload)
+            return self._part("object" if is_data else "argument", os.fsencode(path))
+        if isinstance(node, CodedText):
+            node = node.text()
+        attributes = {
+            name: self._encode(value, is_data=True)
+            for name, value in node.attributes.items()
+            # A recording keeps no formula or function, and R can do without such an attribute.
+            if not isinstance(value, RObject) or len(value.payload)
+        }
+        is_data = is_data or "class" in attributes
+        if isinstance(node, RList):
+            body = b"".join(self._encode(item, is_data) for item in node.items)
+            encoded = r_stream.item(r_stream.LIST, len(node.items), body, attributes)
+        elif len(node.values) > INLINE_LENGTH:
+            encoded = self._long_vector(node, attributes)
         else:
-            columns = tables.setdefault(length, [])
-            entry = {"type": part.r_type, "table": length, "column": len(columns)}
-            columns.append(part.values)
-        if part.attributes:
-            entry["attributes"] = {key: describe(value) for key, value in part.attributes.items()}
-        return entry
+            values, r_type = node.values, node.r_type
+            if r_type == "character":
+                body = r_stream.text(values.to_pylist())
+            else:
+                body = to_r_memory(values).to_numpy().tobytes()
+            encoded = r_stream.item(_KINDS[r_type], len(values), body, attributes)
+        if "class" in attributes and (r_class := attribute(node, "class")) in _BUILT_IN_R:
+            return self._part(r_class[0], Encoded(encoded))
+        return encoded
 
-    tree = describe(node)
-    for length, columns in tables.items():
-        table = pa.table(columns, names=[str(position) for position in range(len(columns))])
-        with pa.ipc.new_file(f"{prefix}-{length}.arrow", table.schema) as writer:
-            writer.write_table(table)
-    for number, blob in enumerate(blobs):
-        Path(f"{prefix}-{number}.bin").write_bytes(blob)
-    return tree
+    def _long_vector(self, node: Vector, attributes: dict[str, bytes]) -> bytes:
+        values, number = node.values, len(self._columns)
+        column = {
+            "number": number + 1,
+            "type": node.r_type,
+            "length": len(values),
+            "attributes": {name: Encoded(value) for name, value in attributes.items()},
+        }
+        if node.r_type == "character":
+            coded = values.dictionary_encode()
+            values = coded.indices
+            column |= {"text": to_c_strings(coded.dictionary), "n_texts": len(coded.dictionary)}
+        self._columns.append([])
+        table = self._unwritten[len(values)]
+        table[number] = to_r_memory(values)
+        if 8 * len(values) * len(table) > _BYTES_PER_FILE:
+            self._write_table(len(values))
+        return self._part("column", column)
 
+    def _part(self, kind: str, content: Any) -> bytes:
+        self._parts.append(r_stream.HEADER + r_stream.plain([kind, content]))
+        return r_stream.placeholder(str(len(self._parts)))
 
-def read(
-    tree: Any,
-    prefix: Path,
-    load: Callable[[Path], bytes] = Path.read_bytes,
-    load_object: Callable[[Path], Payload] | None = None,
-) -> Node:
-    """Undo `write`. Files are named by number, so a tree cannot point outside its folder."""
-    tables: dict[int, pa.Table] = {}
+    def _write_table(self, length: int) -> None:
+        columns, path = self._unwritten.pop(length), os.fsencode(self._new_file("arrow"))
+        batch = pa.RecordBatch.from_arrays(list(columns.values()), list(map(str, columns)))
+        with pa.OSFile(path, "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
+            writer.write_batch(batch)
+        with pa.memory_map(path) as file:
+            whole = file.read_buffer()
+        written = pa.ipc.open_file(whole).get_batch(0).columns
+        for number, column in zip(columns, written, strict=True):
+            self._columns[number] += [path, float(column.buffers()[1].address - whole.address)]
 
-    def column(entry: Any) -> pa.Array:
-        length = int(entry["table"])
-        if length not in tables:
-            tables[length] = read_table(load(Path(f"{prefix}-{length}.arrow")))
-        values = tables[length].column(int(entry["column"])).cast(ARROW_TYPES[entry["type"]])
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-
-    def build(entry: Any) -> Node:
-        if entry is None:
-            return None
-        kind = entry["type"]
-        if kind == "code":
-            return RCode(entry["text"])
-        if kind == "object":
-            payload: Payload = b""
-            if "blob" in entry:
-                payload = (load_object or load)(Path(f"{prefix}-{int(entry['blob'])}.bin"))
-            return RObject(payload, tuple(entry["class"]), entry["text"], entry.get("origin", ""))
-        attributes = {key: build(value) for key, value in entry.get("attributes", {}).items()}
-        if kind == "list":
-            return RList(tuple(map(build, entry["items"])), attributes)
-        if "table" in entry:
-            return Vector(column(entry), attributes)
-        values = entry["values"]
-        if kind == "double":
-            values = [None if value is None else float(value) for value in values]
-        return vector(kind, values, **attributes)
-
-    return build(tree)
+    def _new_file(self, suffix: str) -> Path:
+        self.files.append(Path(f"{self._prefix}-{len(self.files)}.{suffix}"))
+        return self.files[-1]
 
 
-def _to_json(value: object) -> object:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    return value
+def read_bulk(path: Path, size: int) -> Any:
+    """The file in which R put a reply's long vectors and objects, which must have `size` bytes.
+
+    A mapping outlives its file's name and descriptor, and takes no memory until it is read.
+    """
+    if path.stat().st_size != size:
+        raise no_room(path.parent)
+    if size < _WORTH_MAPPING_BYTES:
+        return path.read_bytes()
+    with pa.memory_map(os.fsencode(path)) as file:
+        return file.read_buffer()
+
+
+def no_room(folder: Path) -> OSError:
+    return OSError(
+        f"R could not write all of its answer in {folder.parent}, whose disk is probably full. "
+        "Free some space, or set TMPDIR to another folder."
+    )
+
+
+def unpack(item: Item | None, bulk: Any, where: str = "R's value") -> Node:
+    """The value that R's `wire_write` described. `where` is how errors refer to it."""
+    if item is None:
+        return None
+    part, described = item.attributes.get("rbridge_part"), item.attributes.get("rbridge_attributes")
+    entries = described.entries() if described else {}
+    attributes = {name: unpack(value, bulk, where) for name, value in entries.items()}
+    if item.kind == r_stream.LIST:
+        names = attributes.get("names")
+        labels = names.values.to_pylist() if isinstance(names, Vector) else [""] * len(item.content)
+        items = [
+            unpack(child, bulk, f"R's column or entry {label!r}" if label else where)
+            for label, child in zip(labels, item.content, strict=True)
+        ]
+        return RList(tuple(items), attributes)
+    try:
+        if part is not None:
+            return _from_bulk(part.content, bulk, attributes)
+        if item.kind == r_stream.CHARACTER:
+            return Vector(_text(tuple(item.content)), attributes)
+    except (UnicodeEncodeError, UnicodeDecodeError) as error:
+        raw = error.object
+        shown = raw.encode(errors="surrogateescape") if isinstance(raw, str) else raw
+        raise ValueError(
+            f"{where} holds {shown!r:.80}, which is not UTF-8. Name the file's encoding where R "
+            "reads it, as in read.csv(path, fileEncoding = 'latin1'), or convert it with iconv()."
+        ) from None
+    return Vector(from_r_memory(_R_TYPES[item.kind], item.content), attributes)
+
+
+def readable(text: str) -> str:
+    """R's message or output, with a replacement character for each byte that is not UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+@lru_cache(maxsize=512)
+def _short_text(values: tuple[str | None, ...]) -> pa.Array:
+    return pa.array(values, ARROW_TYPES["character"])
+
+
+def _text(values: tuple[str | None, ...]) -> pa.Array:
+    """Names and classes come again with every reply."""
+    is_short = sum(map(len, filter(None, values))) < 500
+    return _short_text(values) if is_short else pa.array(values, ARROW_TYPES["character"])
+
+
+def _from_bulk(part: list[Item], bulk: Any, attributes: dict[str, Node]) -> Node:
+    (kind,), (start, end) = part[0].values(), map(int, part[1].values())
+    content = bulk[start:end]
+    if not isinstance(content, bytes) and len(content) < 2**20:
+        # A small piece must not keep the whole file alive.
+        content = content.to_pybytes()
+    if kind == "object":
+        return RObject(content, tuple(part[2].values()), readable(part[3].values()[0]))
+    if kind != "character":
+        return Vector(from_r_memory(kind, content), attributes)
+    codes = unpack(part[2], bulk)
+    assert isinstance(codes, Vector)
+    return Vector(from_c_strings(content).take(codes.values), attributes)

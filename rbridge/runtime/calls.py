@@ -90,7 +90,8 @@ def call(function: str, /, *args: Any, seed: int | None = None, **kwargs: Any) -
         Its arguments, under R's names: `**{"na.rm": True}`. Formulas and other code are
         `rb.RCode("y ~ x")`, and a fitted result stands for its R model.
     seed
-        `set.seed(seed)` runs right before the call.
+        `set.seed(seed)` runs right before the call. A function that has an argument `seed`, such
+        as `ranger` or `mice`, is given it too.
 
     Examples
     --------
@@ -114,6 +115,8 @@ def call(function: str, /, *args: Any, seed: int | None = None, **kwargs: Any) -
         "arguments": apply_aliases(arguments, aliases),
     }
     packages = (package,) if package and package != "base" else ()
-    reply = execute(Request("call_function", named_arguments(sent), packages, check_seed(seed)))
+    seed = check_seed(seed)
+    request = Request("call_function", named_arguments(sent), packages, seed)
+    reply = execute(request if seed is None else replace(request, passes_seed=True))
     emit_warnings(reply.warnings)
     return from_node(restore_names(reply.value, aliases))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rbridge.convert import digest, wire
+from rbridge.convert import digest, node_files
 from rbridge.runtime.messages import Reply, Session
 
 FORMAT_VERSION = 1
@@ -39,7 +39,7 @@ class Checkpoint:
         """None if the files are damaged, which only means that the task runs again."""
         try:
             entry = json.loads(self._entry(number).read_bytes())
-            value = wire.read(entry["value"], self._folder / f"task{number}")
+            value = node_files.read(entry["value"], self._folder / f"task{number}")
             stored_key, warnings = entry["key"], tuple(entry["warnings"])
             reply = Reply(value, warnings, entry["seed"], Session(**entry["session"]))
             if digest(value) != entry["digest"]:
@@ -56,7 +56,7 @@ class Checkpoint:
     def save(self, number: int, key: str, reply: Reply) -> None:
         entry = {
             "key": key,
-            "value": wire.write(reply.value, self._folder / f"task{number}"),
+            "value": node_files.write(reply.value, self._folder / f"task{number}"),
             "digest": digest(reply.value),
             "warnings": reply.warnings,
             "seed": reply.seed,

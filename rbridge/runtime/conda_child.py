@@ -37,7 +37,7 @@ async def solve(
     records = await rattler.solve(
         [source],
         [*specs, *kept],
-        gateway=rattler.Gateway(cache_dir=Path(cache)),
+        gateway=rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.default_client()),
         platforms=subdirs,
         pinned_packages=[_pinned(entry, source) for entry in keep],
         virtual_packages=_system(glibc),

@@ -1,6 +1,7 @@
 """Find the R to use, and the process environment that makes its numbers repeatable."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ _FIXED = {
     "MKL_NUM_THREADS": "1",
     "BLIS_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",
 }
 _ISOLATED = {
     # Naming a file stops R from looking in the working and home folders.
@@ -31,36 +33,43 @@ _ISOLATED = {
     "R_LIBS_USER": "NULL",
     "R_LIBS_SITE": "NULL",
     "PYTHONNOUSERSITE": "1",
-    "PYTHONSAFEPATH": "1",
 }
+# A first heap of this size spares a fit most of its garbage collections.
+_DEFAULTS = {"R_VSIZE": "256M"}
 _USER_SETTINGS = ("R_", "_R_", "RPY2_", "PYTHON", "LD_", "DYLD_", "JAGS_", "LTDL_")
+_R_PROBE = "writeLines(paste('R', getRversion(), R.home()))"
 _PROBE = "import rpy2.rinterface_lib, rpy2.situation; print(rpy2.situation.get_r_home() or '')"
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """A Python that has rpy2, and the R that it embeds."""
+    """An R, and the Python whose rpy2 hosts it. Without that Python, `rscript` hosts it."""
 
-    python: Path
+    python: Path | None
     r_home: Path
     managed: bool
     rscript: Path
+
+    def command(self, expression: str) -> list[str | Path]:
+        """Runs R code that holds no space, which R's launchers do not pass on alike."""
+        if self.python is None:
+            return [self.rscript, "-e", expression]
+        # R CMD sets the variables that R's own launcher would. The managed R needs none.
+        launcher: list[str | Path] = [] if self.managed else [self.r_home / "bin" / "R", "CMD"]
+        host = [self.python, Path(__file__).with_name("embedded.py")]
+        return [*launcher, *host, "--slave", "--no-restore", "-e", expression]
 
     def environment(self) -> dict[str, str]:
         """The whole process environment for a worker or `rscript`; it needs no activation."""
         dropped = ("LC_", *_USER_SETTINGS) if self.managed else ("LC_",)
         variables = {key: text for key, text in os.environ.items() if not key.startswith(dropped)}
         path = os.pathsep.join([str(self.rscript.parent), os.environ.get("PATH", os.defpath)])
-        variables |= {**_FIXED, "R_HOME": str(self.r_home), "PATH": path}
-        if self.managed:
-            return variables | _ISOLATED
-        # R's own launcher does this, and an embedded R has no launcher.
-        libraries = [str(self.r_home / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
-        return variables | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries))}
+        variables = _DEFAULTS | variables | {**_FIXED, "R_HOME": str(self.r_home), "PATH": path}
+        return variables | _ISOLATED if self.managed else variables
 
 
 def find_runtime() -> Runtime:
-    """The R of RBRIDGE_PYTHON, or else the managed R, which is installed on first need.
+    """The R of RBRIDGE_R or RBRIDGE_PYTHON, or else the managed R, installed on first need.
 
     Raises
     ------
@@ -74,10 +83,19 @@ def find_runtime() -> Runtime:
     return managed_runtime(install())
 
 
+def runtime_choice() -> tuple[str | None, ...]:
+    """What `find_runtime` goes by. It is much quicker to compare than to find."""
+    names = ("RBRIDGE_R", "RBRIDGE_PYTHON", "RBRIDGE_HOME", "R_HOME", "XDG_CACHE_HOME", "HOME")
+    return tuple(map(os.environ.get, names))
+
+
 def installed_runtime() -> Runtime | None:
     """Like `find_runtime`, but installs nothing."""
+    path = os.environ.get("PATH", os.defpath)
+    if rscript := os.environ.get("RBRIDGE_R"):
+        return _own_rscript(rscript, path)
     if python := os.environ.get("RBRIDGE_PYTHON"):
-        return _own_runtime(python, os.environ.get("R_HOME"), os.environ.get("PATH", os.defpath))
+        return _own_runtime(python, os.environ.get("R_HOME"), path)
     installation = Installation.current()
     return managed_runtime(installation) if installation.is_complete() else None
 
@@ -85,6 +103,34 @@ def installed_runtime() -> Runtime | None:
 def managed_runtime(installation: Installation) -> Runtime:
     programs = installation.prefix / "bin"
     return Runtime(programs / "python", installation.prefix / "lib/R", True, programs / "Rscript")
+
+
+@cache
+def _own_rscript(name: str, path: str) -> Runtime:
+    advice = "Point it at your R's Rscript, or unset it to let rbridge install its own R."
+    found = shutil.which(Path(name).expanduser(), path=path)
+    if found is None:
+        raise RNotFoundError(f"RBRIDGE_R is {name!r}, which is not a program. {advice}")
+    rscript = Path(found).absolute()
+    if rscript.name == "R":
+        rscript = rscript.with_name("Rscript")
+    probe = subprocess.run(
+        [rscript, "--vanilla", "--default-packages=NULL", "-e", _R_PROBE],
+        env={key: text for key, text in os.environ.items() if key != "R_HOME"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if not (answer := re.search(r"^R (\d+)\.(\d+)\S* (/.*)$", probe.stdout, re.MULTILINE)):
+        cause = probe.stderr.strip().rpartition("\n")[2]
+        raise RNotFoundError(f"RBRIDGE_R ({rscript}) does not run R code: {cause}. {advice}")
+    if (int(answer[1]), int(answer[2])) < (3, 5):
+        raise RNotFoundError(
+            f"RBRIDGE_R ({rscript}) is R {answer[1]}.{answer[2]}, and rbridge needs 3.5 or newer."
+        )
+    return Runtime(None, Path(answer[3]), False, rscript)
 
 
 @cache

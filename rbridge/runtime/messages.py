@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rbridge.convert.nodes import Node, RList, digest, named_list, strings, vector
+from rbridge.convert.nodes import Node, RList, digest, entries, named_list, strings, vector
 from rbridge.convert.to_r import to_node
 
 
@@ -31,6 +31,15 @@ class Request:
     shared: Shared | None = None
     # In a workspace, a hash of the requests that came before.
     history: str = ""
+    # Whether the function takes the caller's seed as an argument too. The key already has it.
+    passes_seed: bool = False
+    # Whether the reply should list the files that R looked at.
+    watch_files: bool = False
+
+    def all_arguments(self) -> RList:
+        if not self.passes_seed:
+            return self.arguments
+        return named_list(entries(self.arguments) | {"seed": vector("integer", [self.seed])})
 
     @property
     def key(self) -> str:
@@ -60,6 +69,7 @@ class Reply:
     warnings: tuple[str, ...]
     seed: int | None
     session: Session
+    files: tuple[str, ...] = ()
 
 
 def named_arguments(arguments: Mapping[str, Any]) -> RList:

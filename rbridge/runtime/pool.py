@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import CancelledError
 
 from rbridge.errors import RBridgeError, RCrashError
-from rbridge.runtime.discovery import find_runtime
+from rbridge.runtime.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
 from rbridge.runtime.worker import Worker
@@ -21,14 +21,15 @@ class Pool:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._n_busy = 0
+        self._found: tuple[object, Runtime, int] | None = None
 
     def run(
         self, request: Request, cancelled: threading.Event | None = None, limit: int | None = None
     ) -> Reply:
         """Run on an idle worker or a new one, once fewer than `limit` (the cores) are busy."""
-        runtime = find_runtime()
+        runtime, n_cores = self._machine()
         wanted = request.shared.key if request.shared else None
-        limit = max(limit or 1, usable_cores())
+        limit = max(limit or 1, n_cores)
         with self._changed:
             while not self._changed.wait_for(lambda: self._n_busy < limit, 0.1):
                 if cancelled and cancelled.is_set():
@@ -49,6 +50,13 @@ class Pool:
                 self._idle.append(worker)
                 self._changed.notify_all()
         return self.run(request, cancelled, limit)
+
+    def _machine(self) -> tuple[Runtime, int]:
+        """Looking takes longer than a small call, so it is not repeated while a worker waits."""
+        choice, found = runtime_choice(), self._found
+        if found is None or found[0] != choice or not self._idle:
+            self._found = found = choice, find_runtime(), usable_cores()
+        return found[1:]
 
     def release(self, shared_key: str | None, collect: bool) -> None:
         """After a job: stop workers beyond the cores, and have the rest drop its large data."""

@@ -2,24 +2,33 @@
 
 import codecs
 import contextlib
-import json
+import fcntl
 import os
-import selectors
-import shutil
+import select
 import signal
 import subprocess
-import tempfile
+import sys
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from rbridge.errors import RCrashError
 from rbridge.runtime.discovery import Runtime
+from rbridge.runtime.folder import PrivateFolder, working_folder
 
 _PACKAGE = Path(__file__).parent.parent
-_TICK_SECONDS = 0.1
+_TICK_MILLISECONDS = 100
 _OUTPUT_KEPT = 4000
+_PIPE_BYTES = 2**16
+# Our R code sees the default packages, but nothing that a script defines or attaches later.
+_START_SERVER = (
+    "local({scripts<-new.env(parent=parent.env(globalenv()));folder<-Sys.getenv('RBRIDGE_SCRIPTS');"
+    "sys.source(file.path(folder,'core','serve.R'),scripts);scripts$serve(scripts,folder)})"
+)
+# Python may be killed outright, and a busy R would not notice. This waits on a pipe that only
+# Python holds, and then ends the worker's process group, itself included.
+_WATCHDOG = 'read -r _; kill -s KILL "$1"; rm -rf -- "$2" "$3"; kill -s KILL 0'
+_running: "weakref.WeakSet[WorkerProcess]" = weakref.WeakSet()
 
 
 def scripts_folder() -> Path:
@@ -29,33 +38,33 @@ def scripts_folder() -> Path:
 
 
 class WorkerProcess:
-    """Sends and receives one JSON message a line. What R prints goes to `show`."""
+    """Sends and receives messages in R's serialisation format. What R prints goes to `show`."""
 
     def __init__(self, runtime: Runtime, show: Callable[[str], None]) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="rbridge-"))
+        self.folder = PrivateFolder()
         self._show = show
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._received = bytearray()
         self._recent_output = ""
-        their_requests, self._requests = os.pipe()
-        self._replies, their_replies = os.pipe()
-        self._output, their_output = os.pipe()
+        their_requests, self._requests = _pipe()
+        self._replies, their_replies = _pipe()
+        self._output, their_output = _pipe()
+        their_lifeline, lifeline = _pipe()
         children: list[subprocess.Popen[bytes]] = []
-        ours = (self._requests, self._replies, self._output)
+        ours = (self._requests, self._replies, self._output, lifeline)
         self.stop = weakref.finalize(self, _clean_up, os.getpid(), children, ours, self.folder)
-        kind_of_r = "managed" if runtime.managed else "own"
-        arguments = (
-            os.getpid(),
-            self.folder,
-            scripts_folder(),
-            kind_of_r,
-            their_requests,
-            their_replies,
-        )
+        _running.add(self)
+        settings = {
+            "TMPDIR": str(self.folder.r_path),
+            "RBRIDGE_SCRIPTS": str(scripts_folder()),
+            "RBRIDGE_REQUEST_FD": str(their_requests),
+            "RBRIDGE_REPLY_FD": str(their_replies),
+        }
         try:
             self._child = subprocess.Popen(
-                [runtime.python, _PACKAGE / "runtime/embedded.py", *map(str, arguments)],
-                env=runtime.environment() | {"TMPDIR": str(self.folder), "PYTHONSAFEPATH": "1"},
+                runtime.command(_START_SERVER),
+                env=runtime.environment() | settings,
+                cwd=working_folder() or self.folder.path,
                 stdin=subprocess.DEVNULL,
                 stdout=their_output,
                 stderr=their_output,
@@ -64,45 +73,70 @@ class WorkerProcess:
                 process_group=0,
             )
             children.append(self._child)
+            watched = (str(self._child.pid), self.folder.path, self.folder.r_path)
+            watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, "rbridge", *watched],
+                cwd="/",
+                stdin=their_lifeline,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=self._child.pid,
+            )
+            children.append(watchdog)
         finally:
-            for descriptor in (their_requests, their_replies, their_output):
+            for descriptor in (their_requests, their_replies, their_output, their_lifeline):
                 os.close(descriptor)
-        os.set_blocking(self._output, False)
+        for descriptor in (self._requests, self._output):
+            os.set_blocking(descriptor, False)
+        self._reading = select.poll()
+        self._reading.register(self._replies, select.POLLIN)
+        self._reading.register(self._output, select.POLLIN)
 
     @property
     def is_running(self) -> bool:
         return self.stop.alive and self._child.poll() is None
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: bytes, tick: Callable[[], None]) -> None:
         self._recent_output = ""
-        unsent = memoryview(json.dumps(message).encode() + b"\n")
-        try:
-            while unsent:
+        unsent = memoryview(message)
+        while unsent:
+            try:
                 unsent = unsent[os.write(self._requests, unsent) :]
-        except BrokenPipeError:
-            raise self._crash() from None
+            except BrokenPipeError:
+                raise self._crash() from None
+            except BlockingIOError:
+                self._wait_for_room(tick)
 
-    def receive(self, tick: Callable[[], None]) -> Any:
+    def receive(self, tick: Callable[[], None]) -> bytes:
         """Wait for the next message. `tick` is called meanwhile, and raises to give up."""
-        with selectors.PollSelector() as selector:
-            selector.register(self._replies, selectors.EVENT_READ)
-            selector.register(self._output, selectors.EVENT_READ)
-            while b"\n" not in self._received:
-                tick()
-                ready = {key.fd for key, _ in selector.select(_TICK_SECONDS)}
+        received = self._received
+        while len(received) < (end := 4 + int.from_bytes(received[:4], sys.byteorder)):
+            tick()
+            ready = dict(self._reading.poll(_TICK_MILLISECONDS))
+            if self._output in ready:
                 self._forward_output()
-                if self._replies in ready:
-                    if not (chunk := os.read(self._replies, 1 << 20)):
-                        raise self._crash()
-                    self._received += chunk
-                elif self._child.poll() is not None:
+            if self._replies in ready:
+                if not (chunk := os.read(self._replies, _PIPE_BYTES)):
                     raise self._crash()
-        line, _, self._received = self._received.partition(b"\n")
-        return json.loads(line, strict=False)
+                received += chunk
+            elif self._child.poll() is not None:
+                raise self._crash()
+        message = bytes(received[4:end])
+        del received[:end]
+        return message
+
+    def _wait_for_room(self, tick: Callable[[], None]) -> None:
+        writing = select.poll()
+        writing.register(self._requests, select.POLLOUT)
+        while not writing.poll(_TICK_MILLISECONDS):
+            tick()
+            self._forward_output()
+            if self._child.poll() is not None:
+                raise self._crash()
 
     def _forward_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            if text := self._decoder.decode(os.read(self._output, 1 << 20)):
+            if text := self._decoder.decode(os.read(self._output, _PIPE_BYTES)):
                 self._recent_output = (self._recent_output + text)[-_OUTPUT_KEPT:]
                 self._show(text)
 
@@ -125,16 +159,37 @@ class WorkerProcess:
         )
 
 
+def _pipe() -> tuple[int, int]:
+    """Where a standard stream is closed, a plain pipe would take its number."""
+    low = os.pipe()
+    reading, writing = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in low)
+    for end in low:
+        os.close(end)
+    return reading, writing
+
+
 def _clean_up(
-    owner: int, children: list[subprocess.Popen[bytes]], descriptors: tuple[int, ...], folder: Path
+    owner: int,
+    children: list[subprocess.Popen[bytes]],
+    descriptors: tuple[int, ...],
+    folder: PrivateFolder,
 ) -> None:
+    # A forked copy of the caller must leave the caller's worker alone.
+    if os.getpid() == owner:
+        for leader in children[:1]:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(leader.pid, signal.SIGKILL)
+        for child in children:
+            child.wait()
+        folder.remove()
     for descriptor in descriptors:
         os.close(descriptor)
-    # A forked copy of the caller must leave the caller's worker alone.
-    if os.getpid() != owner:
-        return
-    for child in children:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _let_go_after_fork() -> None:
+    """A forked copy that held the pipes would keep a worker alive after its parent's death."""
+    for process in list(_running):
+        process.stop()
+
+
+os.register_at_fork(after_in_child=_let_go_after_fork)

@@ -2,27 +2,25 @@
 
 import itertools
 import logging
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from rbridge.convert import wire
-from rbridge.convert.nodes import Payload
+from rbridge.convert import r_stream, wire
 from rbridge.errors import RCrashError, RError, RPackageError, RTimeoutError
 from rbridge.runtime.discovery import Runtime
-from rbridge.runtime.lock import locked_r_versions
+from rbridge.runtime.folder import working_folder
+from rbridge.runtime.lock import read_lock
 from rbridge.runtime.messages import Reply, Request, Session
 from rbridge.runtime.process import WorkerProcess
 from rbridge.runtime.progress import CallProgress
 from rbridge.runtime.settings import current_options
 
 _logger = logging.getLogger("rbridge")
-_WORTH_MAPPING_BYTES = 16 * 2**20
 
 
 def _log(text: str) -> None:
@@ -47,28 +45,36 @@ class Worker:
 
     def run(self, request: Request, cancelled: threading.Event | None = None) -> Reply:
         """Raises R's error, or stops the worker and raises if the wait is cut short."""
-        prefix = self.process.folder / f"transfer{next(self._transfers)}"
-        answer: dict[str, Any] = {}
+        folder = self.process.folder
+        folder.renew()
+        prefix = f"{folder.path}/transfer{next(self._transfers)}"
+        parcel, reply_file = wire.Parcel(prefix), Path(f"{prefix}-reply.bin")
+        is_reusable, may_have_file = True, True
         try:
-            message = self._write(request, prefix)
+            message = self._message(request, parcel, reply_file)
             try:
-                answer = self._exchange(message, cancelled or threading.Event())
+                answer = self._exchange(message, cancelled)
             except BaseException:
                 self.process.stop()
                 raise
-            if "error" in answer:
+            value = answer.pop("value", None)
+            said = {name: entry.values() for name, entry in answer.items() if entry}
+            is_reusable, warnings = said["is_reusable"][0], map(wire.readable, said["warnings"])
+            if "error" in said:
                 # The error may have come before the shared arguments were read.
-                self.shared_key = self.shared_key if answer["has_shared"] else None
-                raise _as_exception(answer["error"], answer["warnings"])
-            value = wire.read(answer["value"], Path(f"{prefix}-out"), load_object=_map_if_large)
+                self.shared_key = self.shared_key if said["has_shared"][0] else None
+                raise self._as_exception(said, warnings)
+            may_have_file = bool(size := int(said["size"][0]))
+            node = wire.unpack(value, wire.read_bulk(reply_file, size) if size else b"")
         finally:
-            if not answer.get("is_reusable", True):
+            if not is_reusable:
                 self.process.stop()
-            for path in self.process.folder.glob(f"{prefix.name}-*"):
+            for path in [*parcel.files, reply_file] if may_have_file else parcel.files:
                 path.unlink(missing_ok=True)
-        return Reply(value, tuple(answer["warnings"]), request.seed, _session(answer["session"]))
+        session = _session(request.packages, tuple(said["session"]))
+        return Reply(node, tuple(warnings), request.seed, session, tuple(said.get("files", ())))
 
-    def _write(self, request: Request, prefix: Path) -> dict[str, Any]:
+    def _message(self, request: Request, parcel: wire.Parcel, reply_file: Path) -> bytes:
         shared = request.shared
         keep_shared = shared is not None and shared.key == self.shared_key
         to_send = shared.arguments if shared and not keep_shared else None
@@ -76,22 +82,22 @@ class Worker:
             "function": request.function,
             "packages": request.packages,
             "seed": request.seed,
-            "prefix": str(prefix),
             "stateful": self._stateful,
-            "working_folder": str(Path.cwd()),
+            "working_folder": working_folder(),
+            "reply_file": os.fsencode(reply_file),
+            "watch_files": request.watch_files,
             "keep_shared": keep_shared,
-            "shared": wire.write(to_send, Path(f"{prefix}-shared")),
-            "arguments": wire.write(request.arguments, Path(f"{prefix}-in")),
+            "parcel": parcel.pack({"shared": to_send, "arguments": request.all_arguments()}),
         }
         self.shared_key = shared.key if shared else None
-        return message
+        return r_stream.HEADER + r_stream.plain(message)
 
-    def _exchange(self, message: dict[str, Any], cancelled: threading.Event) -> Any:
+    def _exchange(self, message: bytes, cancelled: threading.Event | None) -> dict[str, Any]:
         timeout = current_options().timeout
         progress = CallProgress()
 
         def check_cancelled() -> None:
-            if cancelled.is_set():
+            if cancelled and cancelled.is_set():
                 raise CancelledError
 
         def tick() -> None:
@@ -105,7 +111,7 @@ class Worker:
             progress.tick(elapsed)
 
         try:
-            self.process.send(message)
+            self.process.send(message, check_cancelled)
             # The receipt comes once R is up, so starting it does not count towards the timeout.
             self.process.receive(check_cancelled)
         except RCrashError:
@@ -114,40 +120,46 @@ class Worker:
         self._has_started = True
         started = time.monotonic()
         try:
-            while "progress" in (answer := self.process.receive(tick)):
-                progress.advance(*answer["progress"])
+            while "progress" in (answer := _entries(self.process.receive(tick))):
+                done, total = map(int, answer["progress"].values())
+                progress.advance(done, total, wire.readable(answer["label"].values()[0]))
         finally:
             progress.close()
         return answer
 
-
-def _map_if_large(path: Path) -> Payload:
-    """A mapping outlives its file's name and descriptor, and takes no memory until it is read."""
-    if path.stat().st_size < _WORTH_MAPPING_BYTES:
-        return path.read_bytes()
-    with pa.memory_map(str(path)) as file:
-        return file.read_buffer()
-
-
-def _as_exception(error: dict[str, Any], warnings: list[str]) -> Exception:
-    if error["bad_input"]:
-        return ValueError(error["message"])
-    if package := error["missing_package"]:
-        return RPackageError(
-            f"The R package {package!r} is not installed. "
-            f"Add it with: rbridge install --add r-{package.lower()}"
+    def _as_exception(self, said: dict[str, list[Any]], warnings: Iterable[str]) -> Exception:
+        message, call, *traceback = map(
+            wire.readable, [*said["error"], *said["call"], *said["traceback"]]
         )
-    failure = RError(error["message"], error["call"], error["traceback"])
-    for warning in warnings:
-        failure.add_note(f"R also warned: {warning}")
-    return failure
+        if "rbridge_input_error" in said["class"]:
+            return ValueError(message)
+        if "rbridge_no_room" in said["class"]:
+            return wire.no_room(self.process.folder.path)
+        for package in said["missing_package"]:
+            command = f"rbridge install --add r-{package.lower()}"
+            if not self.runtime.managed:
+                command = f"install.packages({package!r}), in your own R"
+            return RPackageError(
+                f"The R package {package!r} is not installed. Add it with: {command}"
+            )
+        failure = RError(message, call, traceback)
+        for warning in warnings:
+            failure.add_note(f"R also warned: {warning}")
+        return failure
 
 
-def _session(reported: dict[str, Any]) -> Session:
-    locked = locked_r_versions()
+def _entries(message: bytes) -> dict[str, Any]:
+    parsed = r_stream.parse(message)
+    assert parsed is not None
+    return parsed.entries()
+
+
+def _session(packages: tuple[str, ...], reported: tuple[str, ...]) -> Session:
+    r_version, blas, rng_kind, *others = reported
+    versions, locked = dict(zip(packages, others, strict=True)), read_lock().r_versions
     differences = {
         name: f"{version} (locked: {locked[name]})"
-        for name, version in {"R": reported["r_version"], **reported["packages"]}.items()
+        for name, version in {"R": r_version, **versions}.items()
         if locked.get(name, version) != version
     }
-    return Session(**reported, lock_differences=differences)
+    return Session(r_version, versions, blas, rng_kind, differences)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rbridge.convert import from_node, to_node
+from rbridge.convert.wire import readable
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.discovery import find_runtime
@@ -80,13 +81,17 @@ class Workspace:
             )
         self._evaluate(code, None, seed)
 
-    def source(self, path: str | os.PathLike[str], *, seed: int | None = None) -> None:
-        """Run a UTF-8 script as `Rscript` would, from Python's working folder."""
-        try:
-            code = Path(path).read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path} is not UTF-8 ({error}). Save it again as UTF-8.") from None
-        self._evaluate(code, os.path.relpath(path), seed)
+    def source(
+        self, path: str | os.PathLike[str], *, encoding: str | None = None, seed: int | None = None
+    ) -> None:
+        """Run a script as `Rscript` would, from Python's working folder.
+
+        Without an `encoding` such as `"cp1252"`, all but its comments must be UTF-8.
+        """
+        errors = "strict" if encoding else "surrogateescape"
+        code = Path(path).read_text(encoding or "utf-8", errors).removeprefix("\ufeff")
+        shown = readable(code)
+        self._evaluate(shown, readable(os.path.relpath(path)), seed, is_garbled=shown != code)
 
     @property
     def plots(self) -> list[RPlot]:
@@ -138,8 +143,12 @@ class Workspace:
         if name not in self:
             raise KeyError(f"The workspace has no variable {name!r}. It has {self.keys()[:20]}.")
 
-    def _evaluate(self, code: str, file_name: str | None, seed: int | None) -> None:
-        sent = {"code": code, "file_name": file_name, "device": self._device}
+    def _evaluate(
+        self, code: str, file_name: str | None, seed: int | None, is_garbled: bool = False
+    ) -> None:
+        sent: dict[str, Any] = {"code": code, "file_name": file_name, "device": self._device}
+        if is_garbled:
+            sent["is_garbled"] = True
         try:
             self._ask("workspace_run", sent, check_seed(seed))
         except (RBridgeError, ValueError):

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from rbridge.convert import Node, RObject, from_node
-from rbridge.convert.nodes import attribute, strings, transform, walk
+from rbridge.convert.carried import REST
+from rbridge.convert.nodes import RList, Vector, entries, named_list, strings, transform, walk
 from rbridge.errors import RError
 from rbridge.runtime.calls import Runner, intercept
 from rbridge.runtime.messages import Reply, Request
 from rbridge.validation import inputs
 from rbridge.validation.comparison import compare
+from rbridge.validation.files import Files, Touched, file_clock
 from rbridge.validation.store import (
     RECORD_AGAIN,
     Outcome,
@@ -27,6 +29,11 @@ from rbridge.validation.store import (
 from rbridge.validation.tolerances import Rule, resolve
 
 Mode = Literal["record", "replay", "verify"]
+# Wrappers are sent values, never paths.
+_RUN_USERS_CODE = {
+    "call_function",
+    *(f"workspace_{step}" for step in ("run", "set", "get", "has", "names", "remove", "plots")),
+}
 
 
 class DriftError(AssertionError):
@@ -41,25 +48,83 @@ class Recording:
         self.used: set[str] = set()
         self._store, self._mode, self._tolerance = store, mode, tolerance
         self._shared: tuple[str, inputs.Inputs] = ("", {})
+        self._files = Files(store.folder)
+        self._histories: dict[str, str] = {}
 
     def __call__(self, request: Request, run_in_r: Runner) -> Reply:
         __tracebackhide__ = True
-        key = hashlib.sha256(" ".join([request.key, *request.packages]).encode()).hexdigest()
-        name = self._store.name(_title(request), key)
-        self.used.add(name)
+        portable = self._portable(request)
         if self._mode == "record":
-            outcome = _ask_r(request, key, run_in_r)
-            self._store.save(name, key, self._inputs(request), _with_objects(outcome, _hollow))
+            key, outcome = self._record(request, portable, run_in_r)
         else:
-            stored = self._store.load(name, key)
-            if stored is None:
-                raise RecordingError(self._not_recorded(request))
-            outcome = stored
+            first_key, key, outcome = self._stored(request, portable)
             if self._mode == "verify":
-                outcome = self._verified(name, stored, _ask_r(request, key, run_in_r))
+                live = self._in_tokens(_named(_ask_r(request, first_key, run_in_r), key))
+                outcome = self._verified(self._name(request, key), outcome, live)
+        # A workspace's later calls depend on what this one read.
+        self._histories[request.key] = portable.key if key == _key(portable) else key
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        return replace(outcome, value=self._files.to_paths(outcome.value))
+
+    def _portable(self, request: Request) -> Request:
+        if request.function not in _RUN_USERS_CODE:
+            return request
+        given = entries(request.arguments)
+        if script := from_node(given.get("file_name")):
+            given["file_name"] = strings(self._files.script_name(script))
+        arguments = self._files.to_tokens(named_list(given))
+        assert isinstance(arguments, RList)
+        return replace(
+            request,
+            arguments=arguments,
+            history=self._histories.get(request.history, request.history),
+        )
+
+    def _record(self, request: Request, portable: Request, run_in_r: Runner) -> tuple[str, Outcome]:
+        key, inputs = _key(portable), self._inputs(portable)
+        is_watched = request.function in ("call_function", "workspace_run", "workspace_set")
+        started = file_clock() if is_watched else 0
+        outcome = _ask_r(replace(request, watch_files=is_watched), key, run_in_r)
+        if is_watched and isinstance(outcome, Reply):
+            # A script's own text is in the key already.
+            given = named_list(entries(request.arguments) | {"file_name": None})
+            touched = self._files.touched(given, outcome.files, started)
+            if touched.read or touched.written:
+                self._store.save(self._name(request, key), key, inputs, touched)
+                key = self._files.key_after(key, touched)
+        outcome = self._in_tokens(_named(outcome, key))
+        self._store.save(self._name(request, key), key, inputs, _with_objects(outcome, _hollow))
+        return key, outcome
+
+    def _stored(self, request: Request, portable: Request) -> tuple[str, str, Outcome]:
+        """The call's key, that key with the files that it read, and what is stored there."""
+        __tracebackhide__ = True
+        # The first release keyed a call by its paths as they were.
+        for first_key in dict.fromkeys([_key(portable), _key(request)]):
+            key = first_key
+            stored = self._store.load(self._name(request, key), key)
+            if isinstance(touched := stored, Touched):
+                changed = self._files.changed(touched)
+                key = self._files.key_after(key, touched)
+                if (stored := self._store.load(self._name(request, key), key)) is None:
+                    raise RecordingError(
+                        f"This call of {_title(request)} is not recorded in {self.folder} with the "
+                        f"files as they are now. Changed: {', '.join(changed)}.\n{RECORD_AGAIN}"
+                    )
+            if stored is not None and not isinstance(stored, Touched):
+                return first_key, key, stored
+        raise RecordingError(self._not_recorded(portable))
+
+    def _name(self, request: Request, key: str) -> str:
+        name = self._store.name(_title(request), key)
+        self.used.add(name)
+        return name
+
+    def _in_tokens(self, outcome: Outcome) -> Outcome:
+        if not isinstance(outcome, Reply):
+            return outcome
+        return replace(outcome, value=self._files.to_tokens(outcome.value, only_known=True))
 
     def _inputs(self, request: Request) -> inputs.Inputs:
         shared: inputs.Inputs = {}
@@ -162,21 +227,38 @@ def _title(request: Request) -> str:
     """The name that a user knows the call by."""
     if request.function != "call_function":
         return request.function
-    arguments = dict(
-        zip(attribute(request.arguments, "names"), request.arguments.items, strict=True)
-    )
-    return str(from_node(arguments["name"]))
+    return str(from_node(entries(request.arguments)["name"]))
+
+
+def _key(request: Request) -> str:
+    return hashlib.sha256(" ".join([request.key, *request.packages]).encode()).hexdigest()
 
 
 def _ask_r(request: Request, key: str, run_in_r: Runner) -> Outcome:
     seed = int(key[:8], 16) % (2**31 - 1) if request.seed is None else request.seed
     try:
-        reply = run_in_r(replace(request, seed=seed))
+        return run_in_r(replace(request, seed=seed))
     except (RError, ValueError) as failure:
         return failure
-    # R's serialised models hold timings and addresses, so each is known by the call that made it.
-    numbers = itertools.count()
-    return _with_objects(reply, lambda part: replace(part, origin=f"{key}-{next(numbers)}"))
+
+
+def _named(outcome: Outcome, key: str) -> Outcome:
+    """R's serialised models hold timings and addresses, so each is known by the call that made it.
+
+    Objects among carried attributes are counted apart, since the first release sent none.
+    """
+    if not isinstance(outcome, Reply):
+        return outcome
+    marks = (
+        part.attributes.get(REST)
+        for part in walk(outcome.value)
+        if isinstance(part, Vector | RList)
+    )
+    carried = {id(part) for mark in marks for part in walk(mark)}
+    counts = {False: itertools.count(), True: itertools.count(-1, -1)}
+    return _with_objects(
+        outcome, lambda part: replace(part, origin=f"{key}-{next(counts[id(part) in carried])}")
+    )
 
 
 def _hollow(part: RObject) -> RObject:

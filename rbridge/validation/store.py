@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from rbridge.convert import wire
+from rbridge.convert import node_files
 from rbridge.convert.nodes import RCode, digest, walk
 from rbridge.errors import RBridgeError, RError
 from rbridge.runtime.messages import Reply, Session
+from rbridge.validation.files import Touched
 from rbridge.validation.inputs import Inputs
 
 FORMAT = "rbridge recording"
@@ -39,7 +40,7 @@ class Store:
     def name(self, function: str, key: str) -> str:
         return f"{_slug(function)}-{key[:16]}"
 
-    def load(self, name: str, key: str) -> Outcome | None:
+    def load(self, name: str, key: str) -> Outcome | Touched | None:
         """None if the call was never recorded. No R object or code is ever read back."""
         path = self.folder / f"{name}.json"
         if not path.exists():
@@ -58,7 +59,7 @@ class Store:
                 f"{RECORD_AGAIN}"
             ) from None
 
-    def save(self, name: str, key: str, inputs: Inputs, outcome: Outcome) -> None:
+    def save(self, name: str, key: str, inputs: Inputs, outcome: Outcome | Touched) -> None:
         """Write the call, unless the folder already has the same answer."""
         with suppress(RecordingError):
             stored = self.load(name, key)
@@ -107,7 +108,9 @@ class Store:
             raise ValueError("its checksum is wrong")
         return entry
 
-    def _outcome(self, entry: dict[str, Any], name: str) -> Outcome:
+    def _outcome(self, entry: dict[str, Any], name: str) -> Outcome | Touched:
+        if "touched" in entry:
+            return Touched(**entry["touched"])
         if "refusal" in entry:
             return ValueError(entry["refusal"])
         if "error" in entry:
@@ -123,7 +126,7 @@ class Store:
                 raise ValueError(f"{path.name} has the wrong checksum")
             return content
 
-        value = wire.read(entry["value"], self.folder / name, read)
+        value = node_files.read(entry["value"], self.folder / name, read)
         if any(isinstance(part, RCode) for part in walk(value)):
             raise ValueError("it holds R code")
         return Reply(value, tuple(entry["warnings"]), entry["seed"], Session(**entry["session"]))
@@ -144,7 +147,7 @@ class Store:
             )
 
 
-def identity(outcome: Outcome) -> tuple[object, ...]:
+def identity(outcome: Outcome | Touched) -> tuple[object, ...]:
     """Equal for two outcomes if one can stand for the other."""
     if isinstance(outcome, Reply):
         return digest(outcome.value), outcome.warnings, outcome.seed, outcome.session
@@ -156,7 +159,9 @@ def without_addresses(text: str) -> str:
     return re.sub(r"(?<=: )0x[0-9a-f]+(?=>)", "0x", text)
 
 
-def _encode(outcome: Outcome, prefix: Path) -> dict[str, Any]:
+def _encode(outcome: Outcome | Touched, prefix: Path) -> dict[str, Any]:
+    if isinstance(outcome, Touched):
+        return {"touched": asdict(outcome)}
     if isinstance(outcome, RError):
         message, call, *traceback = map(
             without_addresses, [outcome.message, outcome.call, *outcome.traceback]
@@ -168,7 +173,7 @@ def _encode(outcome: Outcome, prefix: Path) -> dict[str, Any]:
         "seed": outcome.seed,
         "session": asdict(outcome.session),
         "warnings": outcome.warnings,
-        "value": wire.write(outcome.value, prefix),
+        "value": node_files.write(outcome.value, prefix),
     }
 
 

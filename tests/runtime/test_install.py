@@ -212,6 +212,13 @@ def test_add_keeps_locked_versions_and_a_repair_keeps_additions(channel):
     assert installed("lib/extra") == "1.0"
 
 
+def test_a_mirrors_stored_credentials_serve_solving_too(channel, tmp_path, monkeypatch):
+    channel.token = "let-me-in"
+    (tmp_path / "auth.json").write_text(json.dumps({"127.0.0.1": {"BearerToken": channel.token}}))
+    monkeypatch.setenv("RATTLER_AUTH_FILE", str(tmp_path / "auth.json"))
+    assert "r-base" in [package.name for package in conda.solve(["r-base"])]
+
+
 def test_add_says_why_it_cannot():
     with pytest.raises(RPackageError, match="(?s)r-extra.*r-base >=2.*r-base 1.0 is locked"):
         install.add(["r-extra>=2"])

@@ -3,6 +3,7 @@
 import itertools
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -64,13 +65,13 @@ def test_any_n_jobs_gives_rs_bits(n_jobs, expected):
 
 
 def test_data_goes_to_each_worker_once(monkeypatch):
-    sent, write = [], wire.write
+    sent, pack = [], wire.Parcel.pack
 
-    def counting(node, prefix):
-        sent.extend([prefix.parent] if node and prefix.name.endswith("shared") else [])
-        return write(node, prefix)
+    def counting(parcel, values):
+        sent.extend([os.path.split(parcel._prefix)[0]] if values["shared"] else [])
+        return pack(parcel, values)
 
-    monkeypatch.setattr(wire, "write", counting)
+    monkeypatch.setattr(wire.Parcel, "pack", counting)
     draw(Jobs(2), ballast=2.0)
     assert 1 <= len(sent) == len(set(sent)) <= 2
 

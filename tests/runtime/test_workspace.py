@@ -170,3 +170,16 @@ def test_reading_a_plot_object_draws_nothing(r):
     assert r["p"].r_class == ("trellis",)
     r.run("unlink(dir(tempdir(), full.names = TRUE), recursive = TRUE); plot(1)")
     assert len(r.plots) == n_plots + 1
+
+
+def test_a_script_may_be_in_another_encoding(tmp_path):
+    script = tmp_path / "analysis.R"
+    with rb.Workspace() as r:
+        script.write_bytes("# Données\nx <- 2 # café\n".encode("cp1252"))
+        r.source(script)
+        assert r["x"] == 2
+        script.write_bytes("x <- 'café'\n".encode("cp1252"))
+        with pytest.raises(ValueError, match="not UTF-8.*encoding="):
+            r.source(script)
+        r.source(script, encoding="cp1252")
+        assert r["x"] == "café"

@@ -18,6 +18,7 @@ class Channel:
     def __init__(self, folder):
         self.folder = folder
         self.requests = []
+        self.token = None
         self.gate = threading.Event()
         self.gate.set()
         self.held = threading.Event()
@@ -31,10 +32,12 @@ class Channel:
 
             def do_GET(self):
                 channel.requests.append(self.path)
+                if channel.token and self.headers["Authorization"] != f"Bearer {channel.token}":
+                    return self.send_error(401)
                 if "r-base" in self.path and not channel.gate.is_set():
                     channel.held.set()
                     channel.gate.wait(60)
-                super().do_GET()
+                return super().do_GET()
 
             def log_message(self, *args):
                 pass

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from rbridge.convert import RCode, as_frame
 from rbridge.convert.aliases import text_restorer
-from rbridge.convert.columns import NAIVE_ZONE, convert_column, level_label
+from rbridge.convert.columns import NAIVE_ZONE, level_label
 from rbridge.convert.formula import backtick, rename_variables
 from rbridge.convert.nodes import CodedText, RList, Vector, attribute, strings
+from rbridge.convert.returning import in_unit, returned_column
 from rbridge.convert.to_r import frame_node
 from rbridge.results import PerRow, Record
 
@@ -99,6 +100,8 @@ class Column(Record):
     # They can be identifiers, as in a random effect or a cluster.
     levels: PerRow[tuple[str, ...]] = ()
     stays_text: bool = False
+    # A duration that came from R is in its unit there.
+    unit: str = "secs"
 
 
 class ModelColumns(Record):
@@ -156,8 +159,10 @@ def _code_like(column: Column, frame: pd.DataFrame, allow_new: bool) -> Vector:
     series = pick_column(frame, column.name)
     if column.kind in _FACTOR_CLASSES:
         return _code_levels(column, series, allow_new)
-    values = convert_column(series, f"Column {column.name!r}")
+    values = returned_column(series, f"Column {column.name!r}")
     kind = kind_of(values)
+    if kind == column.kind == "duration":
+        return in_unit(values, column.unit)
     if column.kind in ("any", "optional", kind):
         return values
     only_missing = values.values.null_count == len(series)

@@ -25,6 +25,7 @@ from rbridge.convert.formula import (
     without_comments,
 )
 from rbridge.convert.nodes import CodedText, RList, Vector, attribute
+from rbridge.convert.returning import returned_column
 from rbridge.convert.to_r import as_pandas, column_names, frame_node
 from rbridge.runtime.calls import run
 from rbridge.wrappers._shared.columns import (
@@ -78,6 +79,7 @@ class ModelFrame:
                 alias=alias_for(name, labels),
                 kind="unused" if name in unused else kind_of(converted[name]),
                 levels=levels[name],
+                unit=next(iter(attribute(converted[name], "units")), "secs"),
                 stays_text=isinstance(converted[name], CodedText),
             )
             for name in names
@@ -182,7 +184,7 @@ class ModelFrame:
 
 def model_column(series: pd.Series, name: str, uses: Sequence[Use] = ()) -> Vector:
     """Like any column, but text becomes a factor unless one of its `uses` is in an expression."""
-    values = convert_column(series, f"Column {name!r}")
+    values = returned_column(series, f"Column {name!r}")
     return model_text(values.values, name, uses) if values.r_type == "character" else values
 
 
