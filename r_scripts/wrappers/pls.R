@@ -2,10 +2,35 @@
 
 pls_plsr <- function(arguments) {
   check_response(arguments$formula, arguments$data)
+  written <- arguments$formula
+  packed <- if (length(arguments$data) > 1000L) pack_columns(written, arguments$data)
+  if (is.null(packed) && length(arguments$data) > most_formula_variables()) {
+    refuse("So many columns fit only as plain numeric terms, as in 'y ~ .'. Code them as numbers.")
+  }
+  arguments$formula <- packed$formula %||% written
+  arguments$data <- with_blocks(arguments$data, packed$blocks)
+  seed <- globalenv()$.Random.seed
+  fit <- pls_fit(arguments)
+  # R's default is as many components as rows, but wide data fit the outcome exactly long before.
+  sound <- pls_sound_components(fit)
+  if (is.null(arguments[["ncomp"]]) && sound %in% seq_len(fit$ncomp - 1L)) {
+    if (pls_unexplained(fit)[sound] < 1e-6) {
+      assign(".Random.seed", seed, globalenv())
+      fit <- pls_fit(c(arguments, ncomp = sound))
+    }
+  }
+  if (length(attr(fit$terms, "offset"))) {
+    refuse("plsr ignores offset(). Subtract the offset from the outcome.")
+  }
+  fit$blocks <- packed$blocks
+  pls_describe(fit, written)
+}
+
+pls_fit <- function(arguments) {
   formula <- eval(arguments$formula, asNamespace("stats"))
   folds <- c("segments", "segment.type", "length.seg", "jackknife", "trace")
   dots <- list(pls::mvr, folds, pls::widekernelpls.fit, pls::oscorespls.fit)
-  fit <- withCallingHandlers(
+  withCallingHandlers(
     fit_model(quote(pls::plsr), arguments, dots = dots),
     warning = function(problem) {
       if (grepl("zero standard deviation", conditionMessage(problem), fixed = TRUE)) {
@@ -22,7 +47,19 @@ pls_plsr <- function(arguments) {
       }
     }
   )
-  pls_describe(fit)
+}
+
+# The predictors' names, without the name of the matrix that a wide model holds them in.
+pls_terms <- function(terms, blocks) {
+  for (name in names(blocks)) {
+    own <- startsWith(terms, name)
+    terms[own] <- if (length(blocks[[name]]) > 1L) {
+      substring(terms[own], nchar(name) + 1L)
+    } else {
+      blocks[[name]]
+    }
+  }
+  distinct_terms(terms)
 }
 
 pls_design <- function(formula, data) {
@@ -50,7 +87,26 @@ pls_usable_components <- function(fit) {
   as.integer(sum(cumprod(is_real)))
 }
 
-pls_describe <- function(fit) {
+# The share of the outcomes' variation that is left after each component.
+pls_unexplained <- function(fit) {
+  outcome <- fit$fitted.values[, , 1L] + fit$residuals[, , 1L]
+  apply(fit$residuals^2, 3L, sum) / sum(scale(outcome, scale = FALSE)^2)
+}
+
+# Each real component lowers the residuals. Later ones can move the coefficients anywhere.
+pls_sound_components <- function(fit) {
+  usable <- pls_usable_components(fit)
+  left <- pls_unexplained(fit)[seq_len(usable)]
+  best <- which(left <= min(left, Inf) + 1e-22)[1L]
+  if (is.na(best)) {
+    return(usable)
+  }
+  slopes <- fit$coefficients[, , best]
+  drift <- max(abs(fit$coefficients[, , usable] - slopes))
+  if (usable == fit$ncomp && drift <= 1e-4 * max(abs(slopes))) usable else unname(best)
+}
+
+pls_describe <- function(fit, formula = fit$call$formula) {
   if (is.null(fit$model)) {
     refuse("The model must keep its model frame, so do not fit it with model = FALSE.")
   }
@@ -58,11 +114,11 @@ pls_describe <- function(fit) {
   if (length(endless)) {
     refuse(quoted(names(endless)[1L]), " holds infinite values. Replace them, with NaN if unknown.")
   }
-  usable <- pls_usable_components(fit)
+  usable <- pls_sound_components(fit)
   if (usable < fit$ncomp) {
     refuse(
       "These data hold only ", usable, " components, not ", fit$ncomp, ": the predictors are ",
-      "collinear, or the outcome is constant. Lower ncomp."
+      "collinear, or the outcome is constant or fitted exactly. Lower ncomp."
     )
   }
   if (anyNA(fit$validation$pred)) {
@@ -70,17 +126,18 @@ pls_describe <- function(fit) {
   }
   plain <- function(values) as.data.frame(unclass(values)[, , drop = FALSE], optional = TRUE)
   per_row <- function(values) do.call(row_table, c(list(fit$na.action), as.list(plain(values))))
-  responses <- dimnames(fit$coefficients)[[2L]]
+  by_term <- function(values) plain(`rownames<-`(values, pls_terms(rownames(values), fit$blocks)))
+  responses <- pls_responses(fit)
   last <- function(values) matrix(values[, , fit$ncomp], ncol = length(responses))
   c(model_entries(fit), list(
-    formula = formula_text(if (is.call(fit$call$formula)) fit$call$formula else fit$terms),
+    formula = formula_text(if (is.call(formula)) formula else fit$terms),
     responses = as.list(responses),
     coefficients = pls_coefficients(fit, fit$ncomp),
     components = data.frame(x_explained = unname(pls::explvar(fit))),
     validation = pls_validation(fit, responses),
-    loadings = plain(fit$loadings),
-    y_loadings = plain(fit$Yloadings),
-    loading_weights = plain(fit$loading.weights %||% fit$projection),
+    loadings = by_term(fit$loadings),
+    y_loadings = plain(`rownames<-`(fit$Yloadings, responses)),
+    loading_weights = by_term(fit$loading.weights %||% fit$projection),
     scores = per_row(fit$scores),
     fitted = per_row(`colnames<-`(last(fit$fitted.values), responses)),
     residuals = per_row(`colnames<-`(last(fit$residuals), responses)),
@@ -90,10 +147,16 @@ pls_describe <- function(fit) {
   ))
 }
 
+# cbind(a, log(b)) names only its first column. pls calls unnamed outcomes Y1, Y2 and so on.
+pls_responses <- function(model) {
+  names <- dimnames(model$coefficients)[[2L]]
+  distinct_terms(ifelse(nzchar(names), names, paste0("Y", seq_along(names))))
+}
+
 pls_coefficients <- function(model, ncomp) {
   slopes <- stats::coef(model, ncomp = ncomp, intercept = TRUE)
-  terms <- dimnames(slopes)[[1L]]
-  responses <- dimnames(slopes)[[2L]]
+  terms <- pls_terms(dimnames(slopes)[[1L]], model$blocks)
+  responses <- pls_responses(model)
   labels <- if (length(responses) > 1L) paste0(rep(responses, each = length(terms)), ":", terms)
   estimate <- stats::setNames(as.vector(slopes), labels %||% terms)
   if (is.null(model$validation$coefficients)) {
@@ -121,10 +184,16 @@ pls_validation <- function(fit, responses) {
 
 # predict.mvr forgets the levels of a term such as factor(x), and would code new rows by their own.
 pls_new_design <- function(model, newdata) {
+  newdata <- with_blocks(newdata, model$blocks)
   terms <- stats::delete.response(model$terms)
   levels <- stats::.getXlevels(model$terms, model$model)
   check_levels(newdata, stats::.getXlevels(terms, droplevels(model$model)), environment(terms))
-  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = levels)
+  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass)
+  # model.frame's own way to set levels drops contrasts, such as those of C(g, sum).
+  for (term in names(levels)) {
+    fitted <- as.factor(model$model[[term]])
+    frame[[term]] <- fitted[match(as.character(frame[[term]]), as.character(fitted))]
+  }
   x <- stats::model.matrix(terms, frame)
   x[, colnames(x) != "(Intercept)", drop = FALSE]
 }

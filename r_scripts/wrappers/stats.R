@@ -2,12 +2,29 @@
 
 stats_lm <- function(arguments) {
   check_response(arguments$formula, arguments$data)
+  stats_check_width(arguments$formula, arguments$data)
   stats_describe(fit_model(quote(stats::lm), arguments, dots = list(stats::lm.fit)))
 }
 
 stats_glm <- function(arguments) {
   check_response(arguments$formula, arguments$data, as_family(arguments$family))
+  stats_check_width(arguments$formula, arguments$data)
   stats_describe(fit_model(quote(stats::glm), arguments, dots = list(stats::glm.control)))
+}
+
+# R would take gigabytes to expand such a dot, and then overflow its stack or find no residuals.
+stats_check_width <- function(formula, data) {
+  if (!"." %in% all.vars(formula[[3L]])) {
+    return()
+  }
+  n_columns <- length(setdiff(names(data), all.vars(formula[[2L]])))
+  n_terms <- count_terms(formula[[3L]], n_columns)
+  if (n_columns > most_formula_variables() || n_terms > max(nrow(data), 5000)) {
+    refuse(
+      "The dot stands for ", n_columns, " columns, which gives too many terms for ", nrow(data),
+      " rows or for an R formula. Choose fewer, or use rb.pls.plsr or rb.glmnet.glmnet."
+    )
+  }
 }
 
 stats_describe <- function(fit) {
@@ -46,13 +63,24 @@ stats_of_glm <- function(fit, overview) {
   )
 }
 
-stats_predict <- function(model, newdata, type = "response") {
+stats_check_new_rows <- function(model, newdata) {
   check_levels(newdata, model$xlevels)
+  # R would recycle the fitted rows' offsets.
+  offset <- model$call$offset
+  if (!is.null(offset) && !any(all.vars(offset) %in% names(newdata))) {
+    if (length(unique(model$model[["(offset)"]])) > 1L) {
+      refuse("The model's offset is no column, so new rows have none. Fit with offset='column'.")
+    }
+  }
+}
+
+stats_predict <- function(model, newdata, type = "response") {
+  stats_check_new_rows(model, newdata)
   data.frame(prediction = unname(stats::predict(model, newdata, type = type)))
 }
 
 stats_lm_interval <- function(model, newdata, interval, level) {
-  check_levels(newdata, model$xlevels)
+  stats_check_new_rows(model, newdata)
   predicted <- stats::predict(model, newdata, se.fit = TRUE, interval = interval, level = level)
   row_table(NULL,
     estimate = predicted$fit[, "fit"], std_error = predicted$se.fit,
@@ -61,26 +89,24 @@ stats_lm_interval <- function(model, newdata, interval, level) {
 }
 
 stats_glm_interval <- function(model, newdata, type, level) {
-  check_levels(newdata, model$xlevels)
+  stats_check_new_rows(model, newdata)
   link <- stats::predict(model, newdata, se.fit = TRUE)
   df <- if ("z value" %in% colnames(summary(model)$coefficients)) Inf else model$df.residual
   interval_table(link$fit, link$se.fit, level, df, if (type == "response") model$family)
 }
 
 stats_profile_intervals <- function(model, level) {
-  limits <- matrix(stats::confint(model, level = level), ncol = 2L)
+  # R's profiles find each coefficient by its name.
   terms <- distinct_terms(names(stats::coef(model)))
+  model$x <- `colnames<-`(stats::model.matrix(model), terms)
+  names(model$coefficients) <- terms
+  limits <- matrix(stats::confint(model, level = level), ncol = 2L)
   data.frame(conf_low = limits[, 1L], conf_high = limits[, 2L], row.names = terms)
 }
 
 stats_anova <- function(models, test) {
   names(models) <- paste0("model", seq_along(models))
-  # R would leave the odd model out, and print the other's own table.
-  outcomes <- unique(lapply(models, function(model) stats::formula(model)[[2L]]))
-  if (length(outcomes) > 1L) {
-    outcomes <- vapply(outcomes, deparse1, "")
-    refuse("anova compares models of one outcome, not ", quoted(outcomes), ".")
-  }
+  for (other in models[-1L]) anova_check_comparable(models[[1L]], other)
   packages <- unlist(lapply(models, function(model) attr(model, "rbridge_recipe")$libraries))
   models <- lapply(models, `attr<-`, "rbridge_recipe", NULL)
   arguments <- c(lapply(names(models), as.name), test = test)
@@ -89,6 +115,10 @@ stats_anova <- function(models, test) {
   )
   if (!is.data.frame(table)) {
     refuse("R's anova gives no table for this model alone. Give it two nested models.")
+  }
+  # Some of R's methods have one test, and give it whatever is asked for.
+  if (!is.null(test) && !any(grepl(sub("Chisq|LRT", "Chi", test), names(table)))) {
+    refuse("R's anova has no test=", quoted(test), " for these models. Leave test out.")
   }
   vocabulary <- c(
     "Df" = "df", "Sum Sq" = "sum_sq", "Sum of Sq" = "sum_sq", "Mean Sq" = "mean_sq",

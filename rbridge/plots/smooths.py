@@ -51,8 +51,9 @@ def plot_smooths(
             _draw_surface(ax, table, rugs.get(label))
         if label in rugs and (groups or len(numbers) == 1):
             draw_rug(ax, rugs[label][:, 0])
-        held = numbers[1:] if groups else numbers[2:]
-        title += "".join(f"\nat {name} = {grid[name].iloc[0]:.3g}" for name in held)
+        for name in numbers[1:] if groups else numbers[2:]:
+            value = grid[name].iloc[0]
+            title += f"\nat the median {name}" if np.isnan(value) else f"\nat {name} = {value:.3g}"
         ax.set_title(literal(title), fontsize="medium")
     return drawn
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import rbridge as rb
 from rbridge.pls import plsr
-from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
+from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, r_values, reference
 
 CASES = {
     "default": ("mpg ~ .", "mtcars", {}),
@@ -106,6 +106,7 @@ def test_from_r(fits):
         ("mpg ~ wt + disp + I(wt + disp)", {}, "only 2 components, not 3"),
         ("mpg ~ wt + one", {"scale": True}, "'one' is constant"),
         ("one ~ wt + hp", {}, "outcome is constant"),
+        ("mpg ~ wt + offset(hp)", {}, "ignores offset"),
         ("kind ~ wt", {}, "text or categorical"),
         ("mpg ~ wt + endless", {}, "'endless' holds inf"),
         ("mpg ~ wt", {"segments": 4}, "need validation='CV'"),
@@ -134,3 +135,59 @@ def test_a_category_that_no_row_had_is_unseen():
     fit = plsr("Sepal.Length ~ .", iris.head(100), ncomp=2)
     with pytest.raises(ValueError, match="'virginica', which the model never saw"):
         fit.predict(iris)
+
+
+def test_thousands_of_columns_fit_and_predict():
+    waves = np.sin(np.arange(1.0, 20 * 17_000 + 1) ** 1.5).reshape(17_000, 20).T.round(3)
+    data = pd.DataFrame(waves).add_prefix("x").assign(y=np.arange(20.0) % 7)
+    fit = plsr("y ~ .", data)
+    assert fit.formula == "y ~ ." and list(fit.loadings.index) == list(data.columns[:-1])
+    # With more columns than rows, PLS ends at the exact fit of least norm.
+    centred = waves - waves.mean(axis=0)
+    shortest = np.linalg.lstsq(centred, data["y"] - data["y"].mean(), rcond=1e-10)[0]
+    assert_allclose(fit.coefficients["estimate"].iloc[1:], shortest, atol=1e-10)
+    assert_allclose(fit.predict(data.iloc[::-3]), data["y"].iloc[::-3], atol=1e-8)
+
+
+def test_a_wide_formula_keeps_its_terms_and_their_order(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(1).integers(0, 99, (12, 1100))).add_prefix("x")
+    data["x2"] = list("abc") * 4
+    data.to_csv(tmp_path / "wide.csv", index=False)
+    formula = "x9 ~ . - x4 + log(x6 + 1) + x7:x8"
+    expected = r_values(
+        f"d <- read.csv('{tmp_path / 'wide.csv'}'); fit <- pls::plsr({formula}, 3, data = d)",
+        {"slopes": "coef(fit)[, 1, 1]", "new": "unname(predict(fit, d, 3)[, 1, 1])"},
+    )
+    fit = plsr(formula, data, ncomp=3)
+    assert list(fit.coefficients.index[1:]) == list(expected["slopes"].index)
+    assert_same_bits(fit.coefficients["estimate"].iloc[1:], expected["slopes"])
+    assert_same_bits(fit.predict(data), expected["new"])
+    with pytest.raises(ValueError, match="fitted exactly"):
+        plsr(formula, data, ncomp=11, method="simpls")
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "C(g, sum) + wt",
+        "g + I(wt * (g < 'b')) + I(c(c=1, a=5, b=2)[g] * hp)",
+        "cbind(wt, wt^2, wt^3) + hp",
+        "cbind(log(hp), wt^2, wt^3)",
+        "ave(wt, g, FUN=median) + hp",
+    ],
+)
+def test_terms_mean_what_they_do_in_lm(terms):
+    # With all its components, PLS is least squares.
+    cars = load("mtcars").assign(g=np.resize(list("bca"), 32))
+    fit, line = plsr(f"mpg ~ {terms}", cars), rb.stats.lm(f"mpg ~ {terms}", cars)
+    assert_allclose(fit.coefficients["estimate"], line.coefficients["estimate"], rtol=1e-5)
+    assert fit.loadings.index.equals(fit.coefficients.index[1:])
+    assert_allclose(fit.predict(cars.tail(2)), line.predict(cars.tail(2)), rtol=1e-6)
+
+
+def test_unnamed_outcomes_can_be_chosen():
+    cars = load("mtcars")
+    fit = plsr("cbind(mpg, log(hp), log(disp)) ~ wt + qsec", cars)
+    assert fit.responses == ("mpg", "Y2", "Y3")
+    line = rb.stats.lm("log(disp) ~ wt + qsec", cars)
+    assert_allclose(fit.predict(cars, response="Y3"), line.fitted_values)

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import rbridge as rb
 from rbridge.stats import glm, lm
-from tests.support import assert_same_bits, dataset, reference
+from tests.support import assert_same_bits, dataset, r_values, reference
 
 
 def load(name):
@@ -114,3 +115,124 @@ def test_an_array_offset_is_never_recycled_over_new_rows(r):
 def test_wrong_input_names_its_cause(formula, settings, words):
     with pytest.raises(ValueError, match=words):
         glm(formula, load("iris"), **settings)
+
+
+@pytest.mark.parametrize(
+    ("formula", "offset"),
+    [
+        ("mpg ~ wt > 3", "drat"),
+        ("mpg ~ wt + offset(drat)", "drat"),
+        ("mpg ~ .^2", "array"),
+        ("mpg ~ . * hp", "array"),
+    ],
+)
+def test_an_offset_leaves_the_terms_alone(formula, offset):
+    cars = load("mtcars")
+    offset = cars["drat"] if offset == "array" else offset
+    fit = lm(formula, cars[["mpg", "wt", "hp", "drat"]], offset=offset)
+    code = f"coef(lm({formula}, mtcars[c('mpg', 'wt', 'hp', 'drat')], offset = drat))"
+    expected = r_values("", {"fit": code})["fit"]
+    assert list(fit.coefficients.index) == list(expected.index)
+    assert_same_bits(fit.coefficients["estimate"], expected)
+
+
+def test_an_offset_in_r_args_is_not_recycled_either():
+    cars = load("mtcars")
+    fit = lm("mpg ~ wt", cars, r_args={"offset": cars["drat"].to_numpy()})
+    with pytest.raises(ValueError, match="offset is no column"):
+        fit.predict(cars.iloc[::-1])
+
+
+def test_profiles_of_terms_that_are_named_alike():
+    cars = load("mtcars")
+    alike = glm("carb ~ cbind(log(hp), wt^2, qsec / 9)", cars, family="poisson")
+    code = "confint(glm(carb ~ log(hp) + I(wt^2) + I(qsec / 9), poisson, mtcars))"
+    assert_same_bits(alike.profile_intervals(), r_values("", {"limits": code})["limits"])
+    assert alike.profile_intervals().index.equals(alike.coefficients.index)
+
+
+def test_a_dot_of_too_many_terms_is_refused():
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(20, 150))).add_prefix("x")
+    with pytest.raises(ValueError, match=r"149 columns.*rb.pls.plsr"):
+        lm("x0 ~ .^2", wide)
+
+
+def unlike_fits(kind):
+    cars = load("mtcars")
+    small = glm("carb ~ wt", cars, family="poisson")
+    if kind == "dropped rows":
+        gaps = cars.assign(a=cars["hp"].mask(np.arange(32) == 0))
+        gaps["b"] = cars["qsec"].mask(np.arange(32) == 1)
+        return lm("mpg ~ a", gaps), lm("mpg ~ b", gaps)
+    if kind == "rows with equal outcomes":
+        other = cars.assign(wt=cars["wt"].to_numpy()[::-1])
+        return small, glm("carb ~ wt + hp", other, family="poisson")
+    if kind in ("ties", "strata"):
+        cox, lung = rb.survival.coxph, dataset("survival", "lung")
+        terms, more = ("sex", {"ties": "breslow"}) if kind == "ties" else ("strata(sex)", {})
+        outcome = "Surv(time, status)"
+        return cox(f"{outcome} ~ age", lung), cox(f"{outcome} ~ age + {terms}", lung, **more)
+    return {
+        "outcome": lambda: (small, glm("gear ~ wt + hp", cars, family="poisson")),
+        "rows": lambda: (lm("mpg ~ 1", cars.head(20)), lm("mpg ~ wt", cars.tail(20))),
+        "family": lambda: (small, glm("carb ~ wt + hp", cars, family="quasipoisson")),
+        "link": lambda: (small, glm("carb ~ wt + hp", cars, family="poisson('sqrt')")),
+        "lm first": lambda: (lm("carb ~ 1", cars), small),
+        "lm last": lambda: (glm("carb ~ wt", cars), lm("carb ~ 1", cars)),
+        "gam first": lambda: (rb.mgcv.gam("carb ~ s(wt, k=4)", cars, family="poisson"), small),
+        "weights": lambda: (small, glm("carb ~ wt + hp", cars, family="poisson", weights="gear")),
+    }[kind]()
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    {
+        "outcome": "one outcome",
+        "rows": "same rows",
+        "dropped rows": "same rows",
+        "rows with equal outcomes": "same rows",
+        "family": "one family",
+        "link": "one family and link",
+        "lm first": "one family",
+        "lm last": "same function",
+        "gam first": "same function",
+        "weights": "same weights",
+        "ties": "method for ties",
+        "strata": "set of strata",
+    }.items(),
+)
+def test_anova_refuses_fits_that_cannot_be_compared(kind, words):
+    fits = unlike_fits(kind)
+    with pytest.raises(ValueError, match=words):
+        rb.stats.anova(*fits)
+
+
+def test_anova_takes_what_r_compares_rightly():
+    cars, quine = load("mtcars"), dataset("MASS", "quine")
+    pairs = {
+        "lm(mpg ~ wt, mtcars), lm(mpg ~ wt + hp, mtcars[32:1, ])": (
+            lm("mpg ~ wt", cars),
+            lm("mpg ~ wt + hp", cars.iloc[::-1]),
+        ),
+        "lm(mpg ~ wt, mtcars), mgcv::gam(mpg ~ s(wt), data = mtcars)": (
+            lm("mpg ~ wt", cars),
+            rb.mgcv.gam("mpg ~ s(wt)", cars),
+        ),
+        "gam(Days ~ Sex, nb, MASS::quine), gam(Days ~ Sex + Age, nb, MASS::quine)": tuple(
+            rb.mgcv.gam(f"Days ~ {terms}", quine, family="nb") for terms in ("Sex", "Sex + Age")
+        ),
+    }
+    calls = {code: f"unname(as.matrix(anova({code}, test = 'Chisq')))" for code in pairs}
+    for code, expected in r_values("library(mgcv)", calls).items():
+        assert_same_bits(rb.stats.anova(*pairs[code], test="Chisq").table, expected)
+
+
+def test_anova_refuses_a_test_that_r_would_ignore():
+    with pytest.raises(ValueError, match="no test='Chisq'"):
+        rb.stats.anova(fit_case("plain"), test="Chisq")
+
+
+def test_an_adopted_model_takes_no_function_for_a_column():
+    cars = load("mtcars")
+    fit = rb.stats.from_r(rb.call("stats::lm", rb.RCode("mpg ~ ave(wt, cyl, FUN=median)"), cars))
+    assert fit.predict(cars).to_numpy() == pytest.approx(fit.fitted_values.to_numpy())

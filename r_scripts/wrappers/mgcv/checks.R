@@ -1,23 +1,44 @@
 # Input that mgcv would misread, or refuse without naming the column.
 
-# Returns the specifications of the smooths.
-mgcv_check_model <- function(arguments, family, env) {
-  formulas <- c(arguments$formula)
-  data <- arguments$data
-  check_response(formulas[[1L]], data, family, env)
-  smooths <- unlist(recursive = FALSE, lapply(formulas, function(formula) {
+mgcv_smooth_specs <- function(formula, env) {
+  unlist(recursive = FALSE, lapply(c(formula), function(formula) {
     if (!is.call(formula) || formula[[1L]] != "~") {
       refuse("Each further formula needs a tilde, as in '~ s(x)'.")
     }
     mgcv::interpret.gam(eval(call("~", quote(y), formula[[length(formula)]]), env))$smooth.spec
   }))
-  for (smooth in smooths) mgcv_check_smooth(smooth, data, env)
+}
+
+mgcv_check_model <- function(arguments, smooths, env) {
+  for (smooth in smooths) mgcv_check_smooth(smooth, arguments$data, env)
   variables <- unlist(lapply(smooths, `[[`, "term"))
   # mgcv ignores them without a word.
   for (name in setdiff(names(arguments[["knots"]]), variables)) {
     refuse("knots names ", quoted(name), ", which is in no smooth of the formula.")
   }
-  smooths
+}
+
+# mgcv fits the model without these, at most with a warning.
+mgcv_check_used <- function(arguments, fit) {
+  model <- mgcv_smooth_part(fit)
+  terms <- attr(model$pterms, "term.labels")
+  for (name in setdiff(names(arguments[["paraPen"]]), terms)) {
+    refuse("para_pen names ", quoted(name), ", but the parametric terms are ", quoted(terms), ".")
+  }
+  if (identical(arguments[["method"]], "REML") && model$method == "PQL") {
+    refuse(
+      "gamm cannot use REML with weights, an offset or a family other than the Gaussian. Leave ",
+      "method out, or use gam with s(group, bs='re')."
+    )
+  }
+  has_rho <- isTRUE(arguments[["rho"]] != 0)
+  if (!has_rho && !is.null(arguments[["AR.start"]])) {
+    refuse("ar_start needs rho, the correlation of neighbouring errors.")
+  }
+  is_linear <- model$family$family == "gaussian" && model$family$link == "identity"
+  if (has_rho && (model$method == "NCV" || (!is_linear && is.null(model$dinfo)))) {
+    refuse("rho needs a Gaussian model or discrete=True, and a method other than 'NCV'.")
+  }
 }
 
 # mgcv ignores values past the last that it needs, and all of them if there are too few.
@@ -41,7 +62,7 @@ mgcv_check_smooth <- function(smooth, data, env) {
     refuse(
       quoted(term), " in ", smooth$label, " is of class ", class(values[[term]])[1L],
       ", but mgcv takes only numbers and categories there. Write as.numeric(", term,
-      "), or use .astype('category')."
+      "), or give it as a categorical column."
     )
   }
   values <- values[smooth$term]
@@ -54,23 +75,31 @@ mgcv_check_smooth <- function(smooth, data, env) {
     )
   }
   # mgcv would fit numbered groups as one slope, or as a surface, without a word.
-  is_numbered <- basis == "re" && all(smooth$term %in% names(data)) &&
-    any(vapply(values, mgcv_looks_like_groups, NA))
-  if (!any(is_factor) && (is_numbered || basis %in% c("fs", "sz"))) {
+  n_numbered <- vapply(values[smooth$term %in% names(data)], mgcv_count_whole_numbers, 0L)
+  is_numbered <- switch(basis,
+    re = any(n_numbered > 2L),
+    fs = ,
+    sz = smooth$dim > 1L && any(n_numbered > 0L),
+    FALSE
+  )
+  if (is_numbered && !any(is_factor)) {
     refuse(
       smooth$label, " with bs='", basis, "' needs groups, but ", quoted(smooth$term),
       " holds numbers. Use .astype('category') on the column of groups.",
-      if (basis == "re") " For one penalised slope, write I() around the column."
+      if (basis == "re") " For one penalised slope, use a plain term and para_pen."
     )
   }
 }
 
-mgcv_looks_like_groups <- function(x) {
-  is.numeric(x) && is.null(dim(x)) && all(x == round(x), na.rm = TRUE) &&
-    length(unique(x[!is.na(x)])) > 2L
+# How many groups the values could be the numbers of.
+mgcv_count_whole_numbers <- function(x) {
+  if (is.numeric(x) && all(x == round(x), na.rm = TRUE)) length(unique(x[!is.na(x)])) else 0L
 }
 
 mgcv_explain_error <- function(error, smooths, data, env) {
+  if (grepl("weights must be like glm weights", conditionMessage(error))) {
+    refuse("variance needs a Gaussian model without an offset. Subtract it from the outcome.")
+  }
   if (!grepl("fewer unique covariate|insufficient unique values", conditionMessage(error))) {
     return()
   }

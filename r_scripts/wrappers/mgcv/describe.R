@@ -7,7 +7,7 @@ mgcv_describe <- function(fit) {
   model$na.action <- NULL
   overview <- mgcv::summary.gam(model)
   labels <- distinct_terms(names(stats::coef(model)))
-  is_cox <- identical(model$family$family, "Cox PH")
+  settings <- mgcv_settings(fit)
   c(model_entries(fit), list(
     formula = paste(vapply(c(model$formula), formula_text, ""), collapse = ", "),
     family = paste(model$family$family, collapse = ", "),
@@ -23,9 +23,9 @@ mgcv_describe <- function(fit) {
     fitted = mgcv_all_rows(model$fitted.values, omitted),
     residuals = mgcv_all_rows(stats::residuals(model), omitted),
     stats = mgcv_stats(model, overview, omitted),
-    term_variables = lapply(mgcv_terms(model), as.list),
-    offset_variables = as.list(mgcv_offset_variables(model)),
-    outcome_variables = as.list(if (is_cox) all.vars(model$terms[[2L]])),
+    term_variables = lapply(mgcv_terms(model), function(names) as.list(setdiff(names, settings))),
+    offset_variables = as.list(setdiff(mgcv_offset_variables(model), settings)),
+    outcome_variables = as.list(mgcv_outcome_variables(model)),
     effects = mgcv_effects(model)
   ))
 }
@@ -43,7 +43,11 @@ mgcv_all_rows <- function(values, omitted = NULL) {
 
 mgcv_family_parameters <- function(family) {
   estimates <- inherits(family, "extended.family") && is.function(family$getTheta)
-  if (estimates) as.double(family$getTheta(TRUE)) else double()
+  if (!estimates) {
+    return(double())
+  }
+  # gfam has only the scale that it is fitted on.
+  as.double(if (length(formals(family$getTheta))) family$getTheta(TRUE) else family$getTheta())
 }
 
 mgcv_coefficients <- function(model, overview) {
@@ -131,6 +135,16 @@ mgcv_terms <- function(model) {
   smooths <- lapply(model$smooth, function(smooth) variables(c(smooth$term, smooth$by)))
   labels <- c(attr(model$pterms, "term.labels"), mgcv_smooth_labels(model))
   stats::setNames(c(parametric, smooths), labels)
+}
+
+# What the mean depends on besides the predictors: a Cox model's time, or each row's family.
+mgcv_outcome_variables <- function(model) {
+  outcome <- model$terms[[2L]]
+  if (startsWith(model$family$family[1L], "gfam")) {
+    all.vars(if (is.call(outcome) && outcome[[1L]] == "cbind") outcome[[3L]] else outcome)
+  } else if (identical(model$family$family, "Cox PH")) {
+    all.vars(outcome)
+  }
 }
 
 mgcv_offset_variables <- function(model) {

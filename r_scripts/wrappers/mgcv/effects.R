@@ -28,10 +28,12 @@ mgcv_smooth_on_grid <- function(model, smooth, n = NULL, level = 0.95, with_mean
   covariance <- model$Vp[own, own, drop = FALSE]
   if (inherits(smooth, "random.effect")) {
     groups <- lapply(Filter(is.factor, values), levels)
-    # Reversed, since model.matrix changes the first factor fastest.
     axes <- if (length(groups)) rev(groups) else lapply(values, function(x) "slope")
     stopifnot(prod(lengths(axes)) == length(beta))
-    return(mgcv_effect_entries(axes, beta, sqrt(diag(covariance)), level))
+    # The first factor changes fastest among the coefficients, but the last in a discrete bam.
+    at <- seq_along(beta)
+    if (inherits(smooth, "tensor.smooth")) at <- aperm(array(at, lengths(axes)))
+    return(mgcv_effect_entries(axes, beta[at], sqrt(diag(covariance))[at], level))
   }
   axes <- mgcv_axes(values, n)
   grid <- rev(expand.grid(rev(axes), KEEP.OUT.ATTRS = FALSE))

@@ -38,13 +38,23 @@ mgcv_fit <- function(fun, arguments, objects, ...) {
   env <- list2env(objects, parent = asNamespace("mgcv"))
   family <- as_family(arguments[["family"]], env)
   mgcv_attach_needs(arguments$formula, family)
-  smooths <- mgcv_check_model(arguments, family, env)
+  check_response(c(arguments$formula)[[1L]], arguments$data, family, env)
+  smooths <- mgcv_smooth_specs(arguments$formula, env)
+  objects <- c(mgcv_factor_objects(objects, smooths), mgcv_stand_ins(arguments, env))
+  list2env(objects, env)
+  arguments$formula <- mgcv_one_offset(arguments$formula)
+  arguments <- mgcv_with_factors(arguments, env)
+  smooths <- mgcv_smooth_specs(arguments$formula, env)
+  mgcv_check_model(arguments, smooths, env)
   # gamm looks for weights a second time in its own frame, where `weights` has lost the rows with
   # missing values. A column is found first.
   for (name in intersect(c("weights", "AR.start"), names(Filter(is.atomic, arguments)))) {
     column <- utils::tail(make.unique(c(names(arguments$data), names(objects), name)), 1L)
     arguments$data[[column]] <- arguments[[name]]
     arguments[[name]] <- as.name(column)
+  }
+  if (identical(fun, quote(mgcv::bam))) {
+    arguments$formula <- mgcv_with_fixed_levels(arguments, env)
   }
   fit <- withCallingHandlers(
     fit_model(fun, arguments, inputs = objects, ...),
@@ -54,6 +64,7 @@ mgcv_fit <- function(fun, arguments, objects, ...) {
     refuse("r_args cannot set fit = FALSE. Use rb.call('mgcv::gam', ...) for an unfitted model.")
   }
   mgcv_check_sp(arguments[["sp"]], fit)
+  mgcv_check_used(arguments, fit)
   fit
 }
 
@@ -77,13 +88,19 @@ mgcv_adopt <- function(fit) {
   if (is.null(model[["call"]])) {
     reply$call <- sprintf("mgcv::gamm(%s, ...)", reply$formula)
   }
-  outcome <- unlist(reply$outcome_variables)
-  c(reply, list(frame = model$model, variables = c(all.vars(model$pred.formula), outcome)))
+  variables <- c(all.vars(model$pred.formula), unlist(reply$outcome_variables))
+  c(reply, list(frame = model$model, variables = setdiff(variables, mgcv_settings(fit))))
 }
 
 # The object of class gam, ready for mgcv's methods.
 mgcv_smooth_part <- function(fit) {
   model <- if (inherits(fit, "gamm")) fit$gam else fit
   mgcv_attach_needs(model$formula, model$family)
+  # mgcv finds a smooth by its label, which two smooths of one variable share.
+  labels <- mgcv_smooth_labels(model)
+  for (i in seq_along(labels)) model$smooth[[i]]$label <- labels[i]
+  if (!is.null(model[["dinfo"]]) && anyDuplicated(sub("[.][0-9]+$", "", labels))) {
+    names(model$dinfo$ts) <- make.unique(names(model$dinfo$ts))
+  }
   model
 }

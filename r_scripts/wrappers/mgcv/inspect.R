@@ -19,7 +19,7 @@ mgcv_vcov <- function(model, unconditional, freq = FALSE, sandwich = FALSE) {
 # Each penalty over its own coefficients, in the order of the smoothing parameters.
 mgcv_penalties <- function(model) {
   model <- mgcv_smooth_part(model)
-  labels <- names(stats::coef(model))
+  labels <- distinct_terms(names(stats::coef(model)))
   block <- function(penalty, first, size = nrow(penalty)) {
     # gamm keeps one level's block of a factor smooth.
     if (size > nrow(penalty)) {

@@ -7,7 +7,54 @@ mgcv_predict_rows <- function(model, newdata, dropped, ...) {
   if (is.null(newdata)) {
     return(stats::predict(model, exclude = exclude, ...))
   }
-  stats::predict(model, mgcv_new_rows(model, newdata), exclude = exclude, ...)
+  # predict.gam takes every name for a column, also pi, or median in FUN = median.
+  named <- all.vars(model$pred.formula)
+  needed <- intersect(named, c(names(newdata), names(model$var.summary)))
+  if (length(needed) < length(named)) {
+    full <- setdiff(all.vars(attr(model$pred.formula, "full")), setdiff(named, needed))
+    model$pred.formula <- stats::reformulate(c("1", needed))
+    attr(model$pred.formula, "full") <- stats::reformulate(c("1", full))
+  }
+  # gamm adds columns of its own, such as `g`, and predict.gam would recode ours to match them.
+  model$model[setdiff(names(model$model), names(attr(model$terms, "dataClasses")))] <- NULL
+  newdata <- mgcv_new_rows(model, newdata)
+  if (mgcv_misreads_new_rows(model)) {
+    return(mgcv_predict_frame(model, newdata, exclude = exclude, ...))
+  }
+  stats::predict(model, newdata, exclude = exclude, ...)
+}
+
+# In a smooth, and anywhere in a discrete bam, mgcv computes the likes of scale(x) and poly(x, 2)
+# afresh from the new rows. A discrete bam also fails on terms such as log(x).
+mgcv_misreads_new_rows <- function(model) {
+  written <- as.list(attr(model$terms, "variables"))[-(1:2)]
+  if (!is.null(model[["dinfo"]])) {
+    return(!all(vapply(written, is.name, NA)))
+  }
+  in_smooths <- unlist(lapply(model$smooth, function(smooth) c(smooth$term, smooth$by)))
+  fixed <- vapply(as.list(attr(model$terms, "predvars"))[-(1:2)], deparse1, "")
+  any(in_smooths %in% setdiff(vapply(written, deparse1, ""), fixed))
+}
+
+# mgcv takes a model frame as it is, but only one without missing values.
+mgcv_predict_frame <- function(model, newdata, ...) {
+  has_outcome <- any(mgcv_outcome_variables(model) %in% names(newdata))
+  terms <- if (has_outcome) model$terms else stats::delete.response(model$terms)
+  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass)
+  model$model[setdiff(names(model$model), names(frame))] <- NULL
+  for (name in names(Filter(is.character, model$model))) {
+    model$model[[name]] <- factor(model$model[[name]])
+  }
+  complete <- stats::complete.cases(frame)
+  frame <- frame[complete, , drop = FALSE]
+  # It also fails on no rows, and on a matrix term with one distinct row.
+  if (nrow(unique(utils::head(frame, 100L))) < 2L) {
+    frame <- rbind(frame, utils::head(model$model[names(frame)], 100L))
+  }
+  rows <- replace(cumsum(complete), !complete, NA)
+  spread <- function(values) as.matrix(values)[rows, , drop = FALSE]
+  predicted <- stats::predict(model, structure(frame, terms = terms), ...)
+  if (is.list(predicted)) lapply(predicted, spread) else spread(predicted)
 }
 
 mgcv_excluded_labels <- function(model, dropped) {
@@ -24,17 +71,20 @@ mgcv_excluded_labels <- function(model, dropped) {
 
 mgcv_new_rows <- function(model, newdata) {
   needed <- all.vars(model$pred.formula)
-  # Only excluded terms can lack their variables, so any valid value will do. mgcv also takes pi
-  # for a variable, and fails on its length.
+  # Only excluded terms can lack their variables, so any valid value will do.
   for (name in setdiff(needed, names(newdata))) {
-    known <- model$model[[name]] %||% model$var.summary[[name]] %||% get0(name, baseenv())
+    known <- model$model[[name]] %||% model$var.summary[[name]]
     first <- rep(1L, nrow(newdata))
     newdata[[name]] <- if (is.matrix(known)) known[first, , drop = FALSE] else known[first]
   }
+  # gfam reads each row's family from the outcome, whose first column it does not use.
+  if (any(mgcv_outcome_variables(model) %in% names(newdata))) {
+    newdata[setdiff(all.vars(model$terms[[2L]]), names(newdata))] <- 1
+  }
   # predict.gam fails on an unseen level with "replacement has length zero", or takes it as zero.
-  factors <- Filter(is.factor, as.list(model$model)[-1L])
+  factors <- Filter(is_categorical, as.list(model$model)[-1L])
   is_used <- names(factors) %in% needed | grepl("(", names(factors), fixed = TRUE)
-  check_levels(newdata, lapply(factors[is_used], levels))
+  check_levels(newdata, lapply(factors[is_used], function(x) levels(as.factor(x))))
   if (!length(newdata)) {
     newdata$row <- seq_len(nrow(newdata))
   }

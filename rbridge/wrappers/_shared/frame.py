@@ -19,6 +19,7 @@ from rbridge.convert.formula import (
     backtick,
     only_subtracted,
     parameters,
+    rename_variables,
     split_sides,
     uses,
     variables,
@@ -202,13 +203,34 @@ def with_offset(formula: str, data: Any, offset: Any) -> tuple[str, Any]:
     if offset is None or not isinstance(formula, str):
         return formula, data
     formula = without_comments(formula)
+    right = split_sides(formula)[1]
+    left = formula.removesuffix(right)
     if not isinstance(offset, str):
         frame = as_frame(data)
         data = frame.assign(**{OFFSET_COLUMN: row_values(frame, offset, "offset").array})
         offset = OFFSET_COLUMN
-        if "." in variables(split_sides(formula)[1]):
-            formula = f"{formula} - {backtick(offset)}"
-    return f"{formula} + offset({backtick(offset)})", data
+        dots = [use for use in uses(right) if use.name == "."]
+        if any(use.before not in "+" or use.after not in "+-" for use in dots):
+            right = rename_variables(right, {".": f"(. - {backtick(offset)})"})
+        elif dots:
+            right = f"{right} - {backtick(offset)}"
+    # In `y ~ x > 3`, the offset would be added to the 3.
+    if _has_loose_operator(right):
+        right = f"({right})"
+    term = backtick(offset)
+    # R counts a repeated term once.
+    while f"offset({term})".replace(" ", "") in right.replace(" ", ""):
+        term = f"({term})"
+    return f"{left}{right} + offset({term})", data
+
+
+def _has_loose_operator(code: str) -> bool:
+    """Whether an operator that binds less tightly than + stands outside all brackets."""
+    code = re.sub(r"""([`'"%])(?:\\.|(?!\1).)*\1""", "", code)
+    removed = 1
+    while removed:
+        code, removed = re.subn(r"[([{][^][(){}]*[])}]", "", code)
+    return bool(re.search(r"[<>=!&|]", code))
 
 
 def row_values(frame: pd.DataFrame, value: Any, argument: str) -> pd.Series:

@@ -12,6 +12,7 @@ from rbridge.plots.smooths import plot_smooths
 from rbridge.results import LikelihoodStats, PerRow, Summary
 from rbridge.wrappers._shared import Fitted, check_choice, check_level
 from rbridge.wrappers.mgcv.prediction import AdditivePredictor, Terms, choose_terms
+from rbridge.wrappers.mgcv.privacy import without_row_values
 
 Measure = Literal["worst", "observed", "estimate"]
 ResidualType = Literal[
@@ -165,6 +166,18 @@ class AdditiveModel(AdditivePredictor):
             pd.DataFrame(values).iloc[:, 0] for values in (self.fitted_values, self.residuals)
         )
         return plot_residuals(fitted, residuals, axes)
+
+    def _without_rows(self) -> dict[str, Any]:
+        effects = {label: without_row_values(table) for label, table in self.effects.items()}
+        # The coefficients of a smooth of groups are the groups' own effects.
+        owners = self.all_coefficients.index.str.replace(r"(\.\d+)+$", "", regex=True)
+        by_group = self.smooths.index.difference(list(self.effects))
+        hidden = owners.isin(by_group.str.replace(r"\.\d+$", "", regex=True))
+        return {
+            "effects": {label: table for label, table in effects.items() if len(table)},
+            "all_coefficients": self.all_coefficients.mask(hidden),
+            "covariance": self.covariance.mask(hidden[:, None] | hidden),
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats

@@ -1,0 +1,75 @@
+# Whether two fits can be compared. R checks only their numbers of rows, or drops the odd one.
+
+anova_check_comparable <- function(first, other) {
+  # R chooses its method by the first model, and that method misreads fits of other classes.
+  method <- Find(function(name) !is.null(utils::getS3method("anova", name, TRUE)), class(first))
+  if (is.null(method) || isS4(first)) {
+    refuse("R's anova cannot compare models of class ", quoted(class(first)[1L]), ".")
+  }
+  is_survey <- function(model) inherits(model, c("svyglm", "svycoxph"))
+  is_read <- inherits(other, sub("^coxph.*", "coxph", method))
+  if (!is_read || is_survey(first) != is_survey(other)) {
+    refuse(
+      "anova cannot compare a fit of class ", quoted(class(first)[1L]), " with one of class ",
+      quoted(class(other)[1L]), ". Fit both with the same function."
+    )
+  }
+  facts <- lapply(list(first, other), anova_facts)
+  for (name in names(facts[[1L]])) {
+    values <- vapply(facts, `[[`, "", name)
+    if (values[1L] != values[2L]) {
+      refuse("anova compares models of one ", name, ", not ", quoted(values), ". Refit them alike.")
+    }
+  }
+  anova_check_rows(first, other)
+}
+
+anova_facts <- function(model) {
+  is_cox <- inherits(model, "coxph")
+  family <- model[["family"]] %||% stats::gaussian()
+  # Extended families put their estimates in their names, and are compared by likelihood.
+  name <- if (inherits(family, "extended.family")) sub("[(].*", "", family$family) else family$family
+  formula <- c(stats::formula(model))[[1L]]
+  strata <- if (is_cox) grep("^(survival::)?strata[(]", rownames(attr(model$terms, "factors")))
+  strata <- all.vars(as.expression(as.list(attr(model$terms, "variables"))[strata + 1L]))
+  list(
+    outcome = deparse1(formula[[2L]]),
+    "family and link" = paste(c(name, family$link, family[["varfun"]]), collapse = " "),
+    "method for ties" = if (is_cox) model$method else "",
+    "set of strata" = paste(sort(strata), collapse = ", ")
+  )
+}
+
+# Rows are told by their outcomes and the predictors that both fits have, in any order or unit.
+anova_check_rows <- function(first, other) {
+  frames <- lapply(list(first, other), stats::model.frame)
+  numbers <- lapply(frames, function(frame) {
+    names(Filter(function(x) is.numeric(x) && is.null(dim(x)), frame[-1L]))
+  })
+  shared <- grep("(", Reduce(intersect, numbers), fixed = TRUE, invert = TRUE, value = TRUE)
+  is_same <- function(with_weights) {
+    tables <- lapply(frames, function(frame) {
+      weights <- if (with_weights) stats::model.weights(frame) %||% 1 else 1
+      outcome <- frame[[1L]]
+      outcome <- if (is_categorical(outcome)) xtfrm(factor(outcome)) else unclass(outcome)
+      table <- do.call(cbind, c(list(outcome), lapply(frame[shared], rank), list(weights)))
+      unname(table[do.call(order, unname(as.data.frame(table))), , drop = FALSE])
+    })
+    isTRUE(all.equal(tables[[1L]], tables[[2L]], tolerance = 1e-12))
+  }
+  # Two fits of one frame may each have dropped other rows, with the same values.
+  omitted <- lapply(list(first, other), function(model) as.vector(model$na.action))
+  given <- lapply(list(first, other), function(model) fit_inputs(model)$data)
+  both <- Reduce(intersect, lapply(given, names))
+  is_one_frame <- length(both) && identical(given[[1L]][both], given[[2L]][both])
+  if (!is_same(FALSE) || (is_one_frame && !identical(omitted[[1L]], omitted[[2L]]))) {
+    refuse(
+      "anova compares fits to the same rows, but these fits' ", nrow(frames[[1L]]), " and ",
+      nrow(frames[[2L]]), " rows differ. Drop the rows with missing values, and fit both models ",
+      "to that one frame."
+    )
+  }
+  if (!is_same(TRUE)) {
+    refuse("anova compares fits with the same weights. Give both models the same ones.")
+  }
+}
