@@ -4,7 +4,7 @@ anova_check_comparable <- function(first, other) {
   # R chooses its method by the first model, and that method misreads fits of other classes.
   method <- Find(function(name) !is.null(utils::getS3method("anova", name, TRUE)), class(first))
   if (is.null(method) || isS4(first)) {
-    refuse("R's anova cannot compare models of class ", quoted(class(first)[1L]), ".")
+    refuse("R's anova cannot compare fits of class ", quoted(class(first)[1L]), ". Use their AIC.")
   }
   is_survey <- function(model) inherits(model, c("svyglm", "svycoxph"))
   is_read <- inherits(other, sub("^coxph.*", "coxph", method))

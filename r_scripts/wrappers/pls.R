@@ -131,6 +131,7 @@ pls_describe <- function(fit, formula = fit$call$formula) {
   last <- function(values) matrix(values[, , fit$ncomp], ncol = length(responses))
   c(model_entries(fit), list(
     formula = formula_text(if (is.call(formula)) formula else fit$terms),
+    variables = adopted_variables(fit),
     responses = as.list(responses),
     coefficients = pls_coefficients(fit, fit$ncomp),
     components = data.frame(x_explained = unname(pls::explvar(fit))),

@@ -37,6 +37,7 @@ stats_describe <- function(fit) {
   c(model_entries(fit), list(
     formula = formula_text(stats::formula(fit)),
     coefficients = summary_table(stats::coef(fit), overview$coefficients, df),
+    variables = adopted_variables(fit),
     covariance = term_matrix(stats::vcov(fit)),
     rows = row_table(fit$na.action, fitted = stats::fitted(fit), residual = stats::residuals(fit)),
     stats = c(
@@ -45,6 +46,21 @@ stats_describe <- function(fit) {
       if (is_glm) stats_of_glm(fit, overview) else stats_of_lm(overview)
     )
   ), if (is_glm) list(family = fit$family[c("family", "link")]))
+}
+
+# For from_r: the names in a model's terms that new data must have, which FUN = median's is not.
+adopted_variables <- function(fit) {
+  if (!is.null(fit_inputs(fit))) {
+    return(NULL)
+  }
+  env <- environment(fit$terms)
+  data <- if (is.name(fit$call$data)) get0(as.character(fit$call$data), env) else fit$call$data
+  named <- all.vars(stats::delete.response(fit$terms))
+  is_setting <- function(name) {
+    value <- get0(name, env)
+    name %in% c("T", "F") || is.function(value) || (is.list(data) && is.null(value))
+  }
+  setdiff(named, Filter(is_setting, setdiff(named, c(names(fit$model), names(data)))))
 }
 
 stats_of_lm <- function(overview) {
@@ -114,7 +130,10 @@ stats_anova <- function(models, test) {
     dots = c("", "test"), libraries = packages, inputs = models, show = quote(print(fit))
   )
   if (!is.data.frame(table)) {
-    refuse("R's anova gives no table for this model alone. Give it two nested models.")
+    refuse(
+      "R's anova gives no table here. Give it two nested models, or for a survey model use its ",
+      "test_terms method."
+    )
   }
   # Some of R's methods have one test, and give it whatever is asked for.
   if (!is.null(test) && !any(grepl(sub("Chisq|LRT", "Chi", test), names(table)))) {

@@ -145,6 +145,8 @@ def plsr(
     ----------
     formula
         R code: `"y ~ ."`, or `"cbind(y1, y2) ~ a + b"` for several outcomes.
+    ncomp
+        By default as many components as there can be, or as fit the outcome exactly.
     scale
         Divide each predictor by its SD. Coefficients are then per SD, as in R.
     validation, segments, segment_type

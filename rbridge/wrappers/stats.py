@@ -205,7 +205,8 @@ def glm(
 def anova(model: Model, *others: Model, test: Test | None = None) -> Anova:
     """R's `anova`: sequential tests of one model's terms, or tests between nested models.
 
-    It takes any results that R's `anova` takes, such as those of `lm`, `glm` and `coxph`.
+    It takes any results that R's `anova` takes, such as those of `lm`, `glm` and `coxph`. Several
+    must share their outcome, rows, weights, family and link.
 
     Examples
     --------

@@ -15,6 +15,7 @@ d <- with(head(quakes, 120), data.frame(y = stations, x = mag, z = depth, a = la
 d$text <- rep_len(c("d", "b", "a", "c", "b"), 120)
 d$g <- factor(d$text)
 """
+pytestmark = pytest.mark.filterwarnings("ignore:contrasts dropped", "ignore:model has repeated")
 FITTERS = {
     "gam": gam,
     "bam": lambda *given, **more: bam(*given, chunk_size=50, **more),

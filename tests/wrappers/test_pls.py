@@ -162,8 +162,12 @@ def test_a_wide_formula_keeps_its_terms_and_their_order(tmp_path):
     assert list(fit.coefficients.index[1:]) == list(expected["slopes"].index)
     assert_same_bits(fit.coefficients["estimate"].iloc[1:], expected["slopes"])
     assert_same_bits(fit.predict(data), expected["new"])
+
+
+def test_components_past_an_exact_fit_are_refused():
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 1100))).add_prefix("x")
     with pytest.raises(ValueError, match="fitted exactly"):
-        plsr(formula, data, ncomp=11, method="simpls")
+        plsr("x0 ~ .", data, ncomp=59, method="simpls")
 
 
 @pytest.mark.parametrize(

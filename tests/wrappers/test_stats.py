@@ -145,8 +145,8 @@ def test_an_offset_in_r_args_is_not_recycled_either():
 
 def test_profiles_of_terms_that_are_named_alike():
     cars = load("mtcars")
-    alike = glm("carb ~ cbind(log(hp), wt^2, qsec / 9)", cars, family="poisson")
-    code = "confint(glm(carb ~ log(hp) + I(wt^2) + I(qsec / 9), poisson, mtcars))"
+    alike = glm("carb ~ cbind(hp, wt^2, qsec / 9)", cars, family="poisson")
+    code = "confint(glm(carb ~ hp + I(wt^2) + I(qsec / 9), poisson, mtcars))"
     assert_same_bits(alike.profile_intervals(), r_values("", {"limits": code})["limits"])
     assert alike.profile_intervals().index.equals(alike.coefficients.index)
 

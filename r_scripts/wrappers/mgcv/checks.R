@@ -2,9 +2,6 @@
 
 mgcv_smooth_specs <- function(formula, env) {
   unlist(recursive = FALSE, lapply(c(formula), function(formula) {
-    if (!is.call(formula) || formula[[1L]] != "~") {
-      refuse("Each further formula needs a tilde, as in '~ s(x)'.")
-    }
     mgcv::interpret.gam(eval(call("~", quote(y), formula[[length(formula)]]), env))$smooth.spec
   }))
 }

@@ -5,6 +5,9 @@ mgcv_one_offset <- function(formula) {
   if (is.list(formula)) {
     return(lapply(formula, mgcv_one_offset))
   }
+  if (!is.call(formula) || formula[[1L]] != "~") {
+    refuse("Each further formula needs a tilde, as in '~ s(x)'.")
+  }
   terms <- stats::terms(eval(call("~", formula[[length(formula)]])))
   offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
   if (length(offsets) < 2L) {

@@ -47,6 +47,7 @@ def gam(
         How smoothness is chosen. R's default is `"GCV.Cp"`; mgcv's author advises `"REML"`.
     weights, offset
         A column name or an array. Predictions need an offset by name: they read that column.
+        It is added to any `offset()` terms.
     knots
         By column, such as `{"month": [0.5, 12.5]}`.
     select, gamma, scale
@@ -127,7 +128,7 @@ def bam(
         Threads, which can change the last digits; the rows handled at a time.
     rho, ar_start
         The correlation of AR(1) errors in row order; a column name or an array that is true
-        where a new series starts.
+        where a new series starts. Other families than the Gaussian need `discrete`.
 
     Examples
     --------
@@ -190,6 +191,8 @@ def gamm(
     variance
         R code for one of nlme's variance functions, such as `"varIdent(form=~1|Sex)"`. R takes
         it as `weights`, so give only one of the two.
+    method
+        `"REML"` needs a Gaussian model without `weights` or an offset.
     control
         Arguments of `lmeControl`, by their R names.
 
