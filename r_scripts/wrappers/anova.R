@@ -28,7 +28,8 @@ anova_facts <- function(model) {
   is_cox <- inherits(model, "coxph")
   family <- model[["family"]] %||% stats::gaussian()
   # Extended families put their estimates in their names, and are compared by likelihood.
-  name <- if (inherits(family, "extended.family")) sub("[(].*", "", family$family) else family$family
+  name <- family$family
+  if (inherits(family, "extended.family")) name <- sub("[(].*", "", name)
   formula <- c(stats::formula(model))[[1L]]
   strata <- if (is_cox) grep("^(survival::)?strata[(]", rownames(attr(model$terms, "factors")))
   strata <- all.vars(as.expression(as.list(attr(model$terms, "variables"))[strata + 1L]))

@@ -15,7 +15,7 @@ pls_plsr <- function(arguments) {
   sound <- pls_sound_components(fit)
   if (is.null(arguments[["ncomp"]]) && sound %in% seq_len(fit$ncomp - 1L)) {
     if (pls_unexplained(fit)[sound] < 1e-6) {
-      assign(".Random.seed", seed, globalenv())
+      list2env(list(.Random.seed = seed), globalenv())
       fit <- pls_fit(c(arguments, ncomp = sound))
     }
   }

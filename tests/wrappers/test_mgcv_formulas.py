@@ -95,6 +95,7 @@ def test_an_adopted_model_takes_no_function_for_a_column(data, in_r):
     [
         "s(scale(x), k=4) + offset(a)",
         "s(x, k=4) + poly(z, 2) + log(b)",
+        "s(x, by=g, k=3) + relevel(g, 'b') + I(a * (g < 'c'))",
         "s(x, k=4) + toupper(g) + poly(a, 2, raw=T) + offset(a)",
     ],
 )

@@ -170,6 +170,7 @@ def test_components_past_an_exact_fit_are_refused():
         plsr("x0 ~ .", data, ncomp=59, method="simpls")
 
 
+@pytest.mark.filterwarnings("ignore:contrasts dropped")
 @pytest.mark.parametrize(
     "terms",
     [

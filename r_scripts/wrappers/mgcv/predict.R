@@ -77,6 +77,13 @@ mgcv_new_rows <- function(model, newdata) {
     first <- rep(1L, nrow(newdata))
     newdata[[name]] <- if (is.matrix(known)) known[first, , drop = FALSE] else known[first]
   }
+  # Text that the fit made a factor.
+  for (name in intersect(names(newdata), names(Filter(is.factor, model$model)))) {
+    text <- newdata[[name]]
+    if (is.character(text) && !is.matrix(text)) {
+      newdata[[name]] <- factor(text, union(levels(model$model[[name]]), text))
+    }
+  }
   # gfam reads each row's family from the outcome, whose first column it does not use.
   if (any(mgcv_outcome_variables(model) %in% names(newdata))) {
     newdata[setdiff(all.vars(model$terms[[2L]]), names(newdata))] <- 1
