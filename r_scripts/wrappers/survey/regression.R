@@ -2,23 +2,57 @@
 
 survey_glm <- function(arguments, kept, data) {
   check_response(arguments$formula, data, as_family(arguments$family))
-  dots <- list(stats::glm.control, "control", "contrasts")
+  design <- kept$design
+  survey_check_replicates(arguments, design, data)
+  outcome <- formula_response(arguments$formula, data)
+  # R refits cbind(successes, failures) to each replicate as if every row were a single trial.
+  if (inherits(design, "svyrep.design") && NCOL(outcome) == 2L) {
+    kept$inputs$trials <- ifelse(stats::complete.cases(outcome), rowSums(outcome), 1)
+    scaling <- quote(design$repweights <- as.matrix(design$repweights) * trials)
+    kept <- survey_after(kept, c(scaling))
+  }
+  arguments$formula <- survey_hide_settings(arguments$formula, names(data))
+  dots <- list(stats::glm.control, setdiff(names(formals(stats::glm)), c("data", "y")))
   fit <- survey_fit("svyglm", arguments, kept, data, dots, show = quote(print(summary(fit))))
-  survey_describe(fit, kept$design)
+  survey_describe(fit, design)
 }
 
 survey_cox <- function(arguments, kept, data) {
   survival_outcome(arguments$formula, data)
-  dots <- list(survival::coxph.control, "ties", "method")
   design <- kept$design
-  complete <- stats::complete.cases(data)
-  # svycoxph miscounts incomplete rows once some have no weight, so they lose their weight first.
-  if (inherits(design, "survey.design2") && any(survey_weights(design) == 0) && !all(complete)) {
-    kept$design <- design[complete, , drop = FALSE]
-    kept$steps <- c(kept$steps, quote(design <- design[complete.cases(data), , drop = FALSE]))
+  survey_check_replicates(arguments, design, data)
+  complete <- stats::complete.cases(survey_frames(arguments, data)$formula)
+  has_replicates <- inherits(design, "svyrep.design")
+  if (!all(complete) && has_replicates) {
+    # svycoxph does not drop the replicate weights of incomplete rows, so those rows go last.
+    kept$inputs$rows <- order(!complete)
+    kept <- survey_after(kept, c(quote(design <- design[rows, ])))
+    data <- data[kept$inputs$rows, , drop = FALSE]
+  } else if (!all(complete) && any(survey_weights(design) == 0)) {
+    # It miscounts incomplete rows once some have no weight, so they lose their weight first.
+    kept$inputs$complete <- complete
+    kept <- survey_after(kept, c(quote(design <- design[complete, , drop = FALSE])))
   }
+  arguments$formula <- survey_hide_settings(arguments$formula, names(data))
+  dots <- list(survival::coxph.control, c("ties", "method", "weights", "init", "control", "x"))
   fit <- survey_fit("svycoxph", arguments, kept, data, dots, "survival", quote(print(summary(fit))))
-  survey_describe(fit, design, complete & survey_complete(fit, kept$design))
+  survey_describe(fit, design, complete & (has_replicates | survey_complete(fit, kept$design)))
+}
+
+survey_check_replicates <- function(arguments, design, data) {
+  if (!inherits(design, "svyrep.design")) {
+    return()
+  }
+  if (!is.null(arguments[["weights"]])) {
+    refuse(
+      "R ignores a model's own weights in a design with replicates. Multiply them into the ",
+      "design's weights instead."
+    )
+  }
+  # These would hide variables of survey's own, and R's error would not say so.
+  for (name in intersect(c("g", "data"), names(data))) {
+    refuse("With replicates, R fits no model to a column named ", quoted(name), ". Rename it.")
+  }
 }
 
 survey_adopt <- function(model) {
@@ -29,6 +63,15 @@ survey_adopt <- function(model) {
     refuse("Expected a survey design, an svyglm or an svycoxph, not ", quoted(class(model)), ".")
   }
   list(kind = if (inherits(model, "svyglm")) "svyglm" else "svycoxph")
+}
+
+# An author's fit holds the columns that its expressions read only in its design.
+survey_frame_with_columns <- function(fit) {
+  frame <- stats::model.frame(fit)
+  variables <- fit$survey.design$variables
+  read <- setdiff(intersect(all.vars(stats::terms(fit)), names(variables)), names(frame))
+  frame[read] <- variables[match(rownames(frame), rownames(variables)), read, drop = FALSE]
+  frame
 }
 
 # Without `design`, for an author's fit, the counts are those of the rows that it kept.
@@ -48,7 +91,11 @@ survey_describe <- function(fit, design = NULL, complete = survey_complete(fit, 
     )
   }
   described$stats <- c(counts, described$stats)
-  c(model_entries(fit), list(formula = formula_text(stats::formula(fit))), described)
+  if (is.null(design) && inherits(fit, "svyglm")) {
+    described$frame <- survey_frame_with_columns(fit)
+  }
+  formula <- survey_as_written(formula_text(stats::formula(fit)))
+  c(model_entries(fit), list(formula = formula), described)
 }
 
 survey_complete <- function(fit, design) {
@@ -58,7 +105,14 @@ survey_complete <- function(fit, design) {
   !seq_along(weights) %in% offered[fit$na.action]
 }
 
+# R's confint looks coefficients up by name.
+survey_with_terms <- function(fit) {
+  names(fit$coefficients) <- survey_terms(fit$coefficients)
+  fit
+}
+
 survey_describe_glm <- function(fit) {
+  fit <- survey_with_terms(fit)
   estimate <- fit$coefficients
   std_error <- sqrt(diag(as.matrix(stats::vcov(fit))))
   names(std_error) <- known <- names(estimate)[!is.na(estimate)]
@@ -81,6 +135,7 @@ survey_describe_glm <- function(fit) {
 }
 
 survey_describe_cox <- function(fit) {
+  fit <- survey_with_terms(fit)
   estimate <- stats::coef(fit)
   covariance <- matrix(fit$var, length(estimate), dimnames = rep(list(names(estimate)), 2))
   std_error <- sqrt(diag(covariance))
@@ -94,41 +149,53 @@ survey_describe_cox <- function(fit) {
   )
 }
 
-# predict.svyglm drops incomplete rows without a trace, and ignores an offset.
+# predict.svyglm drops incomplete rows without a trace, ignores an offset, and takes the knots and
+# scale of terms such as ns() and poly() from the new rows.
 survey_predict <- function(model, newdata, type, level = 0.95) {
   check_levels(newdata, model$xlevels)
   terms <- stats::delete.response(stats::terms(model))
   frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = model$xlevels)
-  complete <- if (ncol(frame)) stats::complete.cases(frame) else rep(TRUE, nrow(newdata))
-  link <- std_error <- rep(NA_real_, nrow(newdata))
-  if (any(complete)) {
-    predicted <- stats::predict(model, newdata[complete, , drop = FALSE])
-    link[complete] <- as.double(predicted) + (stats::model.offset(frame)[complete] %||% 0)
-    std_error[complete] <- sqrt(attr(predicted, "var"))
+  x <- stats::model.matrix(terms, frame, contrasts.arg = model$contrasts)
+  is_aliased <- is.na(model$coefficients)
+  link <- drop(x %*% replace(model$coefficients, is_aliased, 0))
+  link <- link + (stats::model.offset(frame) %||% 0)
+  link <- link + (eval(model$call[["offset"]], newdata, environment(terms)) %||% 0)
+  if (length(link) != nrow(newdata)) {
+    refuse("The model's offset is no column, so new rows have none. Put it in the formula.")
   }
+  variance <- if (any(is_aliased)) NA_real_ else rowSums((x %*% stats::vcov(model)) * x)
+  std_error <- ifelse(is.na(link), NA_real_, sqrt(variance))
   df <- if (model$df.residual > 0) model$df.residual else NaN
   interval_table(link, std_error, level, df, if (type == "response") model$family)
 }
 
 survey_model_confint <- function(model, level, df = NULL) {
   limits <- matrix(NA_real_, length(model$coefficients), 2L)
-  arguments <- c(list(model, level = level), ddf = df)
+  arguments <- c(list(survey_with_terms(model), level = level), ddf = df)
   limits[!is.na(model$coefficients), ] <- do.call(stats::confint, arguments)
   data.frame(conf_low = limits[, 1L], conf_high = limits[, 2L])
 }
 
 survey_test_terms <- function(model, terms, method = "Wald") {
-  terms <- eval(terms)
+  terms <- eval(survey_hide_settings(terms, all.vars(stats::formula(model))))
   sorted <- function(formula) {
     labels <- attr(stats::terms(formula), "term.labels")
     vapply(strsplit(labels, ":", fixed = TRUE), function(one) paste(sort(one), collapse = ":"), "")
   }
   # regTermTest passes over a term that is not in the model, and tests the rest.
   for (term in setdiff(sorted(terms), sorted(model))) {
-    refuse("The model has no term ", quoted(term), ". It has ", quoted(sorted(model)), ".")
+    known <- survey_as_written(attr(stats::terms(model), "term.labels"))
+    refuse(
+      "The model has no term ", quoted(survey_as_written(term)), ". It has ", quoted(known),
+      ". Give a term that is no plain column as a formula, such as '~log(x)'."
+    )
+  }
+  # svycoxph keeps the incomplete rows in its design, and the smaller model would be fitted to them.
+  if (method == "LRT" && inherits(model, "svycoxph") && !inherits(model, "svrepcoxph")) {
+    model$survey.design <- model$survey.design[survey_complete(model, model$survey.design), ]
   }
   test <- survey_with_options(
-    attr(model, "rbridge_recipe")$lonely_psu, survey::regTermTest(model, terms, method = method)
+    attr(model, "rbridge_recipe"), survey::regTermTest(model, terms, method = method)
   )
   c(
     statistic = as.double(test$Ftest %||% test$chisq), df = test$df, df_denominator = test$ddf,
@@ -137,5 +204,5 @@ survey_test_terms <- function(model, terms, method = "Wald") {
 }
 
 survey_aic <- function(model) {
-  survey_with_options(attr(model, "rbridge_recipe")$lonely_psu, stats::AIC(model)[["AIC"]])
+  survey_with_options(attr(model, "rbridge_recipe"), stats::AIC(model)[["AIC"]])
 }

@@ -11,7 +11,7 @@ from rbridge.convert.formula import rename_variables, variables
 from rbridge.results import Stats
 from rbridge.wrappers._shared import Fitted, Model, ModelFrame, fit_model, r_arguments
 from rbridge.wrappers.survey.design import PACKAGES, Design
-from rbridge.wrappers.survey.sampling import Variables, one_sided
+from rbridge.wrappers.survey.sampling import Variables, code_with_columns, one_sided
 
 Contrasts = Mapping[str, Mapping[str, float] | str]
 
@@ -36,20 +36,22 @@ class SurveyCoefficients(Model):
         "api99": -1}}`, or R code for the delta method, as in `{"ratio": "api00 / api99"}`.
         """
         known = self.coefficients["estimate"].dropna().index
-        if self.covariance.loc[known, known].isna().any(axis=None):
-            raise ValueError(
-                "A contrast needs covariances, which this result lacks. svyby and svyratio give "
-                "them with covmat=True; quantiles have none."
-            )
         sent = [self._contrast(one, known) for one in contrasts.values()]
         table: pd.DataFrame = self._ask("survey_contrast", contrasts=sent, df=df)
         return table.set_axis(list(contrasts))
 
     def _contrast(self, contrast: Mapping[str, float] | str, terms: pd.Index) -> Any:
         named = variables(contrast) if isinstance(contrast, str) else list(contrast)
+        if isinstance(contrast, str) and "pi" not in terms:
+            named = [name for name in named if name != "pi"]
         for name in named:
             if name not in terms:
                 raise ValueError(f"There is no term {name!r}, only {list(terms[:20])}.")
+        if self.covariance.loc[named, named].isna().any(axis=None):
+            raise ValueError(
+                "This contrast needs covariances, which the result lacks. svyby and svyratio give "
+                "them with covmat=True; quantiles have none."
+            )
         if not isinstance(contrast, str):
             return pd.Series(contrast, dtype=float).reindex(terms, fill_value=0).to_numpy()
         # By position, since R knows some terms under an alias.
@@ -75,8 +77,13 @@ def analyse(
     """Send the columns that the formulas name. Per-row outputs cover all rows of R's design."""
     first, *others = formulas.values()
     if isinstance(first, str) and any("." in variables(text) for text in formulas.values()):
-        raise ValueError("A survey formula cannot use '.', which would take in the weights too.")
-    frame = ModelFrame.for_formula(_source(design), first, *others)
+        raise ValueError("A survey formula cannot use '.', as in R. Name its variables.")
+    if "subset" in (r_args or {}):
+        raise ValueError("r_args cannot set 'subset'. Use design.subset(rows).")
+    source = _source(design)
+    # In brackets, since code that is no formula has no terms.
+    further = [f"({{{code}\n}})" for code in code_with_columns(r_args, source).values()]
+    frame = ModelFrame.for_formula(source, first, *others, *further)
     coded = {name: frame.code(text) for name, text in formulas.items()}
     arguments = r_arguments({**coded, **own}, r_args)
     sent: dict[str, Any] = {"kept": design._kept, "data": frame.data, **extra}

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RObject, as_frame, digest, to_node
-from rbridge.convert.formula import variables
 from rbridge.results import Summary
+from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
 from rbridge.wrappers._shared import (
     Answer,
@@ -21,8 +21,9 @@ from rbridge.wrappers._shared import (
     r_arguments,
     row_values,
 )
-from rbridge.wrappers.survey.margins import complete_columns, read_margins
-from rbridge.wrappers.survey.sampling import Variables, one_sided, sampling_frame
+from rbridge.wrappers._shared.frame import columns_in
+from rbridge.wrappers.survey.margins import read_margins
+from rbridge.wrappers.survey.sampling import Variables, code_with_columns, one_sided, sampling_frame
 
 LonelyPsu = Literal["fail", "remove", "adjust", "average", "certainty"]
 Resampling = Literal[
@@ -49,8 +50,9 @@ class Design:
         Sampling weights or probabilities, and population sizes, given likewise.
     nest
         True if cluster numbers start again in each stratum, as in NHANES.
-    lonely_psu
-        R's option `survey.lonely.psu`, for everything estimated from this design.
+    lonely_psu, adjust_domain_lonely
+        R's options `survey.lonely.psu` and `survey.adjust.domain.lonely`, for everything estimated
+        from this design. The second applies the first where a subset leaves a stratum one PSU.
     r_args
         Further arguments, by their R names, such as `{"pps": "brewer"}`.
 
@@ -76,6 +78,7 @@ class Design:
         fpc: Any = None,
         nest: bool | None = None,
         lonely_psu: LonelyPsu | None = None,
+        adjust_domain_lonely: bool | None = None,
         r_args: Mapping[str, Any] | None = None,
     ) -> None:
         check_choice(lonely_psu, LonelyPsu, "lonely_psu")
@@ -83,7 +86,10 @@ class Design:
             raise ValueError("Give weights or probs, not both.")
         columns = {"ids": "~1" if ids is None else ids, "strata": strata, "weights": weights}
         columns |= {"probs": probs, "fpc": fpc}
-        self._start("svydesign", data, columns, {"nest": nest}, r_args, lonely_psu)
+        options: dict[str, Any] = {"lonely_psu": lonely_psu}
+        if adjust_domain_lonely is not None:
+            options["adjust_domain_lonely"] = adjust_domain_lonely
+        self._start("svydesign", data, columns, {"nest": nest}, r_args, **options)
 
     @classmethod
     def from_replicates(
@@ -100,13 +106,21 @@ class Design:
         mse: bool | None = None,
         r_args: Mapping[str, Any] | None = None,
     ) -> Self:
-        """R's `svrepdesign`, for a survey that ships replicate weights: names or a matrix."""
+        """R's `svrepdesign`, for a survey that ships replicate weights.
+
+        `repweights` is a list of names, a matrix, or a regular expression that matches their names.
+        """
         check_choice(type, ReplicateType, "type")
+        if (type == "Fay" and scale is not None) or (type == "bootstrap" and rho is not None):
+            unused = "scale" if type == "Fay" else "rho"
+            raise ValueError(f"R ignores {unused} with type={type!r}. Leave it out.")
+        if isinstance(repweights, str) and not repweights.lstrip().startswith("~"):
+            repweights = _matching(repweights, as_frame(data), weights)
         own = {"type": type, "combined.weights": combined_weights, "rho": rho, "scale": scale}
         own |= {"rscales": rscales, "mse": mse}
         design = cls.__new__(cls)
         columns = {"repweights": repweights, "weights": weights}
-        design._start("svrepdesign", data, columns, own, r_args, None)
+        design._start("svrepdesign", data, columns, own, r_args, lonely_psu=None)
         return design
 
     @property
@@ -180,7 +194,14 @@ class Design:
         """R's `calibrate`, to a total for each of the formula's terms, "(Intercept)" included."""
         check_choice(calfun, Calibration, "calfun")
         formula = one_sided(formula, self._frame, "formula")
-        frame = complete_columns(self._frame, variables(formula))
+        further = code_with_columns(r_args, self._frame)
+        names = [
+            name for code in (formula, *further.values()) for name in columns_in(code, self._frame)
+        ]
+        # A cluster's name is no term of the model.
+        as_groups = [f"factor({code.partition('~')[2]})" for code in further.values()]
+        frame = ModelFrame(self._frame, names, code=[formula, *as_groups])
+        r_args = {**(r_args or {}), **{name: frame.code(code) for name, code in further.items()}}
         sent = {"formula": frame.code(formula), "data": frame.data}
         terms = ask_r("survey_calibration_terms", sent, columns=frame.columns).value
         totals = pd.Series(population, dtype=float)
@@ -207,15 +228,19 @@ class Design:
         seed: int | None = None,
         r_args: Mapping[str, Any] | None = None,
     ) -> Self:
-        """R's `as.svrepdesign`: jackknife, half-sample or bootstrap weights."""
+        """R's `as.svrepdesign`: jackknife, half-sample or bootstrap weights.
+
+        Call it before `calibrate`, `rake` and `post_stratify`. Replicates of a subset know only
+        the clusters that are left in it.
+        """
         check_choice(type, Resampling, "type")
-        if self._history:
-            raise ValueError(
-                f"Replicates made after {self._history[-1]} would give wrong standard errors. "
-                "Call as_replicates first, on the whole design."
-            )
+        is_bootstrap, is_halved = "bootstrap" in (type or ""), type in ("BRR", "Fay")
+        if replicates is not None and not is_bootstrap:
+            raise ValueError("Only a bootstrap takes replicates. Leave it out, or change type.")
+        if fay_rho and not is_halved:
+            raise ValueError("Only type='Fay' takes fay_rho. Leave it out, or change type.")
         own = {"type": type, "replicates": replicates, "fay.rho": fay_rho, "mse": mse}
-        seed = Jobs().seed(seed) if "bootstrap" in (type or "") else None
+        seed = Jobs().seed(seed) if is_bootstrap else None
         dots = ["bootweights", "brrweights"]
         return self._adjusted("as.svrepdesign", own, r_args, dots=dots, seed=seed)
 
@@ -250,14 +275,14 @@ class Design:
         columns: Mapping[str, Any],
         own: Mapping[str, Any],
         r_args: Mapping[str, Any] | None,
-        lonely_psu: str | None,
+        **options: Any,
     ) -> None:
         frame = as_frame(data)
         if not len(frame):
             raise ValueError("data has no rows.")
-        sampling, formulas = sampling_frame(frame, columns)
+        sampling, formulas = sampling_frame(frame, columns, r_args)
         sent = {"constructor": constructor, "arguments": r_arguments({**formulas, **own}, r_args)}
-        sent |= {"sampling": sampling, "lonely_psu": lonely_psu}
+        sent |= {"sampling": sampling, **options}
         # A copy, since later edits to the caller's frame would no longer match R's design.
         self._hold(frame.copy(), ask_r("survey_start", sent, packages=PACKAGES), sent)
 
@@ -320,3 +345,17 @@ class Design:
                 "columns, use design.data."
             )
         return np.asarray(series.astype("boolean").to_numpy(dtype=bool, na_value=False))
+
+
+def _matching(pattern: str, frame: pd.DataFrame, weights: Any) -> list[str]:
+    """R reads the pattern, since its regular expressions differ from Python's."""
+    sent = {"pattern": pattern, "names": list(map(str, frame.columns))}
+    names: list[str] = run("survey_matching", sent)
+    if not names:
+        raise ValueError(f"No column's name matches repweights={pattern!r}.")
+    if isinstance(weights, str) and weights in names:
+        raise ValueError(
+            f"repweights={pattern!r} also matches {weights!r}, the weights of the full sample. "
+            "Narrow the pattern, or list the names."
+        )
+    return names

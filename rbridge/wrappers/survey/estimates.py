@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RCode
-from rbridge.wrappers._shared import Fitted, check_choice, check_level
+from rbridge.wrappers._shared import Fitted, as_names, check_choice, check_level
 from rbridge.wrappers.survey.analysis import analyse, formulas_for
 from rbridge.wrappers.survey.design import Design
 from rbridge.wrappers.survey.results import SurveyBy, SurveyEstimate
@@ -15,7 +15,9 @@ from rbridge.wrappers.survey.sampling import Variables
 
 Deff = bool | Literal["replace"]
 RArgs = Mapping[str, Any] | None
-ByFunction = Literal["svymean", "svytotal", "svyratio", "svyquantile", "svyciprop"]
+ByFunction = Literal[
+    "svymean", "svytotal", "svyratio", "svyvar", "svyquantile", "svyciprop", "unwtd.count"
+]
 IntervalType = Literal["mean", "beta", "xlogit", "asin", "score", "quantile"]
 ProportionMethod = Literal["logit", "likelihood", "asin", "beta", "mean", "xlogit", "wilson"]
 QuantileRule = Literal[
@@ -153,6 +155,8 @@ def svyciprop(
 ) -> SurveyEstimate:
     """A proportion, with an interval that holds near 0 and 1. `"beta"` is Korn and Graubard's.
 
+    For text or a categorical with two levels, it is the share of the second.
+
     Examples
     --------
     >>> import rbridge as rb
@@ -184,8 +188,9 @@ def svyby(
     Parameters
     ----------
     fun
-        `svymean`, `svytotal`, `svyratio` (with `denominator`), `svyquantile` (with `quantiles`)
-        or `svyciprop`, or its name. Its other arguments go in `r_args`.
+        `svymean`, `svytotal`, `svyratio` (with `denominator`), `svyvar`, `svyquantile` (with
+        `quantiles`) or `svyciprop`, or its name; or `"unwtd.count"`, for the number of rows with
+        values. Its other arguments go in `r_args`.
     covmat
         Compute the covariances between groups, which `contrast` needs.
 
@@ -204,9 +209,13 @@ def svyby(
     ):
         if (value is None) == (name == user):
             raise ValueError(f"{argument} and fun={user!r} go together: give both or neither.")
-    if (covmat or deff) and name in ("svyquantile", "svyciprop"):
-        raise ValueError(f"{name} has neither covmat nor deff.")
-    own: dict[str, Any] = {"FUN": RCode(name), "vartype": ["se", "ci"], "na.rm": na_rm}
+    if deff and name not in ("svymean", "svytotal", "svyratio"):
+        raise ValueError(f"{name} has no design effects. Leave out deff.")
+    if covmat and name in ("svyquantile", "svyciprop", "unwtd.count"):
+        raise ValueError(f"{name} has no covariances between groups. Leave out covmat.")
+    r_args = dict(r_args or {})
+    vartype = list(dict.fromkeys(["se", "ci", *as_names(r_args.pop("vartype", None))]))
+    own: dict[str, Any] = {"FUN": RCode(name), "vartype": vartype, "na.rm": na_rm}
     own |= {"deff": deff, "covmat": covmat}
     own |= {"quantiles": None if quantiles is None else _shares(quantiles)}
     formulas = formulas_for(design, formula=formula, by=by, denominator=denominator)

@@ -6,17 +6,8 @@ import pandas as pd
 
 from rbridge.convert import RCode
 from rbridge.convert.columns import level_label
-from rbridge.wrappers._shared import ModelFrame, pick_column
+from rbridge.wrappers._shared import ModelFrame, backtick, pick_column
 from rbridge.wrappers.survey.sampling import one_sided
-
-
-def complete_columns(data: pd.DataFrame, names: Sequence[str]) -> ModelFrame:
-    for name in names:
-        if n_missing := pick_column(data, name).isna().sum():
-            raise ValueError(
-                f"Column {name!r} is missing in {n_missing} rows, so weights cannot depend on it."
-            )
-    return ModelFrame(data, names)
 
 
 def read_margins(
@@ -29,7 +20,15 @@ def read_margins(
             "value_counts() gives, or pd.Series(counts).rename_axis('column')."
         )
     names = [[str(name) for name in margin.index.names] for margin in margins]
-    frame = complete_columns(data, [name for some in names for name in some])
+    columns = [name for some in names for name in some]
+    for name in columns:
+        if n_missing := pick_column(data, name).isna().sum():
+            raise ValueError(
+                f"Column {name!r} is missing in {n_missing} rows, so weights cannot depend on it. "
+                "Fill them in, or drop them before making the design."
+            )
+    # These are categories, also where their labels are digits.
+    frame = ModelFrame(data, columns, code=[f"factor({backtick(name)})" for name in columns])
     formulas = [frame.code(one_sided(some, data, "population")) for some in names]
     pairs = zip(names, margins, strict=True)
     return frame, formulas, [_counts(frame, some, margin, partial) for some, margin in pairs]

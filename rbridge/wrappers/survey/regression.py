@@ -6,10 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from rbridge.convert import RObject, to_node
+from rbridge.convert import RCode, RObject, to_node
+from rbridge.convert.formula import without_comments
 from rbridge.plots.intervals import plot_intervals
 from rbridge.results import PerRow, Summary
-from rbridge.wrappers._shared import Fitted, adopt_model, ask_r, check_choice, check_level, r_code
+from rbridge.wrappers._shared import (
+    Fitted,
+    adopt_model,
+    ask_r,
+    backtick,
+    check_choice,
+    check_level,
+    r_code,
+)
+from rbridge.wrappers._shared.columns import OFFSET_COLUMN
 from rbridge.wrappers._shared.times import exponentiated
 from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats, analyse
 from rbridge.wrappers.survey.design import PACKAGES, Design
@@ -122,6 +132,8 @@ def svyglm(
     design: Design,
     *,
     family: str | None = None,
+    weights: Any = None,
+    offset: Any = None,
     rescale: bool | None = None,
     r_args: Mapping[str, Any] | None = None,
 ) -> SurveyGlm:
@@ -131,7 +143,11 @@ def svyglm(
     ----------
     formula, family
         R code. Use `"quasibinomial"` or `"quasipoisson"`: with weights, the plain families give
-        the same numbers and a warning. An offset goes in the formula: `"y ~ x + offset(log(t))"`.
+        the same numbers and a warning.
+    weights
+        Precision weights, which multiply the sampling weights: a column name or an array.
+    offset
+        A column name or an array. It joins the formula, so that `predict` reads it from new rows.
     r_args
         Further arguments, by their R names, such as `{"maxit": 100}`.
 
@@ -146,6 +162,9 @@ def svyglm(
     >>> fit.stats.n_dropped, fit.stats.df_residual
     (745, 13.0)
     """
+    design, r_args = _with_row_values(design, r_args, weights=weights, offset=offset)
+    if "offset" in r_args:
+        formula = f"{without_comments(formula)} + offset({r_args.pop('offset').text})"
     own = {"family": r_code(family, "family"), "rescale": rescale}
     fitted = analyse("survey_glm", design, {"formula": formula}, own, r_args)
     return _glm(fitted, design._inside)
@@ -170,6 +189,7 @@ def svycoxph(
     """
     check_choice(ties, Ties, "ties")
     packages = (*PACKAGES, "survival")
+    design, r_args = _with_row_values(design, r_args)
     own = {"method": ties}
     fitted = analyse("survey_cox", design, {"formula": formula}, own, r_args, packages=packages)
     return SurveyCox(**_fields(fitted))
@@ -187,6 +207,22 @@ def from_r(value: Any) -> Design | SurveyGlm | SurveyCox:
         return design
     fitted = adopt_model(kept, answer["kind"], "survey_describe", packages=PACKAGES)
     return _glm(fitted, slice(None)) if answer["kind"] == "svyglm" else SurveyCox(**_fields(fitted))
+
+
+def _with_row_values(
+    design: Design, r_args: Mapping[str, Any] | None, **keywords: Any
+) -> tuple[Design, dict[str, Any]]:
+    """`r_args` with any weights and offset as R code. An array becomes a column of the design."""
+    further = dict(r_args or {})
+    for name, column in (("weights", "(weights)"), ("offset", OFFSET_COLUMN)):
+        given = [one for one in (keywords.get(name), further.pop(name, None)) if one is not None]
+        if len(given) > 1:
+            raise ValueError(f"{name!r} is given twice: as an argument and in r_args.")
+        for value in given:
+            if not isinstance(value, str | RCode):
+                design, value = design.assign(**{column: value}), column
+            further[name] = RCode(backtick(value)) if isinstance(value, str) else value
+    return design, further
 
 
 def _glm(fitted: Fitted, inside: np.ndarray | slice) -> SurveyGlm:

@@ -20,6 +20,7 @@ _QUANTITIES = {
     "svyvar": "variance",
     "svyquantile": "quantile",
     "svyciprop": "proportion",
+    "unwtd.count": "number of rows",
 }
 
 

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.convert import RCode
+from rbridge.convert import RCode, as_frame
 from rbridge.convert.columns import convert_column
-from rbridge.convert.formula import is_syntactic, rename_variables, variables
+from rbridge.convert.formula import is_syntactic, rename_variables
 from rbridge.convert.nodes import RList, Vector
 from rbridge.convert.to_r import frame_node
 from rbridge.wrappers._shared import backtick, pick_column, row_values
 from rbridge.wrappers._shared.columns import kind_of
+from rbridge.wrappers._shared.frame import columns_in
 
 Variables = str | Sequence[str]
 
 _NUMERIC = ("weights", "probs", "fpc", "repweights")
+_PER_ROW = ("weights", "offset", "etastart", "mustart")
 
 
 def one_sided(given: Variables, frame: pd.DataFrame, argument: str) -> str:
@@ -38,7 +40,19 @@ def _are_names(given: object) -> bool:
     return len(given) > 0 and all(isinstance(name, str) for name in given)
 
 
-def sampling_frame(frame: pd.DataFrame, given: Mapping[str, Any]) -> tuple[RList, dict[str, RCode]]:
+def code_with_columns(r_args: Mapping[str, Any] | None, frame: pd.DataFrame) -> dict[str, str]:
+    """The R code among `r_args` that reads columns: formulas, and what `glm` takes for each row."""
+    code = {name: one.text for name, one in (r_args or {}).items() if isinstance(one, RCode)}
+    return {
+        name: text
+        for name, text in code.items()
+        if (name in _PER_ROW or text.lstrip().startswith("~")) and columns_in(text, frame)
+    }
+
+
+def sampling_frame(
+    frame: pd.DataFrame, given: Mapping[str, Any], r_args: Mapping[str, Any] | None
+) -> tuple[RList, dict[str, RCode]]:
     """A frame of its own for R, and a formula into it for each argument that was given.
 
     Identifiers stay as they are: text such as "007" is a fine name for a cluster.
@@ -50,7 +64,7 @@ def sampling_frame(frame: pd.DataFrame, given: Mapping[str, Any]) -> tuple[RList
             continue
         if isinstance(value, str) or _are_names(value):
             formula = one_sided(value, frame, argument)
-            series = {name: pick_column(frame, name) for name in variables(formula)}
+            series = {name: pick_column(frame, name) for name in columns_in(formula, frame)}
         else:
             parts = [value] if np.ndim(value) != 2 else _columns(value)
             names = (f"{argument}[{number}]" for number in range(len(parts)))
@@ -65,30 +79,36 @@ def sampling_frame(frame: pd.DataFrame, given: Mapping[str, Any]) -> tuple[RList
                 alias += "_"
             aliases[name] = alias
             label = f"Column {name!r} ({argument})" if name in frame.columns else argument
-            columns[alias] = _checked(column, label, argument if is_plain else "")
+            columns[alias] = convert_column(column, label)
+            if is_plain:
+                _check(columns[alias], column, label, argument)
         formulas[argument] = RCode(rename_variables(formula, aliases))
+    for code in code_with_columns(r_args, frame).values():
+        for name in columns_in(code, frame):
+            columns.setdefault(name, convert_column(pick_column(frame, name), f"Column {name!r}"))
     return frame_node(columns or {"row": _row_numbers(frame)}, len(frame)), formulas
 
 
 def _columns(table: Any) -> list[Any]:
-    if isinstance(table, pd.DataFrame):
-        return [column for _, column in table.items()]
-    return list(np.asarray(table).T)
+    if isinstance(table, np.ndarray):
+        return list(table.T)
+    # Column by column, since one array of floats for all of them would round large ids.
+    frame = as_frame(table) if hasattr(table, "columns") else pd.DataFrame(table)
+    return [c if isinstance(table, pd.DataFrame) else c.array for _, c in frame.items()]
 
 
 def _row_numbers(frame: pd.DataFrame) -> Vector:
     return convert_column(pd.Series(np.arange(1, len(frame) + 1)), "row")
 
 
-def _checked(series: pd.Series, label: str, argument: str) -> Vector:
-    column = convert_column(series, label)
+def _check(column: Vector, series: pd.Series, label: str, argument: str) -> None:
     if n_missing := column.values.null_count:
         raise ValueError(
             f"{label} is missing in {n_missing} of {len(series)} rows. A design needs it in "
             "every row: drop those that were not sampled."
         )
     if argument not in _NUMERIC:
-        return column
+        return
     if kind_of(column) != "number":
         raise TypeError(f"{label} must be numbers, but holds {series.iloc[0]!r}.")
     values = column.values.to_numpy()
@@ -99,7 +119,9 @@ def _checked(series: pd.Series, label: str, argument: str) -> Vector:
         "repweights": (True, "finite"),
     }[argument]
     if (wrong := ~(allowed & (np.isfinite(values) | (argument == "fpc")))).any():
-        raise ValueError(f"{label} must be {wording}, but holds {values[wrong][0]}.")
+        raise ValueError(
+            f"{label} must be {wording}, but holds {values[wrong][0]}. If that is meant, give "
+            f"{argument} as a formula with the column inside I(), such as '~I(w)'."
+        )
     if argument == "weights" and not values.any():
         raise ValueError(f"{label} is zero in every row.")
-    return column
