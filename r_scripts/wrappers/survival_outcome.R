@@ -1,9 +1,14 @@
 # The left side of a survival formula, for coxph and stpm2.
 
 # Returns the Surv matrix `y`, its `type`, and the expressions for `entry`, `time` and `event`.
+# An outcome that is a Surv already has no such expressions.
 survival_outcome <- function(formula, data) {
   left <- if (is.call(formula) && length(formula) == 3L) formula[[2L]]
   if (!is.call(left) || !deparse1(left[[1L]]) %in% c("Surv", "survival::Surv")) {
+    y <- eval(left, data, asNamespace("survival"))
+    if (inherits(y, "Surv") && !startsWith(attr(y, "type"), "m")) {
+      return(list(y = y, type = attr(y, "type")))
+    }
     refuse("The formula must start with Surv(), as in 'Surv(time, event) ~ x'.")
   }
   left[[1L]] <- quote(survival::Surv)
@@ -14,9 +19,7 @@ survival_outcome <- function(formula, data) {
   has_event <- length(codes) > 1L && type != "interval2"
   event <- if (has_event) codes[[length(codes)]]
   times <- if (has_event) codes[-length(codes)] else codes
-  for (time in times) {
-    survival_check_time(given(time), deparse1(time), is_bound = startsWith(type, "interval"))
-  }
+  for (time in times) survival_check_time(given(time), deparse1(time))
   if (has_event && type != "interval") {
     survival_check_event(given(event), deparse1(event))
   }
@@ -27,24 +30,21 @@ survival_outcome <- function(formula, data) {
     refuse(deparse1(formula[[2L]]), " is not a valid outcome: ", conditionMessage(problem), ".")
   })
   is_counting <- attr(y, "type") == "counting"
+  if (!is.null(parts[["origin"]])) {
+    times <- lapply(times, function(time) call("-", time, parts[["origin"]]))
+  }
   list(
     y = y, type = attr(y, "type"), event = event, entry = if (is_counting) times[[1L]],
     time = times[[1L + is_counting]]
   )
 }
 
-survival_check_time <- function(time, name, is_bound = FALSE) {
-  if (!is.numeric(time)) {
+# The difference of two dates is in days. Other durations are in a unit that the caller cannot see.
+survival_check_time <- function(time, name) {
+  if (!is.numeric(time) && !(inherits(time, "difftime") && units(time) == "days")) {
     refuse(
       "The time ", quoted(name), " must be numbers, but is of class ", quoted(class(time)[1L]),
       ". Convert a duration to the unit that you want, as with .dt.days."
-    )
-  }
-  # An infinite bound is how an open interval is written.
-  bad <- which(if (is_bound) time < 0 & is.finite(time) else time < 0 | is.infinite(time))
-  if (length(bad)) {
-    refuse(
-      "The time ", quoted(name), " must not be negative or infinite, but holds ", time[bad[1L]], "."
     )
   }
 }
@@ -56,8 +56,8 @@ survival_check_event <- function(event, name) {
   if (!is_binary) {
     refuse(
       "The event ", quoted(name), " must be binary (0 and 1, booleans, or 1 and 2 with 2 for the ",
-      "event), but holds ", if (is.factor(event)) "the categories ", quoted(utils::head(seen, 6L)),
-      ". Say which value is the event, by a comparison with ==."
+      "event), but holds ", if (is_categorical(event)) "the categories ",
+      quoted(utils::head(seen, 6L)), ". Say which value is the event, by a comparison with ==."
     )
   }
 }
@@ -73,12 +73,13 @@ survival_check_order <- function(times, names, type, event) {
     first <- which(bad)[1L]
     refuse(
       quoted(names[1L]), " must come before ", quoted(names[2L]), ", but does not in ",
-      sum(bad, na.rm = TRUE), " rows (", times[[1L]][first], " and ", times[[2L]][first], ")."
+      sum(bad, na.rm = TRUE), " rows (", times[[1L]][first], " and ", times[[2L]][first], "). ",
+      "Correct those rows, or drop them."
     )
   }
 }
 
-# stpm2 takes an event column of all zeros to mean that everybody had the event.
+# Without events coxph gives missing coefficients, and stpm2 an error that names no cause.
 survival_require_events <- function(status) {
   if (!any(status > 0, na.rm = TRUE)) {
     refuse("There are no events in the rows without missing values: every time is censored.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from rbridge.convert import as_frame
 from rbridge.plots.survival import curves_by_row, plot_hazard_ratios, plot_over_time
 from rbridge.results import LikelihoodStats, PerRow, Summary
 from rbridge.wrappers._shared import (
@@ -21,7 +22,13 @@ from rbridge.wrappers._shared import (
     r_code,
     with_offset,
 )
-from rbridge.wrappers._shared.times import by_row_and_time, exponentiated, row_labels, time_grid
+from rbridge.wrappers._shared.times import (
+    by_row_and_time,
+    exponentiated,
+    row_labels,
+    time_grid,
+    with_level,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +55,11 @@ class CoxphStats(LikelihoodStats):
 
 
 class Coxph(Model):
-    """A Cox model. `residuals` are martingale residuals; `tests` compare it with no effects."""
+    """A Cox model. `residuals` are martingale residuals; `tests` compare it with no effects.
+
+    With `pspline()`, `frailty()` or `ridge()`, `term_tests` is the table that R prints, which
+    tests a frailty as a whole and a spline's linear and non-linear parts. Otherwise it is None.
+    """
 
     formula: str
     coefficients: pd.DataFrame
@@ -58,6 +69,9 @@ class Coxph(Model):
     outcome_columns: tuple[str, ...]
     linear_predictors: PerRow[pd.Series]
     residuals: PerRow[pd.Series]
+    strata_columns: tuple[str, ...] = ()
+    term_tests: pd.DataFrame | None = None
+    frailty_variance: float | None = None
 
     @property
     def hazard_ratios(self) -> pd.DataFrame:
@@ -87,10 +101,21 @@ class Coxph(Model):
         return self._predict(data, type, reference, check_level(level))
 
     def survival_curves(self, data: Any, *, times: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """R's `survfit`: survival and its limits by row and time, by default each event time."""
-        rows, index = self.columns.new_data(data)
-        grid = None if times is None else time_grid(times)
-        reply = self._ask("survival_curves", newdata=rows, times=grid, level=check_level(level))
+        """R's `survfit`: survival and its limits by row and time, by default each event time.
+
+        Rows without the columns of the strata get a curve in each `stratum`, a further level.
+        """
+        needed, has_strata = self._predictors_in(data)
+        rows, index = self.columns.new_data(data, needed)
+        reply = self._ask(
+            "survival_curves",
+            newdata=rows,
+            times=None if times is None else time_grid(times, signed=True),
+            level=check_level(level),
+            has_strata=has_strata,
+        )
+        if has_strata is False:
+            index = with_level(index, np.array(reply["strata"], dtype=object), "stratum")
         table: pd.DataFrame = reply["table"]
         return table.set_axis(by_row_and_time(index, np.asarray(reply["times"], dtype=float)))
 
@@ -129,18 +154,39 @@ class Coxph(Model):
     ) -> pd.DataFrame:
         check_choice(reference, Reference, "reference")
         outcome = self.outcome_columns if type in ("expected", "survival") else ()
-        rows, index = self.columns.new_data(data, (*self.columns.predictors, *outcome))
+        needed, has_strata = self.columns.predictors, None
+        if reference == "sample" and level is None and not outcome:
+            needed, has_strata = self._predictors_in(data)
+        rows, index = self.columns.new_data(data, (*needed, *outcome))
         table: pd.DataFrame = self._ask(
-            "survival_predict", newdata=rows, type=type, reference=reference, level=level
+            "survival_predict",
+            newdata=rows,
+            type=type,
+            reference=reference,
+            level=level,
+            has_strata=has_strata,
         )
         return table.set_axis(index)
 
+    def _predictors_in(self, data: Any) -> tuple[tuple[str, ...], Literal[False] | None]:
+        """The columns to send, and False if that is without the strata, as `data` has none."""
+        names, strata = self.columns.predictors, set(self.strata_columns)
+        if not strata or strata & set(map(str, as_frame(data).columns)):
+            return names, None
+        return tuple(name for name in names if name not in strata), False
+
     def _summarise(self) -> Summary:
         stats = self.stats
+        terms = self.coefficients if self.term_tests is None else self.term_tests
         return Summary(
             f"Cox model: {self.formula}",
-            {"n": stats.n_obs, "events": stats.n_events, "concordance": stats.concordance},
-            {"Coefficients (log hazard ratios)": self.coefficients, "Tests": self.tests},
+            {
+                "n": stats.n_obs,
+                "events": stats.n_events,
+                "concordance": stats.concordance,
+                "frailty variance": self.frailty_variance,
+            },
+            {"Coefficients (log hazard ratios)": terms, "Tests": self.tests},
             next_steps=".hazard_ratios, .survival_curves(data), .cox_zph(), .plot()",
         )
 
@@ -204,7 +250,8 @@ def from_r(model: Any) -> Coxph:
 
 
 def _result(fitted: Fitted) -> Coxph:
-    rows = fitted["rows"]
+    reply = fitted.answer.value
+    rows = reply["rows"]
     if rows is None:
         rows = pd.DataFrame(np.nan, fitted.index, ["linear_predictor", "residual"])
     elif len(fitted.index):
@@ -216,4 +263,7 @@ def _result(fitted: Fitted) -> Coxph:
         outcome_columns=fitted["outcome"],
         linear_predictors=rows["linear_predictor"],
         residuals=rows["residual"],
+        strata_columns=reply.get("strata") or (),
+        term_tests=reply.get("term_tests"),
+        frailty_variance=reply.get("frailty_variance"),
     )

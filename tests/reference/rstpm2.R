@@ -54,6 +54,15 @@ predicted <- function(type, fit = fits$tvc, data = rows, ...) {
 }
 each <- function(types, ...) lapply(setNames(nm = types), predicted, ...)
 
+treated <- stpm2(Surv(rectime, censrec == 1) ~ hormon, data = brcancer)
+delta <- eform(treated, method = "Delta")["hormon", ]
+fall <- function(ratio) {
+  brcancer$fixed <- log(ratio) * brcancer$hormon
+  2 * (stpm2(Surv(rectime, censrec == 1) ~ offset(fixed), data = brcancer)@min - treated@min)
+}
+
+with_frailty <- c("hazard", "surv", "margsurv", "marghaz", "meansurv")
+
 emit(list(
   fits = lapply(fits, function(fit) {
     list(
@@ -73,10 +82,20 @@ emit(list(
     analytic = predicted("meanhaz", data = everyone),
     numeric = predicted("meanhaz", data = everyone, use.gr = FALSE)
   ),
-  frailty = lapply(c(hazard = "hazard", margsurv = "margsurv"), function(type) {
+  # R's formula for the gradient of a frailty model's hazard fails.
+  frailty = lapply(setNames(nm = with_frailty), function(type) {
     rows <- data.frame(sex = 1:2, time = 100)
-    matrix(unlist(predict(fits$frailty, rows, type = type, se.fit = TRUE, use.gr = FALSE)), 2)
+    limits <- predict(fits$frailty, rows, type = type, se.fit = TRUE, use.gr = type != "hazard")
+    matrix(unlist(limits), ncol = 3)
   }),
+  large_column = each(c("surv", "hazard", "rmst"),
+    fit = stpm2(Surv(years, status) ~ x, data = transform(gbsg, x = age * 200)),
+    data = transform(rows, x = age * 200)
+  ),
+  eform = list(
+    delta = delta, fall_at_delta = sapply(delta[-1], fall),
+    fall_at_default = sapply(eform(treated)["hormon", -1], fall)
+  ),
   shifted = -stpm2(Surv(rfstime / 365.25, status) ~ hormon, data = gbsg)@min,
   survreg = sapply(c(PH = "weibull", PO = "loglogistic", probit = "lognormal"), function(dist) {
     logLik(survreg(plain, gbsg, dist = dist))

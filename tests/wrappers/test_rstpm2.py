@@ -148,13 +148,30 @@ def test_an_interval_from_zero_is_left_censoring(gbsg, in_r):
 
 def test_limits_do_not_use_rstpm2s_faulty_gradients(fits, gbsg, in_r):
     table = fits["tvc"].predict_interval(gbsg, type="meanhaz", times=[1, 4], level=0.9)
-    assert_allclose(limits(table), in_r["mean_hazard"]["numeric"]["limits"], rtol=1e-6)
+    assert_same_bits(limits(table), in_r["mean_hazard"]["numeric"]["limits"])
     assert not np.allclose(limits(table), in_r["mean_hazard"]["analytic"]["limits"], rtol=1e-2)
     for type, expected in in_r["frailty"].items():
         table = fits["frailty"].predict_interval(
             pd.DataFrame({"sex": [1, 2]}), type=type, times=100
         )
-        assert_allclose(limits(table), expected, rtol=1e-6)
+        assert_same_bits(limits(table), expected)
+
+
+def test_limits_are_rs_with_a_large_column_where_those_are_right(gbsg, in_r):
+    data = gbsg.assign(x=gbsg.age * 200)
+    fit = stpm2("Surv(years, status) ~ x", data)
+    for type, expected in in_r["large_column"].items():
+        table = fit.predict_interval(data.head(3), type=type, times=[1, 4], level=0.9)
+        assert_same_bits(limits(table), expected["limits"])
+
+
+def test_eform_has_the_limits_of_a_true_profile_and_rs_default_has_not(in_r):
+    fit = stpm2("Surv(rectime, censrec == 1) ~ hormon", dataset("rstpm2", "brcancer"))
+    ours, expected = fit.eform().loc["hormon"], in_r["eform"]
+    assert_allclose(ours, expected["delta"], rtol=1e-12)
+    # Twice the fall in the log-likelihood at each limit, which is 3.84 for 95% limits.
+    assert_allclose(expected["fall_at_delta"], 3.84, atol=0.15)
+    assert (np.asarray(expected["fall_at_default"]) < 2.8).all()
 
 
 def test_limits_do_not_depend_on_a_columns_unit(gbsg):

@@ -8,15 +8,16 @@ rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
       "log-likelihood and hazards are in the wrong unit. Put the time in a column and fit again."
     )
   }
-  variables <- setdiff(all.vars(stats::delete.response(fit@terms)), c(fit@timeVar, "pi"))
+  columns <- function(code) survival_columns(code, fit@args$data)
+  variables <- setdiff(columns(stats::delete.response(fit@terms)), fit@timeVar)
   c(model_entries(fit), list(
     formula = formula_text(formula),
     link_type = fit@args$link,
     coefficients = coefficient_table(fit@coef, sqrt(diag(fit@vcov))),
-    covariance = matrix(fit@vcov, length(fit@coef), dimnames = rep(list(names(fit@coef)), 2L)),
+    covariance = term_matrix(fit@vcov, names(fit@coef)),
     knots = rstpm2_knots(fit),
     time = deparse1(rstpm2_time_code(fit)),
-    time_columns = as.list(all.vars(rstpm2_time_code(fit))),
+    time_columns = as.list(columns(rstpm2_time_code(fit))),
     predictors = as.list(variables),
     is_relative = fit@args$excess,
     curves = rstpm2_curves(fit, seq_len(nrow(fit@args$data))),
@@ -32,7 +33,8 @@ rstpm2_adopted <- function(fit) {
   # The author had rstpm2, survival and splines attached, and this worker has not.
   scope <- environment(fit@terms)
   if (identical(parent.env(scope), globalenv())) parent.env(scope) <- asNamespace("rstpm2")
-  reply <- rstpm2_describe(fit)
+  rstpm2_check_likelihood(fit@args)
+  reply <- rstpm2_describe(rstpm2_distinguish(fit))
   reply$call <- model_entries(list(call = fit@Call))$call
   c(reply, list(variables = unlist(c(reply$predictors, reply$time_columns)), frame = fit@args$data))
 }
@@ -55,10 +57,14 @@ rstpm2_knots <- function(fit) {
     at <- unname(c(ends[1L], spline$knots, ends[2L]))
     data.frame(
       spline = deparse1(label), time = if (is_log) exp(at) else at,
-      log_time = if (is_log) at else log(at), boundary = seq_along(at) %in% c(1L, length(at))
+      log_time = if (is_log) at else log(at), boundary = seq_along(at) %in% c(1L, length(at)),
+      stringsAsFactors = FALSE
     )
   }, labels, recorded)
-  none <- data.frame(spline = character(), time = double(), log_time = double(), boundary = NA[0L])
+  none <- data.frame(
+    spline = character(), time = double(), log_time = double(), boundary = logical(),
+    stringsAsFactors = FALSE
+  )
   do.call(rbind, c(list(none), tables))
 }
 
@@ -72,7 +78,7 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   } else {
     survival_kaplan_meier(y, weights)
   }
-  start <- if (fit@delayed) observed$time[1L] else 0
+  start <- if (fit@delayed && !fit@interval) observed$time[1L] else 0
   times <- start + (max(observed$time) - start) * seq(0, 1, length.out = n_times)^1.5
   beta <- fit@coef[seq_len(ncol(fit@x))]
   newdata <- fit@args$data[rows, , drop = FALSE]
@@ -99,7 +105,8 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   # With delayed entry, Kaplan-Meier is conditional on surviving to the first entry.
   if (start > 0) survival <- survival / survival[, 1L] else survival[, 1L] <- 1
   fitted <- data.frame(time = times, survival = colSums(survival * weights) / sum(weights))
-  rbind(cbind(source = "kaplan_meier", observed), cbind(source = "model", fitted))
+  source <- rep(c("kaplan_meier", "model"), c(nrow(observed), n_times))
+  data.frame(source, rbind(observed, fitted), stringsAsFactors = FALSE)
 }
 
 # The part of the linear predictor that does not change with time.
@@ -111,26 +118,10 @@ rstpm2_fixed_effects <- function(fit, rows) {
 rstpm2_curves_by <- function(model, by) {
   groups <- droplevels(as.factor(model@args$data[[by]]))
   if (nlevels(groups) > 12L) {
-    refuse("by=", quoted(by), " has ", nlevels(groups), " values. It can have at most 12.")
+    refuse("by=", quoted(by), " has ", nlevels(groups), " values. Use a column with at most 12.")
   }
   tables <- lapply(levels(groups), function(level) {
-    cbind(group = level, rstpm2_curves(model, which(groups == level)))
+    cbind(group = level, rstpm2_curves(model, which(groups == level)), stringsAsFactors = FALSE)
   })
   do.call(rbind, tables)
-}
-
-rstpm2_anova <- function(models) {
-  outcomes <- lapply(models, function(model) unname(unclass(model@y)))
-  if (!all(vapply(outcomes, identical, NA, outcomes[[1L]]))) {
-    refuse("The models were fitted to different rows or outcomes, so they cannot be compared.")
-  }
-  log_likelihood <- vapply(models, function(model) as.double(stats4::logLik(model)), 0)
-  n_parameters <- vapply(models, function(model) length(model@coef), 0L)
-  df <- c(NA_real_, diff(n_parameters))
-  statistic <- c(NA, 2 * diff(log_likelihood)) * ifelse(df == 0, NA, sign(df))
-  data.frame(
-    n_parameters, log_likelihood, statistic,
-    df = abs(df), p_value = stats::pchisq(statistic, abs(df), lower.tail = FALSE),
-    aic = vapply(models, stats4::AIC, 0), row.names = paste("Model", seq_along(models))
-  )
 }

@@ -8,11 +8,13 @@ rstpm2_repeat_rows <- function(data, rows) {
 # Each row at each of `times`, or at its own time. With `averaged`, one value for each time.
 rstpm2_predict <- function(model, newdata, type, averaged, times = NULL, exposed = NULL,
                            var = NULL, level = NULL) {
-  rstpm2_check_prediction(model, type, averaged)
+  rstpm2_check_prediction(model, type)
   expose <- rstpm2_exposure(exposed, var)
   own_times <- is.null(times)
-  newdata[[model@timeVar]] <- if (own_times) eval(rstpm2_time_code(model), newdata) else 1
-  if (own_times) survival_check_time(newdata[[model@timeVar]], deparse1(rstpm2_time_code(model)))
+  time <- if (own_times) eval(rstpm2_time_code(model), newdata) else 1
+  survival_check_time(time, deparse1(rstpm2_time_code(model)))
+  rstpm2_check_range(time, deparse1(rstpm2_time_code(model)))
+  newdata[[model@timeVar]] <- as.double(time)
   complete <- rstpm2_usable_rows(model, newdata)
   if (!is.null(expose)) complete <- complete & rstpm2_usable_rows(model, expose(newdata))
   at <- function(rows, when) {
@@ -66,20 +68,21 @@ rstpm2_at_time_zero <- function(times, type, level) {
   matrix(row, length(times), length(row), byrow = TRUE, dimnames = list(NULL, names(row)))
 }
 
-rstpm2_check_prediction <- function(model, type, averaged) {
+rstpm2_check_prediction <- function(model, type) {
   if (any(model@args$offset != 0)) {
-    refuse("rstpm2 leaves a model's offset out of its predictions, so they would be wrong.")
+    refuse("rstpm2 leaves an offset out of its predictions. Fit it as an ordinary term instead.")
   }
-  # With a gamma frailty, "meansurvdiff" and "af" on new rows abort R.
-  if (averaged && model@frailty) {
-    refuse("type=", quoted(type), " is not available with a frailty. Average 'margsurv' instead.")
+  # For these rstpm2 takes the new rows for the fitted ones, and aborts R.
+  is_gamma <- model@frailty && model@args$RandDist == "Gamma" && !model@delayed
+  if (is_gamma && type %in% c("meansurvdiff", "af")) {
+    refuse("type=", quoted(type), " is not available with a gamma frailty. Average 'margsurv'.")
   }
   if (startsWith(type, "marg") && !model@frailty) {
     refuse("type=", quoted(type), " needs a frailty model. Fit one with cluster=.")
   }
   # rstpm2 averages these hazards over all frailties, and not over those of the survivors.
   if (type %in% c("marghaz", "marghr") && model@args$RandDist != "Gamma") {
-    refuse("type=", quoted(type), " is available for a gamma frailty only.")
+    refuse("type=", quoted(type), " needs a gamma frailty. Fit without rand_dist='LogN'.")
   }
 }
 
@@ -131,14 +134,16 @@ rstpm2_evaluate <- function(model, grid, type, expose, level) {
   }
   link <- rstpm2_interval_link(model, type)
   z <- stats::qnorm((1 + level) / 2)
-  if (rstpm2_gradient_is_sound(model, type)) {
-    limits <- matrix(unlist(predict(model, se.fit = TRUE, level = level)), ncol = 3L)
-    std_error <- abs(link$to(limits[, 3L]) - link$to(limits[, 2L])) / (2 * z)
-  } else {
-    estimate <- as.vector(predict(model))
-    std_error <- rstpm2_delta_method(model, function(fit) link$to(as.vector(predict(fit))))
-    ends <- lapply(c(-z, z), function(sign) link$from(link$to(estimate) + sign * std_error))
-    limits <- cbind(estimate, do.call(pmin, ends), do.call(pmax, ends))
+  analytic <- rstpm2_gradient_is_sound(model, type)
+  limits <- predict(model, se.fit = TRUE, level = level, use.gr = analytic)
+  limits <- matrix(unlist(limits), ncol = 3L)
+  std_error <- abs(link$to(limits[, 3L]) - link$to(limits[, 2L])) / (2 * z)
+  if (rstpm2_steps_are_coarse(model)) {
+    finer <- rstpm2_delta_method(model, function(fit) link$to(as.vector(predict(fit))))
+    wrong <- which(is.finite(finer) & (is.na(std_error) | abs(std_error - finer) > 0.01 * finer))
+    std_error[wrong] <- finer[wrong]
+    ends <- lapply(c(-z, z), function(sign) link$from(link$to(limits[, 1L]) + sign * finer))
+    limits[wrong, 2:3] <- cbind(do.call(pmin, ends), do.call(pmax, ends))[wrong, ]
   }
   table <- cbind(limits[, 1L], std_error * link$slope(limits[, 1L]), limits[, 2:3, drop = FALSE])
   # A survival that rounds to 0 or 1 is infinite on the scale of its limits.
@@ -147,13 +152,21 @@ rstpm2_evaluate <- function(model, grid, type, expose, level) {
   table
 }
 
-# rstpm2's gradient for "meanhaz" leaves out the denominator, and those for frailty models leave
-# out the frailty or fail. Its numerical ones step each coefficient by 6e-6, whatever the unit of
-# its column, which is far too much for a column such as an income.
+# Where rstpm2's formula for a gradient is wrong or fails, its numerical gradient serves. That for
+# "meanhaz" lacks the denominator, and most of the others lack a frailty's or a copula's parameter.
 rstpm2_gradient_is_sound <- function(model, type) {
-  steps <- .Machine$double.eps^(1 / 3) * pmax(1, abs(model@coef))
-  type != "meanhaz" && !model@frailty && !isTRUE(model@args$copula) &&
-    all(apply(abs(model@x), 2L, max) * steps < 0.05)
+  if (model@frailty) {
+    type != "hazard" && !(type == "marghaz" && model@args$excess)
+  } else {
+    type != "meanhaz" && !isTRUE(model@args$copula)
+  }
+}
+
+# rstpm2's numerical gradient steps each coefficient by 6e-6 or more, whatever the unit of its
+# column, which can be far too much for a column such as an income.
+rstpm2_steps_are_coarse <- function(model) {
+  steps <- .Machine$double.eps^(1 / 3) * pmax(1, abs(model@coef[seq_len(ncol(model@x))]))
+  any(apply(abs(model@x), 2L, max) * steps > 0.05)
 }
 
 rstpm2_delta_method <- function(model, value_of) {

@@ -77,7 +77,7 @@ def stpm2(
     cluster, robust, rand_dist
         Clusters share a frailty, or with `robust=True` get sandwich standard errors.
     init
-        Starting values by term, in the model's order, such as another fit's estimates.
+        Starting values by term, such as another fit's estimates.
     control, r_args
         R's `gsm.control` settings, and further arguments, by their R names.
 
@@ -142,7 +142,9 @@ def stpm2(
 
 
 def anova(model: Stpm2, *others: Stpm2) -> pd.DataFrame:
-    """Likelihood-ratio tests of each model against the one before it. They must be nested.
+    """Likelihood-ratio tests of each model against the one before it.
+
+    They must be nested, and fitted to the same rows with the same weights and background hazards.
 
     Examples
     --------
@@ -157,7 +159,10 @@ def anova(model: Stpm2, *others: Stpm2) -> pd.DataFrame:
     if not others or not all(isinstance(each, Stpm2) for each in models):
         raise TypeError("anova takes two or more results of stpm2.")
     if len({(each.link_type, each.is_relative) for each in models}) > 1:
-        raise ValueError("Models with different links or background hazards are not nested.")
+        raise ValueError(
+            "Models with different links or background hazards are not nested. "
+            "Compare links by their stats.aic."
+        )
     table: pd.DataFrame = ask_r("rstpm2_anova", {"models": models}, packages=_PACKAGES).value
     return table
 

@@ -1,5 +1,6 @@
 """A fitted flexible parametric survival model."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -54,6 +55,15 @@ _LABELS = {
 }
 
 
+# The argument's value, with up to three levels of brackets, as in log(c(1, 3)).
+_KNOTS = re.compile(r"(knots = )(?:[^(),]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))+")
+
+
+def _without_knots(code: str) -> str:
+    """Knots that the caller placed are often rows' times too, and R spells them out in names."""
+    return _KNOTS.sub(r"\1...", code)
+
+
 class Stpm2Stats(LikelihoodStats):
     """The likelihood depends on the unit of time, and cannot be compared with a Cox model's."""
 
@@ -72,7 +82,8 @@ class Stpm2(Model):
     link_type: str
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    knots: pd.DataFrame
+    # They stand at the first, the last and other rows' event times.
+    knots: PerRow[pd.DataFrame]
     stats: Stpm2Stats
     is_relative: bool
     time: str
@@ -80,7 +91,10 @@ class Stpm2(Model):
     curves: PerRow[pd.DataFrame]
 
     def eform(self) -> pd.DataFrame:
-        """Exponentiated coefficients and 95% limits: hazard ratios on "PH", odds ratios on "PO"."""
+        """Exponentiated coefficients and 95% Wald limits, as R's `eform(method="Delta")`.
+
+        They are hazard ratios on "PH", and odds ratios on "PO".
+        """
         return exponentiated(self.coefficients)
 
     def predict(
@@ -199,6 +213,23 @@ class Stpm2(Model):
         if var is not None and self.columns[var].kind != "number":
             raise ValueError(f"var adds one, but {var!r} is not a number. Use exposed=.")
         return {} if var is None else {"var": self.columns[var].alias}
+
+    def _without_rows(self) -> dict[str, Any]:
+        call = {"call": _without_knots(self.provenance.call)}
+        # A hash of a few whole days can be undone by trying them all.
+        splines = self.present_fields().get("knots", {}).get("spline", ())
+        hashes = {f"bases: {spline}" for spline in splines}
+        return super()._without_rows() | {
+            "estimand": {
+                _without_knots(name): _without_knots(value)
+                for name, value in self.estimand.items()
+                if name not in hashes
+            },
+            "formula": _without_knots(self.formula),
+            "coefficients": self.coefficients.rename(index=_without_knots),
+            "covariance": self.covariance.rename(index=_without_knots, columns=_without_knots),
+            "provenance": self.provenance.model_copy(update=call),
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats

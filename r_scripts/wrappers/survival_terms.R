@@ -1,0 +1,40 @@
+# The right side of a survival formula, for coxph and stpm2.
+
+# The columns that `code` reads. all.vars() also lists functions, such as `median` in FUN = median.
+# Without `data`, the author's variables were loose in `env`.
+survival_columns <- function(code, data, env = emptyenv()) {
+  is_loose <- function(name) {
+    value <- get0(name, env)
+    !is.null(value) && !is.function(value) && !identical(value, get0(name, baseenv()))
+  }
+  Filter(function(name) name %in% names(data) || is.null(data) && is_loose(name), all.vars(code))
+}
+
+# The formula's variables that are calls to one of `functions`, with or without a package's name.
+survival_calls <- function(formula, functions) {
+  terms <- stats::terms(stats::as.formula(formula), allowDotAsName = TRUE)
+  Filter(function(code) {
+    is.call(code) && sub(".*:", "", deparse1(code[[1L]])) %in% functions
+  }, as.list(attr(terms, "variables"))[-1L])
+}
+
+# factor() tells numbers apart by their first 15 digits.
+survival_check_groups <- function(formula, data) {
+  frailties <- paste0("frailty", c("", ".gamma", ".gaussian", ".t"))
+  for (term in survival_calls(formula, c("strata", "factor", "as.factor", frailties))) {
+    for (name in survival_columns(term, Filter(is.double, data))) {
+      large <- unique(data[[name]][abs(unclass(data[[name]])) >= 1e15])
+      if (anyDuplicated(as.character(large))) {
+        refuse(
+          deparse1(term), " would merge values of ", quoted(name), " that share their first 15 ",
+          "digits. Number the groups from zero, as with pd.factorize."
+        )
+      }
+    }
+  }
+}
+
+survival_complete_rows <- function(terms, newdata) {
+  frame <- stats::model.frame(stats::delete.response(terms), newdata, na.action = stats::na.pass)
+  if (ncol(frame)) stats::complete.cases(frame) else rep(TRUE, nrow(newdata))
+}
