@@ -34,6 +34,17 @@ def paper_data():
     return Path(os.environ["RBRIDGE_DATA"])
 
 
+@pytest.fixture(scope="module", params=["as configured", "Rscript"])
+def each_host(request):
+    """The configured R under its own host, and under Rscript if that is another."""
+    from rbridge.runtime.discovery import find_runtime
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "Rscript":
+            patch.setenv("RBRIDGE_R", str(find_runtime().rscript))
+        yield
+
+
 @pytest.fixture
 def press_ctrl_c():
     """A background job starts with SIGINT ignored, so Python's handler has to be put in place."""

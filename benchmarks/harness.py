@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import psutil
 
 import rbridge as rb
@@ -60,6 +61,12 @@ def plain_r(topic: str, *arguments: object) -> Iterator[Callable[[str], float]]:
         yield seconds_for
 
 
+def for_r(table: pd.DataFrame, folder: str | Path, name: str = "data") -> Path:
+    """Write the table where a reference script can `readRDS` it."""
+    rb.call("saveRDS", table, path := Path(folder, f"{name}.rds"), compress=False)
+    return path
+
+
 def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
@@ -72,10 +79,12 @@ def in_turns(*timers: Callable[[], float], repeats: int = 3) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def warm_row(name: str, ours: Callable[[], object], r_seconds: Callable[[], float]) -> Row:
+def warm_row(
+    name: str, ours: Callable[[], object], r_seconds: Callable[[], float], at_most: float = 1.1
+) -> Row:
     """A warm fit of over a second, against the same call in a warm R."""
-    here, there = in_turns(lambda: seconds(ours), r_seconds)
-    return Row(name, f"{here:.2f} s against R's {there:.2f} s", here / there, at_most=1.10)
+    here, there = in_turns(lambda: seconds(ours), r_seconds, repeats=5)
+    return Row(name, f"{here:.2f} s against R's {there:.2f} s", here / there, at_most=at_most)
 
 
 def resident_bytes() -> int:

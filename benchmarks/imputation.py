@@ -1,6 +1,7 @@
 """One group's imputation against stock Hmisc, and the accelerometer steps at two sizes."""
 
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,11 +12,13 @@ import pandas as pd
 import psutil
 from harness import FOLDER, Row, in_turns, main, peak_bytes, seconds
 
+import rbridge as rb
 from rbridge.methods import imputation
 from rbridge.runtime.discovery import find_runtime
 from rbridge.runtime.pool import pool
 
 SEED = 2016
+AS_PARQUET = "import sys, rbridge; rbridge.call('readRDS', sys.argv[1]).to_parquet(sys.argv[2])"
 PREDICTORS = [
     *("PAXINTEN", "mean_counts", "BMXBMI", "BMXHT", "BMXWAIST", "BMXLEG", "RIDAGEMN", "WTMEC2YR"),
     *("PAXDAY", "time_of_day", "RIDRETH1"),
@@ -56,17 +59,20 @@ def against_stock(group: Path, stock_cpu: float, stock_values: Path, full: bool)
     detail = f"5 imputations in {ours:.0f} CPU s; stock Hmisc takes {stock_cpu:.0f} for each"
     yield Row(name, detail, 5 * stock_cpu / ours, "x faster", at_least=5 if full else None)
     yield Row(name, "peak memory, workers included", peak / 1e9, "GB", at_most=12)
-    differing = result.imputed[0].to_numpy() != pd.read_parquet(stock_values)["imputed"]
+    differing = result.imputed[0].to_numpy() != rb.call("readRDS", stock_values)["imputed"]
     yield Row(name, "first imputation against stock", differing.sum(), "cells differ", at_most=0)
 
 
 def one_group(n_rows: int, full: bool) -> Iterator[Row]:
     simulator = FOLDER.parent / "r_scripts/methods/imputation/simulate.R"
     with tempfile.TemporaryDirectory() as folder:
-        group, values = Path(folder, "group.parquet"), Path(folder, "stock.parquet")
+        group, values = Path(folder, "group.rds"), Path(folder, "stock.rds")
         stock("simulate", simulator, n_rows, group)
         stock_cpu = float(stock("impute", group, SEED, values).split()[0])
-        yield from against_stock(group, stock_cpu, values, full)
+        # In a process of its own, so that this one's peak memory is the imputation's.
+        parquet = group.with_suffix(".parquet")
+        subprocess.run([sys.executable, "-c", AS_PARQUET, group, parquet], check=True)
+        yield from against_stock(parquet, stock_cpu, values, full)
 
 
 def accelerometer() -> Iterator[Row]:

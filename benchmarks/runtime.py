@@ -56,9 +56,10 @@ def first_fit(folder: Path) -> Row:
         lambda: process(
             [runtime.rscript, FOLDER / "reference/runtime.R", path], runtime.environment()
         ),
+        repeats=9,
     )
     detail = f"{ours:.2f} s against Rscript's {theirs:.2f} s"
-    return Row("First fit in a new process", detail, ours / theirs, at_most=2.5)
+    return Row("First fit in a new process", detail, ours / theirs, at_most=1.7)
 
 
 def pandas2ri_seconds(frame: pd.DataFrame, folder: Path) -> float:
@@ -82,7 +83,7 @@ def large_frame(folder: Path) -> Iterator[Row]:
     size, before = frame.memory_usage(deep=True).sum(), resident_bytes()
     extra = peak_bytes(lambda: rb.call("nrow", frame)) - before
     detail = f"{extra / 1e6:.0f} MB for a frame of {size / 1e6:.0f} MB"
-    yield Row("1,000,000 x 20 into R: extra memory", detail, extra / size, at_most=3)
+    yield Row("1,000,000 x 20 into R: extra memory", detail, extra / size, at_most=2.2)
     (ours,) = in_turns(lambda: seconds(lambda: rb.call("nrow", frame)))
     theirs = pandas2ri_seconds(frame, folder)
     detail = f"{ours:.2f} s against pandas2ri's {theirs:.1f} s"
@@ -108,7 +109,7 @@ def endurance(n_fits: int = 2000) -> Iterator[Row]:
     def usage_after(n: int) -> tuple[int, int, int]:
         for number in range(n):
             fits[number % len(fits)]()
-        workers = psutil.Process().children()
+        workers = [child for child in psutil.Process().children() if child.name() != "sh"]
         folders = [Path(worker.environ()["TMPDIR"]) for worker in workers]
         return (
             sum(worker.memory_info().rss for worker in workers),

@@ -2,11 +2,10 @@
 
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Row, main, plain_r, warm_row
+from harness import Row, for_r, main, plain_r, warm_row
 
 import rbridge as rb
 
@@ -30,8 +29,7 @@ def measure(full: bool) -> Iterator[Row]:
     design = rb.survey.Design(data, ids="psu", strata="stratum", weights="weight", nest=True)
     formula = "y ~ " + " + ".join(f"x{number}" for number in range(20))
     with tempfile.TemporaryDirectory() as folder:
-        data.to_parquet(path := Path(folder, "data.parquet"))
-        with plain_r("survey", path, formula) as r:
+        with plain_r("survey", for_r(data, folder), formula) as r:
             yield warm_row(
                 "svyglm, 100,000 x 20",
                 lambda: rb.survey.svyglm(formula, design, family="quasibinomial"),

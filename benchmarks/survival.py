@@ -2,9 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
-from harness import Row, main, plain_r, warm_row
+from harness import Row, for_r, main, plain_r, warm_row
 
 import rbridge as rb
 from rbridge.methods.pls_spline import simulate
@@ -32,9 +31,7 @@ def measure(full: bool) -> Iterator[Row]:
         ),
     }
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.arrow") for number in range(3)]
-        for table, path in zip((spline, cox, wide), paths, strict=True):
-            table.to_feather(path, compression="uncompressed")
+        paths = [for_r(table, folder, str(n)) for n, table in enumerate((spline, cox, wide))]
         with plain_r("survival", *paths) as r_seconds:
             for case, (name, ours) in fits.items():
                 yield warm_row(name, ours, lambda case=case: r_seconds(case))

@@ -11,7 +11,7 @@ import numpy as np
 
 from rbridge import datasets
 from rbridge._version import __version__
-from rbridge.errors import RBridgeError
+from rbridge.errors import RBridgeError, RPackageError
 from rbridge.runtime import conda
 from rbridge.runtime.calls import execute
 from rbridge.runtime.discovery import Runtime, installed_runtime
@@ -23,7 +23,6 @@ from rbridge.runtime.settings import options
 from rbridge.wrappers.stats import lm
 
 R_PACKAGES = (
-    "arrow",
     "gam",
     "gbm",
     "glmnet",
@@ -69,7 +68,9 @@ def _findings() -> Iterator[Finding]:
         if (runtime := installed_runtime()) is None:
             yield Finding("R", f"not installed in {current.folder}. Run `rbridge install`.", True)
             return
-        owner = "installed by rbridge" if runtime.managed else "your own, through RBRIDGE_PYTHON"
+        owner = (
+            "installed by rbridge" if runtime.managed else f"your own, through {_own_variable()}"
+        )
         yield Finding("R home", f"{runtime.r_home} ({owner})")
         for folder in installations():
             if folder != current.folder:
@@ -78,8 +79,12 @@ def _findings() -> Iterator[Finding]:
             yield from _against_lock(current)
         yield from _in_r(runtime)
     except (RBridgeError, OSError, ValueError) as error:
-        repair = "" if os.environ.get("RBRIDGE_PYTHON") else f"\n{_REPAIR}"
+        repair = "" if _own_variable() else f"\n{_REPAIR}"
         yield Finding("R", f"{error}{repair}", True)
+
+
+def _own_variable() -> str | None:
+    return next(filter(os.environ.get, ("RBRIDGE_R", "RBRIDGE_PYTHON")), None)
 
 
 def _against_lock(installation: Installation) -> Iterator[Finding]:
@@ -111,8 +116,10 @@ def _in_r(runtime: Runtime) -> Iterator[Finding]:
         try:
             session = _session(name)
         except RBridgeError as error:
-            cause = str(error).partition("\n")[0].partition(" Add it with")[0]
-            yield Finding(name, f"{cause} {advice}", True)
+            cause = str(error).partition("\n")[0].partition(" Add it")[0]
+            # A person's own R need not have every wrapper's package.
+            is_fault = runtime.managed or not isinstance(error, RPackageError)
+            yield Finding(name, f"{cause} {advice}", is_fault)
         else:
             yield Finding(name, session.lock_differences.get(name, session.packages[name]))
     cars = datasets.load("datasets", "cars")

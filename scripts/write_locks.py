@@ -18,13 +18,11 @@ PINS = {
     "r-base": "4.5.3",
     "rpy2": "3.6.8",
     "jags": "4.3.2",
-    "r-arrow": "25.0.0",
     "r-coda": "0.19_4.1",
     "r-gam": "1.22_7",
     "r-gbm": "2.2.3",
     "r-glmnet": "4.1_10",
     "r-hmisc": "5.2_6",
-    "r-jsonlite": "2.0.0",
     "r-lattice": "0.23_1",
     "r-mass": "7.3_66",
     # lme4 is built against one exact Matrix, and `--add r-lme4` must work.

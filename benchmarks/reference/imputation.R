@@ -1,6 +1,6 @@
 # The stock side of the imputation benchmark, for plain Rscript.
-#   imputation.R simulate SIMULATOR.R ROWS GROUP.parquet
-#   imputation.R impute GROUP.parquet SEED IMPUTED.parquet
+#   imputation.R simulate SIMULATOR.R ROWS GROUP.rds
+#   imputation.R impute GROUP.rds SEED IMPUTED.rds
 
 # One group's minutes with counts above zero, 27% of them from PSUs that recorded no steps.
 simulate_group <- function(n_rows) {
@@ -45,11 +45,10 @@ impute_group <- function(group, seed) {
 }
 
 args <- commandArgs(trailingOnly = TRUE)
-options(arrow.use_altrep = FALSE)
 if (args[1] == "simulate") {
   source(args[2])
-  arrow::write_parquet(simulate_group(as.integer(args[3])), args[4])
+  saveRDS(simulate_group(as.integer(args[3])), args[4], compress = FALSE)
 } else {
-  group <- as.data.frame(arrow::read_parquet(args[2]))
-  arrow::write_parquet(impute_group(group, as.integer(args[3])), args[4])
+  group <- readRDS(args[2])
+  saveRDS(impute_group(group, as.integer(args[3])), args[4], compress = FALSE)
 }

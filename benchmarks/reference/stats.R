@@ -1,5 +1,4 @@
-data <- as.data.frame(arrow::read_parquet(inputs[1L]))
-data[] <- lapply(data, `+`, 0)
+data <- readRDS(inputs[1L])
 
 cases <- list(
   lm = function() lm(y ~ . - event, data),

@@ -1,6 +1,5 @@
 suppressPackageStartupMessages(library(survey))
-data <- as.data.frame(arrow::read_parquet(inputs[1L]))
-data[] <- lapply(data, `+`, 0L)
+data <- readRDS(inputs[1L])
 design <- svydesign(~psu, strata = ~stratum, weights = ~weight, nest = TRUE, data = data)
 
 cases <- list(

@@ -1,8 +1,7 @@
 # The fits of benchmarks/survival.py, on the same data.
 
 suppressPackageStartupMessages(library(rstpm2))
-tables <- lapply(inputs, function(path) as.data.frame(arrow::read_feather(path)))
-tables <- lapply(tables, function(table) list2DF(lapply(table, function(x) x + 0L)))
+tables <- lapply(inputs, readRDS)
 formula <- Surv(time, event) ~ x1 + x2 + x3 + x4
 
 cases <- list(

@@ -11,7 +11,8 @@ call_function <- function(name, package, arguments, seed = NULL) {
   if (!is.null(seed) && lacks_seed(call, bound$inputs)) {
     call$seed <- seed
   }
-  for_user(eval(call, bound$inputs))
+  value <- eval(call, bound$inputs)
+  for_user(value)
 }
 
 # Whether the function, or its S3 method, has an argument `seed` that the call leaves open.

@@ -23,8 +23,8 @@ _LONGEST_PREFIX = 250
 _WAYS_OUT = (
     "Run `rbridge install` where conda-forge or a mirror in RBRIDGE_CHANNEL can be reached. "
     "Without internet, run `rbridge install --download DIR` on another machine and "
-    "`rbridge install --from DIR` here. RBRIDGE_HOME moves the folder, and RBRIDGE_PYTHON "
-    "names a Python with rpy2 and your own R."
+    "`rbridge install --from DIR` here. RBRIDGE_HOME moves the folder, and RBRIDGE_R "
+    "names your own R's Rscript."
 )
 
 

@@ -138,7 +138,7 @@ class Worker:
         for package in said["missing_package"]:
             command = f"rbridge install --add r-{package.lower()}"
             if not self.runtime.managed:
-                command = f"install.packages({package!r}), in your own R"
+                command = f"install.packages({package!r}) in your own R, or in rbridge's: {command}"
             return RPackageError(
                 f"The R package {package!r} is not installed. Add it with: {command}"
             )

@@ -18,11 +18,16 @@ from tests.support import HOSTILE_NAMES
 
 def r_sees(value, expected):
     """Whether R finds `value` identical to what the R code `expected` gives."""
-    assert rb.call("identical", value, rb.RCode(expected)), rb.call("deparse1", value)
+    assert rb.call("identical", value, rb.RCode(expected)), rb.call("deparse", value)
 
 
 def from_r(code):
     return rb.call("identity", rb.RCode(code))
+
+
+def repeated(code, times):
+    """Before R 4.1, rep() loses a duration's class."""
+    return f"(function(x) x[rep(seq_along(x), {times})])({code})"
 
 
 def series(values, dtype=None):
@@ -94,7 +99,7 @@ COLUMNS = {
 @pytest.mark.parametrize("times", [1, INLINE_LENGTH + 1], ids=["inline", "arrow"])
 @pytest.mark.parametrize(("column", "expected"), COLUMNS.values(), ids=COLUMNS)
 def test_column_arrives_as(column, expected, times):
-    r_sees(pd.concat([column] * times), f"rep({expected}, {times})")
+    r_sees(pd.concat([column] * times), repeated(expected, times))
 
 
 @pytest.mark.parametrize("times", [1, INLINE_LENGTH + 1], ids=["inline", "arrow"])
@@ -114,7 +119,7 @@ def test_column_arrives_as(column, expected, times):
     ],
 )
 def test_column_comes_back_as(code, expected, times):
-    column = from_r(f"data.frame(x = rep({code}, {times}))")["x"]
+    column = from_r(f"data.frame(x = {repeated(code, times)}, stringsAsFactors = FALSE)")["x"]
     if expected is None:
         assert column[0].replace(tzinfo=None) == pd.Timestamp("2020-01-01 12:00")
         return
@@ -182,7 +187,7 @@ def test_polars_and_any_arrow_stream():
         }
     )
     assert rb.call("levels", frame["g"]).tolist() == ["z", "b"]
-    expected = "data.frame(n = c(2^31, NA), s = c('a', NA))"
+    expected = "data.frame(n = c(2^31, NA), s = c('a', NA), stringsAsFactors = FALSE)"
     r_sees(frame.drop("g"), expected)
     r_sees(frame.drop("g").to_arrow().to_reader(), expected)
 

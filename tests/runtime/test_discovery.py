@@ -4,8 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+import rbridge as rb
 from rbridge.errors import RNotFoundError
 from rbridge.runtime import lock
 from rbridge.runtime.discovery import find_runtime
@@ -106,6 +108,42 @@ def test_unusable_rbridge_python_names_the_cause(tmp_path, monkeypatch, script, 
     monkeypatch.delenv("R_HOME", raising=False)
     with pytest.raises(RNotFoundError, match=f"{cause}.*unset"):
         find_runtime()
+
+
+def test_rbridge_python_hosts_its_own_r(managed, monkeypatch):
+    monkeypatch.setenv("RBRIDGE_PYTHON", str(managed.python))
+    assert rb.call("R.home") == str(managed.r_home)
+    assert "python" in psutil.Process(rb.call("Sys.getpid")).name()
+
+
+@pytest.mark.parametrize("program", ["Rscript", "R"])
+def test_rbridge_r_needs_no_python_and_installs_nothing(program, tmp_path, monkeypatch):
+    expected = find_runtime()
+    monkeypatch.setenv("RBRIDGE_R", str(expected.rscript.with_name(program)))
+    monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("R_HOME", str(tmp_path))
+    monkeypatch.setenv("R_LIBS", str(tmp_path))
+    assert rb.call(".libPaths")[0] == str(tmp_path)
+    assert psutil.Process(rb.call("Sys.getpid")).name() == "R"
+    assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (None, "is not a program"),
+        ("echo 'libR.so is missing' >&2; exit 1", "libR.so is missing"),
+        ("echo R 3.4.4 /usr/lib/R", "is R 3.4, and rbridge needs 3.5"),
+    ],
+)
+def test_unusable_rbridge_r_names_the_cause(tmp_path, monkeypatch, script, cause):
+    program = tmp_path / "Rscript"
+    if script:
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o700)
+    monkeypatch.setenv("RBRIDGE_R", str(program))
+    with pytest.raises(RNotFoundError, match=cause):
+        rb.call("sum", 1)
 
 
 def test_finding_an_installed_r_does_not_load_the_installer(managed):

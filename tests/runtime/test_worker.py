@@ -23,6 +23,8 @@ import rbridge as rb
 from rbridge.runtime.pool import pool
 from tests.support import dataset, reference
 
+pytestmark = pytest.mark.usefixtures("each_host")
+
 
 def worker():
     """The process that will answer the next call, and its private folder."""
@@ -199,13 +201,13 @@ def test_warnings_point_at_the_caller_and_chatter_is_logged(caplog, capfd):
 def test_no_call_changes_the_next(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     state = rb.RCode("list(getOption('contrasts'), search(), RNGkind(), ls(globalenv()))")
-    before = rb.call("deparse1", state)
+    before = rb.call("toString", state)
     meddling = """{
         options(contrasts = c('contr.sum', 'contr.sum')); library(splines); plot(1)
         RNGkind('Wichmann-Hill'); leftover <<- 1
     }"""
     rb.call("identity", rb.RCode(meddling))
-    assert rb.call("deparse1", state) == before
+    assert rb.call("toString", state) == before
     assert rb.call("sort", ["Treated", "control"]).tolist() == ["control", "Treated"]
     assert not list(tmp_path.iterdir())
 
@@ -220,16 +222,21 @@ def test_no_call_changes_the_next(tmp_path, monkeypatch):
 )
 def test_what_cannot_be_put_back_costs_the_worker(meddling):
     state = rb.RCode("list(Sys.getlocale(), sort(c('B', 'a')), getOption('mine'), sink.number())")
-    before = rb.call("deparse1", state)
+    before = rb.call("toString", state)
     rb.call("is.null", rb.RCode(meddling))
-    assert rb.call("deparse1", state) == before
+    assert rb.call("toString", state) == before
 
 
-def test_loading_arrow_does_not_cost_the_worker():
+def test_the_bridge_loads_no_package_beyond_rs_own():
     pool.stop_idle()
-    first = worker()
-    rb.call("runif", rb.RCode("300"))
-    assert worker() == first
+    frame = pd.DataFrame({"x": np.arange(500.0), "g": ["a", "b"] * 250})
+    rb.stats.lm("x ~ g", frame).predict(frame)
+    with rb.Workspace() as r:
+        r["frame"] = frame
+        r.run("plot(frame$x); loaded <- loadedNamespaces()")
+        loaded = {*r["loaded"], *rb.call("loadedNamespaces")}
+    with_r = rb.call("rownames", rb.RCode("installed.packages(priority = 'base')"))
+    assert loaded <= set(with_r)
 
 
 def test_r_follows_pythons_working_folder(tmp_path, monkeypatch):
@@ -278,3 +285,28 @@ def test_a_large_object_holds_no_descriptor_and_outlives_its_file():
     for held in (large, copy.deepcopy(large), pickle.loads(pickle.dumps(large))):
         assert held == large
         assert rb.call("vapply", held, "sum", 0.0) == 3e6 * (3e6 + 1) / 2
+
+
+def test_a_worker_goes_with_its_parent_while_a_forked_child_lives_on(tmp_path):
+    program = """
+import os, time, rbridge as rb
+worker = rb.call("Sys.getpid")
+if not (child := os.fork()):
+    time.sleep(60)
+print(worker, child, flush=True)
+os._exit(0)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        worker_id, child_id = map(int, parent.stdout.readline().split())
+    try:
+        eventually(lambda: not psutil.pid_exists(worker_id) or is_gone(psutil.Process(worker_id)))
+    finally:
+        os.kill(child_id, signal.SIGKILL)
+
+
+def test_endless_recursion_is_an_error_and_not_a_crash():
+    before = worker()
+    deep = "{options(expressions = 5e5); f <- function(n) f(n + 1); f(1)}"
+    with pytest.raises(rb.RError, match="stack|recursion"):
+        rb.call("identity", rb.RCode(deep))
+    assert worker() == before

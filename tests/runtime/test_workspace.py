@@ -9,6 +9,7 @@ import pytest
 import rbridge as rb
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
 
+pytestmark = pytest.mark.usefixtures("each_host")
 SCRIPT = """\ufeff# An author's script: é
 library(splines)
 options(contrasts = c("contr.sum", "contr.poly"))
@@ -20,7 +21,7 @@ plot(df$wt, df$mpg)
 
 
 @pytest.fixture(scope="module")
-def r():
+def r(each_host):
     with rb.Workspace() as workspace:
         yield workspace
 
