@@ -25,6 +25,10 @@ hmisc_fit <- function(arguments, repair) {
     hmisc_explain(conditionMessage(error), arguments)
   })
   environment(fit$formula) <- bound$inputs
+  n_missing <- vapply(arguments$data[names(fit$nna)], function(column) sum(is.na(column)), 0L)
+  for (name in names(which(fit$nna > n_missing))) {
+    refuse("The formula's function of ", quoted(name), " gives missing values. Make it a column.")
+  }
 
   bound$inputs$far <- hmisc_far_cells(fit, arguments$data, far)
   show <- quote(print(fit))
@@ -65,12 +69,13 @@ hmisc_far_cells <- function(fit, data, far) {
   draw <- draw[draw >= 0]
   cell <- draw %% per_iteration + 1
   variable <- rep(names(fit$nna), fit$nna)[cell]
+  data[] <- lapply(data, function(column) if (is.character(column)) factor(column) else column)
   observed <- function(name, position) as.double(data[[name]][-fit$na[[name]]][position])
   data.frame(
     variable = variable, recipient = sequence(fit$nna)[cell],
     imputation = as.integer(draw %/% per_iteration + 1),
     first = as.double(Map(observed, variable, rep(1L, length(cell)))),
-    closest = as.double(Map(observed, variable, donor))
+    closest = as.double(Map(observed, variable, donor)), stringsAsFactors = FALSE
   )
 }
 
@@ -82,9 +87,10 @@ hmisc_explain <- function(message, arguments) {
       ". Merge its rare levels."
     )
   }
-  if (message %in% c("", "missing value where TRUE/FALSE needed")) {
+  in_spline <- vapply(sys.calls(), function(call) identical(call[[1L]], quote(rcspline.eval)), NA)
+  if (any(in_spline) || message == "missing value where TRUE/FALSE needed") {
     plain <- Filter(is.name, as.list(attr(stats::terms(eval(arguments$formula)), "variables")))
-    columns <- Filter(Negate(is.factor), arguments$data[as.character(plain[-1L])])
+    columns <- Filter(Negate(is_categorical), arguments$data[as.character(plain[-1L])])
     counts <- Filter(function(n) length(n) > 2L, lapply(columns, table))
     if (length(counts)) {
       name <- names(which.max(vapply(counts, function(n) sum(proportions(n)^2), 0)))
@@ -111,7 +117,8 @@ hmisc_variables <- function(fit) {
   data.frame(
     type = unname(c(s = "spline", l = "linear", c = "categorical")[fit$type]),
     df = as.double(fit$df), n_missing = unname(fit$nna),
-    r_squared = unname(fit$rsq[names(fit$nna)]), row.names = names(fit$nna)
+    r_squared = unname(fit$rsq[names(fit$nna)]), row.names = names(fit$nna),
+    stringsAsFactors = FALSE
   )
 }
 

@@ -10,6 +10,7 @@ import rbridge as rb
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset
 
 GAUSSIAN = {"distribution": "gaussian"}
+MEDIAN = {"name": "quantile", "alpha": 0.5}
 
 
 def test_other_types_give_the_same_bits():
@@ -34,6 +35,14 @@ def test_missing_predictors_stay_and_missing_outcomes_go():
     assert by_frame.stats.n_dropped == by_formula.stats.n_dropped == 37
     assert by_frame.fitted_values.isna().equals(air["Ozone"].isna())
     assert by_frame.predict(air).notna().all()
+
+
+def test_dropped_rows_move_no_test_row_into_training():
+    air = dataset("datasets", "airquality")
+    fit = rb.gbm.gbm_fit(air, "Ozone", **GAUSSIAN, n_train=100, seed=1)
+    alone = rb.gbm.gbm_fit(air[:100], "Ozone", **GAUSSIAN, seed=1)
+    assert fit.stats.n_train == air["Ozone"][:100].count()
+    assert_same_bits(fit.losses["train"], alone.losses["train"])
 
 
 def test_hostile_names_and_levels(tmp_path):
@@ -67,9 +76,13 @@ def test_hostile_names_and_levels(tmp_path):
         ("Surv(rfstime, status) ~ age", {"offset": "size"}, "with an offset"),
         ("log(age) ~ size", {"distribution": "poisson"}, "must be counts"),
         ("factor(grade) ~ size", GAUSSIAN, "must be numbers"),
-        ("status ~ age * size", {}, "no interaction such as 'age:size'"),
-        ("status ~ poly(age, 2)", {}, "one column"),
-        ("status ~ scale(age)", {}, "plain column"),
+        ("factor(grade) ~ age + size", {"offset": "size"}, "multinomial model with an offset"),
+        ("age ~ size", {"distribution": MEDIAN, "weights": "grade"}, "quantile with weights"),
+        ("age ~ size", {"distribution": {"name": "tdist", "df": "3"}}, "positive number"),
+        ("age ~ size", {"cv_folds": 2, "class_stratify_cv": True}, "bernoulli or multinomial"),
+        ("status ~ age", {"class_stratify_cv": True}, "needs cv_folds"),
+        ("status ~ factor(grade)", {"var_monotone": [1]}, "ordered categorical"),
+        ("status ~ as.Date(age)", {}, "plain column"),
         ("status ~ age", {"weights": np.zeros(686)}, "not all zero"),
         ("status ~ age", {"n_trees": 1, "cv_folds": 2}, "n_trees of 2 or more"),
         ("status ~ 1", {}, "at least one predictor"),

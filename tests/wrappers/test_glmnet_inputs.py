@@ -148,6 +148,47 @@ def test_offset_column_is_read_again(cars):
         rb.glmnet.glmnet(cars, "carb", offset=cars["wt"]).predict(cars, 0.1)
 
 
+def test_terms_named_alike_stay_apart(cars):
+    plain = cars[["mpg", "wt", "hp"]].assign(a=np.where(cars["am"], "b", "c"))
+    alike = plain.rename(columns={"wt": "ab", "hp": "(Intercept)"})
+    fit = rb.glmnet.glmnet(alike, "mpg", penalty_factor={"ab": 0, "ab.1": 0.1})
+    wanted = rb.glmnet.glmnet(plain, "mpg", penalty_factor={"wt": 0, "ab": 0.1})
+    assert list(fit.coef(0.1).index) == ["(Intercept)", "ab", "(Intercept).1", "ab.1", "ac"]
+    assert_same_bits(fit.coef(0.1), wanted.coef(0.1))
+    assert_same_bits(fit.predict(alike.iloc[:, ::-1], 0.1), wanted.predict(plain, 0.1))
+
+
+def test_coefficients_by_label_give_the_predictions():
+    iris = dataset("datasets", "iris").sample(frac=1, random_state=1).iloc[:, ::-1]
+    iris["Species"] = iris["Species"].cat.reorder_categories(["virginica", "setosa", "versicolor"])
+    y = np.array(["b", "C", "a"])[pd.qcut(iris.pop("Sepal.Length"), 3, labels=False)]
+    fit = rb.glmnet.glmnet(iris, y, family="multinomial", lambda_=0.01)
+    x = pd.get_dummies(iris, prefix_sep="", dtype=float).assign(**{"(Intercept)": 1})
+    by_label = x @ fit.coef().unstack("response")
+    np.testing.assert_allclose(fit.predict(iris)[by_label.columns], by_label, atol=1e-12)
+    assert list(fit.predict(iris, type="class")) == list(by_label.idxmax(axis=1))
+
+
+def test_columns_named_after_responses_go_by_name(cars):
+    x, y = cars[["wt", "hp", "drat"]], cars[["mpg", "qsec"]]
+    offset = pd.DataFrame({"qsec": cars["gear"], "mpg": -cars["carb"]})
+    options = {"family": "mgaussian", "lambda_": 0.1}
+    fit = rb.glmnet.glmnet(x, y, offset=offset, **options)
+    wanted = rb.glmnet.glmnet(x, y - offset[y.columns], **options).predict(x) + offset[y.columns]
+    np.testing.assert_allclose(fit.predict(x, offset=offset), wanted)
+    error = ((y - wanted) ** 2).sum(axis=1).mean()
+    assert fit.assess(x, y.iloc[:, ::-1], offset=offset)["mse"] == pytest.approx(error)
+    by_class = pd.DataFrame({5: cars["carb"], 4: 0, 3: 0})
+    with pytest.raises(ValueError, match=r"Order them as \['3', '4', '5'\]"):
+        rb.glmnet.glmnet(x, cars["gear"], family="multinomial", offset=by_class, lambda_=0.1)
+
+
+def test_sparse_false_makes_a_sparse_matrix_dense(cars, plain):
+    x = sparse.csc_array(cars.drop(columns="mpg").to_numpy())
+    fit = rb.glmnet.glmnet(x, cars["mpg"], sparse=False)
+    assert_same_bits(fit.coefficient_path, plain.coefficient_path)
+
+
 def test_hostile_names_and_levels(cars, tmp_path):
     data = cars.iloc[:, 1:7].set_axis(HOSTILE_NAMES, axis=1)
     data["$kind"] = np.resize(HOSTILE_NAMES, 32)
@@ -201,7 +242,10 @@ def test_results_outlive_their_file(cars, tmp_path):
             "'b' holds an infinite",
         ),
         ({"x": pd.DataFrame({"mpg": [1, 2], "a": ["1", "2"], "b": 0})}, "mostly numbers"),
-        ({"x": pd.DataFrame({"mpg": [1, 2], "a": ["b", "c"], "ab": 0})}, "named 'ab'"),
+        ({"y": np.c_[-np.ones(32), np.ones((32, 2))], "family": "cox"}, "add the same number"),
+        ({"family": "Gamma(link='log')", "pmax": 2}, "ignores pmax"),
+        ({"y": ["mpg", "am"], "family": "cox", "sparse": True, "dfmax": 2}, "ignores dfmax"),
+        ({"lambda_": [2, 1], "nlambda": 5}, "nlambda has no effect"),
         ({"x": pd.DataFrame({"mpg": [1, 2], "a": [1, 2**60], "b": 0})}, "beyond 2"),
         ({"family": "Binomial"}, "family must be one of"),
         ({"alpha": 5}, "scikit-learn's alpha"),
@@ -233,6 +277,8 @@ def test_wrong_input_names_its_cause(function, options, message, cars):
         ({"foldid": "gear", "nfolds": 5}, "foldid holds 3"),
         ({"type_measure": "auc"}, "type_measure='auc' does not suit"),
         ({"gamma": [0, 1]}, "relax=True"),
+        ({"lambda_": [2, 1], "alignment": "fraction"}, "has no effect"),
+        ({"y": "am", "family": "binomial", "type_measure": "auc", "grouped": False}, "by fold"),
         ({"lambda_": 1}, "at least two"),
         ({"r_args": {"parallel": True}}, "n_jobs"),
         ({"y": np.arange(32) < 2, "family": "binomial", "foldid": np.arange(32) % 4}, "class True"),

@@ -7,7 +7,15 @@ import pytest
 
 import rbridge as rb
 from rbridge.hmisc import areg_impute
-from tests.support import HOSTILE_NAMES, ROOT, assert_same_bits, dataset, reference, rscript
+from tests.support import (
+    HOSTILE_NAMES,
+    ROOT,
+    assert_same_bits,
+    dataset,
+    r_values,
+    reference,
+    rscript,
+)
 
 AIR = "~ Ozone + Solar.R + Wind + Temp"
 LIVER = "~ chol + copper + stage + ascites + age + I(bili) + sex"
@@ -168,6 +176,45 @@ def test_hostile_names_and_polars_give_the_same_numbers(air, stock):
     result.plot()[0].figure.canvas.draw()
 
 
+@pytest.mark.parametrize("others", [range(1, 10), [-4, -3, -2, -1, 1, 2, 3, 4, 5]])
+def test_a_column_of_mostly_zeros_is_told_to_stay_linear(others):
+    draws = np.random.default_rng(1)
+    data = pd.DataFrame(draws.normal(size=(200, 2)), columns=["y", "x"])
+    data = data.assign(y=data["y"].mask(data.index < 20), b=np.r_[np.zeros(191), others])
+    for seed in (1, 2, 3):
+        with pytest.raises(ValueError, match=r"Write it as I\(b\)"):
+            areg_impute("~ y + x + b", data, seed=seed)
+    assert areg_impute("~ y + x + I(b)", data, seed=1).completed(0)["y"].notna().all()
+
+
+def test_text_in_constraints_and_functions_of_complete_columns_are_rs(air):
+    air["name"] = air["Month"].map({5: "may", 6: "June", 7: "july", 8: "Aug", 9: "sept"})
+    rank = "c(may = 1, June = 2, july = 3, Aug = 4, sept = 5)"
+    cases = {
+        ("~ Ozone + Temp + name", "d$name >= r$name"),
+        ("~ Ozone + Temp + name", f"{rank}[d$name] <= {rank}[r$name]"),
+        ("~ Ozone + Temp + name", 'startsWith(d[["name"]], substr(r$name, 1, 1))'),
+        ("~ Ozone + I(log(Temp + 1)) + factor(Month) + nchar(name)", "d$Ozone > 0"),
+    }
+    expected = r_values(
+        "air <- transform(airquality, name = c('may', 'June', 'july', 'Aug', 'sept')[Month - 4])",
+        {
+            (formula, rule): f"set.seed(1); Hmisc::aregImpute({formula}, air, n.impute = 1, "
+            f"constraint = list(Ozone = expression({rule})))$imputed$Ozone"
+            for formula, rule in cases
+        },
+    )
+    options = {"n_impute": 1, "far_recipients": "first", "seed": 1}
+    for formula, rule in cases:
+        ours = areg_impute(formula, air, constraint={"Ozone": rule}, **options)
+        assert_same_bits(ours.imputed["Ozone"], expected[formula, rule])
+    odd = air.rename(columns={"name": "é"})
+    ours = areg_impute(
+        "~ Ozone + Temp + é", odd, constraint={"Ozone": 'd$é >= r[["é"]]'}, **options
+    )
+    assert_same_bits(ours.imputed["Ozone"], expected["~ Ozone + Temp + name", "d$name >= r$name"])
+
+
 def test_complete_data_comes_back_unchanged(air):
     pd.testing.assert_frame_equal(areg_impute("~ Wind + Temp", air).completed(4), air)
 
@@ -200,6 +247,15 @@ def test_wholly_missing_clusters_are_refused_in_any_coding(air, coding, cause):
         ("~ Ozone + Temp + few", {}, r"most tied is 'few'. Write it as I\(few\)"),
         ("~ Ozone + Temp + few", {"nk": 4}, "most tied is 'few'"),
         ("~ Ozone + Temp + rare", {"n_impute": 30}, "missed a rare level of 'rare'"),
+        ("~ Ozone + log(Temp) + I(Temp)", {}, "two terms in 'Temp'"),
+        ("~ Ozone + I(Temp - Day)", {}, "Each names one column"),
+        ("~ Ozone + sqrt(Temp - 60)", {}, "gives missing values"),
+        ("~ Ozone + I(Temp)", {"constraint": {"Ozone": "d$Temp > r$Temp"}}, "plain term"),
+        (AIR, {"constraint": {"Ozone": "!any(d$Day > 1) | d$Temp > 1"}}, "names 'Day'"),
+        (AIR, {"type": "regression", "match": "closest"}, "match has no effect"),
+        (AIR, {"type": "regression", "pmmtype": 2}, "pmmtype has no effect"),
+        (AIR, {"type": "normpmm", "boot_method": "approximate bayesian"}, "has no effect"),
+        (AIR, {"pmmtype": 3, "boot_method": "simple"}, "always uses"),
         (AIR, {"n_impute": 0}, "n_impute must be"),
         (AIR, {"nk": 2}, "nk, unless it is 0"),
         (AIR, {"match": "nearest"}, "match must be one of"),

@@ -1,3 +1,4 @@
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -276,11 +277,96 @@ def test_data_that_the_model_does_not_use_is_warned_of():
         sample(COIN, {"head": 14}, variables="p", n_iter=100, seed=1)
 
 
-def test_a_file_without_rows_holds_no_value_for_an_observation(tmp_path):
-    fit = line(variables=["b", "mu[2]", "dist", "speed[3]"], n_iter=40)
-    fit.save(tmp_path / "fit.rbridge", include_rows=False)
-    assert len(fit.parameters) == 54
-    assert list(rb.load(tmp_path / "fit.rbridge").parameters.index) == ["b[1]", "b[2]"]
+def test_an_initial_value_that_the_model_lacks_is_warned_of(r):
+    with pytest.warns(rb.RWarning, match='Unused initial value for "sigam"'):
+        fit = line(inits={"sigam": 1})
+    assert_same_bits(fit.to_frame(), r["line"]["draws"])
+    assert len([warning for warning in fit.warnings if "sigam" in warning]) == 1
+
+
+@pytest.mark.parametrize("n_iter", [1, 2, 3])
+def test_a_few_draws_are_the_first_of_many(n_iter, r):
+    expected = r["line"]["draws"]["sigma"][:n_iter]
+    assert_same_bits(line(n_iter=n_iter).draws["sigma"][0], expected)
+
+
+PATIENTS = """model {
+  # The first patient is 104.123456.
+  for (i in 1:n) { y[i] ~ dnorm(a + b[1] * x[i] + b[2], tau) }
+  for (i in 2:n) { change[i - 1] <- b[1] * (x[i] - x[i - 1]) }
+  for (j in 1:3) { pred[j] <- a + b[1] * xnew[j] }
+  only[1] <- a * 104.123456
+  logit(risk) <- one / 1000
+  one <- a + b[1] * age
+  third <- pred[3]
+  drawn ~ dnorm(one, 1)
+  error <- y[1] - a
+  oldest <- max(x)
+  literal <- 104.123456
+  a ~ dnorm(0, prior)
+  for (k in 1:2) { b[k] ~ dnorm(0, 1) }
+  tau ~ dgamma(1, 1)
+  sigma <- 1 / sqrt(tau)
+  gap <- b[2] - b[1]
+  centre <- a + b[1] * mean(x) / n
+}"""
+AGGREGATES = ["a", "centre", "gap", "sigma"]
+
+
+@pytest.fixture(scope="module")
+def patients():
+    data = {"y": cars()["dist"], "x": cars()["speed"], "xnew": [61, 72, 83], "age": 94}
+    revealing = [
+        "y[1]",
+        "age",
+        "change",
+        "pred",
+        "only",
+        "risk",
+        "one",
+        "third",
+        "drawn",
+        "error",
+        "oldest",
+        "literal",
+    ]
+    return line(
+        PATIENTS, data | {"n": 50, "prior": 1}, variables=["b", *AGGREGATES, *revealing], n_iter=40
+    )
+
+
+def without_rows(fit, folder, **options):
+    fit.save(folder / "fit.rbridge", include_rows=False, **options)
+    return rb.load(folder / "fit.rbridge")
+
+
+def test_a_file_without_rows_holds_only_scalars_that_reveal_no_row(patients, tmp_path):
+    saved = without_rows(patients, tmp_path)
+    assert saved.parameters.sort_index().equals(patients.parameters.loc[AGGREGATES])
+    with zipfile.ZipFile(tmp_path / "fit.rbridge") as file:
+        assert not any(b"104.12" in file.read(name) for name in file.namelist())
+    assert "Not saved: age, b, change" in repr(saved)
+    assert {"b[1]", "pred[3]"} <= set(patients.model_parameters.index)
+
+
+def test_a_file_without_rows_holds_what_the_caller_names(patients, tmp_path):
+    saved = without_rows(patients, tmp_path, keep=["b", "pred[2]", "y[1]"])
+    assert set(saved.parameters.index) == {*AGGREGATES, "b[1]", "b[2]", "pred[2]", "y[1]"}
+    assert without_rows(saved, tmp_path).parameters.equals(saved.parameters)
+    assert sorted(without_rows(patients, tmp_path).parameters.index) == AGGREGATES
+    with pytest.raises(ValueError, match="'c' was not monitored"):
+        without_rows(saved, tmp_path, keep="c")
+
+
+def test_a_result_that_lacks_its_datas_names_reveals_no_more(patients, tmp_path):
+    patients.model_copy(update={"data_names": None}).save(tmp_path / "whole.rbridge")
+    saved = without_rows(rb.load(tmp_path / "whole.rbridge"), tmp_path)
+    assert sorted(saved.parameters.index) == AGGREGATES
+
+
+def test_a_scripts_arrays_stay_out_of_a_file_without_rows(tmp_path):
+    adopted = rb.rjags.from_r(line(variables=["b", "sigma", "mu[1:3]", "dist[1]"], n_iter=40))
+    assert list(without_rows(adopted, tmp_path).parameters.index) == ["sigma"]
 
 
 def test_the_exported_script_repeats_dic(r, tmp_path):
@@ -331,7 +417,6 @@ WRONG = {
     "number of indices": lambda: line(variables="b[1, 1]"),
     "counted from 1": lambda: line(variables="b[0]"),
     "variables holds": lambda: line(variables=HOSTILE_NAMES),
-    'initial value for "sigam"': lambda: line(inits={"sigam": 1}),
     "inits is for 1 chains": lambda: line(inits=[{}]),
     "would be a copy": lambda: line(inits={".RNG.seed": 1}),
     "inits must be a dict": lambda: line(inits=lambda: {"sigma": 1}),
@@ -346,7 +431,7 @@ WRONG = {
     ),
     "no module '../glm'.*'glm'": lambda: line(modules="../glm"),
     "no sampler 'glm::Generic'": lambda: line(disable_samplers="glm::Generic"),
-    "keeps 2 draws": lambda: line(n_iter=10, thin=5),
+    "keeps no draw": lambda: line(n_iter=4, thin=5),
     "n_burn must be a whole number": lambda: line(n_burn=-1),
     "n_burnin": lambda: line(n_burnin=10),
     "seeds from the clock": lambda: line("data { z ~ dnorm(0, 1) }\n" + LINE),

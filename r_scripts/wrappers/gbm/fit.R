@@ -39,17 +39,20 @@ gbm_extend <- function(fit, total, step) {
 
 gbm_recipe <- function(fun, arguments, libraries = character(), inputs = list()) {
   uses_surv <- "Surv" %in% all.names(arguments[["formula"]])
-  xy_recipe(fun, arguments,
-    libraries = c(libraries, if (uses_surv) "survival"), inputs = inputs,
-    show = quote(print(summary(fit, plotit = FALSE)))
+  splines <- gbm_splines(arguments[["formula"]])
+  recipe <- xy_recipe(fun, arguments,
+    libraries = c(libraries, if (uses_surv) "survival", if (length(splines)) "splines"),
+    inputs = inputs, show = quote(print(summary(fit, plotit = FALSE)))
   )
+  list2env(splines, recipe$inputs)
+  recipe
 }
 
 # gbm(), with `cross_validate` in place of gbmCrossVal, which would open a socket cluster.
 gbm_run <- function(arguments, cross_validate = NULL) {
   recipe <- gbm_recipe(quote(gbm::gbm), arguments)
   stand_ins <- list(gbm.fit = gbm_grow, gbmCrossVal = cross_validate)
-  xy_follow(recipe, xy_rewired(gbm::gbm, stand_ins))
+  xy_follow(recipe, xy_rewired(gbm::gbm, c(stand_ins, gbm_splines(arguments$formula))))
 }
 
 gbm_formula <- function(arguments) {
@@ -60,16 +63,18 @@ gbm_formula <- function(arguments) {
 gbm_xy <- function(arguments) {
   x <- arguments$x
   if (is.data.frame(x)) {
-    arguments$x <- gbm_logicals_as_numbers(x)
+    arguments$x[] <- lapply(x, function(column) if (is.logical(column)) column + 0 else column)
     gbm_check_predictors(arguments$x)
   }
   if (is.data.frame(arguments$y)) {
     arguments$y <- do.call(survival::Surv, unname(as.list(arguments$y)))
   }
   offset <- arguments[["offset"]]
-  outcome <- gbm_outcome(arguments$y, "y", arguments[["distribution"]] %||% "bernoulli", offset)
+  distribution <- gbm_distribution(arguments[["distribution"]] %||% "bernoulli")
+  outcome <- gbm_outcome(arguments$y, "y", distribution)
+  gbm_check_settings(distribution, offset, arguments[["w"]], arguments)
   arguments$y <- eval(outcome$coded %||% quote(y), arguments["y"])
-  arguments$var.monotone <- gbm_monotone(arguments[["var.monotone"]], colnames(x))
+  arguments$var.monotone <- gbm_monotone(arguments[["var.monotone"]], x, colnames(x))
   gbm_check_size(arguments, arguments[["nTrain"]] %||% nrow(x))
   recipe <- if (isS4(x)) {
     # gbm has no sparse algorithm. The recipe, at least, keeps the small form.
@@ -99,13 +104,17 @@ gbm_more <- function(model, n_new, seeds) {
   gbm_describe(fit)
 }
 
-# `prepared` has what the fit itself may not: the rows used, their offset, and the event's level.
+# `prepared` has what the fit itself may not: the rows used, their offset, the event's level, and
+# the formula and terms as the caller wrote them.
 gbm_describe <- function(fit, prepared = list()) {
   fit$var.names <- fit[["var.names"]] %||% paste0("X", seq_along(fit$var.type))
+  attr(fit, "rbridge_terms") <- prepared[["terms"]] %||% attr(fit, "rbridge_terms")
   offset <- prepared[["offset"]] %||% if (!anyNA(fit$data$offset)) fit$data$offset
   used <- prepared[["used"]] %||% rep(TRUE, NROW(fit$fit))
+  # With keep.data = FALSE, an author's model has lost the offset that its fitted values lack.
+  lost_offset <- is.null(offset) && is.null(fit$data) && !is.null(attr(fit$Terms, "offset"))
   per_row <- function(values) {
-    if (!is.null(values)) {
+    if (!is.null(values) && !lost_offset) {
       values <- as.matrix(values)
       values <- values + (offset[seq_len(nrow(values))] %||% 0)
       values[match(seq_along(used), which(used)[seq_len(nrow(values))]), , drop = FALSE]
@@ -113,10 +122,10 @@ gbm_describe <- function(fit, prepared = list()) {
   }
   padded <- function(values) as.double(values)[seq_len(fit$n.trees)]
   c(model_entries(fit), list(
-    formula = if (!is.null(fit$Terms)) formula_text(stats::formula(fit$Terms)),
+    formula = if (!is.null(fit$Terms)) formula_text(prepared$formula %||% stats::formula(fit$Terms)),
     distribution = fit$distribution$name, classes = as.list(fit[["classes"]]),
     event = prepared[["event"]], has_offset = !is.null(offset %||% attr(fit$Terms, "offset")),
-    terms = I(fit$var.names), importance = gbm_influence(fit),
+    terms = I(gbm_labelled(fit)$var.names), importance = gbm_influence(fit),
     losses = data.frame(
       train = fit$train.error, test = padded(if (fit$train.fraction < 1) fit$valid.error),
       cv = padded(fit[["cv.error"]]),
@@ -137,26 +146,31 @@ gbm_fitted <- function(fit) {
     return(fit$fit)
   }
   if (!is.null(fit$data)) {
-    gbm_link(fit, matrix(fit$data$x, ncol = length(fit$var.names)), fit$n.trees)
+    gbm_link(fit, matrix(fit$data$x, ncol = length(fit$var.type)), fit$n.trees)
   }
 }
 
 # For adopt_model: also the columns that new data needs, and a frame that shows their kinds.
 gbm_adopt <- function(fit) {
   reply <- gbm_describe(fit)
-  fit$var.names <- as.character(reply$terms)
-  frame <- lapply(fit$var.levels, function(seen) {
-    if (is.character(seen)) factor(character(), seen) else numeric()
-  })
+  frame <- Map(function(seen, type) {
+    if (is.character(seen)) factor(character(), seen, ordered = type == 0) else numeric()
+  }, fit$var.levels, fit$var.type)
   if (is.null(fit$Terms)) {
-    names(frame) <- fit$var.names
-    return(c(reply, list(variables = fit$var.names, frame = list2DF(frame))))
+    names(frame) <- reply$terms
+    return(c(reply, list(variables = names(frame), frame = list2DF(frame))))
   }
-  names(frame) <- gsub("^`(.*)`$", "\\1", fit$var.names)
-  needed <- c(lapply(fit$var.names, str2lang), gbm_offset_terms(fit))
-  c(reply, list(variables = unique(unlist(lapply(needed, all.vars))), frame = list2DF(frame)))
-}
-
-gbm_offset_terms <- function(fit) {
-  as.list(attr(fit$Terms, "variables"))[attr(fit$Terms, "offset") + 1L]
+  terms <- gbm_terms(fit)
+  is_plain <- vapply(terms, is.name, NA)
+  frame <- stats::setNames(frame[is_plain], vapply(terms[is_plain], as.character, ""))
+  named <- unique(unlist(lapply(c(terms, gbm_offset_terms(fit$Terms)), all.vars)))
+  # The script's data knows the columns inside expressions, and the levels that gbm dropped.
+  script <- environment(fit$Terms)
+  data <- tryCatch(eval(fit[["m"]]$data, script), error = function(error) NULL)
+  for (name in intersect(named, names(data))) frame[[name]] <- data[[name]][0L]
+  is_column <- function(name) {
+    value <- get0(name, script)
+    name %in% names(frame) || is.null(value) || NROW(value) == NROW(fit$fit)
+  }
+  c(reply, list(variables = Filter(is_column, named), frame = list2DF(frame)))
 }

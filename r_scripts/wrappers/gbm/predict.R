@@ -6,18 +6,20 @@ gbm_matrix <- function(model, newdata) {
   if (!is.data.frame(newdata)) {
     return(newdata)
   }
-  newdata <- gbm_logicals_as_numbers(newdata)
-  x <- lapply(stats::setNames(nm = model$var.names), function(name) {
-    if (is.null(model$Terms)) newdata[[name]] else gbm_evaluate(model, str2lang(name), newdata)
-  })
-  seen <- Filter(is.character, stats::setNames(model$var.levels, model$var.names))
+  labels <- gbm_labelled(model)$var.names
+  x <- if (is.null(model$Terms)) newdata[labels] else gbm_evaluate(model, gbm_terms(model), newdata)
+  x <- as.list(x)
+  seen <- Filter(is.character, stats::setNames(model$var.levels, labels))
   check_levels(x, seen)
   x[names(seen)] <- Map(function(values, levels) match(values, levels) - 1, x[names(seen)], seen)
   do.call(cbind, lapply(x, as.double))
 }
 
-gbm_evaluate <- function(model, term, newdata) {
-  eval(term, newdata, environment(model$Terms))
+gbm_evaluate <- function(model, terms, newdata) {
+  # A saved model may have been fitted with its logical columns as numbers.
+  numbers <- intersect(names(Filter(is.numeric, fit_inputs(model)$data)), names(newdata))
+  for (name in numbers) if (is.logical(newdata[[name]])) newdata[[name]] <- newdata[[name]] + 0
+  lapply(terms, eval, list2env(as.list(newdata), parent = environment(model$Terms)))
 }
 
 # A column for each class, then for each number of trees. Sparse rows become dense block by block.
@@ -49,8 +51,8 @@ gbm_response <- function(model, link) {
 
 # gbm's own predict leaves the offset out.
 gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
-  for (term in gbm_offset_terms(model)) {
-    offset <- offset + gbm_evaluate(model, term, newdata)
+  if (length(terms <- gbm_offset_terms(model$Terms))) {
+    offset <- as.vector(Reduce(`+`, gbm_evaluate(model, terms, newdata), offset))
   }
   link <- gbm_link(model, gbm_matrix(model, newdata), n_trees) + offset
   if (type == "response") gbm_response(model, link) else link
@@ -60,17 +62,17 @@ gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
 gbm_influence <- function(model, n_trees = model$n.trees, method = "gain") {
   measure <- gbm::relative.influence
   if (method == "permutation") {
-    supported <- c("gaussian", "bernoulli", "laplace", "adaboost", "poisson")
+    supported <- c("gaussian", "bernoulli", "laplace", "adaboost", "poisson", "pairwise")
     if (!model$distribution$name %in% supported || !identical(model$data$offset, NA)) {
       refuse(
         "gbm permutes only models that keep their data, have no offset, and are one of ",
-        quoted(supported), "."
+        quoted(supported), ". Use method='gain'."
       )
     }
     measure <- gbm::permutation.test.gbm
   }
-  table <- summary(model, n.trees = n_trees, plotit = FALSE, method = measure)
-  data.frame(term = table$var, influence = table$rel.inf)
+  table <- summary(gbm_labelled(model), n.trees = n_trees, plotit = FALSE, method = measure)
+  data.frame(term = as.character(table$var), influence = table$rel.inf, stringsAsFactors = FALSE)
 }
 
 # The smoothed out-of-bag gain of the first 1, 2, ... trees together. gbm.perf takes its peak.
@@ -84,6 +86,7 @@ gbm_oob_curve <- function(model) {
 
 # plot.gbm gives no values at all for type = "response" where the link is the identity.
 gbm_partial <- function(model, variables, n_trees, type, resolution) {
+  model <- gbm_labelled(model)
   grid <- gbm::plot.gbm(model,
     i.var = gbm_positions(variables, model$var.names), n.trees = n_trees,
     continuous.resolution = resolution, return.grid = TRUE
@@ -94,10 +97,10 @@ gbm_partial <- function(model, variables, n_trees, type, resolution) {
 }
 
 gbm_interaction <- function(model, newdata, variables, n_trees) {
-  positions <- gbm_positions(variables, model$var.names)
+  positions <- gbm_positions(variables, gbm_labelled(model)$var.names)
   x <- as.data.frame(as.matrix(gbm_matrix(model, newdata)[, positions, drop = FALSE]))
   # interact.gbm looks columns up by name, and keeps its counts in one that it calls n.
-  model$var.names <- paste0("x", seq_along(model$var.names))
+  model$var.names <- paste0("x", seq_along(model$var.type))
   names(x) <- model$var.names[positions]
   I(unname(gbm::interact.gbm(model, x, positions, n_trees)))
 }
@@ -117,10 +120,11 @@ gbm_tree <- function(model, number) {
   })
   by_level <- lengths(left_levels) > 0L
   nodes <- data.frame(
-    variable = model$var.names[variable],
+    variable = gbm_labelled(model)$var.names[variable],
     threshold = replace(tree$SplitCodePred, by_level | is.na(variable), NA),
     left = tree$LeftNode, right = tree$RightNode, missing = tree$MissingNode,
-    error_reduction = tree$ErrorReduction, weight = tree$Weight, prediction = tree$Prediction
+    error_reduction = tree$ErrorReduction, weight = tree$Weight, prediction = tree$Prediction,
+    stringsAsFactors = FALSE
   )
   list(nodes = nodes, left_levels = left_levels)
 }

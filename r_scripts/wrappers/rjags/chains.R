@@ -168,8 +168,14 @@ rjags_explaining <- function(model, data, work) {
   withCallingHandlers(work,
     error = function(error) if (!inherits(error, "rbridge_input_error")) explain(error),
     warning = function(warning) {
-      if (grepl("^Failed to set|^Unused initial|ERROR:", conditionMessage(warning))) {
+      message <- conditionMessage(warning)
+      if (grepl("^Failed to set|ERROR:", message)) {
         explain(warning)
+      }
+      # A chain that runs alone is always chain 1.
+      if (grepl("^Unused initial .* in chain", message)) {
+        warning(sub(" in chain [0-9]+$", ": the model lacks it.", message), call. = FALSE)
+        invokeRestart("muffleWarning")
       }
     }
   )
@@ -179,7 +185,7 @@ rjags_samplers <- function(jags) {
   nodes <- rjags::list.samplers(jags)
   table <- data.frame(
     variable = sub("\\[.*", "", as.character(unlist(nodes))),
-    sampler = rep(as.character(names(nodes)), lengths(nodes))
+    sampler = rep(as.character(names(nodes)), lengths(nodes)), stringsAsFactors = FALSE
   )
   data.frame(unique(table), row.names = NULL)
 }

@@ -93,7 +93,7 @@ rjags_spectrum <- function(draws) {
 # On all the kept draws. gelman.diag forms every covariance, so it gets a few columns at a time.
 rjags_r_hat <- function(chains) {
   columns <- seq_len(ncol(chains[[1L]]))
-  if (length(chains) < 2L) {
+  if (length(chains) < 2L || nrow(chains[[1L]]) < 2L) {
     return(rep(NA_real_, length(columns)))
   }
   unlist(use.names = FALSE, lapply(split(columns, columns %/% 16L), function(block) {

@@ -56,18 +56,16 @@ class Features(Record):
         sparse = coding.get("sparse")
         if sparse is None:
             sparse = any(isinstance(dtype, pd.SparseDtype) for dtype in x.dtypes)
-        features = cls(
+        return cls(
             names=tuple(labels),
             levels={name: levels for name, levels in found.items() if levels},
             drop_first=bool(coding.get("drop_first")),
             sparse=sparse,
         )
-        column_names(features.terms(), "term (a column's name joined to a level)")
-        return features
 
     def terms(self) -> list[str]:
         """The names of the matrix's columns."""
-        return [term for name in self.names for term in self._terms_of(name)]
+        return distinct([term for name in self.names for term in self._terms_of(name)])
 
     def _terms_of(self, name: str) -> list[str]:
         if name not in self.levels:
@@ -125,10 +123,12 @@ class Features(Record):
                 raise ValueError(
                     f"{argument} names {name!r}, which x lacks. The nearest is {nearest!r}."
                 )
+            # Where a level's term spells another column's name, that name means the column.
+            by_term = {term: given[term] for term in given.keys() - set(self.names)}
+            owners = (name for name in self.names for _ in self._terms_of(name))
             value = [
-                given.get(term, given.get(name, default))
-                for name in self.names
-                for term in self._terms_of(name)
+                by_term.get(term, given.get(name, default))
+                for name, term in zip(owners, terms, strict=True)
             ]
         numbers = as_numbers(pd.Series(np.atleast_1d(value)), argument)
         if np.isnan(numbers).any():
@@ -167,6 +167,20 @@ class Features(Record):
         block = sparse.csc_array((entries, (rows, places)), shape=(len(codes), width))
         block = block[:, int(self.drop_first) :]
         return block if self.sparse else block.toarray()
+
+
+def distinct(terms: Sequence[str]) -> list[str]:
+    """As R's `make.unique`: a repeated name gets ".1", ".2" and so on."""
+    taken, seen, labels = set(terms), set[str](), []
+    for term in terms:
+        label, number = term, 0
+        while term in seen and label in taken:
+            number += 1
+            label = f"{term}.{number}"
+        seen.add(term)
+        taken.add(label)
+        labels.append(label)
+    return labels
 
 
 def level_codes(column: pd.Series, name: str, levels: Sequence[str]) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Lining up the `x`, `y` and per-row arguments of R functions that take no formula."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame, is_sparse
-from rbridge.convert.columns import convert_column
+from rbridge.convert.columns import convert_column, level_label
 from rbridge.convert.to_r import as_pandas
 from rbridge.wrappers._shared.columns import kind_of, pick_column
 from rbridge.wrappers._shared.fitting import Table
@@ -102,6 +102,18 @@ class Rows:
                     f"The outcome {name!r} is also a column of x. Drop it there, or give y by name."
                 )
 
+    def put_in_order(self, argument: str, labels: Sequence[str]) -> None:
+        """Columns that are named after the model's responses go by name, and not by position."""
+        own = self.labels(argument) if argument in self else []
+        if own != list(labels) and sorted(own) == sorted(labels):
+            self._tables[argument] = self[argument].iloc[:, list(map(own.index, labels))]
+
+    def labels(self, argument: str) -> list[str]:
+        """The names of an argument's columns. An array has none."""
+        columns = self[argument].columns
+        is_numbered = columns.equals(pd.RangeIndex(len(columns)))
+        return [] if is_numbered else list(map(level_label, columns))
+
     def counts(self) -> dict[str, int]:
         return {"n_obs": len(self.used), "n_dropped": len(self.index) - len(self.used)}
 
@@ -188,7 +200,10 @@ def survival_times(table: pd.DataFrame) -> pd.DataFrame:
     if not times["status"].any():
         raise ValueError("y holds no events: every status is 0.")
     if (earliest := times.iloc[:, 0].min()) < 0:
-        raise ValueError(f"Times in y must not be negative, but one is {earliest:g}.")
+        raise ValueError(
+            f"Times in y must not be negative, but one is {earliest:g}. If that is meant, add the "
+            "same number to every time: the model depends only on their order."
+        )
     if not np.isfinite(times.to_numpy()).all():
         raise ValueError("y holds an infinite time.")
     if "start" in times and (times["start"] >= times["stop"]).any():

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -77,8 +78,8 @@ def gbm(
     Parameters
     ----------
     formula
-        An R formula without interactions. It is code. Predictors may be missing; rows without an
-        outcome are dropped and counted.
+        An R formula. It is code. Each column of a term such as `poly(x, 2)` is a predictor.
+        Predictors may be missing; rows without an outcome are dropped and counted.
     distribution
         A name, or a mapping such as `{"name": "quantile", "alpha": 0.9}`. By default gbm guesses.
     weights, offset
@@ -87,6 +88,7 @@ def gbm(
         By default 100, 1, 10, 0.1 and 0.5. The depth counts a tree's splits, not its levels.
     var_monotone
         1 (rising), -1 (falling) or 0 for each predictor, or a mapping from some of their names.
+        A categorical must be ordered.
     train_fraction
         This share of the rows, from the top, is for training and the rest for testing. Shuffle
         sorted data first.
@@ -204,7 +206,9 @@ def gbm_fit(
         rows.x.shape, "gbm has no sparse algorithm: use fewer rows or columns.", _COPIES_IN_GBM
     )
     if n_train is not None:
-        check_count(n_train, "n_train", most=len(rows.used))
+        check_count(n_train, "n_train", most=len(rows.index))
+        # Test rows must not move up into the places of dropped ones.
+        n_train -= int(n_train - np.searchsorted(rows.used, n_train))
     table: Node
     features, columns = None, NO_COLUMNS
     if isinstance(rows.x, pd.DataFrame) and not all(map(is_numeric, rows.x.dtypes)):
@@ -278,7 +282,9 @@ def _check_distribution(distribution: Any) -> None:
     check_choice(name, Distribution, "distribution")
     for unknown in settings.keys() - {{"quantile": "alpha", "tdist": "df"}.get(name)}:
         raise ValueError(f"The distribution {name!r} has no setting {unknown!r}.")
-    if name == "quantile" and not 0 < settings.get("alpha", 0) < 1:
+    if not isinstance(df := settings.get("df", 4), Real) or not df > 0:
+        raise ValueError(f"The t distribution's df must be a positive number, not {df!r}.")
+    if name == "quantile" and not 0 <= settings.get("alpha", -1) <= 1:
         raise ValueError("A quantile is given as distribution={'name': 'quantile', 'alpha': 0.9}.")
 
 

@@ -1,5 +1,6 @@
 """A boosted model."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
+from rbridge.convert.formula import backtick
 from rbridge.plots import gbm as plots
 from rbridge.results import PerRow, Stats, Summary
 from rbridge.runtime.calls import emit_warnings
@@ -316,10 +318,13 @@ def r_term(columns: ModelColumns, name: str) -> str:
     aliases = columns.aliases()
     if any(column.name == name for column in columns.columns) or not aliases:
         return aliases.get(name, str(name))
-    for real in sorted(aliases, key=len, reverse=True):
-        for spelling in (f"(`{real}`", f"({real}"):
-            name = name.replace(spelling, f"({aliases[real]}")
-    return name
+    spelt = {form: alias for real, alias in aliases.items() for form in (backtick(real), real)}
+    # A bare number is a column only as a first argument.
+    patterns = (
+        (r"(?<=\()" if form.isdigit() else r"(?<![\w.\"])") + re.escape(form)
+        for form in sorted(spelt, key=len, reverse=True)
+    )
+    return re.sub(f"(?:{'|'.join(patterns)})(?![\\w.])", lambda found: spelt[found[0]], name)
 
 
 def _influence(table: pd.DataFrame) -> pd.Series:

@@ -89,13 +89,16 @@ def glmnet(
         One number, one for each column, or a mapping from the names of those that differ.
     exclude
         Names of columns or terms to hold at zero.
+    dfmax, pmax
+        Limits on the number of terms. glmnet has none for a family given as R code, or for a Cox
+        model with strata, start times or sparse `x`.
     relax
         Also refit each active set without penalty, for `gamma=` in `coef` and `predict`.
     coding
         Text and categorical columns become an "indicator" for each level, as in `makeX`, or lose
         the first level under "treatment", as in `model.matrix(~ ., x)[, -1]`.
     sparse
-        Send `x` as a sparse matrix. By default, if it or any of its columns is sparse.
+        Send `x` as a sparse matrix, or not. By default, if it or any of its columns is sparse.
     var_names
         Names for the columns of an array or sparse matrix, instead of V1, V2, ...
     control
@@ -164,6 +167,10 @@ def cv_glmnet(
     _check_cv_options(options, r_args or {}, gamma)
     _check_measure(type_measure, options.get("family") or "gaussian")
     check_choice(alignment, Alignment, "alignment")
+    if alignment == "fraction" and options.get("lambda_") is not None:
+        raise ValueError("alignment='fraction' has no effect when lambda_ is given. Leave one out.")
+    if grouped is False and type_measure in ("auc", "C"):
+        raise ValueError(f"type_measure={type_measure!r} is always by fold. Leave grouped out.")
     jobs = Jobs(n_jobs, executor, checkpoint)
     problem = Problem(x, y, options, foldid)
     seed = jobs.seed(seed)
@@ -278,6 +285,8 @@ def _folds(problem: Problem, nfolds: int | None, seed: int) -> tuple[np.ndarray,
 def _fields(answer: Answer, problem: Problem | None, data: Any = None) -> dict[str, Any]:
     terms, responses = answer["terms"].tolist(), tuple(answer["responses"])
     labels = problem.classes if problem else {}
+    if problem:
+        problem.check_offset_order(responses)
     numbered = terms == [f"V{number + 1}" for number in range(len(terms))]
     features = problem.features if problem else Features(names=terms, by_name=not numbered)
     index = term_index(features, answer["family"], responses)

@@ -10,7 +10,7 @@ from rbridge.convert.columns import level_label
 from rbridge.convert.nodes import attribute
 from rbridge.convert.to_r import column_names
 from rbridge.wrappers._shared import check_choice, check_count
-from rbridge.wrappers._shared.features import Features
+from rbridge.wrappers._shared.features import Features, check_room
 from rbridge.wrappers._shared.frame import model_column
 from rbridge.wrappers._shared.xy import Rows, is_numeric, survival_times
 
@@ -79,15 +79,21 @@ class Problem:
         if len(terms) < 2:
             raise ValueError(f"glmnet needs at least two predictors, but x has {len(terms)}.")
         matrix = self.features.matrix(rows.x)
+        if get("sparse") is False and is_sparse(matrix):
+            check_room(matrix.shape, "Leave sparse out.")
+            matrix = matrix.toarray()
         _check_finite(matrix, terms)
         # glmnet fits these by a loop in R, many times slower than its compiled families.
-        is_unusual_cox = "strata" in rows or is_sparse(matrix) or rows["y"].shape[1] == 3
-        is_slow = "(" in self.family or get("relax") or (self.family == "cox" and is_unusual_cox)
-        self.is_quick = not is_slow and matrix.size < _ENTRIES_WORTH_SHARING
+        is_stratified = "strata" in rows and rows.column("strata").nunique() > 1
+        is_unusual_cox = is_stratified or is_sparse(matrix) or rows["y"].shape[1] == 3
+        is_looped = "(" in self.family or (self.family == "cox" and is_unusual_cox)
+        self.is_quick = not (is_looped or get("relax")) and matrix.size < _ENTRIES_WORTH_SHARING
+        _refuse_ignored(options, is_looped)
+        rows.put_in_order("offset", rows.labels("y"))
         self.classes: dict[str, Label] = {}
         self.arguments: dict[str, Any] = {
             "x": matrix_node(matrix, "x", terms),
-            "y": self._outcome(),
+            "y": self._outcome(get("intercept")),
             "family": RCode(self.family) if "(" in self.family else get("family"),
             "weights": rows.weights(),
             "offset": rows.numbers("offset"),
@@ -106,13 +112,14 @@ class Problem:
             self.extra.get("strata"),
         ]
 
-    def _outcome(self) -> Any:
+    def _outcome(self, intercept: bool | None) -> Any:
         is_binary = self.family.startswith(("binomial", "quasibinomial"))
         if self.rows["y"].shape[1] > 1 or not (is_binary or self.family == "multinomial"):
             if (
                 self.family != "cox"
                 and not np.ptp(np.asarray(self.rows.numbers("y")))
                 and "offset" not in self.rows
+                and intercept in (None, True)
             ):
                 raise ValueError("y is constant, so there is nothing to fit.")
             return numeric_outcome(self.rows, self.family)
@@ -126,7 +133,7 @@ class Problem:
                 f"{len(seen)} distinct value(s), such as {', '.join(map(repr, seen[:4]))}."
             )
         counts = y.value_counts()
-        if len(single := counts[counts == 1]):
+        if "(" not in self.family and len(single := counts[counts == 1]):
             raise ValueError(f"y holds the class {single.index[0]!r} once; glmnet needs it twice.")
         if attribute(model_column(y, "y"), "class") != ["rbridge_text"]:
             y = y.astype("category").cat.remove_unused_categories()
@@ -134,6 +141,14 @@ class Problem:
             level_label(value): value if isinstance(value, Label) else str(value) for value in seen
         }
         return model_column(y, "y")
+
+    def check_offset_order(self, responses: Sequence[str]) -> None:
+        """Only R's reply tells in which order it put the classes."""
+        own = self.rows.labels("offset") if "offset" in self.rows else []
+        if own != list(responses) and sorted(own) == sorted(responses):
+            raise ValueError(
+                f"glmnet reads offset's columns by position. Order them as {list(responses)}."
+            )
 
     def _check_offset(self) -> None:
         if "offset" not in self.rows:
@@ -166,7 +181,10 @@ def numeric_outcome(rows: Rows, family: str) -> Any:
     if family == "cox":
         times = survival_times(rows["y"])
         if not times.iloc[:, -2].all():
-            raise ValueError("glmnet's Cox model needs positive times, but y holds a time of 0.")
+            raise ValueError(
+                "glmnet's Cox model needs positive times, but y holds a time of 0. Add the same "
+                "number to every time: the model depends only on their order."
+            )
         return times
     y = rows.numbers("y")
     assert y is not None
@@ -221,6 +239,24 @@ def _check_options(options: Mapping[str, Any]) -> None:
     check_choice(
         options.get("type_multinomial"), Literal["ungrouped", "grouped"], "type_multinomial"
     )
+
+
+def _refuse_ignored(options: Mapping[str, Any], is_looped: bool) -> None:
+    """What glmnet would accept and never read."""
+    get = options.get
+    for name in ("dfmax", "pmax"):
+        if is_looped and get(name) is not None:
+            raise ValueError(
+                f"glmnet ignores {name} with a family given as R code, and in a Cox model with "
+                "strata, start times or sparse x. Leave it out, and choose s by the df in .path."
+            )
+    for name in ("nlambda", "lambda_min_ratio"):
+        if get("lambda_") is not None and get(name) is not None:
+            raise ValueError(f"{name} has no effect when lambda_ is given. Leave one out.")
+    if get("type_multinomial") == "grouped" and get("family") != "multinomial":
+        raise ValueError("type_multinomial is only for family='multinomial'.")
+    if get("intercept") and get("family") == "cox":
+        raise ValueError("A Cox model has no intercept. Leave intercept out.")
 
 
 def _check_finite(matrix: Any, terms: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from rbridge.convert.columns import level_label
 from rbridge.plots.glmnet import plot_cv, plot_path
 from rbridge.results import PerRow, Stats, Summary
 from rbridge.wrappers._shared import Model, check_choice
-from rbridge.wrappers._shared.features import Features, level_codes
+from rbridge.wrappers._shared.features import Features, distinct, level_codes
 from rbridge.wrappers._shared.xy import Rows, missing_rows
 from rbridge.wrappers.glmnet.inputs import Label, lambdas, numeric_outcome
 
@@ -27,7 +27,7 @@ _INTERCEPT = "(Intercept)"
 
 
 def term_index(features: Features, family: str, responses: Sequence[str]) -> pd.Index:
-    terms = features.terms() if family == "cox" else [_INTERCEPT, *features.terms()]
+    terms = features.terms() if family == "cox" else distinct([_INTERCEPT, *features.terms()])
     if responses:
         return pd.MultiIndex.from_product([list(responses), terms], names=["response", "term"])
     return pd.Index(terms, name="term")
@@ -226,6 +226,8 @@ class PenalisedPath(Model):
                 advice = f"with {name}, so pass {name}=" if needed else f"without {name}"
                 raise ValueError(f"The model was fitted {advice}.")
         rows = Rows(x, given)
+        for name in ("y", "offset"):
+            rows.put_in_order(name, self.responses or list(map(level_label, self.class_labels)))
         rows.x = self.features.matrix(rows.x)
         return rows
 

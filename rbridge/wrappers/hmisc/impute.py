@@ -24,12 +24,7 @@ from rbridge.wrappers._shared import (
 )
 from rbridge.wrappers._shared.frame import model_column
 from rbridge.wrappers.hmisc.result import AregImpute
-from rbridge.wrappers.hmisc.variables import (
-    Variable,
-    check_estimable,
-    read_formula,
-    write_formula,
-)
+from rbridge.wrappers.hmisc.variables import Variable, check_estimable, read_formula
 
 Match = Literal["weighted", "closest", "kclosest"]
 Method = Literal["pmm", "regression", "normpmm"]
@@ -39,6 +34,15 @@ FarRecipients = Literal["closest", "first"]
 
 # About a minute for each iteration.
 _SLOW_PAIRS = 10**10
+# By type, the settings that aregImpute never reads, each with its default.
+_UNREAD: dict[str, dict[str, Any]] = {
+    "pmm": {"curtail": True},
+    "normpmm": {"curtail": True, "pmmtype": 1, "boot.method": "simple"},
+    "regression": {"match": "weighted", "fweighted": 0.2},
+}
+_MEMBER = re.compile(
+    r"""(?P<quoted>`(?:\\.|[^`\\])*`)|(?<=\$)[\w.]+|(?<=\[\[)(["'])(?P<text>.*?)\2(?=\]\])"""
+)
 
 
 def areg_impute(
@@ -69,6 +73,7 @@ def areg_impute(
     formula
         The variables, as in `"~ age + I(dose) + sex"` or `"~ . - id"`. Each one with missing
         values is imputed from the others. `I()` keeps a number linear instead of a spline.
+        A complete column may be inside a function, such as `factor(stage)`.
     n_impute, type, pmmtype, nk, tlinear, kclosest, fweighted, curtail, boot_method
         As in R, with R's defaults: 5, `"pmm"`, 1, 3, True, 3, 0.2, True and `"simple"`.
     match
@@ -97,15 +102,24 @@ def areg_impute(
     """
     source = as_frame(data)
     terms = read_formula(formula, source)
-    frame = ModelFrame(source, terms)
+    functions = [n for n, term in terms.items() if term not in (backtick(n), f"I({backtick(n)})")]
+    code = [terms[name] if name in functions else backtick(name) for name in terms]
+    # A constraint is an expression, so it must see text as text.
+    code += [f"c({backtick(name)})" for name in terms if constraint]
+    frame = ModelFrame(source, terms, code=code)
     variables = {
         name: Variable(name, pick_column(source, name), cast(Vector, vector))
         for name, vector in zip(terms, frame.data.items, strict=True)
     }
-    _check_variables(variables, [name for name in terms if terms[name]], type)
+    for name in (name for name in functions if variables[name].missing.any()):
+        raise ValueError(
+            f"R would return imputations of {terms[name]} under the name {name!r}. Compute "
+            "anything else as a column first, or use .astype('category') for a factor."
+        )
+    _check_variables(variables, [name for name in terms if terms[name].startswith("I(")], type)
     check_choice(far_recipients, FarRecipients, "far_recipients")
     given = {
-        "formula": frame.code(write_formula(terms)),
+        "formula": frame.code("~" + " + ".join(terms.values())),
         "data": frame.data,
         "n.impute": n_impute,
         "match": match,
@@ -121,9 +135,10 @@ def areg_impute(
         "group": None
         if group is None
         else model_column(row_values(source, group, "group"), "group"),
-        "constraint": _constraints(constraint, frame) if constraint else None,
+        "constraint": _constraints(constraint, frame, terms) if constraint else None,
     }
     check_settings(given)
+    _refuse_ignored(given)
     if match in (None, "weighted") and type != "regression":
         _warn_if_slow(variables)
     repair = far_recipients == "closest"
@@ -184,6 +199,25 @@ def check_settings(given: Mapping[str, Any]) -> None:
         check_count(knots or 3, "nk, unless it is 0,", least=3)
 
 
+def _refuse_ignored(given: Mapping[str, Any]) -> None:
+    method = given["type"] or "pmm"
+    # Of pmmtype, regression reads only that 3 changes the bootstrap.
+    unread = _UNREAD[method] | (
+        {"pmmtype": 1} if (method, given["pmmtype"]) == ("regression", 2) else {}
+    )
+    for name, default in unread.items():
+        if given[name] not in (None, default):
+            argument = name.replace(".", "_")
+            raise ValueError(f"{argument} has no effect with type={method!r}. Leave it out.")
+    is_bayesian = given["pmmtype"] == 3 or given["boot.method"] == "approximate bayesian"
+    if given["group"] is not None and is_bayesian:
+        raise ValueError("group needs the simple bootstrap, and so a pmmtype of 1 or 2.")
+    if given["pmmtype"] == 3 and given["boot.method"] == "simple":
+        raise ValueError(
+            "pmmtype=3 always uses the approximate Bayesian bootstrap. Leave boot_method out."
+        )
+
+
 def far_warning(n_cells: int, repair: bool) -> str:
     outcome = (
         "They got the closest donor; R gives them the first donor in the data, whatever its value"
@@ -225,14 +259,35 @@ def _warn_if_slow(variables: Mapping[str, Variable]) -> None:
         )
 
 
-def _constraints(constraint: Mapping[str, str], frame: ModelFrame) -> dict[str, RCode]:
-    aliases = {backtick(name): alias for name, alias in frame.columns.aliases().items()}
+def _constraints(
+    constraint: Mapping[str, str], frame: ModelFrame, terms: Mapping[str, str]
+) -> dict[str, RCode]:
+    aliases = frame.columns.aliases()
+    columns = {form: name for name in map(str, frame.source) for form in (name, backtick(name))}
 
-    def as_expression(text: str) -> RCode:
-        renamed = re.sub(r"`(?:\\.|[^`\\])*`", lambda name: aliases.get(name[0], name[0]), text)
-        return RCode(f"expression({renamed})")
+    def require_plain(name: str) -> None:
+        # d$age would be NULL, or else match a column such as age2.
+        if terms.get(name) != backtick(name):
+            raise ValueError(
+                f"constraint names {name!r}, which must then be a plain term of the formula. "
+                "Add it there, outside any function; for I(), add a copy of the column."
+            )
 
-    return {frame.columns[name].alias: as_expression(text) for name, text in constraint.items()}
+    def rename(member: re.Match[str]) -> str:
+        if (name := columns.get(member["text"] or member[0])) is None:
+            return member[0]
+        if re.search(r"\b[dr](\$|\[\[)$", member.string[: member.start()]):
+            require_plain(name)
+        if name not in aliases:
+            return member[0]
+        return f'"{aliases[name]}"' if member["text"] else aliases[name]
+
+    for name in constraint:
+        require_plain(frame.columns[name].name)
+    return {
+        frame.columns[name].alias: RCode(f"expression({_MEMBER.sub(rename, text)})")
+        for name, text in constraint.items()
+    }
 
 
 def _result(

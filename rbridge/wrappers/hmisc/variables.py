@@ -1,51 +1,65 @@
 """The variables of an imputation model: reading them, checking them and filling them in."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbridge.convert.formula import variables
+from rbridge.convert.formula import variables, without_comments
 from rbridge.convert.nodes import Vector, attribute
 from rbridge.convert.to_r import column_names
 from rbridge.wrappers._shared import backtick
 from rbridge.wrappers._shared.frame import model_column
 
 _NAME = r"`(?:\\.|[^`\\])*`|[\w.]+"
-_TERM = re.compile(rf"\s*([~+-]?)\s*(?:I\(\s*({_NAME})\s*\)|({_NAME}))\s*")
+_PLAIN = re.compile(rf"I\(\s*({_NAME})\s*\)|({_NAME})")
+_CALL = re.compile(r"[\w.:]+\s*\(.*\)", re.DOTALL)
+_SYMBOL = re.compile(rf"""{_NAME}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S""")
 _FEWEST_ROWS_OF_A_CLUSTER = 5
 _MOST_CLUSTER_CODES = 1000
 
 
-def read_formula(formula: str, frame: pd.DataFrame) -> dict[str, bool]:
-    """The formula's columns in order, and whether `I()` keeps each linear.
+def read_formula(formula: str, frame: pd.DataFrame) -> dict[str, str]:
+    """The formula's columns in order, each with its term: the name, `I(name)` or a function of it.
 
-    aregImpute has no `.`, ignores `-` and interactions, and imputes `log(x)` under the name x.
+    aregImpute has no `.`, ignores `-` and interactions, and takes each term for one column.
     """
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text such as '~ x + y', not a {type(formula).__name__}.")
-    terms: dict[str, bool] = {}
-    position = 0
-    while position < len(formula):
-        term = _TERM.match(formula, position)
-        if not term or (position and not term[1]) or not variables(term[2] or term[3]):
+    terms: dict[str, str] = {}
+    for sign, term in _signed_terms(without_comments(formula)):
+        plain, names = _PLAIN.fullmatch(term), variables(term)
+        if len(names) != 1 or not (plain or _CALL.fullmatch(term)):
             raise ValueError(
-                f"Cannot read the formula from {formula[position:][:40]!r} on. It lists columns, "
-                "as in '~ age + I(dose) + `body mass`': the model is additive and finds its own "
-                "transformations. Compute anything else as a column first."
+                f"Cannot read the term {term[:40]!r}. Each names one column, as in '~ age + "
+                "I(dose) + `body mass`': the model is additive and finds its own transformations. "
+                "Compute anything else as a column first."
             )
-        position, name = term.end(), variables(term[2] or term[3])[0]
-        if name == "." and term[3]:
-            terms |= {c: False for c in column_names(list(frame.columns)) if c not in terms}
-        elif term[1] != "-":
-            terms[name] = bool(term[2])
+        name = names[0]
+        if term == ".":
+            terms |= {c: backtick(c) for c in column_names(list(frame.columns)) if c not in terms}
+        elif sign != "-":
+            spelt = term if not plain else f"I({backtick(name)})" if plain[1] else backtick(name)
+            if terms.get(name, spelt) not in (spelt, backtick(name)):
+                raise ValueError(f"The formula has two terms in {name!r}. Make one a column.")
+            terms[name] = spelt
         elif terms.pop(name, None) is None:
             raise ValueError(f"The formula takes away {name!r}, which is not in it.")
     if len(terms) < 2:
         raise ValueError("The formula needs at least two columns, as in '~ x + y'.")
     return terms
+
+
+def _signed_terms(formula: str) -> Iterator[tuple[str, str]]:
+    depth, start, sign = 0, 0, ""
+    for symbol in _SYMBOL.finditer(f"{formula}+"):
+        depth += (symbol[0] == "(") - (symbol[0] == ")")
+        if (not depth and symbol[0] in ("~", "+", "-")) or symbol.start() == len(formula):
+            if (term := formula[start : symbol.start()].strip()) or sign:
+                yield sign, term
+            start, sign = symbol.end(), symbol[0]
 
 
 def write_formula(terms: Mapping[str, bool]) -> str:

@@ -3,15 +3,16 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 NAME = r"[A-Za-z][A-Za-z0-9._]*"
 _COMMENT = re.compile(r"#[^\n]*|/\*.*?\*/", re.DOTALL)
+_LOOP = rf"\bfor\s*\(\s*(?P<counter>{NAME})\s+in\b(?:[^()]|\([^()]*\))*\)\s*\{{"
 _TOKEN = re.compile(
-    rf"\bfor\s*\(\s*(?P<counter>{NAME})\s+in\b(?P<range>(?:[^()]|\([^()]*\))*)\)\s*\{{"
-    rf"|(?P<brace>[{{}}])|(?P<name>{NAME})(?:\s*\[\s*(?P<index>{NAME})\s*\])?"
+    rf"{_LOOP}|(?P<brace>[{{}}])|(?P<name>{NAME})(?:\s*\[\s*(?P<index>{NAME})\s*\])?"
 )
+_SUMMARY = re.compile(rf"(?<![\w.])(?:mean|sd|sum|length|dim)\s*\(\s*{NAME}\s*\)")
 
 
 class Program:
@@ -34,10 +35,36 @@ class Program:
 
     def stochastic(self) -> set[str]:
         """The variables left of a tilde."""
+        return set(re.findall(rf"({NAME})\s*~", self._without_indices()))
+
+    def arrays(self) -> set[str]:
+        """The variables that are written with an index."""
+        return set(re.findall(rf"({NAME})\s*\[", self._code))
+
+    def revealing(self, data: Collection[str] | None, sampled: Collection[str]) -> set[str]:
+        """The data, and what is computed from its single values, such as `a + b * x[3]`.
+
+        Where the names of the data are unknown, it is all that is neither computed nor sampled.
+        """
+        code = _SUMMARY.sub(" ", re.sub(_LOOP, " ", self._without_indices()))
+        parts = re.split(rf"({NAME})\s*\)?\s*(?:<-|~|=(?!=))", code)
+        reads = defaultdict[str, set[str]](set)
+        for name, definition in zip(parts[1::2], parts[2::2], strict=True):
+            if name not in sampled:
+                reads[name].update(re.findall(rf"(?<![\w.])((?>{NAME}))(?!\s*\()", definition))
+        if data is None:
+            data = self.names - (reads.keys() - self.stochastic()) - set(sampled)
+        counts = re.findall(rf":\s*((?>{NAME}))(?!\s*[\[(])", self._code)
+        found = set(data) - set(counts)
+        while more := {name for name in reads.keys() - found if reads[name] & found}:
+            found |= more
+        return found
+
+    def _without_indices(self) -> str:
         code, n_found = self._code, 1
         while n_found:
             code, n_found = re.subn(r"\[[^\[\]]*\]", "", code)
-        return set(re.findall(rf"({NAME})\s*~", code))
+        return code
 
     def check_lengths(self, lengths: Mapping[str, int]) -> None:
         """Vectors that one loop alone reads side by side: JAGS ignores the longer one's tail."""
@@ -59,5 +86,6 @@ class Program:
             if lengths[first] != lengths[name]:
                 raise ValueError(
                     f"data[{first!r}] has {lengths[first]} values and data[{name!r}] has "
-                    f"{lengths[name]}, but the model reads them side by side in one loop."
+                    f"{lengths[name]}, but the model reads them side by side in one loop. "
+                    "Give them the same rows, with NaN for a missing value."
                 )

@@ -12,6 +12,7 @@ from rbridge.plots import chains as plots
 from rbridge.results import PerRow, Record, Summary
 from rbridge.wrappers._shared import Model, as_names, check_level
 from rbridge.wrappers.rjags.draws import base_name, element_labels, indices
+from rbridge.wrappers.rjags.program import Program
 
 Penalty = Literal["pD", "popt"]
 Selection = str | Sequence[str] | None
@@ -51,7 +52,7 @@ class JagsSamples(Model):
         `draws["b"][:, :, 1, 2]`. Elements that the model never defines are NaN.
     model_parameters, row_parameters
         The two parts of `parameters`. The second is for variables that are data or have a value
-        for each observation; `save(include_rows=False)` leaves it out.
+        for each observation, which the summary only names.
     dic
         None unless `sample` was asked for it.
     samplers
@@ -60,7 +61,8 @@ class JagsSamples(Model):
         Where each chain stopped, with its generator. Pass it as `inits` to go on from there.
     """
 
-    model: str
+    # Its text can hold data, as constants or in comments.
+    model: PerRow[str]
     jags_version: str
     draws: PerRow[dict[str, np.ndarray]]
     model_parameters: pd.DataFrame
@@ -70,6 +72,8 @@ class JagsSamples(Model):
     dic: JagsDic | None
     samplers: pd.DataFrame
     state: PerRow[list[dict[str, Any]]]
+    data_names: tuple[str, ...] | None = None
+    _kept: tuple[str, ...] = ()
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -135,6 +139,33 @@ class JagsSamples(Model):
         model_file.write_text(f"{self.model}\n", encoding="utf-8")
         return script
 
+    def save(
+        self, path: str | os.PathLike[str], *, include_rows: bool = True, keep: Selection = None
+    ) -> None:
+        """Write one file, atomically, that `rb.load` reads without R.
+
+        With `include_rows=False` it holds no draws, data or model text. Its `parameters` are the
+        scalars that reveal no value of the data, and the variables or parts named in `keep`.
+        """
+        chosen = self.model_copy()
+        chosen._kept = tuple(self._labels(keep or ()))
+        Model.save(chosen, path, include_rows=include_rows)
+
+    def _without_rows(self) -> dict[str, Any]:
+        table = self.parameters
+        # The newline makes it code, whatever a file held, and never a path.
+        program = Program(self.present_fields().get("model", "") + "\n")
+        revealing = program.revealing(self.data_names, set(self.samplers["variable"]))
+        withheld = revealing | program.arrays() | set(self.row_variables)
+        is_scalar = np.array(
+            ["[" not in name and name not in withheld for name in table.index], bool
+        )
+        # What never varies was computed from the data alone, as max(age) is.
+        is_kept = is_scalar & (table["sd"] > 0) | table.index.isin(self._kept)
+        left_out = {name.partition("[")[0] for name in table.index[~is_kept]}
+        left_out |= set(self.row_variables) - set(map(base_name, table.index))
+        return {"model_parameters": table[is_kept], "row_variables": tuple(sorted(left_out))}
+
     def _iterations(self) -> np.ndarray:
         return self.stats.start + self.stats.thin * np.arange(self.stats.n_draws)
 
@@ -147,7 +178,8 @@ class JagsSamples(Model):
             wanted = set(element_labels(name.replace(" ", ""), ()))
             found = [label for label in known if label in wanted or base_name(label) == name]
             if not found:
-                raise ValueError(f"{name!r} was not monitored. There are {list(self.draws)}.")
+                names = list(dict.fromkeys(map(base_name, known)))
+                raise ValueError(f"{name!r} was not monitored. There are {names}.")
             chosen += found
         return chosen
 
@@ -181,13 +213,12 @@ class JagsSamples(Model):
         shown = ["mean", "sd", "q2.5", "q50", "q97.5", "r_hat", "ess", "mcse"]
         if stats.n_chains == 1:
             shown[shown.index("r_hat")] = "r_hat_split"
-        per_row = (
-            f"With a value for each observation, in .parameters: {', '.join(self.row_variables)}"
-        )
+        is_whole = "row_parameters" in self.present_fields()
+        where = "With a value for each observation, in .parameters" if is_whole else "Not saved"
         return Summary(
             "JAGS samples",
             facts,
             {"Parameters": self.model_parameters[shown]},
-            notes=[per_row] if self.row_variables else [],
+            notes=[f"{where}: {', '.join(self.row_variables)}"] if self.row_variables else [],
             next_steps=".parameters, .draws[name], .to_frame(), .plot(), .to_arviz()",
         )

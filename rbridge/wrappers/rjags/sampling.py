@@ -18,7 +18,6 @@ from rbridge.wrappers.rjags.program import Program
 from rbridge.wrappers.rjags.result import JagsSamples, Penalty
 
 _PACKAGES = ("rjags", "coda")
-_LEAST_DRAWS = 4
 
 
 def sample(
@@ -62,6 +61,7 @@ def sample(
     inits
         A dict for all chains, a list with one for each, or R code that draws them:
         `rb.RCode("function() list(mu = rnorm(1))")`. They may set `".RNG.name"` and `".RNG.seed"`.
+        A value for a variable that the model lacks gives a warning.
     modules, disable_samplers
         Such as `"glm"` and `"glm::Holmes-Held"`. They hold for this call alone.
     dic
@@ -107,10 +107,10 @@ def sample(
         "disable_samplers": inputs.as_names(disable_samplers, "disable_samplers"),
         "dic": _penalty(dic, n_chains),
     }
-    if n_iter // thin < _LEAST_DRAWS:
+    if n_iter < thin:
         raise ValueError(
-            f"n_iter={n_iter} with thin={thin} keeps {n_iter // thin} draws, and a summary needs "
-            f"{_LEAST_DRAWS}. n_iter counts iterations before thinning."
+            f"n_iter={n_iter} with thin={thin} keeps no draw. n_iter counts iterations before "
+            "thinning."
         )
     given = {"n_chains": n_chains, "inits": inputs.chain_inits(inits, n_chains)}
     seed = jobs.seed(seed)
@@ -131,6 +131,7 @@ def sample(
     shapes = {name: values.shape[2:] for name, values in draws.items()} | (first["shapes"] or {})
     own = {
         "model": program.text,
+        "data_names": tuple(arrays),
         "warnings": (*notes, *task_warnings, *answer.warnings),
         "state": [chain for one in runs for chain in one["state"]],
         **{name: first[name] for name in ("jags_version", "dic", "samplers")},
@@ -147,7 +148,7 @@ def from_r(samples: Any) -> JagsSamples:
     """The typed result of an `mcmc.list` that an R script drew, such as `r["samples"]`.
 
     It holds neither model nor data, so `model`, `samplers` and `state` are empty, and
-    `save(include_rows=False)` takes any array of over 20 elements for per-row values.
+    the summary takes any array of over 20 elements for per-row values.
     """
     kept = to_node(samples, "samples")
     if not isinstance(kept, RObject):
