@@ -46,7 +46,7 @@ PENALTY = {
     "exclude": Argument(["karno"], "exclude = 1"),
     "lower_limits": Argument(-1e-3, "lower.limits = -1e-3"),
     "upper_limits": Argument(1e-4, "upper.limits = 1e-4"),
-    "dfmax": Argument(1, "dfmax = 1"),
+    "dfmax": Argument(1, "dfmax = 1, nlambda = 12", {"nlambda": 12}),
     "pmax": Argument(1, "pmax = 1"),
 }
 INTERCEPT = {"intercept": Argument(False, "intercept = FALSE")}
@@ -145,10 +145,22 @@ MATRICES = {
         path(TIMES, "cox"),
         SETUP,
         "path(times, 'cox'<>)",
-        {**PER_ROW, **STRATA, **PENALTY, "intercept": Argument(True, "")},
+        {**PER_ROW, **PENALTY, "intercept": Argument(True, "")},
+        refused=refusing("no intercept", "intercept"),
+    ),
+    "glmnet cox with strata": Matrix(
+        rb.glmnet.glmnet,
+        lambda **given: path(TIMES, "cox")(lambda_=[0.01], **given),
+        SETUP,
+        "path(times, 'cox', lambda = 0.01<>)",
+        {
+            **PER_ROW,
+            **STRATA,
+            **{name: PENALTY[name] for name in ("alpha", "exclude", "standardize")},
+            "pmax": Argument(1, "pmax = 1", {"sparse": True}),
+        },
         meeting=("strata",),
-        refused=refusing("no intercept", "intercept", beside=STRATA)
-        | {(name, "strata"): f"ignores {name}" for name in ("dfmax", "pmax")},
+        refused=refusing("ignores pmax", "pmax", beside=STRATA),
     ),
     "glmnet with a family object": Matrix(
         rb.glmnet.glmnet,

@@ -77,6 +77,7 @@ def test_hostile_names_and_levels(tmp_path):
         ("log(age) ~ size", {"distribution": "poisson"}, "must be counts"),
         ("factor(grade) ~ size", GAUSSIAN, "must be numbers"),
         ("factor(grade) ~ age + size", {"offset": "size"}, "multinomial model with an offset"),
+        ("status ~ age", {"distribution": "huberized", "offset": "meno"}, "with an offset"),
         ("age ~ size", {"distribution": MEDIAN, "weights": "grade"}, "quantile with weights"),
         ("age ~ size", {"distribution": {"name": "tdist", "df": "3"}}, "positive number"),
         ("age ~ size", {"cv_folds": 2, "class_stratify_cv": True}, "bernoulli or multinomial"),

@@ -110,7 +110,8 @@ gbm_outcome <- function(y, name, distribution) {
 
 # What gbm would pass over with this distribution, or fail on.
 gbm_check_settings <- function(distribution, offset, weights, arguments) {
-  if (distribution %in% c("coxph", "multinomial") && any(offset != 0)) {
+  # An offset cancels among a multinomial's classes, and the huberized loss reads it only in part.
+  if (distribution %in% c("coxph", "multinomial", "huberized") && any(offset != 0)) {
     refuse("gbm cannot fit a ", distribution, " model with an offset. Make it a predictor.")
   }
   if (distribution == "quantile" && length(unique(weights)) > 1L) {
