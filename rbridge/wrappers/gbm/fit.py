@@ -282,7 +282,7 @@ def _check_distribution(distribution: Any) -> None:
     check_choice(name, Distribution, "distribution")
     for unknown in settings.keys() - {{"quantile": "alpha", "tdist": "df"}.get(name)}:
         raise ValueError(f"The distribution {name!r} has no setting {unknown!r}.")
-    if not isinstance(df := settings.get("df", 4), Real) or not df > 0:
+    if not isinstance(df := settings.get("df", 4), Real) or not float(df) > 0:
         raise ValueError(f"The t distribution's df must be a positive number, not {df!r}.")
     if name == "quantile" and not 0 <= settings.get("alpha", -1) <= 1:
         raise ValueError("A quantile is given as distribution={'name': 'quantile', 'alpha': 0.9}.")
