@@ -120,9 +120,10 @@ gbm_describe <- function(fit, prepared = list()) {
       values[match(seq_along(used), which(used)[seq_len(nrow(values))]), , drop = FALSE]
     }
   }
+  formula <- prepared[["formula"]] %||% if (!is.null(fit$Terms)) stats::formula(fit$Terms)
   padded <- function(values) as.double(values)[seq_len(fit$n.trees)]
   c(model_entries(fit), list(
-    formula = if (!is.null(fit$Terms)) formula_text(prepared$formula %||% stats::formula(fit$Terms)),
+    formula = if (!is.null(formula)) formula_text(formula),
     distribution = fit$distribution$name, classes = as.list(fit[["classes"]]),
     event = prepared[["event"]], has_offset = !is.null(offset %||% attr(fit$Terms, "offset")),
     terms = I(gbm_labelled(fit)$var.names), importance = gbm_influence(fit),
