@@ -201,18 +201,27 @@ survival_expected <- function(model, newdata) {
     offset <- stats::model.offset(frame)
     attr(model$terms, "offset") <- NULL
   }
-  unname(stats::predict(model, newdata, type = "expected")) * exp(offset)
+  expected <- unname(stats::predict(model, newdata, type = "expected")) * exp(offset)
+  # R expects no events of a row whose stratum is missing.
+  for (term in survival::untangle.specials(model$terms, "strata")$vars) {
+    expected[is.na(eval(str2lang(term), newdata, environment(model$terms)))] <- NA_real_
+  }
+  expected
 }
 
 # A row for each row of `newdata` and each time; without `has_strata`, in each stratum too.
 survival_curves <- function(model, newdata, level, times = NULL, has_strata = TRUE) {
   survival_check_new(model, newdata, has_strata)
+  if (!is.null(model[["frail"]]) && ncol(newdata)) {
+    refuse("R has no curves for new rows of a frailty model. Use baseline_hazard, or stpm2.")
+  }
   y <- model[["y"]] %||% stats::model.response(stats::model.frame(model))
   times <- times %||% sort(unique(y[y[, "status"] == 1, ncol(y) - 1L]))
   sorted <- sort(unique(times))
   # survfit would drop incomplete rows unannounced.
   terms <- if (has_strata) model$terms else survival_unstratified(model$terms)
-  complete <- which(!ncol(newdata) | survival_complete_rows(terms, newdata))
+  complete <- seq_len(nrow(newdata))
+  if (ncol(newdata)) complete <- complete[survival_complete_rows(terms, newdata)]
   strata <- if (!has_strata) levels(droplevels(survival_strata(model, stats::model.frame(model))))
   sources <- c(estimate = "surv", std_error = "std.err", conf_low = "lower", conf_high = "upper")
   shape <- c(length(times), max(1L, length(strata)), nrow(newdata))

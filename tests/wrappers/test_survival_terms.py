@@ -121,6 +121,9 @@ def test_a_frailty_has_its_variance_and_test(in_r):
     assert alone.frailty_variance == 0.3
     with pytest.raises(ValueError, match="without a coefficient"):
         alone.predict(kidney[::-1], type="expected")
+    assert alone.survival_curves(kidney.head(2), times=30).notna().all(axis=None)
+    with pytest.raises(ValueError, match="Use baseline_hazard"):
+        fit.survival_curves(kidney)
 
 
 def test_a_spline_has_its_linear_and_non_linear_tests(in_r):
@@ -186,6 +189,12 @@ def test_curves_belong_to_their_stratum_when_that_is_an_expression(data):
 def test_expected_events_have_the_offset_in_the_exponent(data, in_r):
     fit = coxph("Surv(t, status) ~ nodes + I(2 * nodes)", data, offset="a", ties="breslow")
     assert_allclose(fit.predict(data[::-1], type="expected")[::-1], in_r["offset"], atol=1e-12)
+
+
+def test_a_row_with_a_missing_stratum_has_no_survival(data):
+    fit = coxph("Surv(t, status) ~ a + strata(meno)", data)
+    survival = fit.predict(data.head(3).assign(meno=[0, None, 1]), type="survival")
+    assert survival.isna().tolist() == [False, True, False]
 
 
 def test_the_standard_error_of_a_risk_is_the_delta_methods(in_r):

@@ -111,7 +111,10 @@ rstpm2_prepare <- function(arguments, per_row) {
     if (length(given) + length(per_row[intersect(name, names(per_row))]) > 1L) {
       refuse("Give ", name, " once, as a term or as an argument: R would ignore the others.")
     }
-    for (code in given) per_row[[name]] <- eval(code, data, environment(formula))
+    for (code in given) {
+      is_column <- is.character(code) && length(code) == 1L
+      per_row[[name]] <- eval(if (is_column) as.name(code) else code, data, environment(formula))
+    }
     for (term in terms) formula <- stats::update(formula, bquote(. ~ . - .(term)))
   }
   # stpm2 would tell these apart by their first 15 digits.
