@@ -1,6 +1,5 @@
 """scikit-learn's L1 logistic regression against glmnet: the penalty is on another scale."""
 
-import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import rbridge as rb
@@ -16,8 +15,7 @@ reference = rb.glmnet.glmnet(x, y, family="binomial", lambda_=[PENALTY], thresh=
 
 print("With C = 1 / lambda:")
 naive = LogisticRegression(l1_ratio=1, C=1 / PENALTY, solver="liblinear", random_state=0).fit(x, y)
-coefficients = pd.Series([*naive.intercept_, *naive.coef_[0]], ["Intercept", *x])
-print(compare(reference.coef(PENALTY), coefficients))
+print(compare(reference.coef(PENALTY), naive))
 
 # glmnet averages the loss over rows, and penalises columns scaled by their population SD.
 # liblinear would penalise the intercept too, which saga does not.

@@ -18,11 +18,11 @@ naive = smf.glm("weight ~ lwt + race + smoke", births, family=sm.families.Binomi
 print(compare(reference, naive))
 
 # R models the chance of a factor's second level, and statsmodels that of its first.
-print("\nWith the outcome as 0 and 1:")
+print("\nWith the outcome as 0 and 1, the estimates and their standard errors agree:")
 port = smf.glm("low ~ lwt + race + smoke", births, family=sm.families.Binomial()).fit()
 print(assert_matches(reference, port))
 
-print("\nStandard errors and AIC:")
-ours = {"std_error": port.bse, "aic": port.aic}
-theirs = {"std_error": reference.coefficients["std_error"], "aic": reference.stats.aic}
+print("\nDeviance and AIC:")
+ours = {"deviance": port.deviance, "aic": port.aic}
+theirs = {"deviance": reference.stats.deviance, "aic": reference.stats.aic}
 print(assert_matches(theirs, ours))

@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from rbridge.validation.comparison import assert_matches, compare
     from rbridge.validation.replay import DriftError, recording
     from rbridge.validation.report import Report
+    from rbridge.validation.spread import monte_carlo, seed_spread
     from rbridge.validation.store import RecordingError
-    from rbridge.validation.tolerances import Tolerance, monte_carlo, printed, seed_spread
+    from rbridge.validation.tolerances import Tolerance, printed
 
 __all__ = [
     "DriftError",
@@ -24,7 +25,7 @@ __all__ = [
 ]
 
 # pytest imports this package for its plugin, and must not pay for pandas in every project.
-_HOMES = ("tolerances", "report", "comparison", "store", "replay")
+_HOMES = ("tolerances", "spread", "report", "comparison", "store", "replay")
 
 if not TYPE_CHECKING:
 

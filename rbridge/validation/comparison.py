@@ -6,11 +6,11 @@ import numpy as np
 
 from rbridge.results.record import same
 from rbridge.validation.align import Column, align, as_numbers
-from rbridge.validation.estimates import comparable
+from rbridge.validation.facing import Facing
 from rbridge.validation.labels import Rename
 from rbridge.validation.patterns import explain
 from rbridge.validation.report import Judged, Report
-from rbridge.validation.tolerances import Band, Rule, is_random, resolve
+from rbridge.validation.tolerances import Band, Rule, Tolerance, resolve
 
 
 def compare(
@@ -27,9 +27,9 @@ def compare(
     Parameters
     ----------
     reference, candidate
-        A result, frame, Series, array, number or mapping of these. Against a Series, an array or
-        a statsmodels fit, a result stands for its estimates; against a frame, for its table of
-        coefficients. An array has no labels, and pairs by position.
+        A result, frame, Series, array, number or mapping of these, or a fit or table of
+        coefficients from statsmodels, lifelines or scikit-learn. Fits are compared by their
+        estimates, and by their standard errors if both have them. An array pairs by position.
     tolerance
         `"exact"`, `"numerical"`, `"optimizer"`, `"printed"`, `"monte_carlo"`, a relative
         difference, or what `Tolerance`, `printed`, `monte_carlo` or `seed_spread` returns.
@@ -44,20 +44,33 @@ def compare(
     True
     """
     rule = resolve(tolerance, reference, candidate)
-    reference, candidate = comparable(reference, candidate, estimates_only=is_random(rule))
+    facing = Facing(rule, rename or {})
+    reference, candidate = facing.face((), reference, candidate)
     alignment = align(reference, candidate, rename)
     columns = [column for column in alignment.columns if len(column.positions)]
-    judged, hints, n_compared = [], [], 0
-    for column, band in zip(columns, rule.bands(reference, columns), strict=True):
-        verdicts, n_present, column_hints = _judge(column, band)
+    assessment = rule.assess(reference, columns)
+    judged, hints, compared, n_compared = [], [], [], 0
+    notes, not_compared = facing.notes + assessment.notes, facing.not_compared
+    for column, band in zip(columns, assessment.bands, strict=True):
+        verdicts, n_present, column_hints = _judge(column, facing.adjust(column, band))
         judged.append(verdicts)
         n_compared += n_present
-        hints += [f"{column.name}: {hint}" if column.name else hint for hint in column_hints]
-    problems = alignment.problems + rule.objections(reference, columns)
+        where = f"{column.name}: " if column.name else ""
+        hints += [where + hint for hint in column_hints]
+        notes += [where + note for note in _passed_as_zero(verdicts, rule)]
+        if n_present:
+            name = column.name or ("estimate" if () in facing.parts else "values")
+            compared.append(f"{name} ({n_present:,})")
+        if n_missing := len(column.positions) - n_present:
+            not_compared.append(f"{where}{n_missing:,} missing on both sides")
+    problems = facing.problems + alignment.problems + assessment.objections
     if not n_compared and not problems:
         problems = ["there is nothing to compare: both sides are empty, or missing throughout"]
     n_failed = sum(int(verdicts.failed.sum()) for verdicts in judged)
-    return Report(rule, n_compared, n_failed, tuple(problems), tuple(hints), tuple(judged))
+    texts = (
+        tuple(dict.fromkeys(part)) for part in (problems, hints, compared, not_compared, notes)
+    )
+    return Report(rule, n_compared, n_failed, tuple(judged), *texts)
 
 
 def assert_matches(
@@ -97,6 +110,9 @@ def _judge(column: Column, band: Band) -> tuple[Judged, int, list[str]]:
     failed[left_missing & right_missing] = False
     # Text, dates and the like have no tolerance.
     others = np.flatnonzero(found_other & ~left_missing)
+    # Nor can doubles tell large whole numbers apart.
+    large = np.flatnonzero((np.abs(expected) >= 2.0**53) & (allowed == 0) & ~failed & ~found_other)
+    others = np.concatenate([others, large])
     left, right = column.reference.iloc[others], column.candidate.iloc[others]
     failed[others] = [not same(*pair) for pair in zip(left, right, strict=True)]
     difference[others[~failed[others]]] = 0.0
@@ -112,3 +128,17 @@ def _judge(column: Column, band: Band) -> tuple[Judged, int, list[str]]:
         hints.append('the reference holds text; for a published table, use tolerance="printed"')
     n_present = int((~(left_missing & right_missing)).sum())
     return Judged(column, difference, allowed, failed), n_present, hints
+
+
+def _passed_as_zero(verdicts: Judged, rule: Rule) -> list[str]:
+    """Values such as tiny p-values, which pass only by being small for their column."""
+    if not isinstance(rule, Tolerance) or rule.absolute is not None:
+        return []
+    size = np.abs(as_numbers(verdicts.column.reference)[0])
+    is_off = np.abs(verdicts.difference) > max(0.1, rule.relative) * size
+    if not (n := int((is_off & ~verdicts.failed & (size > 0)).sum())):
+        return []
+    return [
+        f"{n:,} near zero passed without agreeing in their digits; if those matter, use "
+        f"Tolerance({rule.relative:g}, absolute=0)"
+    ]

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,6 +75,16 @@ def spelling(label: Hashable) -> Hashable:
     text = re.sub(r"\(.*\)", lambda call: call[0].replace(" ", ""), text)
     # R orders an interaction by first appearance, and patsy as it was written.
     return ":".join(sorted(text.split(":")))
+
+
+def as_dummy(label: Hashable, terms: Collection[Hashable]) -> Hashable:
+    """The one term that a column such as "g_B" or "encoder__g_B" stands for, or else `label`."""
+    if not isinstance(label, str):
+        return label
+    name = label.partition("__")[2] or label
+    joined = {name[:i] + _r_level(name[i + 1 :]) for i, letter in enumerate(name) if letter == "_"}
+    found = [term for term in {name, *joined} if term in terms]
+    return found[0] if len(found) == 1 else label
 
 
 def _r_level(level: str) -> str:

@@ -1,4 +1,10 @@
-"""The pytest plugin. pytest imports this in every project, so the rest loads on first use."""
+"""The pytest plugin.
+
+pytest imports this in every project, whatever its version. So it uses only what pytest 6.2 and
+pluggy 0.13 have, and the rest of rbridge loads on first use.
+"""
+
+from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Generator
@@ -7,9 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-
-_OPEN = pytest.StashKey[ExitStack]()
-_USED = pytest.StashKey[defaultdict[Path, set[str]]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,56 +33,59 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if config.getoption("rbridge_record") and config.getoption("rbridge_verify"):
         raise pytest.UsageError("Give --rbridge-record or --rbridge-verify, not both.")
-    config.stash[_USED] = defaultdict[Path, set[str]](set)
+    config.pluginmanager.register(_Recordings(_mode(config)), "rbridge-recordings")
 
 
-# From before setup to after teardown, so that fixtures of any scope are covered.
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    if (marker := item.get_closest_marker("rbridge")) is not None:
-        item.stash[_OPEN] = _start(item, *marker.args, **marker.kwargs)
-    return (yield)
+class _Recordings:
+    """A recording is open from before setup to after teardown, to cover fixtures of any scope."""
 
+    def __init__(self, mode: Any) -> None:
+        self.mode = mode
+        self.opened = ExitStack()
+        self.used: defaultdict[Path, set[str]] = defaultdict(set)
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
-    with item.stash.get(_OPEN, ExitStack()):
-        return (yield)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if (marker := item.get_closest_marker("rbridge")) is not None:
+            self._start(item, *marker.args, **marker.kwargs)
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        with self.opened:
+            yield
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
-    report = yield
-    error = call.excinfo
-    if error and report.failed and error.type.__module__.startswith("rbridge.validation"):
-        # The message says it all, and rbridge's own frames would bury it.
-        frames = error.traceback.filter(_is_users) or error.traceback
-        report.longrepr = error.getrepr(style="short", tbfilter=lambda _: frames, chain=False)
-    return report
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        outcome = yield
+        error = call.excinfo
+        if error is None or not str(error.type.__module__).startswith("rbridge.validation"):
+            return
+        if outcome.excinfo is None and (report := outcome.get_result()).failed:
+            # The message says it all, and rbridge's own frames would bury it.
+            error.traceback = error.traceback.filter(_is_users) or error.traceback
+            report.longrepr = error.getrepr(style="short", tbfilter=False, chain=False)
 
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for folder, used in self.used.items():
+            if self.mode == "verify":
+                terminalreporter.line(f"rbridge: checked {len(used)} calls in {folder} against R")
+            elif self.mode == "record":
+                terminalreporter.line(f"rbridge: recorded {len(used)} calls in {folder}")
+                if unused := {path.stem for path in folder.glob("*-*.json")} - used:
+                    terminalreporter.line(
+                        f"rbridge: this run did not use {len(unused)} more. To drop stale ones, "
+                        "delete the folder and record all tests."
+                    )
 
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    for folder, used in config.stash[_USED].items():
-        if _mode(config) == "verify":
-            terminalreporter.line(f"rbridge: checked {len(used)} calls in {folder} against R")
-        elif _mode(config) == "record":
-            terminalreporter.line(f"rbridge: recorded {len(used)} calls in {folder}")
-            if unused := {path.stem for path in folder.glob("*-*.json")} - used:
-                terminalreporter.line(
-                    f"rbridge: this run did not use {len(unused)} more. To drop stale ones, "
-                    "delete the folder and record all tests."
-                )
+    def _start(self, item: pytest.Item, folder: str | Path = "recordings", **settings: Any) -> None:
+        from rbridge.validation.replay import recording
 
-
-def _start(item: pytest.Item, folder: str | Path = "recordings", **settings: Any) -> ExitStack:
-    from rbridge.validation.replay import recording
-
-    stack = ExitStack()
-    started = stack.enter_context(
-        recording(item.path.parent / folder, _mode(item.config), **settings)
-    )
-    stack.callback(item.config.stash[_USED][started.folder].update, started.used)
-    return stack
+        # pytest 7 brought `path`, and later ones may drop `fspath`.
+        test_file = Path(getattr(item, "path", None) or item.fspath)
+        started = self.opened.enter_context(
+            recording(test_file.parent / folder, self.mode, **settings)
+        )
+        self.opened.callback(self.used[started.folder].update, started.used)
 
 
 def _mode(config: pytest.Config) -> Any:

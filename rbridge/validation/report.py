@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,14 +44,21 @@ class Report:
         What could not be paired: missing and extra labels, shapes, an empty comparison.
     hints
         Patterns in the differences, such as a flipped sign or a constant factor.
+    compared, not_compared
+        The parts that were checked, each with its count of values, and those that were not.
+    notes
+        Whatever made the check weaker than its tolerance's name suggests.
     """
 
     tolerance: Rule
     n_compared: int
     n_failed: int
+    _judged: tuple[Judged, ...]
     problems: tuple[str, ...]
     hints: tuple[str, ...]
-    _judged: tuple[Judged, ...] = field(default=())
+    compared: tuple[str, ...]
+    not_compared: tuple[str, ...]
+    notes: tuple[str, ...]
 
     @property
     def passed(self) -> bool:
@@ -110,9 +117,17 @@ class Report:
 
     def _lines(self) -> list[str]:
         lines = [f"Tolerance: {self.tolerance.reason}"]
+        for title, parts in (("Compared", self.compared), ("Not compared", self.not_compared)):
+            if parts:
+                rest = f"; and {len(parts) - _MOST_LINES:,} more" * (len(parts) > _MOST_LINES)
+                lines.append(f"{title}: {'; '.join(parts[:_MOST_LINES])}{rest}")
         if self.largest_difference > 0:
             lines.append(f"Largest difference: {self.largest_difference:.3g}")
-        for title, texts in (("Problem", self.problems), ("Hint", self.hints)):
+        for title, texts in (
+            ("Problem", self.problems),
+            ("Hint", self.hints),
+            ("Note", self.notes),
+        ):
             lines += [f"{title}: {text}" for text in texts[:_MOST_LINES]]
             if len(texts) > _MOST_LINES:
                 lines.append(f"... and {len(texts) - _MOST_LINES:,} more")

@@ -194,7 +194,7 @@ def test_seed_spread_passes_another_draw_and_fails_a_bias():
     assert all(compare(draw(0), draw(seed), spread) for seed in range(100, 110))
     assert not compare(draw(0), draw(100) + 0.2, spread)
     noisier = compare(draw(0), 5 + (draw(100) - 5) * 2.2, spread)
-    assert not noisier and noisier.n_failed == 0 and "root mean square" in str(noisier)
+    assert not noisier and noisier.n_failed == 0 and "mean absolute difference" in str(noisier)
     assert not compare([1.0], [1.001], seed_spread(lambda seed: [1.0]))
 
 
@@ -271,3 +271,65 @@ def test_hostile_labels_stay_text_in_html_and_plots(candidate):
     ax.figure.canvas.draw()
     assert len(ax.get_yticklabels()) == len(candidate)
     pyplot.close(ax.figure)
+
+
+def normals(seed):
+    return np.random.default_rng(seed).normal(size=500)
+
+
+@pytest.mark.parametrize("seed", [0, *range(1, 21)])
+def test_a_shift_fails_whether_or_not_the_reference_is_among_the_seeds(seed):
+    spread = seed_spread(normals)
+    assert compare(normals(seed), normals(100), spread)
+    assert "the values' mean is" in str(compare(normals(seed), normals(100) + 1, spread))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [lambda x: x + 0.4, lambda x: 0 * x, lambda x: 0.5 * x, lambda x: 1.4 * x],
+    ids=["shifted", "zero", "shrunk", "stretched"],
+)
+def test_an_error_spread_over_all_values_fails(wrong):
+    report = compare(normals(1), wrong(normals(100)), seed_spread(normals))
+    assert report.problems and report.n_failed == 0
+
+
+def test_values_in_another_order_fail_though_noise_hides_each():
+    def draw(seed):
+        return np.linspace(-2, 2, 500) + normals(seed)
+
+    assert "mean absolute difference" in str(compare(draw(1), draw(100)[::-1], seed_spread(draw)))
+
+
+def test_a_refit_that_went_astray_does_not_widen_the_limits():
+    spread = seed_spread(lambda seed: normals(seed) * (1e6 if seed == 7 else 1))
+    report = compare(normals(1), normals(100) + 1, spread)
+    assert not report and "seeds [7] are far from the rest" in str(report)
+    assert compare(normals(1), normals(100), spread)
+
+
+def test_skewed_values_raise_few_false_alarms_and_a_bias_is_still_caught():
+    rng = np.random.default_rng(1)
+
+    def draw(seed=None):
+        return rng.lognormal(0, 0.5, 200)
+
+    spreads = [seed_spread(draw) for _ in range(60)]
+    alarms = sum(not compare(draw(), draw(), spread) for spread in spreads for _ in range(5))
+    # At 1 in 1,000, three or more of 300 happen once in 280 runs.
+    assert alarms <= 2
+    assert not any(compare(draw(), draw() + 0.6, spread) for spread in spreads)
+
+
+def test_whole_numbers_too_large_for_a_double_are_told_apart():
+    assert not compare([2**53 + 1], [2**53], "exact")
+    assert compare([2**53 + 1], [2**53 + 1], "exact") and compare([2**60], [2.0**60], "exact")
+    assert compare([np.inf], [np.inf], "exact")
+
+
+def test_report_owns_up_to_what_it_passed_over():
+    report = compare([1e-14, 0.3, 0.5, np.nan], [1e-11, 0.3, 0.5, np.nan])
+    assert report.compared == ("values (3)",)
+    assert report.not_compared == ("1 missing on both sides",)
+    assert "1 near zero passed" in str(report) and "Tolerance(1e-06, absolute=0)" in str(report)
+    assert not compare([1e-14, 0.3, 0.5], [1e-11, 0.3, 0.5], Tolerance(1e-6, absolute=0))

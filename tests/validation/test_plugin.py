@@ -95,3 +95,32 @@ def test_plugin_loads_nothing_heavy_in_other_projects(tmp_path):
     )
     status, output = run_pytest(tmp_path)
     assert status == 0, output
+
+
+def test_plugin_asks_for_nothing_that_old_pytest_lacks(tmp_path):
+    # All that it may use of pytest 6.2 as it loads, with the hook options of pluggy 0.13.
+    (tmp_path / "pytest.py").write_text(
+        "def hookimpl(hookwrapper=False, optionalhook=False, tryfirst=False, trylast=False):\n"
+        "    return lambda function: function\n"
+    )
+    program = (
+        "from unittest.mock import Mock\n"
+        "from rbridge.validation import plugin\n"
+        "config = Mock(['addinivalue_line', 'getoption', 'pluginmanager'])\n"
+        "config.getoption.return_value = False\n"
+        "plugin.pytest_configure(config)\n"
+        "hooks = config.pluginmanager.register.call_args.args[0]\n"
+        "item = Mock(['get_closest_marker'], get_closest_marker=lambda name: None)\n"
+        "hooks.pytest_runtest_setup(item)\n"
+        "list(hooks.pytest_runtest_teardown())\n"
+        "hooks.pytest_terminal_summary(None)\n"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_another_projects_odd_failure_is_reported_as_usual(tmp_path):
+    (tmp_path / "test_other.py").write_text(
+        "def test_other():\n    raise type('Odd', (Exception,), {'__module__': None})()\n"
+    )
+    status, output = run_pytest(tmp_path, "-W", "error")
+    assert status == 1 and "1 failed" in output, output

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def test_terms_pair_with_what_patsy_and_formulaic_really_call_them():
     cars = dataset("datasets", "mtcars").assign(manual=lambda cars: cars["am"] == 1)
     fit = rb.stats.lm("mpg ~ wt * factor(cyl) + manual + log(hp) + I(qsec^2)", cars)
     formula = "mpg ~ C(cyl) * wt + C(manual) + np.log(hp) + I(qsec ** 2)"
-    assert compare(fit, smf.ols(formula, cars).fit()).n_compared == 9
+    assert compare(fit, smf.ols(formula, cars).fit()).n_compared == 2 * 9
     assert compare(fit, smf.ols(formula, cars).fit())
     y, x = model_matrix(formula, cars)
     assert compare(fit, pd.Series(np.linalg.lstsq(x, y, rcond=None)[0].ravel(), x.columns))
@@ -57,3 +58,11 @@ def test_monte_carlo_takes_its_errors_from_the_samples():
     assert not compare(samples, {"p": 7 / 10}, "monte_carlo")
     assert compare(samples, sample(2), "monte_carlo").n_compared == 1
     assert compare(samples, sample(2), "monte_carlo") and not compare(samples, sample(2))
+
+
+def test_chains_too_short_to_tell_anything_do_not_pass():
+    model = "model { a ~ dnorm(0, 1e-4); b ~ dnorm(0, 1e-4); y ~ dnorm(a + b, 100) }"
+    with warnings.catch_warnings(action="ignore"):
+        stuck = rb.rjags.sample(model, {"y": 1}, variables="a", n_iter=200, seed=1, n_jobs=1)
+    report = compare(stuck, stuck.parameters["mean"], "monte_carlo")
+    assert not report and "run the chains longer" in str(report)
