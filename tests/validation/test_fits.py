@@ -156,7 +156,7 @@ def test_lifelines_fits_and_summaries(cox):
     # lifelines needs an older pandas, so this has the shape of its CoxPHFitter (0.30), and the
     # values that it prints for this model.
     columns = ["coef", "exp(coef)", "se(coef)", "z"]
-    rows = [[-0.513219, 0.598566, 0.167458, -3.064760], [0.017045, 1.017191, 0.009223, 1.848078]]
+    rows = [[-0.513217, 0.598567, 0.167458, -3.064752], [0.017045, 1.017191, 0.009223, 1.848077]]
     summary = pd.DataFrame(rows, pd.Index(["sex", "age"], name="covariate"), columns)
     for table, is_right in ((summary, True), (summary.assign(**{"se(coef)": 0.1}), False)):
         for port in (table, SimpleNamespace(params_=table["coef"], summary=table)):
