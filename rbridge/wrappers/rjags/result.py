@@ -164,7 +164,11 @@ class JagsSamples(Model):
         is_kept = is_scalar & (table["sd"] > 0) | table.index.isin(self._kept)
         left_out = {name.partition("[")[0] for name in table.index[~is_kept]}
         left_out |= set(self.row_variables) - set(map(base_name, table.index))
-        return {"model_parameters": table[is_kept], "row_variables": tuple(sorted(left_out))}
+        return {
+            "model_parameters": table[is_kept],
+            "row_parameters": table.iloc[:0].copy(),
+            "row_variables": tuple(sorted(left_out)),
+        }
 
     def _iterations(self) -> np.ndarray:
         return self.stats.start + self.stats.thin * np.arange(self.stats.n_draws)
@@ -213,7 +217,7 @@ class JagsSamples(Model):
         shown = ["mean", "sd", "q2.5", "q50", "q97.5", "r_hat", "ess", "mcse"]
         if stats.n_chains == 1:
             shown[shown.index("r_hat")] = "r_hat_split"
-        is_whole = "row_parameters" in self.present_fields()
+        is_whole = len(self.present_fields().get("row_parameters", ())) > 0
         where = "With a value for each observation, in .parameters" if is_whole else "Not saved"
         return Summary(
             "JAGS samples",
