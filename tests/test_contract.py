@@ -118,8 +118,6 @@ def test_loading_and_saving_again_keeps_everything(result, without_r, tmp_path):
 
 def test_a_file_without_rows_holds_none_of_their_values(result, without_r, tmp_path):
     result.save(tmp_path / "fit.rbridge", include_rows=False)
-    if ".wrappers." in type(result).__module__:
-        return
     assert not leaks(tmp_path / "fit.rbridge", PLANTED or [np.ones(1)], ROW_MARK)
 
 

@@ -1,4 +1,4 @@
-"""What the methods' results in the first release's files can do once saved without rows."""
+"""What results keep when saved without rows, also those from the first release's files."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import rbridge as rb
 from rbridge.methods import registry
 from rbridge.methods.registry.lasso import ROUND_KNOTS
 from tests.results.leaks import leaks
+from tests.support import dataset
 
 RELEASED = Path(__file__).parents[1] / "stored/v1"
 
@@ -120,3 +121,13 @@ def test_evaluation_keeps_chosen_limits_and_hides_small_groups(both):
     assert reduced.groups["n"].eq(2).all() and reduced.groups["risk"].isna().all()
     assert len(reduced.plot()) == 3
     assert len(both(registry.evaluate([0, 1] * 10, [0.3] * 20))[1].plot()) == 3
+
+
+def test_survey_quantiles_are_rounded_and_the_extremes_withheld(both):
+    schools = dataset("survey", "apisrs")
+    design = rb.survey.Design(schools, weights="pw")
+    _, reduced = both(rb.survey.svyquantile("api00", design, [0, 0.1, 1]))
+    tenth = round(schools["api00"].quantile(0.1, interpolation="lower"), -1)
+    np.testing.assert_array_equal(reduced.coefficients["estimate"], [np.nan, tenth, np.nan])
+    _, reduced = both(rb.survey.svyby("api00", "stype", design, "svyquantile", quantiles=1))
+    assert reduced.table["estimate"].isna().all()

@@ -1,5 +1,5 @@
 import rbridge as rb
-from tests.specimens import ROW_MARK, marked
+from tests.specimens import ROW_MARK, marked, planted
 from tests.support import dataset
 
 
@@ -12,7 +12,13 @@ def gam():
 def gamm():
     data = dataset("nlme", "Orthodont").head(32)
     data["Subject"] = ROW_MARK + data["Subject"].astype(str)
+    data["age"] = planted(data["age"])
     return rb.mgcv.gamm("distance ~ s(age, k=3)", marked(data), random={"Subject": "~1"})
 
 
-SPECIMENS = {"Gam": gam, "Gamm": gamm}
+def surface():
+    data = marked(dataset("datasets", "airquality").head(60))
+    return rb.mgcv.bam("Ozone ~ te(Wind, Temp, k=3) + s(log(Solar.R), k=3)", data)
+
+
+SPECIMENS = {"Gam": gam, "Gam-surface": surface, "Gamm": gamm}

@@ -13,7 +13,7 @@ MODEL = """model {  # <script>
 
 
 def samples():
-    data = marked(dataset("datasets", "cars").head(12))
+    data = marked(dataset("datasets", "cars").head(20))
     settings = {"n_iter": 60, "n_burn": 20, "thin": 2, "n_chains": 2, "modules": "glm", "dic": True}
     return rb.rjags.sample(MODEL, data, variables=["b", "tau", "mu"], seed=1, **settings)
 

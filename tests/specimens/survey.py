@@ -21,6 +21,9 @@ def resampled():
 SPECIMENS = {
     "SurveyEstimate": lambda: rb.survey.svyquantile("api00", resampled(), [0.25, 0.5]),
     "SurveyBy": lambda: rb.survey.svyby("<script>'ell", "stype", design(), deff=True),
+    "SurveyBy-quantile": lambda: rb.survey.svyby(
+        "api00", "stype", design(), "svyquantile", quantiles=[0.5, 1]
+    ),
     "SurveyTable": lambda: rb.survey.svytable(["stype", "awards"], design()),
     "SurveyTest": lambda: rb.survey.svyttest("api00 ~ awards", design()),
     "SurveyGlm": lambda: rb.survey.svyglm("enroll ~ ns(`<script>'ell`, 2)", design()),

@@ -1,11 +1,13 @@
 """Descriptive estimates, tables and tests."""
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from rbridge.plots.intervals import plot_intervals
-from rbridge.results import Summary
+from rbridge.results import Summary, rounded
 from rbridge.wrappers._shared import Model, check_level
 from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats
 
@@ -46,6 +48,21 @@ class SurveyEstimate(SurveyCoefficients):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each estimate with its interval."""
         return plot_intervals(self._shown(), f"Estimated {_QUANTITIES[self.function]}", ax)
+
+    def _without_rows(self) -> dict[str, Any]:
+        """A quantile and its limits are rows' values, and those at 0 and 1 are the extremes."""
+        if self.function != "svyquantile":
+            return super()._without_rows()
+        # Terms are named by their quantile, unless there is only one.
+        is_extreme = self.coefficients.index.str.contains(r"(?<!\.0)\.[01]$")
+        is_extreme |= bool(re.search(r"quantiles = [01]L?[,)]", self.provenance.call))
+        return super()._without_rows() | {
+            name: pd.DataFrame(
+                np.where(is_extreme[:, None], np.nan, rounded(table)), table.index, table.columns
+            )
+            for name, table in self.present_fields().items()
+            if isinstance(table, pd.DataFrame)
+        }
 
     def _shown(self) -> pd.DataFrame:
         return self.coefficients[_SHOWN]
