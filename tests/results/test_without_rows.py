@@ -78,6 +78,13 @@ def test_risk_score_keeps_its_curves_between_round_ends(both):
     assert len(reduced.plot()) == len(reduced.plot_derivatives()) == 1
 
 
+def test_a_studys_curves_stay_in_line_between_round_ends(both):
+    whole, reduced = both("RiskScoreStudy")
+    assert not reduced.curves["x"].isin(whole.curves["x"]).any()
+    means = reduced.curve_estimates.mean(axis="columns").to_numpy()
+    assert means == pytest.approx(reduced.curves["mean"].to_numpy())
+
+
 def test_an_unclipped_score_is_not_anchored_at_the_extremes(both):
     whole = rb.load(RELEASED / "RiskScore.rbridge")
     settings = whole.settings.model_copy(update={"winsorize": None})
@@ -118,6 +125,7 @@ def test_evaluation_keeps_chosen_limits_and_hides_small_groups(both):
     risk = np.linspace(0.0123, 0.9876, 20)
     _, reduced = both(registry.evaluate(np.arange(20) % 2, risk, b=[0.333, 0.9]))
     assert reduced.emax_curve["b"].tolist() == [0.333, 0.9]
+    assert reduced.calibration["risk"].agg(["min", "max"]).tolist() == [0.015, 0.9]
     assert reduced.groups["n"].eq(2).all() and reduced.groups["risk"].isna().all()
     assert len(reduced.plot()) == 3
     assert len(both(registry.evaluate([0, 1] * 10, [0.3] * 20))[1].plot()) == 3
