@@ -1,6 +1,6 @@
 # The files that a user's code opens, so that a recording can tell when one has changed.
 
-# Returns an environment that gains their paths as names, until this is called with FALSE.
+# Returns an environment that gains their paths as names, until the next call of this.
 watch_files <- function(is_on) {
   scripts <- environment(watch_files)
   if (is_on && is.null(scripts$is_traced)) {

@@ -81,8 +81,8 @@ check_arguments <- function(given, fun, dots = list()) {
   accepted <- unlist(lapply(c(eval(fun), dots), function(target) {
     if (is.function(target)) names(formals(target)) else target
   }))
-  accepted <- setdiff(accepted, "...")
-  for (name in setdiff(given, accepted)) {
+  accepted <- accepted[accepted != "..."]
+  for (name in given[!given %in% accepted]) {
     nearest <- accepted[which.min(utils::adist(name, accepted, ignore.case = TRUE))]
     refuse(deparse(fun), " has no argument ", quoted(name), ". Did you mean ", quoted(nearest), "?")
   }
@@ -104,18 +104,26 @@ model_entries <- function(fit) {
   if (is.call(call)) {
     call <- as.call(lapply(call, function(part) if (reads_as_code(part)) part else quote(...)))
   }
-  entries <- list(model = keep(fit), call = paste(trimws(code_lines(call, 500L)), collapse = " "))
+  entries <- list(model = keep(fit), call = one_line(code_lines(call, 500L)))
   entries$estimand <- estimand
   entries
 }
 
+# With all 17 digits where fewer would change a number.
 code_lines <- function(code, width = 70L) {
-  short <- deparse(code, width.cutoff = width)
-  exact <- deparse(code, width.cutoff = width, control = c("keepNA", "keepInteger", "digits17"))
+  short <- deparse(code, width, TRUE)
+  if (!any(grepl("[0-9]", short))) {
+    return(short)
+  }
+  exact <- deparse(code, width, TRUE, c("keepNA", "keepInteger", "digits17"))
   same <- tryCatch(identical(str2expression(short), str2expression(exact)), error = function(e) NA)
   if (isFALSE(same)) exact else short
 }
 
+one_line <- function(lines) {
+  if (length(lines) == 1L) lines else paste(trimws(lines), collapse = " ")
+}
+
 formula_text <- function(formula) {
-  paste(trimws(deparse(formula, width.cutoff = 500L)), collapse = " ")
+  if (is.name(formula)) as.character(formula) else one_line(deparse(formula, 500L))
 }

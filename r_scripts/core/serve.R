@@ -32,6 +32,7 @@ make_server <- function(scripts, send) {
   shared <- NULL
   working_folder <- NULL
   clean <- NULL
+  this_r <- describe_r()
   function(request) {
     force(request)
     # The receipt tells Python that R is up, and from when a timeout counts.
@@ -51,7 +52,7 @@ make_server <- function(scripts, send) {
       sent <- wire_read(request$parcel)
       shared <<- shared %||% sent$shared
       arguments <- c(shared, sent$arguments)
-      session <- describe_session(as.character(request$packages))
+      session <- c(this_r, describe_session(request$packages))
       if (!request$stateful) {
         before <<- clean <<- session_state(clean)
       }
@@ -60,7 +61,6 @@ make_server <- function(scripts, send) {
       }
       may_hide_options <<- request$`function` == "call_function" && runs_users_code(arguments)
       files <- watch_files(request$watch_files)
-      on.exit(watch_files(FALSE))
       value <- invoke(request$`function`, arguments, scripts)
       may_hide_options <<- may_hide_options && !identical(n_namespaces(), before$n_namespaces)
       found <- list(session = session, files = users_files(files))

@@ -1,11 +1,13 @@
 # What a result depends on besides its arguments, and keeping that the same from call to call.
 
+describe_r <- function() {
+  c(as.character(getRversion()), basename(extSoftVersion()[["BLAS"]]))
+}
+
+# Loads the packages, and gives the kind of generator and then their versions.
 describe_session <- function(packages) {
-  version_of <- function(name) getNamespaceVersion(loadNamespace(name))[["version"]]
-  c(
-    paste(R.version$major, R.version$minor, sep = "."), basename(extSoftVersion()[["BLAS"]]),
-    paste(RNGkind(), collapse = ", "), vapply(packages, version_of, "", USE.NAMES = FALSE)
-  )
+  version_of <- function(name) getNamespaceInfo(getNamespace(name), "spec")[["version"]]
+  c(paste(RNGkind(), collapse = ", "), unlist(lapply(packages, version_of)))
 }
 
 n_namespaces <- function() {

@@ -15,11 +15,18 @@ coefficient_table <- function(estimate, std_error, df = Inf, statistic = estimat
   std_error <- aligned(std_error)
   estimate <- unname(estimate)
   margin <- if (all(df > 0)) stats::qt(0.975, df) * std_error else NA_real_ * std_error
-  data.frame(
+  as_table(row_names = distinct_terms(terms), list(
     estimate = estimate, std_error = std_error, statistic = aligned(statistic),
-    p_value = aligned(p_value), conf_low = estimate - margin, conf_high = estimate + margin,
-    row.names = distinct_terms(terms)
-  )
+    p_value = aligned(p_value), conf_low = estimate - margin, conf_high = estimate + margin
+  ))
+}
+
+# Vectors of one length as a data frame. data.frame() would take as long as a small fit.
+as_table <- function(columns, row_names = NULL) {
+  n_rows <- if (length(columns)) length(columns[[1L]]) else 0L
+  if (any(lengths(columns) != n_rows)) stop("The columns of a table differ in length.")
+  row_names <- if (length(row_names)) row_names else .set_row_names(n_rows)
+  `attributes<-`(columns, list(names = names(columns), class = "data.frame", row.names = row_names))
 }
 
 # From the four-column matrix that summary() prints.
@@ -55,13 +62,12 @@ interval_table <- function(link, std_error, level, df = Inf, family = NULL) {
 
 # Per-row values, with a row of NA for each row that the model left out (`fit$na.action`).
 row_table <- function(omitted, ...) {
-  table <- data.frame(lapply(list(...), unname), check.names = FALSE)
+  columns <- lapply(list(...), as.vector)
   if (inherits(omitted, "omit")) {
-    n_rows <- nrow(table) + length(omitted)
-    table <- table[match(seq_len(n_rows), seq_len(n_rows)[-omitted]), , drop = FALSE]
+    n_rows <- length(columns[[1L]]) + length(omitted)
+    columns <- lapply(columns, `[`, match(seq_len(n_rows), seq_len(n_rows)[-omitted]))
   }
-  rownames(table) <- NULL
-  table
+  as_table(columns)
 }
 
 likelihood_stats <- function(fit, n_obs = stats::nobs(fit), omitted = fit$na.action) {

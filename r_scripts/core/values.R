@@ -42,7 +42,8 @@ exact_doubles <- function(integers) {
 
 # A frame's column of any other class, such as Surv, crosses as the values that it stores.
 has_python_form <- function(value, is_column = FALSE) {
-  if (isS4(value) || !typeof(value) %in% c("logical", "integer", "double", "character", "list")) {
+  types <- c("logical", "integer", "double", "character", "list")
+  if (isS4(value) || !any(typeof(value) == types)) {
     return(FALSE)
   }
   if (!is.object(value)) {
@@ -52,7 +53,8 @@ has_python_form <- function(value, is_column = FALSE) {
     # Some classes, such as mice's pooled fits, only claim to be frames.
     n_rows <- .row_names_info(value, 2L)
     fits <- function(column) NROW(column) == n_rows && length(dim(column)) <= 2L
-    return(!is.null(.row_names_info(value, 0L)) && all(vapply(unclass(value), fits, NA)))
+    others <- unclass(value)[lengths(unclass(value)) != n_rows]
+    return(!is.null(.row_names_info(value, 0L)) && all(vapply(others, fits, NA)))
   }
   if (is.list(value)) {
     is_plain <- all(class(value) %in% c("AsIs", "list", "rbridge_sparse"))
@@ -64,12 +66,18 @@ has_python_form <- function(value, is_column = FALSE) {
 }
 
 wire_attributes <- function(value) {
+  kept <- attributes(value)
+  if (identical(names(kept), "names")) {
+    return(kept)
+  }
+  if (identical(oldClass(value), "data.frame")) {
+    return(list(names = kept$names, class = "data.frame", row.names = .row_names_info(value, 0L)))
+  }
   known <- c("names", "dim", "dimnames", "class", "tsp")
   if (is.object(value)) {
     of_class <- c(levels = "factor", tzone = "POSIXct", units = "difftime")
     known <- c(known, names(of_class)[inherits(value, of_class, which = TRUE) > 0L])
   }
-  kept <- attributes(value)
   kept <- kept[names(kept) %in% known]
   # A time without a zone is in the session's, which a script may have changed.
   if (inherits(value, "POSIXct") && !nzchar(c(kept$tzone, "")[1L]) && Sys.getenv("TZ") != "UTC") {

@@ -120,15 +120,13 @@ wire_write <- function(value, path) {
     store("character", function(file) writeBin(texts, file, useBytes = TRUE), codes)
   }
   describe <- function(part, is_users = FALSE, is_column = FALSE) {
-    if (is_inline(part)) {
+    if (is.null(attributes(part)) && is_inline(part)) {
       return(part)
     }
-    if (inherits(part, "rbridge_kept")) {
-      return(store_object(part$object, ""))
-    }
-    if (inherits(part, "rbridge_users")) {
-      return(describe(part$value, TRUE))
-    }
+    switch(oldClass(part)[1L] %||% "",
+      rbridge_kept = return(store_object(part$object, "")),
+      rbridge_users = return(describe(part$value, TRUE))
+    )
     part <- plain_form(part)
     if (!has_python_form(part, is_column)) {
       return(store_object(part, printed(part)))
@@ -138,25 +136,29 @@ wire_write <- function(value, path) {
     if (is_users && !comes_back_whole(part, is_column)) {
       kept$rbridge_rest <- describe(other_attributes(part, known), TRUE)
     }
-    is_frame <- is.data.frame(part)
+    is_frame <- is.object(part) && is.data.frame(part)
     attributes(part) <- NULL
-    body <- if (is.list(part)) {
-      lapply(part, describe, is_users, is_frame)
-    } else if (length(part) > 128L) {
-      store_vector(part)
-    } else {
-      part
+    if (is.list(part)) {
+      part <- lapply(part, describe, is_users, is_frame)
+    } else if (!is_inline(part)) {
+      part <- store_vector(part)
     }
     # In a list of their own, since R would check them against a placeholder.
-    if (length(kept)) attr(body, "rbridge_attributes") <- kept
-    body
+    if (length(kept)) attr(part, "rbridge_attributes") <- kept
+    part
   }
   list(value = describe(value), size = size)
 }
 
-is_inline <- function(value) {
-  is.null(value) || is.null(attributes(value)) && length(value) <= 128L &&
-    (is.numeric(value) || is.character(value) || is.logical(value))
+# Python reads the reply's strings one by one, and its numbers in one piece.
+is_inline <- function(values) {
+  switch(typeof(values),
+    double = ,
+    integer = ,
+    logical = length(values) <= 4096L,
+    character = length(values) <= 128L,
+    is.null(values)
+  )
 }
 
 # writeBin copies what it writes, and old versions take at most 2 GB.

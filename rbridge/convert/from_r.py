@@ -3,6 +3,8 @@
 import datetime as dt
 import math
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from rbridge.convert.carried import REST, carry, rest_of
 from rbridge.convert.columns import NAIVE_ZONE, SECONDS_PER_UNIT
 from rbridge.convert.labelled import column_labels, frame_labels, without_declared_missing
 from rbridge.convert.nodes import Node, RList, Vector, attribute
+
+# A short table of doubles is much quicker to build as one block.
+_MOST_ROWS_IN_ONE_BLOCK = 10_000
 
 
 def from_node(node: Node) -> Any:
@@ -133,28 +138,38 @@ def _axes(node: Vector) -> list[pd.Index]:
         return [pd.RangeIndex(length) for length in shape]
     names = attribute(dimnames, "names") or [""] * len(shape)
     axes = [
-        pd.Index(column_value(labels)) if isinstance(labels, Vector) else pd.RangeIndex(length)
+        _axis(labels) if isinstance(labels, Vector) else pd.RangeIndex(length)
         for labels, length in zip(dimnames.items, shape, strict=True)
     ]
-    return [axis.rename(name or None) for axis, name in zip(axes, names, strict=True)]
+    return [axis.rename(name) if name else axis for axis, name in zip(axes, names, strict=True)]
+
+
+def _axis(labels: Vector) -> pd.Index:
+    if len(labels.values) and not labels.values.null_count:
+        return _index(labels.values.to_pylist())
+    return pd.Index(column_value(labels))
 
 
 def _array(node: Vector) -> Any:
-    axes, flat = _axes(node), column_value(node)
+    axes = _axes(node)
     shape = [len(axis) for axis in axes]
     if "tsp" in node.attributes:
         axes[0] = _times(node, shape[0])
     elif "dimnames" not in node.attributes:
-        return _ndarray(flat).reshape(shape, order="F")
+        return _ndarray(node).reshape(shape, order="F")
     if len(axes) == 2:
-        return pd.DataFrame(_ndarray(flat).reshape(shape, order="F"), axes[0], axes[1])
+        return pd.DataFrame(_ndarray(node).reshape(shape, order="F"), axes[0], axes[1], copy=False)
+    flat = column_value(node)
     if len(axes) == 1:
         return flat.set_axis(axes[0])
     row_major = np.arange(len(flat)).reshape(shape, order="F").ravel()
     return flat.take(row_major).set_axis(pd.MultiIndex.from_product(axes))
 
 
-def _ndarray(flat: pd.Series) -> np.ndarray:
+def _ndarray(node: Vector) -> np.ndarray:
+    if node.r_type == "double" and not node.attributes.keys() & {"class", REST}:
+        return np.asarray(node.values.to_numpy(zero_copy_only=False, writable=True))
+    flat = column_value(node)
     if isinstance(flat.dtype, pd.Int64Dtype | pd.BooleanDtype):
         return flat.to_numpy(dtype=float, na_value=np.nan)
     return flat.to_numpy(copy=True)
@@ -170,7 +185,10 @@ def _frame(node: RList) -> pd.DataFrame:
         index = pd.RangeIndex(len(labels))
     else:
         # Numbers here may be identifiers or positions from 1. As text, they join to no wrong row.
-        index = pd.Index(map(str, labels))
+        index = _index(map(str, labels))
+    if node.items and len(index) <= _MOST_ROWS_IN_ONE_BLOCK and all(map(_is_numbers, node.items)):
+        block = np.array([item.values.to_numpy(False) for item in node.items])  # type: ignore[union-attr]
+        return pd.DataFrame(block.T, index, _index(attribute(node, "names")), copy=False)
     named = zip(attribute(node, "names"), node.items, strict=True)
     columns = [pair for name, item in named for pair in spread_column(name, item)]
     frame = pd.DataFrame(
@@ -181,6 +199,21 @@ def _frame(node: RList) -> pd.DataFrame:
     frame.columns = pd.Index([name for name, _ in columns])
     frame.index = index
     return frame
+
+
+def _is_numbers(node: Node) -> bool:
+    return isinstance(node, Vector) and not node.attributes and node.r_type == "double"
+
+
+def _index(labels: Iterable[str]) -> pd.Index:
+    """Terms and column names come again with each fit of a loop, and pandas is slow to take them."""
+    labels = tuple(labels)
+    return _known_index(labels).view() if len(labels) <= 100 else pd.Index(labels)
+
+
+@lru_cache(maxsize=64)
+def _known_index(labels: tuple[str, ...]) -> pd.Index:
+    return pd.Index(labels)
 
 
 def _carrying_frame(frame: pd.DataFrame, node: RList) -> pd.DataFrame:
