@@ -29,7 +29,8 @@ def measure(full: bool) -> Iterator[Row]:
     design = rb.survey.Design(data, ids="psu", strata="stratum", weights="weight", nest=True)
     formula = "y ~ " + " + ".join(f"x{number}" for number in range(20))
     with tempfile.TemporaryDirectory() as folder:
-        with plain_r("survey", for_r(data, folder), formula) as r:
+        path = for_r(data, folder)
+        with plain_r("survey", path, formula) as r:
             yield warm_row(
                 "svyglm, 100,000 x 20",
                 lambda: rb.survey.svyglm(formula, design, family="quasibinomial"),

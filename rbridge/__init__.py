@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         validation,
     )
     from rbridge.convert import RCode, RObject
+    from rbridge.each import fit_each
     from rbridge.loading import load
     from rbridge.results import Result
     from rbridge.runtime.calls import call
@@ -54,6 +55,7 @@ __all__ = [
     "__version__",
     "call",
     "datasets",
+    "fit_each",
     "gbm",
     "glmnet",
     "hmisc",
@@ -77,6 +79,7 @@ _HOMES = {
     "Result": "results",
     "Workspace": "runtime.workspace",
     "call": "runtime.calls",
+    "fit_each": "each",
     "load": "loading",
     "options": "runtime.settings",
 }

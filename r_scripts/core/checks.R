@@ -14,12 +14,13 @@ check_levels <- function(newdata, xlevels, env = globalenv()) {
   }
 }
 
-# Which of the names that are no columns mean something to R: a function, T or F, or one of the
+# Which of the names that are no columns mean something to R: a function, a constant, or one of the
 # contrasts that C() takes by a short name.
 names_of_settings <- function(names) {
+  constants <- c("T", "F", "letters", "LETTERS", "month.abb", "month.name")
   is_function <- function(name) exists(name, mode = "function")
   as.list(Filter(function(name) {
-    name %in% c("T", "F") || is_function(name) || is_function(paste0("contr.", name))
+    name %in% constants || is_function(name) || is_function(paste0("contr.", name))
   }, names))
 }
 

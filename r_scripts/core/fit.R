@@ -93,6 +93,18 @@ fit_inputs <- function(fit) {
   attr(fit, "rbridge_recipe")$inputs
 }
 
+# A wrapper's reply: the model, and these entries. fit_each computes only those that it wants.
+model_reply <- function(.fit, ...) {
+  wanted <- environment(model_reply)$wanted_entries
+  if (is.null(wanted)) {
+    return(c(model_entries(.fit), list(...)))
+  }
+  given <- names(substitute(list(...)))[-1L]
+  entries <- list()
+  for (i in which(given %in% wanted)) entries[[given[i]]] <- ...elt(i)
+  entries
+}
+
 # The entries that every wrapper's reply starts with.
 model_entries <- function(fit) {
   call <- attr(fit, "rbridge_recipe")$call

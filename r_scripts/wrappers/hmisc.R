@@ -104,13 +104,13 @@ hmisc_explain <- function(message, arguments) {
 
 hmisc_describe <- function(fit) {
   incomplete <- stats::setNames(nm = names(fit$nna)[fit$nna > 0])
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = formula_text(fit$formula), match = fit$match, variables = character(),
     stats = list(n_obs = fit$n, n_dropped = 0L, n_impute = fit$n.impute),
     table = hmisc_variables(fit),
     imputed = lapply(incomplete, function(name) hmisc_imputed(fit, name)),
     resampling = fit$resampacc, far = fit_inputs(fit)$far
-  ))
+  )
 }
 
 hmisc_variables <- function(fit) {

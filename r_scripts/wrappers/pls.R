@@ -129,7 +129,7 @@ pls_describe <- function(fit, formula = fit$call$formula) {
   by_term <- function(values) plain(`rownames<-`(values, pls_terms(rownames(values), fit$blocks)))
   responses <- pls_responses(fit)
   last <- function(values) matrix(values[, , fit$ncomp], ncol = length(responses))
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = formula_text(if (is.call(formula)) formula else fit$terms),
     variables = adopted_variables(fit),
     responses = as.list(responses),
@@ -145,7 +145,7 @@ pls_describe <- function(fit, formula = fit$call$formula) {
     stats = list(
       n_obs = nrow(fit$scores), n_dropped = length(fit$na.action), n_components = fit$ncomp
     )
-  ))
+  )
 }
 
 # cbind(a, log(b)) names only its first column. pls calls unnamed outcomes Y1, Y2 and so on.

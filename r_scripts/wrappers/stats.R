@@ -34,7 +34,7 @@ stats_describe <- function(fit) {
   is_glm <- inherits(fit, "glm")
   overview <- if (is_glm) summary(fit) else stats::summary.lm(fit)
   df <- if ("z value" %in% colnames(overview$coefficients)) Inf else fit$df.residual
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = formula_text(stats::formula(fit)),
     coefficients = summary_table(stats::coef(fit), overview$coefficients, df),
     variables = adopted_variables(fit),
@@ -44,8 +44,9 @@ stats_describe <- function(fit) {
       likelihood_stats(fit),
       df_residual = fit$df.residual,
       if (is_glm) stats_of_glm(fit, overview) else stats_of_lm(overview)
-    )
-  ), if (is_glm) list(family = fit$family[c("family", "link")]))
+    ),
+    family = if (is_glm) fit$family[c("family", "link")]
+  )
 }
 
 # For from_r: the names in a model's terms that new data must have, which FUN = median's is not.

@@ -3,7 +3,6 @@
 survival_coxph <- function(arguments) {
   outcome <- survival_outcome(arguments$formula, arguments$data)
   survival_require_events(outcome$y[, "status"])
-  survival_check_groups(arguments$formula, arguments$data)
   survival_check_used(arguments)
   # cox.zph fails on integer weights.
   if (is.integer(arguments[["weights"]])) arguments$weights <- as.double(arguments$weights)
@@ -66,7 +65,7 @@ survival_describe <- function(fit, data) {
   variables <- Filter(function(code) !deparse1(code) %in% sparse, variables)
   predictors <- columns(as.expression(variables))
   unstratified <- columns(survival_unstratified(fit$terms))
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = formula_text(stats::formula(fit)),
     coefficients = coefficient_table(
       estimate, std_error,
@@ -86,7 +85,7 @@ survival_describe <- function(fit, data) {
       aic = stats::AIC(log_likelihood), bic = stats::BIC(log_likelihood),
       concordance = concordance[["concordance"]], concordance_std_error = concordance[["std"]]
     )
-  ))
+  )
 }
 
 survival_adopted <- function(fit) {

@@ -18,22 +18,6 @@ survival_calls <- function(formula, functions) {
   }, as.list(attr(terms, "variables"))[-1L])
 }
 
-# factor() tells numbers apart by their first 15 digits.
-survival_check_groups <- function(formula, data) {
-  frailties <- paste0("frailty", c("", ".gamma", ".gaussian", ".t"))
-  for (term in survival_calls(formula, c("strata", "factor", "as.factor", frailties))) {
-    for (name in survival_columns(term, Filter(is.double, data))) {
-      large <- unique(data[[name]][abs(unclass(data[[name]])) >= 1e15])
-      if (anyDuplicated(as.character(large))) {
-        refuse(
-          deparse1(term), " would merge values of ", quoted(name), " that share their first 15 ",
-          "digits. Number the groups from zero, as with pd.factorize."
-        )
-      }
-    }
-  }
-}
-
 survival_complete_rows <- function(terms, newdata) {
   frame <- stats::model.frame(stats::delete.response(terms), newdata, na.action = stats::na.pass)
   if (ncol(frame)) stats::complete.cases(frame) else rep(TRUE, nrow(newdata))

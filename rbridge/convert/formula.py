@@ -108,6 +108,11 @@ class Use:
     def is_argument(self) -> bool:
         return bool(self.function) and self.before in ("(", ",", "=") and self.after in (",", ")")
 
+    @property
+    def is_later_argument(self) -> bool:
+        """Also with a subscript, as in `labels = letters[1:4]`."""
+        return bool(self.function) and self.before in (",", "=") and self.after in (",", ")", "[")
+
 
 def uses(formula: str) -> Iterator[Use]:
     formula = without_comments(formula)

@@ -206,7 +206,7 @@ def _is_numbers(node: Node) -> bool:
 
 
 def _index(labels: Iterable[str]) -> pd.Index:
-    """Terms and column names come again with each fit of a loop, and pandas is slow to take them."""
+    """Terms and column names come again with each fit of a loop, and pandas takes them slowly."""
     labels = tuple(labels)
     return _known_index(labels).view() if len(labels) <= 100 else pd.Index(labels)
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter
 
-from rbridge.convert import RObject, is_sparse
+from rbridge.convert import RCode, RObject, is_sparse
 from rbridge.convert.arrow_file import read_table
 from rbridge.results.record import Record
 
@@ -68,6 +68,8 @@ class Encoder:
             content = value.content if isinstance(value, _SealedObject) else value.payload
             member = self._store("rds", content) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
+        if isinstance(value, RCode):
+            return "code", {"text": value.text}
         if isinstance(value, pd.DataFrame):
             columns = self._table([column for _, column in value.items()])
             axes = {"index": self.encode(value.index), "columns": self.encode(value.columns)}
@@ -182,6 +184,9 @@ class Decoder:
                 if self._trusted:
                     return RObject(content, r_class, origin=origin)
                 return _SealedObject(b"", r_class, origin=origin, content=content)
+            case "code":
+                # Only a record that also holds an R object, and so asks for trust, runs it.
+                return RCode(str(entry["text"]))
             case "frame":
                 return self._frame(entry)
             case "series":

@@ -1,6 +1,5 @@
 """Frozen pydantic models that hold pandas and NumPy values, and still compare."""
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
@@ -9,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_serializer
 
 from rbridge.convert import RObject, is_sparse
+from rbridge.convert.equality import same
 
 T = TypeVar("T")
 _PER_ROW = "per row"
@@ -117,29 +117,3 @@ def _comparable(record: Record) -> dict[str, Any]:
     # R's serialised models hold timings and addresses; the tables say what was fitted.
     fields = record.present_fields().items()
     return {name: value for name, value in fields if not isinstance(value, RObject)}
-
-
-def same(left: Any, right: Any) -> bool:
-    """Exact equality in which a missing value equals a missing value."""
-    if isinstance(left, pd.DataFrame | pd.Series | pd.Index):
-        return bool(left.equals(right)) and type(right) is type(left)
-    if isinstance(left, np.ndarray):
-        return isinstance(right, np.ndarray) and np.array_equal(
-            left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f"
-        )
-    if is_sparse(left):
-        return is_sparse(right) and left.shape == right.shape and not (left != right).nnz
-    if isinstance(left, Mapping):
-        return (
-            isinstance(right, Mapping)
-            and left.keys() == right.keys()
-            and all(same(value, right[key]) for key, value in left.items())
-        )
-    if isinstance(left, list | tuple):
-        return type(right) is type(left) and len(left) == len(right) and all(map(same, left, right))
-    if isinstance(left, float) and isinstance(right, float) and math.isnan(left):
-        return math.isnan(right)
-    if left is pd.NA or right is pd.NA:
-        return left is right
-    equal = left == right
-    return isinstance(equal, bool | np.bool_) and bool(equal)

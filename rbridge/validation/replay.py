@@ -60,7 +60,7 @@ class Recording:
             first_key, key, outcome = self._stored(request, portable)
             if self._mode == "verify":
                 live = self._in_tokens(_named(_ask_r(request, first_key, run_in_r), key))
-                outcome = self._verified(self._name(request, key), outcome, live)
+                outcome = self._verified(request, key, outcome, live)
         # A workspace's later calls depend on what this one read.
         self._histories[request.key] = portable.key if key == _key(portable) else key
         if isinstance(outcome, Exception):
@@ -153,9 +153,10 @@ class Recording:
             cause = "The folder does not exist."
         return f"This call of {title} is not recorded in {self.folder}.\n{cause}\n{RECORD_AGAIN}"
 
-    def _verified(self, name: str, stored: Outcome, live: Outcome) -> Outcome:
+    def _verified(self, request: Request, key: str, stored: Outcome, live: Outcome) -> Outcome:
         __tracebackhide__ = True
-        if drift := _drift(stored, live, self._tolerance):
+        name, is_wrappers = self._name(request, key), request.function not in _RUN_USERS_CODE
+        if drift := _drift(stored, live, self._tolerance, is_wrappers):
             raise DriftError(
                 f"R has drifted from {self.folder / name}.json, which is the reference below.\n"
                 f"{drift}\nIf the change is right, refresh with `pytest --rbridge-record`."
@@ -274,7 +275,7 @@ def _with_objects(outcome: Outcome, change: Callable[[RObject], Node]) -> Outcom
     return replace(outcome, value=value)
 
 
-def _drift(stored: Outcome, live: Outcome, tolerance: Rule) -> str:
+def _drift(stored: Outcome, live: Outcome, tolerance: Rule, is_wrappers: bool) -> str:
     if not (isinstance(stored, Reply) and isinstance(live, Reply)):
         then, now = _verdict(stored), _verdict(live)
         return "" if then == now else f"It {then}, and now it {now}."
@@ -285,6 +286,10 @@ def _drift(stored: Outcome, live: Outcome, tolerance: Rule) -> str:
         plain = _with_objects(reply, lambda part: strings(part.origin))
         assert isinstance(plain, Reply)
         sides.append({"value": from_node(plain.value), "warnings": len(reply.warnings)})
+    recorded, given = (side["value"] for side in sides)
+    if is_wrappers and isinstance(recorded, dict) and isinstance(given, dict):
+        # A later release may ask R for more.
+        sides[1]["value"] = {name: part for name, part in given.items() if name in recorded}
     report = compare(sides[0], sides[1], tolerance)
     if report.passed:
         return ""

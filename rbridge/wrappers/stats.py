@@ -237,7 +237,7 @@ def anova(model: Model, *others: Model, test: Test | None = None) -> Anova:
 def from_r(model: Any) -> Lm | Glm:
     """The typed result of an `lm` or `glm` that an R script fitted, such as `r["fit"]`."""
     fitted = adopt_model(model, "lm", "stats_describe", packages=["stats"])
-    if "family" in fitted.answer.value:
+    if fitted.answer.value.get("family"):
         return Glm(**_fields(fitted), **fitted["family"])
     return Lm(**_fields(fitted))
 

@@ -30,6 +30,7 @@ FORMULAS = [
     "y ~ ave(x, g, FUN=median)",
     "y ~ C(factor(g), sum) + C(factor(h), helmert)",
     "y ~ poly(x, 2, raw=T)",
+    "y ~ cut(x, c(0, 3, 3.3, 9), labels = letters[1:3])",
     "y ~ cbind(x, x^2, x^3)",
     "y ~ cbind(x, 2 * x, x^3)",
     "I(g > 'u') ~ x",
@@ -100,7 +101,7 @@ def test_numbers_held_as_text_are_not_taken_for_levels_or_compared_as_text(term,
         lm(f"y ~ {term}", data)
 
 
-@pytest.mark.parametrize("term", ["log(time)", "I(x * T)", "ave(x, gg)", "pmin(x, letters)"])
+@pytest.mark.parametrize("term", ["log(time)", "I(x * T)", "ave(x, gg)", "pmin(x, women)"])
 def test_a_missing_column_is_not_taken_from_r(term, data):
     with pytest.raises(ValueError, match="data has no column"):
         lm(f"y ~ {term}", data)

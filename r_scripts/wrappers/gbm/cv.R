@@ -58,6 +58,16 @@ gbm_fold_fitter <- function(given, align_weights) {
   }
 }
 
+# The same tasks one after another, for a fit that is itself part of a task.
+gbm_folds_in_turn <- function(arguments, align_weights) {
+  start <- get(".Random.seed", globalenv())
+  outcomes <- lapply(0:arguments$cv.folds, function(fold) {
+    assign(".Random.seed", start, globalenv()) # nolint: object_name_linter. It is R's name.
+    gbm_fold_task(arguments, fold, align_weights)$object
+  })
+  gbm_combine(arguments, outcomes, align_weights)
+}
+
 gbm_combine <- function(arguments, outcomes, align_weights) {
   for (text in unique(unlist(lapply(outcomes, `[[`, "warnings")))) warning(text, call. = FALSE)
   fit <- outcomes[[1L]]$fit

@@ -122,7 +122,7 @@ gbm_describe <- function(fit, prepared = list()) {
   }
   formula <- prepared[["formula"]] %||% if (!is.null(fit$Terms)) stats::formula(fit$Terms)
   padded <- function(values) as.double(values)[seq_len(fit$n.trees)]
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = if (!is.null(formula)) formula_text(formula),
     distribution = fit$distribution$name, classes = as.list(fit[["classes"]]),
     event = prepared[["event"]], has_offset = !is.null(offset %||% attr(fit$Terms, "offset")),
@@ -138,7 +138,7 @@ gbm_describe <- function(fit, prepared = list()) {
       interaction_depth = fit$interaction.depth, shrinkage = fit$shrinkage,
       bag_fraction = fit$bag.fraction, cv_folds = fit[["cv.folds"]] %||% 0L
     )
-  ))
+  )
 }
 
 # gbm.fit moves some rows of a multinomial model to the front, and leaves $fit in that order.

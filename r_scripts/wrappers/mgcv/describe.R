@@ -8,7 +8,7 @@ mgcv_describe <- function(fit) {
   overview <- mgcv::summary.gam(model)
   labels <- distinct_terms(names(stats::coef(model)))
   settings <- mgcv_settings(fit)
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = paste(vapply(c(model$formula), formula_text, ""), collapse = ", "),
     family = paste(model$family$family, collapse = ", "),
     link = paste(model$family$link, collapse = ", "),
@@ -27,7 +27,7 @@ mgcv_describe <- function(fit) {
     offset_variables = as.list(setdiff(mgcv_offset_variables(model), settings)),
     outcome_variables = as.list(mgcv_outcome_variables(model)),
     effects = mgcv_effects(model)
-  ))
+  )
 }
 
 # A matrix without names that has a row of NA for each row that the model left out.

@@ -10,7 +10,7 @@ rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
   }
   columns <- function(code) survival_columns(code, fit@args$data)
   variables <- setdiff(columns(stats::delete.response(fit@terms)), fit@timeVar)
-  c(model_entries(fit), list(
+  model_reply(fit,
     formula = formula_text(formula),
     link_type = fit@args$link,
     coefficients = coefficient_table(fit@coef, sqrt(diag(fit@vcov))),
@@ -26,7 +26,7 @@ rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
       log_likelihood = as.double(stats4::logLik(fit)), aic = stats4::AIC(fit),
       bic = stats4::BIC(fit), converged = fit@details$convergence == 0L
     )
-  ))
+  )
 }
 
 rstpm2_adopted <- function(fit) {

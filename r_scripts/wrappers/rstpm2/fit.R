@@ -119,7 +119,6 @@ rstpm2_prepare <- function(arguments, per_row) {
   }
   # stpm2 would tell these apart by their first 15 digits.
   if (is.double(per_row$cluster)) per_row$cluster <- rank(per_row$cluster, "keep", "min")
-  survival_check_groups(formula, data)
   outcome <- rstpm2_simplify_outcome(outcome, per_row, arguments)
   column <- function(label, values, code = NULL) {
     name <- if (is.name(code)) code else as.name(rev(make.unique(c(names(data), label), "_"))[1L])

@@ -124,6 +124,17 @@ survey_trim_steps <- function(design, arguments) {
   )
 }
 
+# For fit_each: a group is a subset of the design, which may keep the other rows without weight.
+survey_each_rows <- function(arguments, pool, rows) {
+  if (!is.null(rows)) {
+    n_rows <- length(survey_weights(arguments$kept$design))
+    part <- survey_subset(arguments$kept, seq_len(n_rows) %in% rows)
+    arguments$kept <- part$kept$object
+    rows <- if (length(part$weights) < n_rows) rows
+  }
+  each_rows(arguments, pool, rows)
+}
+
 survey_subset <- function(kept, rows) {
   survey_apply(kept, "[", list(quote(design), rows = as.logical(rows)))
 }

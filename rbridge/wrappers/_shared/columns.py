@@ -55,7 +55,7 @@ def kind_of(values: Vector) -> Kind:
 
 def with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """So that picking thousands of numbered columns by name stays quick."""
-    if all(isinstance(label, str) for label in frame.columns):
+    if frame.columns.inferred_type == "string" and not frame.columns.hasnans:
         return frame
     return frame.set_axis([str(label) for label in frame.columns], axis="columns")
 

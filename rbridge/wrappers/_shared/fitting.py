@@ -1,7 +1,9 @@
 """One call into R on behalf of a result: arguments in, values and provenance out."""
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar, get_args
 
@@ -20,6 +22,7 @@ from rbridge.wrappers._shared.estimand import read_estimand
 from rbridge.wrappers._shared.frame import ModelFrame
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
+is_planning = ContextVar("is_planning", default=False)
 
 # Per-row outputs are lined up with the caller's index, which these would undo.
 _ROW_ARGUMENTS = {
@@ -154,6 +157,26 @@ class Fitted:
         return self.answer.result_fields(self.data) | own
 
 
+class PlannedFit(Exception):
+    """What `fit_model` was about to ask of R, under `planning`."""
+
+    def __init__(
+        self, function: str, sent: dict[str, Any], packages: Iterable[str], columns: ModelColumns
+    ) -> None:
+        self.function, self.sent, self.columns = function, sent, columns
+        self.packages = tuple(packages)
+
+
+@contextmanager
+def planning() -> Iterator[None]:
+    """Inside, a wrapper raises `PlannedFit` in place of fitting. `fit_each` runs the plans."""
+    token = is_planning.set(True)
+    try:
+        yield
+    finally:
+        is_planning.reset(token)
+
+
 def fit_model(
     function: str,
     frame: ModelFrame,
@@ -167,6 +190,8 @@ def fit_model(
     # r_args may name columns too, as in {"contrasts": {"my group": "contr.sum"}}.
     items = tuple(apply_aliases(item, frame.columns.aliases()) for item in arguments.items)
     sent = {"arguments": RList(items, arguments.attributes), **extra}
+    if is_planning.get():
+        raise PlannedFit(function, sent, packages, frame.columns)
     try:
         answer = ask_r(function, sent, packages=packages, seed=seed, columns=frame.columns)
     except RError as error:

@@ -37,7 +37,7 @@ from rbridge.wrappers._shared.columns import (
     pick_column,
     with_text_labels,
 )
-from rbridge.wrappers._shared.text import model_text
+from rbridge.wrappers._shared.text import MAKE_LEVELS, model_text, refuse_merged_levels
 
 # Constants that any part of a formula may take from R, unless the frame has them.
 _FROM_R = re.compile(r"pi|contr\.(treatment|sum|helmert|poly|SAS)")
@@ -186,6 +186,8 @@ class ModelFrame:
 def model_column(series: pd.Series, name: str, uses: Sequence[Use] = ()) -> Vector:
     """Like any column, but text becomes a factor unless one of its `uses` is in an expression."""
     values = returned_column(series, f"Column {name!r}")
+    if values.r_type == "double" and any(use.function in MAKE_LEVELS for use in uses):
+        refuse_merged_levels(values.values, name)
     return model_text(values.values, name, uses) if values.r_type == "character" else values
 
 
@@ -263,12 +265,11 @@ def spread_rows(values: Any, complete: np.ndarray) -> np.ndarray:
 
 def columns_in(code: str, frame: pd.DataFrame) -> list[str]:
     """The names in R code that must be columns, with "." for R's dot."""
-    present = {".", *map(str, frame.columns)}
-    named = variables(code)
-    absent = {name for name in named if name not in present}
+    present, named = with_text_labels(frame).columns, variables(code)
+    absent = {name for name in named if name != "." and name not in present}
     not_columns = _defined_in_r(code, absent) if absent else set()
     for name in sorted(absent - not_columns):
-        _refuse_unquoted(name, code, present)
+        _refuse_unquoted(name, code, set(present))
     return [name for name in named if name not in not_columns]
 
 
@@ -278,7 +279,7 @@ def _defined_in_r(code: str, names: set[str]) -> set[str]:
     A term or a first argument is always a column: `log(time)` does not mean R's function `time`.
     """
     known = names & parameters(code) | set(filter(_FROM_R.fullmatch, names))
-    as_data = {use.name for use in uses(code) if not use.is_argument or use.before == "("}
+    as_data = {use.name for use in uses(code) if not use.is_later_argument}
     if asked := sorted(names - known - as_data):
         known.update(run("names_of_settings", {"names": asked}))
     return known

@@ -11,11 +11,12 @@ from rbridge.convert.nodes import CodedText, Vector, strings
 
 _NUMBER = r"\s*[-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 _AS_MEANT = "or use .astype('category') if they really are categories"
-# These make a term of a factor. Any other function is given the text, as it would be in R.
-_TERM_MAKERS = {
-    *("s", "te", "ti", "t2", "strata", "cluster", "frailty", "interaction"),
-    *("factor", "as.factor", "ordered", "relevel", "C"),
+MAKE_LEVELS = {
+    *("factor", "as.factor", "ordered", "interaction", "strata"),
+    *("frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"),
 }
+# These make a term of a factor. Any other function is given the text, as it would be in R.
+_TERM_MAKERS = {*MAKE_LEVELS, "s", "te", "ti", "t2", "cluster", "relevel", "C"}
 
 
 def model_text(text: pa.Array, name: str, uses: Sequence[Use] = ()) -> Vector:
@@ -51,4 +52,14 @@ def _refuse_variants(levels: pd.Series, name: str) -> None:
         raise ValueError(
             f"Column {name!r} holds {first!r} and {second!r}, which differ only in case or "
             f"spaces. Unify them with .str.strip().str.lower(), {_AS_MEANT}."
+        )
+
+
+def refuse_merged_levels(numbers: pa.Array, name: str) -> None:
+    """R's `factor` tells numbers apart by their first 15 digits, and long identifiers have more."""
+    large = numbers.filter(pc.greater_equal(pc.abs(numbers), 1e15)).unique().to_pylist()
+    if len({f"{value:.15g}" for value in large}) < len(large):
+        raise ValueError(
+            f"As levels, R would merge values of {name!r} that share their first 15 digits. "
+            "Number the groups from zero, as with pd.factorize."
         )

@@ -26,6 +26,7 @@ from rbridge.wrappers._shared import (
     with_offset,
 )
 from rbridge.wrappers._shared.features import Features, check_room
+from rbridge.wrappers._shared.fitting import is_planning
 from rbridge.wrappers._shared.frame import model_column
 from rbridge.wrappers._shared.xy import Rows, is_numeric, survival_times
 from rbridge.wrappers.gbm.results import Gbm, gbm_fields, r_term
@@ -126,8 +127,10 @@ def gbm(
         "class.stratify.cv": class_stratify_cv,
     }
     arguments = r_arguments(given, r_args)
-    if (cv_folds or 0) < 2:
-        fitted = fit_model("gbm_formula", frame, arguments, packages=_PACKAGES, seed=seed)
+    if (cv_folds or 0) < 2 or is_planning.get():
+        in_turn = {"align_weights": align_cv_weights} if (cv_folds or 0) > 1 else {}
+        entry = "gbm_folds_in_turn" if in_turn else "gbm_formula"
+        fitted = fit_model(entry, frame, arguments, packages=_PACKAGES, seed=seed, **in_turn)
         return Gbm(**gbm_fields(fitted))
     ask_r("gbm_check_formula", {"arguments": arguments}, packages=_PACKAGES, columns=frame.columns)
     work = len(frame.index) * len(frame.columns.predictors) * (n_trees or 100)
