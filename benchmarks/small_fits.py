@@ -26,11 +26,10 @@ def measure(full: bool) -> Iterator[Row]:
     yield Row("An empty `rb.call`", detail, 1000 * empty / N_EMPTY, "ms", at_most=1)
 
     data = sites()
-    few = data.head(N_IN_LOOP * N_ROWS)
+    few = [rows for _, rows in data.head(N_IN_LOOP * N_ROWS).groupby("site")]
 
     def loop() -> list[pd.DataFrame]:
-        groups = few.groupby("site")
-        return [rb.stats.glm(FORMULA, rows, family="binomial").coefficients for _, rows in groups]
+        return [rb.stats.glm(FORMULA, rows, family="binomial").coefficients for rows in few]
 
     def together() -> pd.DataFrame:
         return rb.fit_each(rb.stats.glm, FORMULA, data, by="site", family="binomial").coefficients

@@ -1,9 +1,7 @@
-# A glm for each site, of the first few sites or of all.
+# A glm for each site: of the first few, already split, or of all, from one frame.
 
 data <- readRDS(inputs[1L])
-few <- data[data$site < as.integer(inputs[2L]), ]
-by_site <- function(rows) {
-  lapply(split(rows, rows$site), function(site) coef(summary(glm(y ~ x + z, binomial, site))))
-}
+few <- split(data, data$site)[seq_len(as.integer(inputs[2L]))]
+fit <- function(site) coef(summary(glm(y ~ x + z, binomial, site)))
 
-cases <- list(few = function() by_site(few), all = function() by_site(data))
+cases <- list(few = function() lapply(few, fit), all = function() lapply(split(data, data$site), fit))

@@ -38,15 +38,16 @@ estimand_labels <- function(terms) {
 
 estimand_levels <- function(model) {
   contrasts <- as.list(model[["contrasts"]])
-  coded <- Map(function(name, contrast) {
+  code <- function(name, contrast) {
     levels <- as.character(model[["xlevels"]][[name]])
     # These terms are named by their levels, all but the one that they are measured from.
     if (identical(contrast, "contr.treatment")) levels <- levels[1L]
     if (!is.character(contrast)) contrast <- numbers_in(contrast)
     paste(c(levels, contrast), collapse = "\t")
-  }, as.character(names(contrasts)), contrasts)
+  }
+  coded <- if (length(contrasts)) Map(code, names(contrasts), contrasts) else list()
   frame <- model[["model"]]
-  if (is.data.frame(frame) && is.factor(frame[[1L]])) {
+  if (is.data.frame(frame) && is.factor(.subset2(frame, 1L))) {
     coded[[names(frame)[1L]]] <- levels(frame[[1L]])[1L]
   }
   coded
@@ -56,9 +57,12 @@ estimand_levels <- function(model) {
 estimand_bases <- function(terms, data, factors) {
   written <- as.list(attr(terms, "variables"))[-1L]
   recorded <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1L]
-  names(written) <- vapply(written, formula_text, "")
   is_call <- vapply(written, is.call, NA)
-  if (any(is_call) && exists(".Random.seed", globalenv())) {
+  if (!any(is_call)) {
+    return(list())
+  }
+  names(written) <- vapply(written, formula_text, "")
+  if (exists(".Random.seed", globalenv())) {
     # A term such as jitter(x) must not move the stream by being evaluated again.
     seed <- get(".Random.seed", globalenv())
     on.exit(assign(".Random.seed", seed, globalenv())) # nolint: object_name_linter.

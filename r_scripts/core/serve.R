@@ -24,7 +24,8 @@ send_message <- function(message, path) {
   content <- serialize(message, NULL, xdr = FALSE, version = 2L)
   pipe <- file(path, "wb", raw = TRUE)
   on.exit(close(pipe))
-  writeBin(c(writeBin(length(content), raw()), content), pipe)
+  writeBin(length(content), pipe)
+  writeBin(content, pipe)
 }
 
 # Returns the function that answers a request. `send` passes a message to Python.
@@ -64,7 +65,7 @@ make_server <- function(scripts, send) {
       value <- invoke(request$`function`, arguments, scripts)
       may_hide_options <<- may_hide_options && !identical(n_namespaces(), before$n_namespaces)
       found <- list(session = session, files = users_files(files))
-      c(found, wire_write(value, rawToChar(request$reply_file)))
+      c(found, wire_write(value, rawToChar(request$reply_file), request$is_small))
     })
     reply$has_shared <- !is.null(shared)
     reply$is_reusable <- is.null(before) || restore_session(before, may_hide_options)

@@ -88,7 +88,8 @@ sparse_matrix <- function(slots) {
 
 # Returns the value as plain vectors and lists, and the size of the file at `path`. That holds its
 # long vectors and its opaque objects, for each of which an empty raw vector gives the place.
-wire_write <- function(value, path) {
+# With `is_small`, the value came from little data, and its model need not go through the file.
+wire_write <- function(value, path, is_small) {
   bulk <- NULL
   size <- 0
   on.exit(if (!is.null(bulk)) suppressWarnings(close(bulk)))
@@ -104,9 +105,12 @@ wire_write <- function(value, path) {
     })
     `attr<-`(raw(), "rbridge_part", list(kind, c(start, end), ...))
   }
-  store_object <- function(object, text) {
-    write <- function(file) serialize(object, file, xdr = FALSE)
-    store("object", write, as.vector(class(object)), text)
+  store_object <- function(object, text, try_inline = FALSE) {
+    r_class <- as.vector(class(object))
+    if (try_inline && length(bytes <- serialize(object, NULL, xdr = FALSE)) < 2^22) {
+      return(`attr<-`(bytes, "rbridge_part", list("object", NULL, r_class, text)))
+    }
+    store("object", function(file) serialize(object, file, xdr = FALSE), r_class, text)
   }
   store_vector <- function(values) {
     if (!is.character(values)) {
@@ -123,9 +127,13 @@ wire_write <- function(value, path) {
     if (is.null(attributes(part)) && is_inline(part)) {
       return(part)
     }
-    switch(oldClass(part)[1L] %||% "",
-      rbridge_kept = return(store_object(part$object, "")),
-      rbridge_users = return(describe(part$value, TRUE))
+    if (!is_users && is_bare_list(part)) {
+      return(lapply(part, describe))
+    }
+    switch(c(oldClass(part), "")[1L],
+      rbridge_kept = return(store_object(part$object, "", is_small)),
+      rbridge_users = return(describe(part$value, TRUE)),
+      data.frame = if (!is_users && is_inline_table(part)) return(part)
     )
     part <- plain_form(part)
     if (!has_python_form(part, is_column)) {
@@ -159,6 +167,12 @@ is_inline <- function(values) {
     character = length(values) <= 128L,
     is.null(values)
   )
+}
+
+is_inline_table <- function(table) {
+  is_plain <- length(attributes(table)) == 3L && !is.null(.row_names_info(table, 0L))
+  for (column in table) is_plain <- is_plain && is.null(attributes(column)) && is_inline(column)
+  is_plain
 }
 
 # writeBin copies what it writes, and old versions take at most 2 GB.

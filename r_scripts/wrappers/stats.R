@@ -38,8 +38,11 @@ stats_describe <- function(fit) {
     formula = formula_text(stats::formula(fit)),
     coefficients = summary_table(stats::coef(fit), overview$coefficients, df),
     variables = adopted_variables(fit),
-    covariance = term_matrix(stats::vcov(fit)),
-    rows = row_table(fit$na.action, fitted = stats::fitted(fit), residual = stats::residuals(fit)),
+    covariance = term_matrix(stats::vcov(overview)),
+    rows = row_table(fit$na.action,
+      fitted = stats::fitted(fit),
+      residual = overview[["deviance.resid"]] %||% stats::residuals(fit)
+    ),
     stats = c(
       likelihood_stats(fit),
       df_residual = fit$df.residual,

@@ -38,8 +38,10 @@ def is_scalar(value: object) -> bool:
 
 def convert_column(column: pd.Series, name: str) -> Vector:
     """Convert by the table in docs/conversion.md. `name` is how errors refer to the column."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(dtype := column.dtype, pd.CategoricalDtype):
         return _factor(column.array, name)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and len(column):
+        return _from_numpy(column.to_numpy(), name)
     try:
         values = _from_objects(column, name) if column.dtype == object else _from_typed(column)
     except UnicodeEncodeError as error:
@@ -65,6 +67,19 @@ def level_label(value: object) -> str:
     ):
         return str(int(value))
     return str(value)
+
+
+def _from_numpy(numbers: np.ndarray, name: str) -> Vector:
+    """The commonest columns, without the steps that other types need."""
+    r_type, known = "double", None
+    if numbers.dtype.kind != "f":
+        _check_exact(extreme := max(int(numbers.min()), int(numbers.max()), key=abs), name)
+        r_type = "integer" if abs(extreme) <= _LARGEST_INTEGER else "double"
+    elif np.count_nonzero(missing := np.isnan(numbers)):
+        known = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    numbers = np.ascontiguousarray(numbers, np.int32 if r_type == "integer" else np.float64)
+    buffers = [known, pa.py_buffer(numbers)]
+    return Vector(pa.Array.from_buffers(ARROW_TYPES[r_type], len(numbers), buffers))
 
 
 def _from_typed(column: pd.Series) -> pa.Array:

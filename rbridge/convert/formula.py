@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 _TOKENS = re.compile(
     r"""
@@ -62,10 +63,12 @@ def parameters(formula: str) -> set[str]:
 
 def variables(formula: str) -> list[str]:
     """The names that the formula looks up, in order, with "." for R's dot."""
-    return list(dict.fromkeys(name for _, name in _occurrences(formula)))
+    return list(dict.fromkeys(use.name for use in uses(formula)))
 
 
 def rename_variables(formula: str, new_names: Mapping[str, str]) -> str:
+    if not new_names:
+        return formula
     pieces, position = [], 0
     for token, name in _occurrences(formula):
         if name in new_names:
@@ -114,7 +117,13 @@ class Use:
         return bool(self.function) and self.before in (",", "=") and self.after in (",", ")", "[")
 
 
-def uses(formula: str) -> Iterator[Use]:
+@lru_cache(maxsize=16)
+def uses(formula: str) -> tuple[Use, ...]:
+    """A loop of fits asks this of one formula again and again."""
+    return tuple(_uses(formula))
+
+
+def _uses(formula: str) -> Iterator[Use]:
     formula = without_comments(formula)
     masked = _TOKENS.sub(lambda token: "x" * len(token[0]), formula)
     masked = re.sub(r"[=!<>]=", "<<", masked).replace(">", "<")

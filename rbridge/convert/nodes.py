@@ -7,9 +7,9 @@ hashes, checkpoints and recordings need to know nothing about pandas.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ ARROW_TYPES = {
     "double": pa.float64(),
     "character": pa.large_string(),
 }
-_R_TYPES = {arrow_type: name for name, arrow_type in ARROW_TYPES.items()}
+_R_TYPES = {arrow_type.id: name for name, arrow_type in ARROW_TYPES.items()}
 # A serialised R object; large ones stay mapped from the file that R wrote.
 Payload: TypeAlias = "bytes | pa.Buffer"
 
@@ -35,7 +35,11 @@ class Vector:
 
     @property
     def r_type(self) -> str:
-        return _R_TYPES[self.values.type]
+        return _R_TYPES[self.values.type.id]
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple("NA" if value is None else str(value) for value in self.values.to_pylist())
 
 
 class CodedText(Vector):
@@ -106,6 +110,18 @@ def vector(r_type: str, values: Iterable[object], /, **attributes: Node) -> Vect
 
 
 def strings(*values: str) -> Vector:
+    return text_vector(values, {})
+
+
+def text_vector(values: Sequence[str | None], attributes: Mapping[str, Node]) -> Vector:
+    """Names and classes come again with every call, so short ones are made once."""
+    if attributes or sum(map(len, filter(None, values))) + len(values) > 300:
+        return Vector(pa.array(values, ARROW_TYPES["character"]), attributes)
+    return _short_text(tuple(values))
+
+
+@lru_cache(maxsize=512)
+def _short_text(values: tuple[str | None, ...]) -> Vector:
     return vector("character", values)
 
 
@@ -116,9 +132,7 @@ def named_list(items: Mapping[str, Node], **attributes: Node) -> RList:
 def attribute(node: Vector | RList, name: str) -> list[str]:
     """The values of a text attribute such as `class` or `names`; empty if there is none."""
     found = node.attributes.get(name)
-    if not isinstance(found, Vector):
-        return []
-    return ["NA" if value is None else str(value) for value in found.values.to_pylist()]
+    return list(found.labels) if isinstance(found, Vector) else []
 
 
 def entries(node: RList) -> dict[str, Node]:
@@ -169,6 +183,13 @@ def digest(node: Node) -> str:
     return state.hexdigest()
 
 
+def number_bytes(values: pa.Array) -> memoryview:
+    """The memory of integers or doubles that have no nulls."""
+    width, start = values.type.byte_width, values.offset
+    content = memoryview(values.buffers()[1] or b"").cast("B")
+    return content[width * start : width * (start + len(values))]
+
+
 def _canonical_buffers(values: pa.Array) -> Iterator[memoryview]:
     """Arrow leaves the bytes under a null unspecified, so hash the mask and the rest."""
     yield memoryview(b"%d;" % values.null_count)
@@ -177,8 +198,8 @@ def _canonical_buffers(values: pa.Array) -> Iterator[memoryview]:
         values = values.drop_null()
     if not len(values):
         return
-    if values.type != ARROW_TYPES["character"]:
-        yield np.ascontiguousarray(values.to_numpy(zero_copy_only=False)).data
+    if (r_type := _R_TYPES[values.type.id]) != "character":
+        yield values.to_numpy(False).data if r_type == "logical" else number_bytes(values)
         return
     _, offset_buffer, text = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)

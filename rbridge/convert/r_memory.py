@@ -1,5 +1,7 @@
 """Arrow's arrays in the layout of R's vectors, and back. They differ only in how they mark NA."""
 
+import math
+import struct
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,10 @@ def to_r_memory(values: pa.Array) -> pa.Array:
 
 def from_r_memory(r_type: str, content: Any) -> pa.Array:
     """Numbers share the memory of `content`. NaN counts as NA."""
+    if len(content) == (8 if r_type == "double" else 4):
+        (value,) = struct.unpack("=d" if r_type == "double" else "=i", content)
+        if r_type != "logical" and not math.isnan(value) and value != _NA_INTEGER:
+            return pa.Array.from_buffers(ARROW_TYPES[r_type], 1, [None, pa.py_buffer(content)])
     numbers = np.frombuffer(content, np.float64 if r_type == "double" else np.int32)
     is_known = numbers == numbers if r_type == "double" else numbers != _NA_INTEGER
     has_na = np.count_nonzero(is_known) < len(numbers)

@@ -6,7 +6,7 @@ IPC files, whose buffers base R reads by their offsets, and come back as buffers
 
 import os
 from collections import defaultdict
-from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from rbridge.convert import r_stream
 from rbridge.convert.nodes import (
-    ARROW_TYPES,
     CodedText,
     Node,
     RCode,
@@ -22,11 +21,14 @@ from rbridge.convert.nodes import (
     RObject,
     Vector,
     attribute,
+    number_bytes,
+    text_vector,
 )
 from rbridge.convert.r_memory import from_c_strings, from_r_memory, to_c_strings, to_r_memory
 from rbridge.convert.r_stream import Encoded, Item
 
-INLINE_LENGTH = 128
+# Up to this length, a file would cost more than the values in it.
+INLINE_LENGTH = 256
 # Marking NA copies a column, so a large frame is written a few columns at a time.
 _BYTES_PER_FILE = 16 * 2**20
 _WORTH_MAPPING_BYTES = 16 * 2**20
@@ -90,7 +92,7 @@ class Parcel:
             if r_type == "character":
                 body = r_stream.text(values.to_pylist())
             else:
-                body = to_r_memory(values).to_numpy().tobytes()
+                body = bytes(number_bytes(to_r_memory(values)))
             encoded = r_stream.item(_KINDS[r_type], len(values), body, attributes)
         if "class" in attributes and (r_class := attribute(node, "class")) in _BUILT_IN_R:
             return self._part(r_class[0], Encoded(encoded))
@@ -155,31 +157,36 @@ def no_room(folder: Path) -> OSError:
     )
 
 
-def unpack(item: Item | None, bulk: Any, where: str = "R's value") -> Node:
-    """The value that R's `wire_write` described. `where` is how errors refer to it."""
+def unpack(item: Item | None, bulk: Any, where: str = "") -> Node:
+    """The value that R's `wire_write` described. `where` is its name, for errors."""
     if item is None:
         return None
-    part, described = item.attributes.get("rbridge_part"), item.attributes.get("rbridge_attributes")
-    entries = described.entries() if described else {}
-    attributes = {name: unpack(value, bulk, where) for name, value in entries.items()}
+    part, attributes = None, {}
+    if entries := item.attributes:
+        part = entries.pop("rbridge_part", None)
+        entries = (
+            described.entries() if (described := entries.get("rbridge_attributes")) else entries
+        )
+        attributes = {name: unpack(value, bulk, where) for name, value in entries.items()}
     if item.kind == r_stream.LIST:
         names = attributes.get("names")
-        labels = names.values.to_pylist() if isinstance(names, Vector) else [""] * len(item.content)
+        labels = names.labels if isinstance(names, Vector) else ()
         items = [
-            unpack(child, bulk, f"R's column or entry {label!r}" if label else where)
-            for label, child in zip(labels, item.content, strict=True)
+            unpack(child, bulk, label or where)
+            for child, label in zip_longest(item.content, labels)
         ]
         return RList(tuple(items), attributes)
     try:
         if part is not None:
-            return _from_bulk(part.content, bulk, attributes)
+            return _from_part(item, part.content, bulk, attributes)
         if item.kind == r_stream.CHARACTER:
-            return Vector(_text(tuple(item.content)), attributes)
+            return text_vector(item.content, attributes)
     except (UnicodeEncodeError, UnicodeDecodeError) as error:
         raw = error.object
         shown = raw.encode(errors="surrogateescape") if isinstance(raw, str) else raw
         raise ValueError(
-            f"{where} holds {shown!r:.80}, which is not UTF-8. Name the file's encoding where R "
+            f"R's {f'column or entry {where!r}' if where else 'value'} holds {shown!r:.80}, which "
+            "is not UTF-8. Name the file's encoding where R "
             "reads it, as in read.csv(path, fileEncoding = 'latin1'), or convert it with iconv()."
         ) from None
     return Vector(from_r_memory(_R_TYPES[item.kind], item.content), attributes)
@@ -190,20 +197,10 @@ def readable(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
-@lru_cache(maxsize=512)
-def _short_text(values: tuple[str | None, ...]) -> pa.Array:
-    return pa.array(values, ARROW_TYPES["character"])
-
-
-def _text(values: tuple[str | None, ...]) -> pa.Array:
-    """Names and classes come again with every reply."""
-    is_short = sum(map(len, filter(None, values))) < 500
-    return _short_text(values) if is_short else pa.array(values, ARROW_TYPES["character"])
-
-
-def _from_bulk(part: list[Item], bulk: Any, attributes: dict[str, Node]) -> Node:
-    (kind,), (start, end) = part[0].values(), map(int, part[1].values())
-    content = bulk[start:end]
+def _from_part(item: Item, part: list[Item], bulk: Any, attributes: dict[str, Node]) -> Node:
+    (kind,), content = part[0].values(), item.content
+    if part[1] is not None:
+        content = bulk[slice(*map(int, part[1].values()))]
     if not isinstance(content, bytes) and len(content) < 2**20:
         # A small piece must not keep the whole file alive.
         content = content.to_pybytes()

@@ -19,7 +19,8 @@ from rbridge.runtime.folder import PrivateFolder, working_folder
 _PACKAGE = Path(__file__).parent.parent
 _TICK_MILLISECONDS = 100
 _OUTPUT_KEPT = 4000
-_PIPE_BYTES = 2**16
+# A small model's reply fits in the pipe, so that R need not wait for us to read it.
+_PIPE_BYTES = 120_000
 # Our R code sees the default packages, but nothing that a script defines or attaches later.
 _START_SERVER = (
     "local({scripts<-new.env(parent=parent.env(globalenv()));folder<-Sys.getenv('RBRIDGE_SCRIPTS');"
@@ -86,6 +87,9 @@ class WorkerProcess:
         finally:
             for descriptor in (their_requests, their_replies, their_output, their_lifeline):
                 os.close(descriptor)
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._replies, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         for descriptor in (self._requests, self._output):
             os.set_blocking(descriptor, False)
         self._reading = select.poll()

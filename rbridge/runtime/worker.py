@@ -48,7 +48,7 @@ class Worker:
         folder = self.process.folder
         folder.renew()
         prefix = f"{folder.path}/transfer{next(self._transfers)}"
-        parcel, reply_file = wire.Parcel(prefix), Path(f"{prefix}-reply.bin")
+        parcel, reply_file = wire.Parcel(prefix), f"{prefix}-reply.bin"
         is_reusable, may_have_file = True, True
         try:
             message = self._message(request, parcel, reply_file)
@@ -65,16 +65,16 @@ class Worker:
                 self.shared_key = self.shared_key if said["has_shared"][0] else None
                 raise self._as_exception(said, warnings)
             may_have_file = bool(size := int(said["size"][0]))
-            node = wire.unpack(value, wire.read_bulk(reply_file, size) if size else b"")
+            node = wire.unpack(value, wire.read_bulk(Path(reply_file), size) if size else b"")
         finally:
             if not is_reusable:
                 self.process.stop()
-            for path in [*parcel.files, reply_file] if may_have_file else parcel.files:
+            for path in [*parcel.files, Path(reply_file)] if may_have_file else parcel.files:
                 path.unlink(missing_ok=True)
         session = _session(request.packages, tuple(said["session"]))
         return Reply(node, tuple(warnings), request.seed, session, tuple(said.get("files", ())))
 
-    def _message(self, request: Request, parcel: wire.Parcel, reply_file: Path) -> bytes:
+    def _message(self, request: Request, parcel: wire.Parcel, reply_file: str) -> bytes:
         shared = request.shared
         keep_shared = shared is not None and shared.key == self.shared_key
         to_send = shared.arguments if shared and not keep_shared else None
@@ -88,6 +88,7 @@ class Worker:
             "watch_files": request.watch_files,
             "keep_shared": keep_shared,
             "parcel": parcel.pack({"shared": to_send, "arguments": request.all_arguments()}),
+            "is_small": not parcel.files and shared is None,
         }
         self.shared_key = shared.key if shared else None
         return r_stream.HEADER + r_stream.plain(message)

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, get_args
 
 import pandas as pd
@@ -80,7 +80,7 @@ def make_provenance(
 ) -> Provenance:
     return Provenance(
         rbridge_version=__version__,
-        **asdict(session),
+        **vars(session),
         seed=seed,
         call=call,
         data_hash=digest(to_node(data)),

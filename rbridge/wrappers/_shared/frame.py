@@ -155,7 +155,7 @@ class ModelFrame:
     def require_complete_rows(self, names: Iterable[str]) -> None:
         """R's own words for this, such as "0 (non-NA) cases", name no column."""
         missing = {name: self._converted[name].values.null_count for name in names if name != "."}
-        if not self.complete_rows(missing).any():
+        if any(missing.values()) and not self.complete_rows(missing).any():
             worst = max(missing, key=missing.__getitem__)
             raise ValueError(
                 f"data has no rows without missing values. Column {worst!r} is missing in "
