@@ -32,7 +32,7 @@ if TYPE_CHECKING:
         validation,
     )
     from rbridge.convert import RCode, RObject
-    from rbridge.each import fit_each
+    from rbridge.each import Fits, fit_each
     from rbridge.loading import load
     from rbridge.results import Result
     from rbridge.runtime.calls import call
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from rbridge.runtime.workspace import Workspace
 
 __all__ = [
+    "Fits",
     "RBridgeError",
     "RCode",
     "RCrashError",
@@ -74,6 +75,7 @@ __all__ = [
 
 # Names load on first use, so that the command line and the pytest plugin start quickly.
 _HOMES = {
+    "Fits": "each",
     "RCode": "convert",
     "RObject": "convert",
     "Result": "results",

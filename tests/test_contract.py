@@ -128,7 +128,7 @@ def test_a_file_without_rows_still_shows_itself(result, without_r, tmp_path):
     assert loaded.warnings == (WITHHELD,) * len(result.warnings)
     reduced = {**result._without_rows(), "warnings": loaded.warnings}
     assert repr(loaded) == repr(result.model_copy(update=reduced))
-    n_rows = getattr(loaded.present_fields().get("stats"), "n_obs", None)
+    n_rows = np.sum(getattr(loaded.present_fields().get("stats"), "n_obs", -1))
     for name, value in loaded.present_fields().items():
         assert not (hasattr(value, "shape") and value.shape[:1] == (n_rows,)), name
     if hasattr(type(result), "plot"):

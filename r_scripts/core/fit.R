@@ -116,7 +116,7 @@ model_entries <- function(fit) {
   if (is.call(call)) {
     call <- as.call(lapply(call, function(part) if (reads_as_code(part)) part else quote(...)))
   }
-  entries <- list(model = keep(fit), call = one_line(code_lines(call, 500L)))
+  entries <- list(model = keep(without_copies(fit)), call = one_line(code_lines(call, 500L)))
   entries$estimand <- estimand
   entries
 }

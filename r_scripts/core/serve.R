@@ -2,7 +2,9 @@
 # the same under rpy2 and under Rscript.
 
 # `scripts` is the environment that this file was read into, and `folder` holds the others.
+# Compiling them would take longer than a first fit, so R's compiler waits until it can pay.
 serve <- function(scripts, folder) {
+  jit_level <- compiler::enableJIT(0L)
   options(device = function(...) grDevices::pdf(NULL), warn = 1L, keep.source = FALSE)
   for (path in list.files(folder, "[.]R$", full.names = TRUE, recursive = TRUE)) {
     eval(parse(path, keep.source = FALSE), scripts)
@@ -10,7 +12,15 @@ serve <- function(scripts, folder) {
   list2env(backports(), scripts)
   pipes <- paste0("/dev/fd/", Sys.getenv(c("RBRIDGE_REQUEST_FD", "RBRIDGE_REPLY_FD")))
   answer <- make_server(scripts, function(message) send_message(message, pipes[2L]))
-  repeat answer(receive_message(pipes[1L]))
+  n_requests <- 0
+  repeat {
+    request <- receive_message(pipes[1L])
+    n_requests <- n_requests + 1
+    if (jit_level > 0L && (n_requests > 30 || request$may_loop)) {
+      jit_level <- compiler::enableJIT(jit_level)
+    }
+    answer(request)
+  }
 }
 
 # A pipe is open only while it is used, since a script may call closeAllConnections().

@@ -56,7 +56,7 @@ read_object <- function(path) {
   if (length(home) && home != ".GlobalEnv") {
     loadNamespace(home)
   }
-  object
+  with_copies(object)
 }
 
 # Code that was a value in R stays one; only rb.RCode is evaluated.

@@ -146,5 +146,7 @@ as_base64 <- function(bytes) {
   triples <- colSums(matrix(c(as.integer(bytes), integer(n_padding)), 3L) * 256^(2:0))
   digits <- rep(triples, each = 4L) %/% 64^(3:0) %% 64
   digits[length(digits) + 1L - seq_len(n_padding)] <- 64
-  paste(c(LETTERS, letters, 0:9, "+", "/", "=")[digits + 1], collapse = "")
+  text <- paste(c(LETTERS, letters, 0:9, "+", "/", "=")[digits + 1], collapse = "")
+  # In lines, as recordings hold it.
+  gsub("(.{72})(?=.)", "\\1\n", text, perl = TRUE)
 }

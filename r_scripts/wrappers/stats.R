@@ -3,13 +3,13 @@
 stats_lm <- function(arguments) {
   check_response(arguments$formula, arguments$data)
   stats_check_width(arguments$formula, arguments$data)
-  stats_describe(fit_model(quote(stats::lm), arguments, dots = list(stats::lm.fit)))
+  stats_describe(sparing_copies(fit_model(quote(stats::lm), arguments, list(stats::lm.fit))))
 }
 
 stats_glm <- function(arguments) {
   check_response(arguments$formula, arguments$data, as_family(arguments$family))
   stats_check_width(arguments$formula, arguments$data)
-  stats_describe(fit_model(quote(stats::glm), arguments, dots = list(stats::glm.control)))
+  stats_describe(sparing_copies(fit_model(quote(stats::glm), arguments, list(stats::glm.control))))
 }
 
 # R would take gigabytes to expand such a dot, and then overflow its stack or find no residuals.

@@ -6,7 +6,7 @@ survival_coxph <- function(arguments) {
   survival_check_used(arguments)
   # cox.zph fails on integer weights.
   if (is.integer(arguments[["weights"]])) arguments$weights <- as.double(arguments$weights)
-  fit <- fit_model(quote(survival::coxph), arguments, dots = list(survival::coxph.control))
+  fit <- sparing_copies(fit_model(quote(survival::coxph), arguments, list(survival::coxph.control)))
   survival_require_events(fit$nevent)
   if (inherits(fit, "coxph.penal")) survival_check_penalised(fit$call)
   # coxph keeps a level that no row has, and would predict for it as for the reference.

@@ -101,6 +101,7 @@ spectra <- as.matrix(iris[2:4])
 channel <- matrix(1:3, 150, 3, byrow = TRUE)
 ring <- lapply(setNames(1:5, 5:9), function(i) c((i - 2) %% 5 + 1, i %% 5 + 1))
 air$month <- factor(air$Month)
+components <- gam.vcomp(fits$random)
 series <- fits$gamm_series$lme
 
 emit(list(
@@ -118,7 +119,7 @@ emit(list(
   k_check = with_seed(3, k.check(fits$missing)),
   concurvity = concurvity(fits$select),
   pairwise = concurvity(fits$select, full = FALSE)$worst,
-  vcomp = gam.vcomp(fits$random)$vc,
+  vcomp = if (is.list(components)) components$vc else components,
   theta = fits$negative_binomial$family$getTheta(TRUE),
   explained = with(summary(fits$missing), c(r.sq, dev.expl, sp.criterion)),
   curves = drawn(fits$missing, residuals = TRUE),

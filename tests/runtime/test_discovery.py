@@ -11,6 +11,7 @@ import rbridge as rb
 from rbridge.errors import RNotFoundError
 from rbridge.runtime import lock
 from rbridge.runtime.discovery import find_runtime
+from rbridge.runtime.pool import pool
 
 ROOT = Path(__file__).parents[2]
 
@@ -123,6 +124,7 @@ def test_rbridge_r_needs_no_python_and_installs_nothing(program, tmp_path, monke
     monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("R_HOME", str(tmp_path))
     monkeypatch.setenv("R_LIBS", str(tmp_path))
+    pool.stop_idle()
     assert rb.call(".libPaths")[0] == str(tmp_path)
     assert psutil.Process(rb.call("Sys.getpid")).name() == "R"
     assert not (tmp_path / "home").exists()

@@ -75,16 +75,24 @@ def test_a_cleaner_may_remove_an_idle_workers_folder():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses prlimit")
-@pytest.mark.parametrize("n_values", [300, 30_000], ids=["when closing", "when writing"])
-@pytest.mark.parametrize("value", ["runif({})", "structure(list(runif({})), class = 'model')"])
-def test_a_short_write_is_an_error(value, n_values, monkeypatch):
+@pytest.mark.parametrize(
+    "value",
+    [
+        "runif(30000)",
+        "structure(list(runif(30000)), class = 'model')",
+        # These fit in R's buffer, and fail only when the file is closed.
+        "paste('text', 1:200)",
+        "structure(list(runif(300)), class = 'model')",
+    ],
+)
+def test_a_short_write_is_an_error(value, monkeypatch):
     """A limit on the size of files fails a write just as a full disk does."""
     monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, restore_signals=False))
     pool.stop_idle()
     try:
         resource.prlimit(rb.call("Sys.getpid"), resource.RLIMIT_FSIZE, (2000, 2000))
         with pytest.raises(OSError, match="disk is probably full.*TMPDIR"):
-            rb.call("identity", rb.RCode(value.format(n_values)))
+            rb.call("identity", rb.RCode(value))
         assert rb.call("sum", [1, 2]) == 3
     finally:
         pool.stop_idle()

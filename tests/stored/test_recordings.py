@@ -41,3 +41,13 @@ def test_a_checkpoint_of_another_release_is_refused_and_left_as_it_was(tmp_path)
     with pytest.raises(ValueError, match=r"rbridge 0\.1\.0"):
         checkpointed(folder)
     assert {path: path.read_bytes() for path in folder.rglob("*.json")} == before
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.endswith("_method")])
+def test_r_still_gives_what_was_recorded(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder,) = HERE.glob(f"v*/recordings/{name}")
+    with rb.validation.recording(folder, "verify") as recording:
+        PROGRAMS[name]()
+    assert recording.used

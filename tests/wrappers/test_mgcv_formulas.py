@@ -58,9 +58,6 @@ def in_r():
     calls["matrix"] = """fac <- factor(c(d$text, rev(d$text))); dim(fac) <- c(120, 2)
         L <- cbind(d$x, d$a); fit <- gam(y ~ s(fac, by = L, bs = 're'), data = d)
         list(unname(coef(fit)), fitted(fit))"""
-    calls["gfam"] = """cars <- transform(mtcars, fin = am + 1)
-        fit <- gam(cbind(carb, fin) ~ s(wt), gfam(list(poisson, gaussian)), cars)
-        list(unname(coef(fit)), as.vector(predict(fit, cars[9:1, ], type = 'response')))"""
     return r_values(f"{SETUP}d$m <- ave(d$a, d$g, FUN = median); d$h <- C(d$g, helmert)", calls)
 
 
@@ -176,11 +173,16 @@ def test_random_effects_take_a_matrix_of_groups(data, in_r):
     assert_allclose(fit.predict(data.head(2), objects=first), in_r["matrix"][1][:2])
 
 
-def test_each_row_can_have_its_own_family(in_r):
+@pytest.mark.locked_r
+def test_each_row_can_have_its_own_family():
+    setup = """library(mgcv); cars <- transform(mtcars, fin = am + 1)
+        fit <- gam(cbind(carb, fin) ~ s(wt), gfam(list(poisson, gaussian)), cars)"""
+    predicted = "as.vector(predict(fit, cars[9:1, ], type = 'response'))"
+    in_r = r_values(setup, {"coefficients": "unname(coef(fit))", "predicted": predicted})
     cars = dataset("datasets", "mtcars").eval("fin = am + 1")
     fit = gam("cbind(carb, fin) ~ s(wt)", cars, family="gfam(list(poisson, gaussian))")
-    assert_same_bits(fit.all_coefficients, in_r["gfam"][0])
-    assert_same_bits(fit.predict(cars[["wt", "fin"]].iloc[8::-1], type="response"), in_r["gfam"][1])
+    assert_same_bits(fit.all_coefficients, in_r["coefficients"])
+    assert_same_bits(fit.predict(cars[["wt", "fin"]].iloc[8::-1], type="response"), in_r["predicted"])
 
 
 def test_unused_levels_can_be_kept(data, in_r):

@@ -236,3 +236,13 @@ def test_an_adopted_model_takes_no_function_for_a_column():
     cars = load("mtcars")
     fit = rb.stats.from_r(rb.call("stats::lm", rb.RCode("mpg ~ ave(wt, cyl, FUN=median)"), cars))
     assert fit.predict(cars).to_numpy() == pytest.approx(fit.fitted_values.to_numpy())
+
+
+def test_a_large_model_holds_its_data_once_and_is_whole_in_r():
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(50_000, 21))).add_prefix("x")
+    fit = glm("x0 ~ . + I(x1^2)", data)
+    # The data, its QR decomposition, and about a dozen vectors with names.
+    assert len(fit.r_model.payload) < 3.5 * data.to_numpy().nbytes
+    frame = rb.call("getElement", fit, "model")
+    assert_same_bits(frame, data.assign(square=data["x1"] ** 2))
+    assert_same_bits(rb.call("getElement", fit, "data"), data)

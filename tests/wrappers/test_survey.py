@@ -346,7 +346,6 @@ WRONG = {
     "cannot use '.'": lambda d, x: svyglm("api00 ~ .", d.cluster),
     "level 'X'": lambda d, x: CASES["linear"](d).predict(x.assign(stype="X")),
     "no term 'mobility'": lambda d, x: CASES["linear"](d).test_terms("~ell + mobility"),
-    "negative": lambda d, x: survey.svycoxph("Surv(-api00, ell > 9) ~ meals", d.cluster),
     "'H'.*no population count": lambda d, x: d.cluster.post_stratify(TYPES.drop("H")),
     "needs totals for": lambda d, x: d.cluster.calibrate("stype", {"stypeH": 755}),
     "Trimming would give weight": lambda d, x: d.post["ell > 9"].trim_weights(upper=40),

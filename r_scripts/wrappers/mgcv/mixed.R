@@ -31,7 +31,7 @@ mgcv_describe_mixed <- function(fit, converged = NULL) {
 
 # The levels of grouping that `random` gave, outermost first. Those before them hold smooths.
 mgcv_own_groups <- function(fit) {
-  levels <- names(fit$lme$groups)
+  levels <- rev(names(fit$lme$modelStruct$reStruct))
   is_smooth <- vapply(fit$lme$modelStruct$reStruct[levels], function(structure) {
     variables <- all.vars(stats::formula(structure))
     length(variables) == 1L && is.matrix(fit$lme$data[[variables]])

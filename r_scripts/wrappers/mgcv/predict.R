@@ -4,6 +4,9 @@
 mgcv_predict_rows <- function(model, newdata, dropped, ...) {
   model$na.action <- NULL
   exclude <- mgcv_excluded_labels(model, dropped)
+  # Older versions of mgcv exclude only smooths, without a word.
+  unwanted <- mgcv_parametric_columns(model, dropped)
+  model$coefficients[unwanted] <- model$Vp[unwanted, ] <- model$Vp[, unwanted] <- 0
   if (is.null(newdata)) {
     return(stats::predict(model, exclude = exclude, ...))
   }
@@ -48,13 +51,17 @@ mgcv_predict_frame <- function(model, newdata, ...) {
   complete <- stats::complete.cases(frame)
   frame <- frame[complete, , drop = FALSE]
   # It also fails on no rows, and on a matrix term with one distinct row.
-  if (nrow(unique(utils::head(frame, 100L))) < 2L) {
+  if (nrow(unique(as.matrix(utils::head(frame, 100L), rownames.force = FALSE))) < 2L) {
     frame <- rbind(frame, utils::head(model$model[names(frame)], 100L))
   }
   rows <- replace(cumsum(complete), !complete, NA)
   spread <- function(values) as.matrix(values)[rows, , drop = FALSE]
   predicted <- stats::predict(model, structure(frame, terms = terms), ...)
   if (is.list(predicted)) lapply(predicted, spread) else spread(predicted)
+}
+
+mgcv_parametric_columns <- function(model, dropped) {
+  if (!is.list(model$assign)) which(model$assign %in% unlist(dropped))
 }
 
 mgcv_excluded_labels <- function(model, dropped) {
@@ -112,6 +119,7 @@ mgcv_with_objects <- function(newdata, objects) {
 mgcv_predict <- function(model, type, newdata = NULL, objects = NULL, dropped = NULL) {
   model <- mgcv_smooth_part(model)
   predicted <- mgcv_predict_rows(model, mgcv_with_objects(newdata, objects), dropped, type = type)
+  if (type == "lpmatrix") predicted[, mgcv_parametric_columns(model, dropped)] <- 0
   list(
     values = mgcv_all_rows(predicted, if (is.null(newdata)) model$na.action),
     labels = as.list(if (type == "terms") colnames(predicted))

@@ -36,12 +36,15 @@ class Pooled(Result):
     ratios
         For each term, the ratio that its exponential is: "odds", "hazard", "neither", or for a
         table, which does not say, "unknown".
+    are_quantiles
+        For each term, whether it is a survey quantile, which a file without rows leaves out.
     """
 
     n_impute: int
     coefficients: pd.DataFrame
     variance: pd.DataFrame
     ratios: tuple[str, ...] = ()
+    are_quantiles: tuple[bool, ...] = ()
 
     def odds_ratios(self, per: float | Mapping[str, float] = 1.0) -> pd.DataFrame:
         """Exponentiated log odds and their limits, for `per` units: `per={"steps": 1000}`.
@@ -75,6 +78,13 @@ class Pooled(Result):
         chosen = fitting & ~np.isnan(units)
         ratios = np.exp(table[_LIMITS].to_numpy(float)[chosen] * units[chosen, None])
         return pd.DataFrame(ratios, table.index[chosen], [f"{ratio}_ratio", *_LIMITS[1:]])
+
+    def _without_quantiles(self, table: pd.DataFrame) -> pd.DataFrame:
+        hidden = np.array(self.are_quantiles or [False] * len(table))
+        return table.mask(np.broadcast_to(hidden[:, None], table.shape))
+
+    def _without_rows(self) -> dict[str, Any]:
+        return {"coefficients": self._without_quantiles(self.coefficients)}
 
     def _ratio_steps(self) -> str:
         return "".join(f", .{kind}_ratios(per=)" for kind in _RATIOS if kind in self.ratios)
@@ -131,6 +141,9 @@ class BeforeAndAfter(Result):
             return plot_before_and_after({"": self.table}, axes)
         parts = self.table.groupby(level=0, sort=False)
         return plot_before_and_after({str(key): part.droplevel(0) for key, part in parts}, axes)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return {"complete_case": self.pooled._without_quantiles(self.complete_case)}
 
     def _summarise(self) -> Summary:
         return Summary(
@@ -213,6 +226,7 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
             next((kind for kind in kinds if kind != _UNKNOWN), _UNKNOWN)
             for kinds in zip(*(table["ratio"].reindex(terms) for table in tables), strict=True)
         ),
+        are_quantiles=tuple(side_by_side("is_quantile").any(axis=1).tolist()),
     )
 
 
@@ -276,7 +290,11 @@ def _analysis_of(fit: Any) -> _Analysis:
     if not isinstance(fit, Mapping):
         estimand = estimand_of(fit)
         table = _table_of(fit)
-        return _Analysis(table.assign(ratio=_ratios(estimand, table.index)), {(): estimand})
+        is_quantile = (
+            getattr(fit, "are_quantiles", ()) or estimand.get("statistic") == "svyquantile"
+        )
+        table = table.assign(ratio=_ratios(estimand, table.index), is_quantile=is_quantile)
+        return _Analysis(table, {(): estimand})
     parts = {key: _analysis_of(one) for key, one in fit.items()}
     return _Analysis(
         pd.concat({key: part.table for key, part in parts.items()}),

@@ -58,7 +58,7 @@ def estimand_of(fit: Any) -> dict[str, str]:
         return {}
     fields = fit.present_fields()
     known = {"kind of model": type(fit).__name__}
-    if "formula" in fields:
+    if fields.get("formula"):
         known["outcome"] = fields["formula"].partition("~")[0].strip()
     if "family" in fields:
         # mgcv's names hold estimates, as in "Negative Binomial(2.3)".

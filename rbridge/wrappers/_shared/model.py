@@ -21,6 +21,11 @@ class Model(Result):
     # What the coefficients mean, for `pool` to check. Levels and knots are there only as hashes.
     estimand: dict[str, str] = Field(default_factory=dict)
 
+    def _without_rows(self) -> dict[str, Any]:
+        # A boundary knot is one row's value, and so short a hash of it could be searched for.
+        kept = {key: text for key, text in self.estimand.items() if not key.startswith("bases: ")}
+        return {"estimand": kept}
+
     def as_r_object(self) -> RObject:
         """What R receives when this result is passed to `rb.call` or a workspace."""
         return self.r_model

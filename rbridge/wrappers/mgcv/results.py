@@ -173,7 +173,7 @@ class AdditiveModel(AdditivePredictor):
         owners = self.all_coefficients.index.str.replace(r"(\.\d+)+$", "", regex=True)
         by_group = self.smooths.index.difference(list(self.effects))
         hidden = owners.isin(by_group.str.replace(r"\.\d+$", "", regex=True))
-        return {
+        return super()._without_rows() | {
             "effects": {label: table for label, table in effects.items() if len(table)},
             "all_coefficients": self.all_coefficients.mask(hidden),
             "covariance": self.covariance.mask(hidden[:, None] | hidden),

@@ -216,15 +216,9 @@ class Stpm2(Model):
 
     def _without_rows(self) -> dict[str, Any]:
         call = {"call": _without_knots(self.provenance.call)}
-        # A hash of a few whole days can be undone by trying them all.
-        splines = self.present_fields().get("knots", {}).get("spline", ())
-        hashes = {f"bases: {spline}" for spline in splines}
-        return super()._without_rows() | {
-            "estimand": {
-                _without_knots(name): _without_knots(value)
-                for name, value in self.estimand.items()
-                if name not in hashes
-            },
+        estimand = super()._without_rows()["estimand"].items()
+        return {
+            "estimand": {_without_knots(name): _without_knots(value) for name, value in estimand},
             "formula": _without_knots(self.formula),
             "coefficients": self.coefficients.rename(index=_without_knots),
             "covariance": self.covariance.rename(index=_without_knots, columns=_without_knots),

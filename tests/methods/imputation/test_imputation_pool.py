@@ -224,7 +224,7 @@ def test_the_check_reaches_mappings_saved_fits_and_an_authors_fits(copies, tmp_p
     with pytest.raises(ValueError, match="Fits 1 and 2 of 'a' do not"):
         imputation.pool({"a": one} for one in [fits[0].coefficients, *fits])
     assert len(imputation.pool(fit.coefficients.loc[["am"]] for fit in fits).coefficients) == 1
-    fits[1].save(tmp_path / "fit", include_rows=False)
+    fits[1].save(tmp_path / "fit")
     with pytest.raises(ValueError, match="knots"):
         imputation.pool([fits[0], rb.load(tmp_path / "fit")])
     theirs = [rb.call("stats::lm", rb.RCode("mpg ~ scale(hp)"), data) for data in copies]
@@ -292,3 +292,22 @@ def test_finite_degrees_of_freedom_differ_from_mitools_only_by_one_factor(fits, 
 
     assert mitools["mean_finite"]["df"].iloc[0] == pytest.approx(df(share), rel=1e-12)
     assert variance["df"] == pytest.approx(df((1 + 1 / 5) * share), rel=1e-12)
+
+
+def test_a_pooled_quantile_stays_out_of_a_file_without_rows(tmp_path):
+    air = rb.datasets.load("datasets", "airquality").assign(w=1.0)
+    imputed = rb.hmisc.areg_impute("~ Ozone + Wind + Temp", air, match="closest", seed=1)
+
+    def analysis(data):
+        design = rb.survey.Design(data.assign(w=1.0), weights="w")
+        return {
+            "mean": rb.survey.svymean("~Wind", design),
+            "median": rb.survey.svyquantile("~Wind", design, quantiles=[0.5]),
+        }
+
+    both = rb.methods.imputation.analyse(imputed, analysis)
+    assert both.table.loc["median", "imputed"].item() == air["Wind"].median()
+    both.save(tmp_path / "both", include_rows=False)
+    table = rb.load(tmp_path / "both").table[["complete_case", "imputed"]]
+    assert table.loc["median"].isna().all(axis=None)
+    assert table.loc["mean"].to_numpy() == pytest.approx(air["Wind"].mean())
