@@ -203,11 +203,16 @@ def test_terms_and_intervals_equal_r(r):
     assert_same_bits(terms, r["terms"])
     assert_allclose(fit.predict(rows[["age"]], terms="s(age)"), terms["s(age)"])
     assert_same_bits(fit.predict_interval(rows, unconditional=True)["std_error"], r["corrected"])
+    assert_same_bits(fit.effects["s(age)"]["std_error"], r["one_term"])
+    assert_same_bits(fit.smooth_effect("s(age)", with_mean=True)["std_error"], r["with_mean"])
+
+
+@pytest.mark.locked_r
+def test_limits_equal_r(r):
+    fit, rows = fitted("logistic"), DATA["gbsg"]().head(6)
     limits = fit.predict_interval(rows, type="response", level=0.9)
     assert_allclose(limits["conf_low"], r["limits"]["ll"], rtol=1e-14)
     assert_allclose(limits["conf_high"], r["limits"]["ul"], rtol=1e-14)
-    assert_same_bits(fit.effects["s(age)"]["std_error"], r["one_term"])
-    assert_same_bits(fit.smooth_effect("s(age)", with_mean=True)["std_error"], r["with_mean"])
 
 
 def test_excluded_term_needs_no_column_and_takes_new_levels(r):
