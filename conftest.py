@@ -37,7 +37,7 @@ def paper_data():
 @pytest.fixture(scope="module", params=["as configured", "Rscript"])
 def each_host(request):
     """The configured R under its own host, and under Rscript if that is another."""
-    from rbridge.runtime.discovery import find_runtime
+    from rbridge.environments.discovery import find_runtime
 
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "Rscript":

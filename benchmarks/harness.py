@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 
 import rbridge as rb
-from rbridge.runtime.discovery import find_runtime
+from rbridge.environments.discovery import find_runtime
 
 FOLDER = Path(__file__).parent
 

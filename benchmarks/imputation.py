@@ -13,8 +13,8 @@ import psutil
 from harness import FOLDER, Row, in_turns, main, peak_bytes, seconds
 
 import rbridge as rb
+from rbridge.environments.discovery import find_runtime
 from rbridge.methods import imputation
-from rbridge.runtime.discovery import find_runtime
 from rbridge.runtime.pool import pool
 
 SEED = 2016

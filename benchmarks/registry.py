@@ -56,7 +56,7 @@ class Pipeline:
             f"{len(cohort):,} x {cohort.n_predictors} from {records:,} records, "
             f"{cohort.x.nnz:,} non-zero exposures, {model.stats.n_events:,} events"
         )
-        kept = model.coefficients.loc[registers.effects.index] > 0
+        kept = model.by_sex.loc[registers.effects.index] > 0
         self.found = f"{kept.sum().sum()} of {kept.size} true effects found"
 
     @property

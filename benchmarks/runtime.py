@@ -13,7 +13,7 @@ import psutil
 from harness import FOLDER, Row, in_turns, main, peak_bytes, resident_bytes, seconds
 
 import rbridge as rb
-from rbridge.runtime.discovery import find_runtime
+from rbridge.environments.discovery import find_runtime
 
 FIRST_FIT = """
 import sys, pandas, rbridge

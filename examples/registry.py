@@ -34,7 +34,7 @@ def main(folder: Path, quick: bool = False) -> None:
 
     lasso = registry.fit_lasso(cohort, "mof", seed=3)
     boosting = registry.fit_boosting(cohort, "mof", seed=3, **sampling)
-    print(lasso.coefficients.loc[registers.effects.index].assign(truth=registers.effects))
+    print(lasso.by_sex.loc[registers.effects.index].assign(truth=registers.effects))
 
     results = [review, rehearsal]
     for model in (lasso, boosting):

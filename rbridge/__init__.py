@@ -1,100 +1,43 @@
 """R's own numbers from a pandas frame. Importing this starts and downloads nothing."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from rbridge._version import __version__
-from rbridge.errors import (
-    RBridgeError,
-    RCrashError,
-    RError,
-    RNotFoundError,
-    RPackageError,
-    RTimeoutError,
-    RWarning,
-    TaskError,
-)
-
-if TYPE_CHECKING:
-    from rbridge import (
-        datasets,
-        gbm,
-        glmnet,
-        hmisc,
-        methods,
-        mgcv,
-        pls,
-        rjags,
-        rstpm2,
-        stats,
-        survey,
-        survival,
-        validation,
-    )
-    from rbridge.convert import RCode, RObject
-    from rbridge.each import Fits, fit_each
-    from rbridge.loading import load
-    from rbridge.results import Result
-    from rbridge.runtime.calls import call
-    from rbridge.runtime.settings import options
-    from rbridge.runtime.workspace import Workspace
-
-__all__ = [
-    "Fits",
-    "RBridgeError",
-    "RCode",
-    "RCrashError",
-    "RError",
-    "RNotFoundError",
-    "RObject",
-    "RPackageError",
-    "RTimeoutError",
-    "RWarning",
-    "Result",
-    "TaskError",
-    "Workspace",
-    "__version__",
-    "call",
-    "datasets",
-    "fit_each",
-    "gbm",
-    "glmnet",
-    "hmisc",
-    "load",
-    "methods",
-    "mgcv",
-    "options",
-    "pls",
-    "rjags",
-    "rstpm2",
-    "stats",
-    "survey",
-    "survival",
-    "validation",
-]
+from rbridge._version import __version__ as __version__
+from rbridge.registration import WRAPPERS, PublicPaths
 
 # Names load on first use, so that the command line and the pytest plugin start quickly.
 _HOMES = {
-    "Fits": "each",
-    "RCode": "convert",
-    "RObject": "convert",
-    "Result": "results",
-    "Workspace": "runtime.workspace",
-    "call": "runtime.calls",
-    "fit_each": "each",
-    "load": "loading",
-    "options": "runtime.settings",
+    "convert": ("RCode", "RObject"),
+    "each": ("Fits", "fit_each"),
+    "errors": (
+        *("RBridgeError", "RCrashError", "RError", "RNotFoundError", "RPackageError"),
+        *("RTimeoutError", "RWarning", "TaskError"),
+    ),
+    "loading": ("load",),
+    "results": ("Result",),
+    "runtime.calls": ("call",),
+    "runtime.workspace": ("Workspace",),
+    "settings": ("options",),
 }
+_MODULES = sorted(["datasets", "methods", "validation", *WRAPPERS])
 
-if not TYPE_CHECKING:
+sys.meta_path.append(PublicPaths())
+
+if TYPE_CHECKING:
+    from rbridge._names import *  # noqa: F403
+else:
+    __all__ = ["__version__", *_MODULES, *(name for names in _HOMES.values() for name in names)]
 
     def __getattr__(name: str) -> Any:
-        if name in _HOMES:
-            return getattr(importlib.import_module(f"rbridge.{_HOMES[name]}"), name)
-        if name in __all__:
+        if name in _MODULES:
             return importlib.import_module(f"rbridge.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"rbridge.{home}"), name)
+                return globals()[name]
         raise AttributeError(f"module 'rbridge' has no attribute {name!r}")
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

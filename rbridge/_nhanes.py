@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from rbridge.environments.conda import offline
+from rbridge.environments.home import home
 from rbridge.errors import RBridgeError
-from rbridge.runtime.conda import offline
-from rbridge.runtime.home import home
 
 FILE_NAME = "NHANES_data.csv"
 URL = (

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rbridge._version import __version__
+from rbridge.environments import install
+from rbridge.environments.home import home
+from rbridge.environments.lock import supported_platforms
 from rbridge.errors import RBridgeError
-from rbridge.runtime import install
-from rbridge.runtime.home import home
-from rbridge.runtime.lock import supported_platforms
 
 
 def main(argv: Sequence[str] | None = None) -> int:

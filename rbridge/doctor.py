@@ -11,29 +11,20 @@ import numpy as np
 
 from rbridge import datasets
 from rbridge._version import __version__
+from rbridge.environments import conda
+from rbridge.environments.discovery import Runtime, installed_runtime
+from rbridge.environments.home import Installation, described_versions
+from rbridge.environments.install import installations
+from rbridge.environments.lock import current_platform, locked_r_versions, read_lock
 from rbridge.errors import RBridgeError, RPackageError
-from rbridge.runtime import conda
+from rbridge.registration import WRAPPERS
 from rbridge.runtime.calls import execute
-from rbridge.runtime.discovery import Runtime, installed_runtime
-from rbridge.runtime.home import Installation, described_versions
-from rbridge.runtime.install import installations
-from rbridge.runtime.lock import current_platform, locked_r_versions, read_lock
 from rbridge.runtime.messages import Request, Session, named_arguments
-from rbridge.runtime.settings import options
+from rbridge.settings import options
 from rbridge.wrappers.stats import lm
 
-R_PACKAGES = (
-    "gam",
-    "gbm",
-    "glmnet",
-    "Hmisc",
-    "mgcv",
-    "pls",
-    "rjags",
-    "rstpm2",
-    "survey",
-    "survival",
-)
+# The two-part method can also fit with gam.
+R_PACKAGES = sorted({"gam", *(packages[0] for packages in WRAPPERS.values())}, key=str.casefold)
 _PYTHON_PACKAGES = ("pandas", "numpy", "pyarrow", "pydantic", "py-rattler")
 _PATIENCE_SECONDS = 120
 _REPAIR = "Repair it with `rbridge install --force`."

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rbridge.runtime import conda
+from rbridge.environments import conda
 
 # jsonlite is for the reference scripts. The bridge itself needs none of these packages.
 SPECS = ["r-base=3.6.3", "r-mgcv", "r-mass", "r-nlme", "r-survival", "r-matrix", "r-jsonlite"]

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rbridge.runtime.discovery import find_runtime
+from rbridge.environments.discovery import find_runtime
 
 SCRIPTS = Path(__file__).resolve().parent
 

@@ -9,9 +9,9 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from rbridge.runtime import conda, lock
-from rbridge.runtime.home import described_versions
-from rbridge.runtime.install import install
+from rbridge.environments import conda, lock
+from rbridge.environments.home import described_versions
+from rbridge.environments.install import install
 
 PLATFORMS = ["linux-64"]
 PINS = {

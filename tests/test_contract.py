@@ -1,6 +1,7 @@
 """What every result class promises."""
 
 import copy
+import inspect
 import json
 import pickle
 import re
@@ -14,14 +15,15 @@ import pandas as pd
 import pydantic
 import pytest
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 import rbridge as rb
 from rbridge.loading import import_result_classes
+from rbridge.modeling import Model
 from rbridge.results import Record, Result
 from rbridge.results.encoding import WITHHELD
 from rbridge.results.record import LeftOutError
 from rbridge.runtime.calls import intercept
-from rbridge.wrappers._shared import Model
 from tests.results.leaks import leaks
 from tests.specimens import PLANTED, ROW_MARK, all_specimens
 from tests.support import assert_same_bits, run_emitting
@@ -69,10 +71,33 @@ def test_is_frozen_and_says_where_it_came_from(result):
 
 
 def test_coefficients_have_brooms_columns(result):
-    table = result.present_fields().get("coefficients")
-    if isinstance(table, pd.DataFrame) and "estimate" in table:
-        assert [column for column in table if column in BROOM_COLUMNS] == BROOM_COLUMNS
-        assert table.index.is_unique
+    table = result.present_fields().get("coefficients", pd.DataFrame(columns=BROOM_COLUMNS))
+    # A penalised estimate has no standard error.
+    assert [name for name in table if name in BROOM_COLUMNS] in (BROOM_COLUMNS, ["estimate"])
+    assert table.index.is_unique
+
+
+def test_a_plot_takes_ax_if_it_has_one_panel_and_else_axes(result):
+    for name, plot in inspect.getmembers(type(result), inspect.isfunction):
+        if name.startswith("plot"):
+            signature = inspect.signature(plot)
+            panels = "ax" if signature.return_annotation == "Axes" else "axes"
+            assert {"ax", "axes"} & signature.parameters.keys() == {panels}, name
+
+
+def test_a_plot_draws_in_the_panels_that_it_is_given(result):
+    for plot in filter(None, [getattr(result, "plot", None)]):
+        own = plot()
+        given = Figure().subplots(np.size(own), squeeze=False).ravel()
+        drawn = plot(ax=given[0]) if isinstance(own, Axes) else plot(axes=given)
+        assert list(np.ravel(drawn)) == list(given)
+
+
+def test_what_was_resampled_lists_its_failures(result):
+    fields = result.present_fields()
+    names = {*fields, *getattr(type(fields.get("stats")), "model_fields", ())}
+    is_resampled = any(re.search("bootstrap|replicates|splits", name) for name in names)
+    assert is_resampled <= ("failures" in fields)
 
 
 def test_shows_itself_without_r(result, without_r):

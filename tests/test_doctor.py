@@ -5,8 +5,8 @@ import pytest
 
 from rbridge import doctor
 from rbridge.cli import main
-from rbridge.runtime.discovery import find_runtime
-from rbridge.runtime.lock import locked_r_versions
+from rbridge.environments.discovery import find_runtime
+from rbridge.environments.lock import locked_r_versions
 
 
 def test_healthy_r_passes(capsys):

@@ -154,7 +154,7 @@ def test_bad_input_is_an_error(data):
         rb.fit_each(lm, "status ~ age", data)
     with pytest.raises(TypeError, match="famly"):
         rb.fit_each(glm, "status ~ age", data, by="site", famly="binomial")
-    with pytest.raises(TypeError, match="takes one of"):
+    with pytest.raises(TypeError, match="takes a wrapper"):
         rb.fit_each(rb.glmnet.glmnet, "status ~ age", data, by="site")
 
 

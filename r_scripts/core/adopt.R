@@ -57,3 +57,18 @@ row_labels <- function(frame) {
   }
   structure(list(), names = character(), row.names = labels, class = "data.frame")
 }
+
+# For from_r: the names in a model's terms that new data must have, which FUN = median's is not.
+adopted_variables <- function(fit) {
+  if (!is.null(fit_inputs(fit))) {
+    return(NULL)
+  }
+  env <- environment(fit$terms)
+  data <- if (is.name(fit$call$data)) get0(as.character(fit$call$data), env) else fit$call$data
+  named <- all.vars(stats::delete.response(fit$terms))
+  is_setting <- function(name) {
+    value <- get0(name, env)
+    name %in% c("T", "F") || is.function(value) || (is.list(data) && is.null(value))
+  }
+  setdiff(named, Filter(is_setting, setdiff(named, c(names(fit$model), names(data)))))
+}

@@ -43,7 +43,7 @@ runs_users_code <- function(call) {
 # update() and step() evaluate a model's call where they are called, and there `data` is another
 # thing. So a wrapper's model that goes to a user's code points at its own variables.
 self_contained <- function(value) {
-  recipe <- attr(value, "rbridge_recipe", exact = TRUE)
+  recipe <- recipe_of(value)
   if (is.null(recipe) || !is.list(value) || !is.call(value[["call"]])) {
     return(value)
   }
@@ -60,11 +60,7 @@ load_dataset <- function(package, name) {
   # An item such as "gbsg (cancer)" lives in the file named in brackets.
   objects <- sub(" .*", "", items)
   if (!name %in% objects) {
-    nearest <- utils::head(objects[order(utils::adist(name, objects, ignore.case = TRUE))], 3L)
-    refuse(
-      "R's package ", package, " has no data set ", quoted(name), ".",
-      if (length(nearest)) paste0(" The nearest are ", quoted(nearest), ".")
-    )
+    refuse("R's package ", package, " has no data set ", quoted(name), ".", hint(name, objects))
   }
   file <- sub(".*\\((.*)\\)", "\\1", items[match(name, objects)])
   found <- new.env()

@@ -6,7 +6,7 @@ check_levels <- function(newdata, xlevels, env = globalenv()) {
     values <- newdata[[term]] %||% eval(str2lang(term), newdata, env)
     unseen <- setdiff(as.character(unique(values)), c(xlevels[[term]], NA))
     if (length(unseen)) {
-      refuse(
+      guard(
         quoted(term), " holds the level ", quoted(unseen[1L]), ", which the model never saw. ",
         "It knows ", quoted(utils::head(xlevels[[term]], 10L)), "."
       )
@@ -40,13 +40,13 @@ check_binary <- function(response, name) {
   if (is_categorical(response)) {
     seen <- levels(factor(response))
     if (length(seen) > 2L) {
-      refuse(
+      guard(
         "The outcome ", quoted(name), " must be binary, but has ", length(seen), " levels: ",
         quoted(utils::head(seen, 10L)), ". Say which is the event, by a comparison with ==."
       )
     }
   } else if (is.null(dim(response)) && any(response < 0 | response > 1, na.rm = TRUE)) {
-    refuse(
+    guard(
       "The outcome ", quoted(name), " must be binary (0 or 1) or a proportion, but holds ",
       response[which(response < 0 | response > 1)[1L]], "."
     )
@@ -58,12 +58,12 @@ check_response <- function(formula, data, family = stats::gaussian(), env = glob
   response <- formula_response(formula, data, env)
   name <- deparse1(formula[[2L]])
   if (inherits(response, c("difftime", "Date", "POSIXct"))) {
-    refuse("The outcome ", quoted(name), " is a date, time or duration. Convert it to numbers.")
+    guard("The outcome ", quoted(name), " is a date, time or duration. Convert it to numbers.")
   }
   if (family$family %in% c("binomial", "quasibinomial")) {
     check_binary(response, name)
   } else if (is_categorical(response)) {
-    refuse(
+    guard(
       "The outcome ", quoted(name), " is text or categorical, but a ", family$family,
       " model needs numbers. Convert it, or choose family='binomial'."
     )

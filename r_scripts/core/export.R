@@ -2,7 +2,7 @@
 
 # Returns the script's text and its data files, as serialised objects by variable name.
 export_recipe <- function(model, seed, notes) {
-  recipe <- attr(model, "rbridge_recipe")
+  recipe <- recipe_of(model)
   if (is.null(recipe)) {
     refuse("This model was fitted by an R script, not by rbridge, so there is nothing to export.")
   }

@@ -43,18 +43,18 @@ as_code <- function(value) {
   as.call(c(quote(list), lapply(value, as_code)))
 }
 
-# Evaluates `fun`, such as quote(mgcv::gam), on `arguments`, and attaches the recipe that
-# export_script writes out.
+# A fit as plain R code, which is both what runs and what export_script writes out.
+#   fun:       such as quote(mgcv::gam). A bare name belongs to the first of `libraries`.
 #   dots:      the functions that `...` is handed on to, or their argument names. Any other name
 #              is refused, because R would swallow it.
 #   libraries: packages whose functions formulas may use without `::`.
 #   before:    quoted steps to run first, among the same variables.
 #   inputs:    further named variables for those steps.
 #   show:      the exported script's last line.
-fit_model <- function(fun, arguments, dots = list(), libraries = character(), before = list(),
-                      inputs = list(), show = quote(print(summary(fit)))) {
-  package <- as.character(fun[[2L]])
-  check_arguments(names(arguments), fun, dots)
+make_recipe <- function(fun, arguments, dots = list(), libraries = character(), before = list(),
+                        inputs = list(), show = quote(print(summary(fit)))) {
+  package <- if (is.call(fun)) as.character(fun[[2L]]) else libraries[1L]
+  check_arguments(names(arguments), fun, dots, asNamespace(package))
   bound <- bind_arguments(arguments, asNamespace(package))
   list2env(inputs, bound$inputs)
   call <- as.call(c(fun, bound$arguments))
@@ -63,34 +63,61 @@ fit_model <- function(fun, arguments, dots = list(), libraries = character(), be
   if (any(c("ns", "bs") %in% used)) {
     libraries <- union(libraries, "splines")
   }
-  for (library in libraries) {
+  for (library in setdiff(libraries, package)) {
     for (name in setdiff(intersect(used, getNamespaceExports(library)), variables)) {
       bound$inputs[[name]] <- getExportedValue(library, name)
     }
   }
-  for (step in before) eval(step, bound$inputs)
-  fit <- eval(call, bound$inputs)
-  attr(fit, "rbridge_recipe") <- list(
+  list(
     libraries = union(package, libraries), steps = before, call = call, show = show,
     inputs = bound$inputs, variables = variables
   )
+}
+
+# The fit, with its recipe attached. A `shortcut` takes the place of the steps: it has the variables
+# that they would make, or a patch under the name of the recipe's function.
+follow_recipe <- function(recipe, shortcut = NULL) {
+  call <- recipe$call
+  if (is.null(shortcut)) {
+    for (step in recipe$steps) eval(step, recipe$inputs)
+  } else {
+    name <- rev(as.character(call[[1L]]))[1L]
+    if (name %in% names(shortcut)) call[[1L]] <- as.name(name)
+    # An adopted survey design is an input too.
+    covered <- mget(intersect(names(shortcut), recipe$variables), recipe$inputs)
+    list2env(shortcut, recipe$inputs)
+    on.exit(rm(list = names(shortcut), envir = recipe$inputs))
+    on.exit(list2env(covered, recipe$inputs), add = TRUE)
+  }
+  with_recipe(eval(call, recipe$inputs), recipe)
+}
+
+fit_model <- function(..., shortcut = NULL) {
+  follow_recipe(make_recipe(...), shortcut)
+}
+
+with_recipe <- function(fit, recipe) {
+  attr(fit, "rbridge_recipe") <- recipe
   fit
 }
 
-check_arguments <- function(given, fun, dots = list()) {
-  accepted <- unlist(lapply(c(eval(fun), dots), function(target) {
+recipe_of <- function(fit) {
+  attr(fit, "rbridge_recipe", exact = TRUE)
+}
+
+check_arguments <- function(given, fun, dots = list(), home = baseenv()) {
+  accepted <- unlist(lapply(c(eval(fun, home), dots), function(target) {
     if (is.function(target)) names(formals(target)) else target
   }))
   accepted <- accepted[accepted != "..."]
-  for (name in given[!given %in% accepted]) {
-    nearest <- accepted[which.min(utils::adist(name, accepted, ignore.case = TRUE))]
-    refuse(deparse(fun), " has no argument ", quoted(name), ". Did you mean ", quoted(nearest), "?")
+  for (name in given[!given %in% c("", accepted)]) {
+    guard(deparse(fun), " has no argument ", quoted(name), ".", hint(name, accepted))
   }
 }
 
 # The variables that the model was fitted from, such as fit_inputs(fit)$data.
 fit_inputs <- function(fit) {
-  attr(fit, "rbridge_recipe")$inputs
+  recipe_of(fit)$inputs
 }
 
 # A wrapper's reply: the model, and these entries. fit_each computes only those that it wants.
@@ -107,7 +134,7 @@ model_reply <- function(.fit, ...) {
 
 # The entries that every wrapper's reply starts with.
 model_entries <- function(fit) {
-  call <- attr(fit, "rbridge_recipe")$call
+  call <- recipe_of(fit)$call
   if (is.null(call)) {
     call <- if (isS4(fit)) attr(fit, "call") else fit[["call"]]
   }

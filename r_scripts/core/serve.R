@@ -50,6 +50,7 @@ make_server <- function(scripts, send) {
     send(NULL)
     before <- NULL
     may_hide_options <- FALSE
+    scripts$wants_original <- request$original
     reply <- observe(send, function() {
       tempdir(check = TRUE)
       # A script's own setwd() holds until Python moves too.
@@ -105,6 +106,7 @@ invoke <- function(name, arguments, scripts) {
 observe <- function(send, work) {
   warnings <- character()
   n_unlisted <- 0L
+  departures <- NULL
   calls <- list()
   depth <- sys.nframe()
   reply <- tryCatch(
@@ -126,10 +128,12 @@ observe <- function(send, work) {
       rbridge_progress = function(progress) {
         send(list(progress = as.double(c(progress$done, progress$total)), label = progress$label))
       },
+      rbridge_departure = function(departure) departures <<- union(departures, departure$name),
       error = function(error) calls <<- sys.calls()[-seq_len(depth)]
     ),
     error = function(error) describe_error(error, calls)
   )
+  reply$departures <- departures
   reply$warnings <- c(warnings, if (n_unlisted) sprintf("R gave %d more warnings.", n_unlisted))
   reply
 }

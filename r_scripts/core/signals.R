@@ -5,6 +5,26 @@ refuse <- function(...) {
   signal_error("rbridge_input_error", paste0(...))
 }
 
+# Refuses input that R would take, except under rb.options(original=True). The code that follows
+# must be able to go on with it.
+guard <- function(...) {
+  if (!is_original()) refuse(...)
+}
+
+is_original <- function() {
+  isTRUE(environment(is_original)$wants_original)
+}
+
+# Whether to make a correction. Ask only once it is known to change the result.
+departs <- function(name) {
+  if (!is_original()) note_departure(name)
+  !is_original()
+}
+
+note_departure <- function(name) {
+  signalCondition(structure(list(name = name), class = c("rbridge_departure", "condition")))
+}
+
 signal_error <- function(class, message) {
   stop(structure(list(message = message, call = NULL), class = c(class, "error", "condition")))
 }
@@ -18,4 +38,10 @@ report_progress <- function(done, total, label) {
 
 quoted <- function(text) {
   paste0("'", text, "'", collapse = ", ")
+}
+
+# The sentence that follows "There is no such name.".
+hint <- function(name, known) {
+  nearest <- known[which.min(utils::adist(name, known, ignore.case = TRUE))]
+  if (length(nearest)) paste0(" The nearest is ", quoted(nearest), ".")
 }

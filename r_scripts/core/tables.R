@@ -15,10 +15,20 @@ coefficient_table <- function(estimate, std_error, df = Inf, statistic = estimat
   std_error <- aligned(std_error)
   estimate <- unname(estimate)
   margin <- if (all(df > 0)) stats::qt(0.975, df) * std_error else NA_real_ * std_error
+  own <- limit_positions(terms %||% seq_along(estimate))
   as_table(row_names = distinct_terms(terms), list(
     estimate = estimate, std_error = std_error, statistic = aligned(statistic),
-    p_value = aligned(p_value), conf_low = estimate - margin, conf_high = estimate + margin
+    p_value = aligned(p_value), conf_low = (estimate - margin)[own],
+    conf_high = (estimate + margin)[own]
   ))
+}
+
+# R's confint looks terms up by name, and gives those that share one the first one's limits.
+limit_positions <- function(terms) {
+  if (anyDuplicated(terms) && !departs("own limits for terms named alike")) {
+    return(match(terms, terms))
+  }
+  seq_along(terms)
 }
 
 # Vectors of one length as a data frame. data.frame() would take as long as a small fit.

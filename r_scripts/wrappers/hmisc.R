@@ -6,77 +6,44 @@ hmisc_areg_impute <- function(arguments, repair) {
 
 # With `repair`, a recipient that weighted matching found no donor for gets the closest one.
 hmisc_fit <- function(arguments, repair) {
-  check_arguments(names(arguments), quote(Hmisc::aregImpute))
   # aregImpute stops at a level without rows, which pandas keeps after every filter.
   arguments$data <- droplevels(arguments$data)
   if (!is.null(arguments[["group"]])) arguments$group <- factor(arguments$group)
   # Passed as an argument, kclosest reaches model.frame and fails there.
   k <- arguments[["kclosest"]]
   arguments$kclosest <- NULL
-  bound <- bind_arguments(arguments, asNamespace("Hmisc"))
-  call <- as.call(c(quote(aregImpute), bound$arguments))
-
-  far <- new.env()
-  copy <- list2env(list(aregImpute = hmisc_quicker_copy(k, far)), parent = bound$inputs)
+  recipe_with <- function(...) {
+    steps <- if (!is.null(k)) list(call("<-", quote(formals(aregImpute)$kclosest), k))
+    make_recipe(quote(aregImpute), arguments, libraries = "Hmisc", before = steps, ...)
+  }
+  draws <- new.env()
+  patch <- if (is_patched("Hmisc", repair)) list(aregImpute = hmisc_quicker_copy(k, draws))
+  is_weighted <- identical(arguments[["match"]] %||% "weighted", "weighted")
+  if (repair && is.null(patch) && is_weighted && !identical(arguments[["type"]], "regression")) {
+    warning("With this version of Hmisc, far recipients get the first donor. Use match='closest'.")
+  }
   # Compiling the copies would take longer than a small imputation.
   jit <- compiler::enableJIT(0L)
   on.exit(compiler::enableJIT(jit))
-  fit <- withCallingHandlers(eval(call, copy), error = function(error) {
-    hmisc_explain(conditionMessage(error), arguments)
-  })
-  environment(fit$formula) <- bound$inputs
+  fit <- withCallingHandlers(
+    follow_recipe(recipe_with(show = quote(print(fit))), patch),
+    error = function(error) hmisc_explain(conditionMessage(error), arguments)
+  )
   n_missing <- vapply(arguments$data[names(fit$nna)], function(column) sum(is.na(column)), 0L)
   for (name in names(which(fit$nna > n_missing))) {
-    refuse("The formula's function of ", quoted(name), " gives missing values. Make it a column.")
+    guard("The formula's function of ", quoted(name), " gives missing values. Make it a column.")
   }
-
-  bound$inputs$far <- hmisc_far_cells(fit, arguments$data, far)
-  show <- quote(print(fit))
-  if (repair && nrow(bound$inputs$far)) {
+  far <- hmisc_far_cells(fit, arguments$data, draws)
+  if (repair && nrow(far)) {
+    note_departure("closest donor for far recipients")
     mend <- quote(for (i in seq_len(nrow(far))) {
       fit$imputed[[far$variable[i]]][far$recipient[i], far$imputation[i]] <- far$closest[i]
     })
-    fit <- eval(call("{", mend, quote(fit)), list(fit = fit, far = bound$inputs$far))
-    show <- call("{", mend, show)
+    eval(mend)
+    mended <- recipe_with(inputs = list(far = far), show = call("{", mend, quote(print(fit))))
+    fit <- with_recipe(fit, mended)
   }
-  attr(fit, "rbridge_recipe") <- list(
-    libraries = "Hmisc", call = call, show = show, inputs = bound$inputs,
-    steps = if (!is.null(k)) list(call("<-", quote(formals(aregImpute)$kclosest), k)),
-    variables = intersect(ls(bound$inputs), c(all.names(call), all.names(show)))
-  )
-  fit
-}
-
-# Hmisc's weighted matching, noting in `far` each draw without a donor, and its closest donor.
-hmisc_watch_weighted <- function(far) {
-  far$n_draws <- 0
-  function(x, w, f) {
-    chosen <- Hmisc::whichClosePW(x, w, f)
-    beyond <- hmisc_beyond_all_donors(x, w, f, chosen)
-    far$draw <- c(far$draw, far$n_draws + beyond)
-    far$donor <- c(far$donor, if (length(beyond)) Hmisc::whichClosest(x, w[beyond]))
-    far$n_draws <- far$n_draws + length(w)
-    chosen
-  }
-}
-
-# Those draws as cells of `fit$imputed`. Every iteration draws for each missing value of each
-# variable in turn, and the last iterations are the imputations.
-hmisc_far_cells <- function(fit, data, far) {
-  per_iteration <- sum(fit$nna)
-  draw <- far$draw - 1 - (far$n_draws - per_iteration * fit$n.impute)
-  donor <- far$donor[draw >= 0]
-  draw <- draw[draw >= 0]
-  cell <- draw %% per_iteration + 1
-  variable <- rep(names(fit$nna), fit$nna)[cell]
-  data[] <- lapply(data, function(column) if (is.character(column)) factor(column) else column)
-  observed <- function(name, position) as.double(data[[name]][-fit$na[[name]]][position])
-  data.frame(
-    variable = variable, recipient = sequence(fit$nna)[cell],
-    imputation = as.integer(draw %/% per_iteration + 1),
-    first = as.double(Map(observed, variable, rep(1L, length(cell)))),
-    closest = as.double(Map(observed, variable, donor)), stringsAsFactors = FALSE
-  )
+  structure(fit, rbridge_far = far)
 }
 
 # Where Hmisc finds too few knots, its error has no message or one about something else.
@@ -109,7 +76,7 @@ hmisc_describe <- function(fit) {
     stats = list(n_obs = fit$n, n_dropped = 0L, n_impute = fit$n.impute),
     table = hmisc_variables(fit),
     imputed = lapply(incomplete, function(name) hmisc_imputed(fit, name)),
-    resampling = fit$resampacc, far = fit_inputs(fit)$far
+    resampling = fit$resampacc, far = attr(fit, "rbridge_far")
   )
 }
 

@@ -147,7 +147,8 @@ def _axes(node: Vector) -> list[pd.Index]:
 def _axis(labels: Vector) -> pd.Index:
     if len(labels.values) and not labels.values.null_count:
         return _index(labels.values.to_pylist())
-    return pd.Index(column_value(labels))
+    index: pd.Index = pd.Index(column_value(labels))
+    return index
 
 
 def _array(node: Vector) -> Any:

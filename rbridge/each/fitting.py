@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_arguments
 from rbridge.convert import RObject, as_frame, r_stream
 from rbridge.convert.formula import variables
 from rbridge.each.groups import group_rows
 from rbridge.each.plans import Plans
-from rbridge.each.result import Fits
+from rbridge.each.results import Fits
 from rbridge.each.tables import Tables
 from rbridge.each.wrappers import wrapper_name
+from rbridge.modeling import make_provenance, public
+from rbridge.modeling.columns import with_text_labels
 from rbridge.results import Result
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import make_provenance
-from rbridge.wrappers._shared.columns import with_text_labels
 
 Formulas = str | Sequence[str | Sequence[str]] | Mapping[Hashable, str | Sequence[str]]
 
@@ -29,6 +30,7 @@ Formulas = str | Sequence[str | Sequence[str]] | Mapping[Hashable, str | Sequenc
 _FEWEST_TASKS, _MOST_FITS_IN_A_TASK = 40, 500
 
 
+@public
 def fit_each(
     fit: Callable[..., Result],
     formula: Formulas,
@@ -73,6 +75,7 @@ def fit_each(
     """
     function, jobs = wrapper_name(fit), Jobs(n_jobs, executor, checkpoint)
     inspect.signature(fit).bind(formula, data, **arguments)
+    check_arguments(fit, (), arguments)
     formulas, level = _by_key(formula, by)
     design = data if function.startswith("survey.") else None
     frame = with_text_labels(as_frame(getattr(design, "data", data)))
@@ -109,7 +112,7 @@ def fit_each(
 
     was_planned = ~np.isin(np.arange(len(keys)) // len(labels), list(refused))
     tables = Tables(done.values, keys, np.flatnonzero(was_planned), plans.aliases)
-    unplanned = {n: str(refused[n // len(labels)]) for n in np.flatnonzero(~was_planned)}
+    unplanned = {n: str(refused[n // len(labels)]) for n in np.flatnonzero(~was_planned).tolist()}
     failures = tables.failures(unplanned)
     if len(failures) == len(keys):
         raise ValueError(f"Every fit failed. The first: {failures['cause'].iloc[0]}")

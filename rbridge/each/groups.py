@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.wrappers._shared import row_values
+from rbridge.modeling import row_values
 
 
 def group_rows(frame: pd.DataFrame, by: Any) -> tuple[pd.DataFrame, np.ndarray]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from rbridge.convert import Node, digest
 from rbridge.convert.nodes import RList, Vector, attribute, strings, vector
+from rbridge.modeling.fitting import PlannedFit, planning
 from rbridge.runtime.messages import named_arguments
-from rbridge.wrappers._shared.fitting import PlannedFit, planning
 
 
 class Plans:

@@ -49,5 +49,5 @@ class Tables:
     def _joined(self, name: str, columns: list[str]) -> pd.DataFrame:
         parts = [batch[name] for batch in self._batches if batch[name] is not None]
         parts = [part for part in parts if len(part)] or [pd.DataFrame(columns=["fit", *columns])]
-        table = pd.concat(parts, ignore_index=True)
+        table: pd.DataFrame = pd.concat(parts, ignore_index=True)
         return table.assign(fit=self._numbers[table["fit"].to_numpy(int)])

@@ -1,29 +1,36 @@
-"""The wrappers that take a formula and then their data."""
+"""The wrappers that take a model's formula and then its data."""
 
 import importlib
+import inspect
 from collections.abc import Callable
 from typing import Any
 
-_NAMES = (
-    *("stats.lm", "stats.glm", "mgcv.gam", "mgcv.bam", "mgcv.gamm", "survival.coxph"),
-    *("rstpm2.stpm2", "pls.plsr", "gbm.gbm", "hmisc.areg_impute"),
-    *("survey.svyglm", "survey.svycoxph"),
-)
+from rbridge.checks import annotations_of
+from rbridge.modeling.arguments import MODEL_FORMULA, marks
+from rbridge.registration import WRAPPERS, wrapper_of
 
 
 def wrapper_name(fit: Any) -> str:
-    for name in _NAMES:
-        if name.endswith(f".{getattr(fit, '__name__', '')}") and wrapper_named(name) is fit:
-            return name
-    raise TypeError(
-        f"fit_each takes one of {', '.join(f'rb.{name}' for name in _NAMES)}, not {fit!r:.60}. "
-        "The wrapper comes first, and its arguments go to fit_each."
-    )
+    name = f"{wrapper_of(getattr(fit, '__module__', ''))}.{getattr(fit, '__name__', '')}"
+    if _formula_wrapper(name) is not fit:
+        raise TypeError(
+            f"fit_each takes a wrapper that has a formula, such as rb.stats.glm, not {fit!r:.60}. "
+            "The wrapper comes first, and its arguments go to fit_each."
+        )
+    return name
 
 
 def wrapper_named(name: str) -> Callable[..., Any]:
-    if name not in _NAMES:
+    if (found := _formula_wrapper(name)) is None:
         raise ValueError(f"{name!r} is no wrapper that takes a formula.")
-    package, function = name.split(".")
-    found: Callable[..., Any] = getattr(importlib.import_module(f"rbridge.{package}"), function)
     return found
+
+
+def _formula_wrapper(name: str) -> Callable[..., Any] | None:
+    package, _, function = name.partition(".")
+    if package not in WRAPPERS:
+        return None
+    found = getattr(importlib.import_module(f"rbridge.{package}"), function, None)
+    if inspect.isfunction(found) and MODEL_FORMULA in marks(annotations_of(found).get("formula")):
+        return found
+    return None

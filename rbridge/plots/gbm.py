@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,12 @@ _LOSSES = {
 
 
 def plot_overview(
-    losses: pd.DataFrame, best: Mapping[str, int], importance: pd.Series
+    losses: pd.DataFrame, best: Mapping[str, int], importance: pd.Series, axes: Any = None
 ) -> np.ndarray:
-    axes = panels(2, size=(4.6, 3.6))
-    plot_losses(losses, best, axes[0])
-    plot_importance(importance.head(12), axes[1])
-    return axes
+    both = panels(2, axes, size=(4.6, 3.6))
+    plot_losses(losses, best, both[0])
+    plot_importance(importance.head(12), both[1])
+    return both
 
 
 def plot_losses(losses: pd.DataFrame, best: Mapping[str, int], ax: Axes | None = None) -> Axes:

@@ -1,12 +1,19 @@
 """What every result has: provenance, warnings, a summary and `save`."""
 
+import inspect
 import os
 from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import wraps
+from typing import Any
 
+from rbridge.public import public
 from rbridge.results import archive
 from rbridge.results.record import Record
 from rbridge.results.summary import Summary
+from rbridge.settings import options
 
 
 class Provenance(Record):
@@ -23,6 +30,9 @@ class Provenance(Record):
     data_hash: str
     # Opt-in speed-ups that agree with the default only within a tolerance.
     approximations: tuple[str, ...] = ()
+    # The corrections that changed this result. Without any, its numbers are R's own.
+    departures: tuple[str, ...] = ()
+    original: bool = False
 
 
 class Stats(Record):
@@ -40,11 +50,29 @@ class LikelihoodStats(Stats):
     bic: float
 
 
+def _as_fitted(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A result that was fitted under `original` answers under it too."""
+
+    @wraps(method)
+    def answering(self: "Result", /, *args: Any, **kwargs: Any) -> Any:
+        with options(original=True) if self.provenance.original else nullcontext():
+            return method(self, *args, **kwargs)
+
+    return answering
+
+
 class Result(Record):
     """A frozen result. Its summary, tables and default plots need no R."""
 
     provenance: Provenance
     warnings: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        for name, member in list(vars(cls).items()):
+            is_public = name == "__getitem__" or not name.startswith(("_", "model_"))
+            if is_public and inspect.isfunction(member):
+                setattr(cls, name, _as_fitted(public(member)))
 
     @abstractmethod
     def _summarise(self) -> Summary:
@@ -57,6 +85,11 @@ class Result(Record):
         notes = [*own.notes, *(f"Warning: {warning}" for warning in dict.fromkeys(self.warnings))]
         if isinstance(stats, Stats) and stats.n_dropped:
             notes.insert(0, f"Rows dropped for missing values: {stats.n_dropped:,}")
+        if departures := self.provenance.departures:
+            notes.append(
+                f"Departures from R: {'; '.join(departures)}. For R's own numbers, use "
+                "rb.options(original=True)."
+            )
         return replace(own, notes=notes)
 
     def save(self, path: str | os.PathLike[str], *, include_rows: bool = True) -> None:

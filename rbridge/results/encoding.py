@@ -228,7 +228,7 @@ class Decoder:
                 (values[name],) = _adapter(record_class, name).validate_python(decoded)
             elif declared.is_required() and not (is_model or record_class.is_per_row(name)):
                 raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
-        record = record_class.model_construct(**values)
+        record = record_class.model_construct(**record_class._migrated(values))
         sealed = [name for name, value in values.items() if isinstance(value, _SealedObject)]
         record._sealed = {name: vars(record).pop(name) for name in sealed}
         # A default must not stand in for rows that were left out.

@@ -51,6 +51,11 @@ class Record(BaseModel):
         """The fields by name, less any that a saved file left out."""
         return {name: vars(self)[name] for name in type(self).model_fields if name in vars(self)}
 
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a saved file, in today's form if an earlier release wrote another."""
+        return fields
+
     def _without_rows(self) -> dict[str, Any]:
         """What `save(include_rows=False)` writes in place of fields that would reveal a row.
 

@@ -14,6 +14,7 @@ from typing import Any
 from rbridge.convert import from_node, to_node
 from rbridge.convert.aliases import apply_aliases, restore_names
 from rbridge.convert.nodes import RList, strings
+from rbridge.departures import note_departures
 from rbridge.errors import RWarning
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.pool import pool
@@ -43,7 +44,9 @@ def execute(request: Request, runner: Runner = pool.run, *, draw_seed: bool = Tr
             request = replace(request, seed=secrets.randbelow(_LARGEST_SEED))
         return runner(request)
 
-    return _interceptors[-1](request, run_in_r) if _interceptors else run_in_r(request)
+    reply = _interceptors[-1](request, run_in_r) if _interceptors else run_in_r(request)
+    note_departures(*reply.departures)
+    return reply
 
 
 def check_seed(seed: object) -> int | None:
@@ -56,14 +59,14 @@ def check_seed(seed: object) -> int | None:
     return int(seed)
 
 
-def emit_warnings(messages: Iterable[str]) -> None:
-    """Raise each as an `RWarning` that points at the caller's own line."""
+def emit_warnings(messages: Iterable[str], category: type[Warning] = RWarning) -> None:
+    """Raise each as a warning that points at the caller's own line."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     for message in messages:
-        warnings.warn(message, RWarning, stacklevel=level)
+        warnings.warn(message, category, stacklevel=level)
 
 
 def run(

@@ -41,7 +41,8 @@ class Checkpoint:
             entry = json.loads(self._entry(number).read_bytes())
             value = node_files.read(entry["value"], self._folder / f"task{number}")
             stored_key, warnings = entry["key"], tuple(entry["warnings"])
-            reply = Reply(value, warnings, entry["seed"], Session(**entry["session"]))
+            session, departures = Session(**entry["session"]), tuple(entry.get("departures", ()))
+            reply = Reply(value, warnings, entry["seed"], session, departures=departures)
             if digest(value) != entry["digest"]:
                 return None
         except (OSError, ValueError, LookupError, TypeError):
@@ -59,6 +60,7 @@ class Checkpoint:
             "value": node_files.write(reply.value, self._folder / f"task{number}"),
             "digest": digest(reply.value),
             "warnings": reply.warnings,
+            "departures": reply.departures,
             "seed": reply.seed,
             "session": asdict(reply.session),
         }

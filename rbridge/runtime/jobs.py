@@ -16,15 +16,16 @@ from typing import Any
 from rbridge._version import __version__
 from rbridge.convert import from_node
 from rbridge.convert.nodes import size_in_bytes
+from rbridge.departures import is_original, note_departures
 from rbridge.errors import RError, TaskError
+from rbridge.progress import progress_bar, task_listener
 from rbridge.runtime.calls import Runner, check_seed, emit_warnings, execute, run
 from rbridge.runtime.checkpoint import Checkpoint, settle
 from rbridge.runtime.messages import Reply, Request, Session, Shared, named_arguments
 from rbridge.runtime.pool import pool
-from rbridge.runtime.progress import progress_bar, task_listener
 from rbridge.runtime.remote import RemoteRunner
 from rbridge.runtime.resources import available_memory, usable_cores
-from rbridge.runtime.settings import options
+from rbridge.settings import options
 
 _IDLE_WORKER_BYTES = 400 * 2**20
 _COPIES_OF_SHARED_DATA = 4
@@ -129,6 +130,7 @@ class Jobs:
         if checkpoint is not None:
             for number in filter(checkpoint.has, range(len(tasks))):
                 if reply := checkpoint.load(number, request_for(number).key):
+                    note_departures(*reply.departures)
                     tally.add(number, reply)
 
         shared_bytes = size_in_bytes(common.arguments) if common else 0
@@ -178,6 +180,7 @@ class Jobs:
             "function": function,
             "data or arguments": shared.key if shared else None,
             "number of tasks": n_tasks,
+            "the option original": is_original() or None,
             "versions": {"rbridge": __version__, "R": session.r_version, **session.packages},
         }
         return Checkpoint(Path(folder), job)

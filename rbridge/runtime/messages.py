@@ -1,12 +1,13 @@
 """What goes to R and what comes back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from rbridge.convert.nodes import Node, RList, digest, entries, named_list, strings, vector
 from rbridge.convert.to_r import to_node
+from rbridge.departures import is_original
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Request:
     passes_seed: bool = False
     # Whether the reply should list the files that R looked at.
     watch_files: bool = False
+    original: bool = field(default_factory=is_original)
 
     def all_arguments(self) -> RList:
         if not self.passes_seed:
@@ -49,7 +51,7 @@ class Request:
             vector("integer", [self.seed]),
             self.arguments,
         )
-        return digest(RList(parts))
+        return digest(RList((*parts, strings("original")) if self.original else parts))
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Reply:
     seed: int | None
     session: Session
     files: tuple[str, ...] = ()
+    departures: tuple[str, ...] = ()
 
 
 def named_arguments(arguments: Mapping[str, Any]) -> RList:

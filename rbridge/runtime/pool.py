@@ -5,8 +5,8 @@ import os
 import threading
 from concurrent.futures import CancelledError
 
+from rbridge.environments.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.errors import RBridgeError, RCrashError
-from rbridge.runtime.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
 from rbridge.runtime.worker import Worker

@@ -12,8 +12,8 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 
+from rbridge.environments.discovery import Runtime
 from rbridge.errors import RCrashError
-from rbridge.runtime.discovery import Runtime
 from rbridge.runtime.folder import PrivateFolder, working_folder
 
 _PACKAGE = Path(__file__).parent.parent

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from rbridge.runtime.messages import Reply, Request, Shared
 from rbridge.runtime.pool import pool
-from rbridge.runtime.settings import current_options, options
+from rbridge.settings import current_options, options
 
 T = TypeVar("T")
 

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from rbridge.convert import r_stream, wire
+from rbridge.environments.discovery import Runtime
+from rbridge.environments.lock import read_lock
 from rbridge.errors import RCrashError, RError, RPackageError, RTimeoutError
-from rbridge.runtime.discovery import Runtime
+from rbridge.progress import CallProgress
 from rbridge.runtime.folder import working_folder
-from rbridge.runtime.lock import read_lock
 from rbridge.runtime.messages import Reply, Request, Session
 from rbridge.runtime.process import WorkerProcess
-from rbridge.runtime.progress import CallProgress
-from rbridge.runtime.settings import current_options
+from rbridge.settings import current_options
 
 _logger = logging.getLogger("rbridge")
 
@@ -72,7 +72,8 @@ class Worker:
             for path in [*parcel.files, Path(reply_file)] if may_have_file else parcel.files:
                 path.unlink(missing_ok=True)
         session = _session(request.packages, tuple(said["session"]))
-        return Reply(node, tuple(warnings), request.seed, session, tuple(said.get("files", ())))
+        files, departures = (tuple(said.get(name, ())) for name in ("files", "departures"))
+        return Reply(node, tuple(warnings), request.seed, session, files, departures)
 
     def _message(self, request: Request, parcel: wire.Parcel, reply_file: str) -> bytes:
         shared = request.shared
@@ -86,6 +87,7 @@ class Worker:
             "working_folder": working_folder(),
             "reply_file": os.fsencode(reply_file),
             "watch_files": request.watch_files,
+            "original": request.original,
             "keep_shared": keep_shared,
             "parcel": parcel.pack({"shared": to_send, "arguments": request.all_arguments()}),
             "is_small": not parcel.files and shared is None,

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 from rbridge.convert import from_node, to_node
 from rbridge.convert.wire import readable
+from rbridge.environments.discovery import find_runtime
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
-from rbridge.runtime.discovery import find_runtime
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.worker import Worker
 

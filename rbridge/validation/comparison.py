@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rbridge.results.record import same
+from rbridge.convert.equality import same
 from rbridge.validation.align import Column, align, as_numbers
 from rbridge.validation.facing import Facing
 from rbridge.validation.labels import Rename

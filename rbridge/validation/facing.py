@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.modeling.estimand import differences, estimand_of
 from rbridge.results import Result
 from rbridge.validation.align import Column, Path, as_numbers, path_name
 from rbridge.validation.estimates import Estimates, main_table, read_estimates
 from rbridge.validation.labels import Rename, as_dummy, pair_labels
 from rbridge.validation.tolerances import NUMERICAL, OPTIMIZER, Band, Rule, Tolerance
-from rbridge.wrappers._shared.estimand import differences, estimand_of
 
 # R's glm takes its standard errors from the weights of its last iteration but one.
 _LAGGING = ("Glm", "SurveyGlm")

@@ -1,6 +1,5 @@
 """Pair the labels of two tables, reading R's, patsy's and formulaic's spellings as one."""
 
-import difflib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
@@ -8,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+
+from rbridge.checks import nearest
 
 Rename = Mapping[Hashable, Hashable]
 
@@ -118,8 +119,8 @@ def _describe(missing: list[Hashable], extra: list[Hashable], noun: str) -> list
         problems.append(f"the candidate has the extra {_listed(extra, noun)}")
     if missing and extra:
         names = [label for label in extra[:_MOST_SEARCHED] if isinstance(label, str)]
-        if near := difflib.get_close_matches(str(missing[0]), names, 1):
-            problems[-1] += f"; if they are the same, pass rename={ {near[0]: missing[0]}!r}"
+        if near := nearest(missing[0], names, least_likeness=0.6):
+            problems[-1] += f"; if they are the same, pass rename={ {near: missing[0]}!r}"
     return problems
 
 

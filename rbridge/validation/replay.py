@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from rbridge.convert import Node, RObject, from_node
 from rbridge.convert.carried import REST
@@ -134,6 +134,8 @@ class Recording:
                 shared = inputs.describe(request.shared.arguments)
                 self._shared = request.shared.key, shared
         settings = {"seed": str(request.seed), "packages": ", ".join(request.packages) or "None"}
+        if request.original:
+            settings["option original"] = "True"
         if request.history:
             settings["hash of the workspace's earlier calls"] = request.history[:12]
         own = inputs.describe(request.arguments)
@@ -286,10 +288,8 @@ def _drift(stored: Outcome, live: Outcome, tolerance: Rule, is_wrappers: bool) -
         plain = _with_objects(reply, lambda part: strings(part.origin))
         assert isinstance(plain, Reply)
         sides.append({"value": from_node(plain.value), "warnings": len(reply.warnings)})
-    recorded, given = (side["value"] for side in sides)
-    if is_wrappers and isinstance(recorded, dict) and isinstance(given, dict):
-        # A later release may ask R for more.
-        sides[1]["value"] = {name: part for name, part in given.items() if name in recorded}
+    if is_wrappers:
+        sides[1] = _only_recorded(*sides)
     report = compare(sides[0], sides[1], tolerance)
     if report.passed:
         return ""
@@ -303,6 +303,13 @@ def _drift(stored: Outcome, live: Outcome, tolerance: Rule, is_wrappers: bool) -
         if now_versions.get(name) != version
     ]
     return "\n".join([str(report), *moved])
+
+
+def _only_recorded(recorded: Any, given: Any) -> Any:
+    """A later release may ask R for more."""
+    if not (isinstance(recorded, dict) and isinstance(given, dict)):
+        return given
+    return {name: _only_recorded(recorded[name], given[name]) for name in given if name in recorded}
 
 
 def _verdict(outcome: Outcome) -> str:

@@ -129,7 +129,9 @@ class Store:
         value = node_files.read(entry["value"], self.folder / name, read)
         if any(isinstance(part, RCode) for part in walk(value)):
             raise ValueError("it holds R code")
-        return Reply(value, tuple(entry["warnings"]), entry["seed"], Session(**entry["session"]))
+        warnings, departures = (tuple(entry.get(name, ())) for name in ("warnings", "departures"))
+        session = Session(**entry["session"])
+        return Reply(value, warnings, entry["seed"], session, departures=departures)
 
     def _check_size(self, shown: Path, main: Path, tables: list[Path]) -> None:
         if absent := [path.name for path in (main, *tables) if not path.is_file()]:
@@ -150,7 +152,8 @@ class Store:
 def identity(outcome: Outcome | Touched) -> tuple[object, ...]:
     """Equal for two outcomes if one can stand for the other."""
     if isinstance(outcome, Reply):
-        return digest(outcome.value), outcome.warnings, outcome.seed, outcome.session
+        made_by = outcome.seed, outcome.session, outcome.departures
+        return digest(outcome.value), outcome.warnings, *made_by
     return type(outcome), without_addresses(str(outcome))
 
 
@@ -173,6 +176,7 @@ def _encode(outcome: Outcome | Touched, prefix: Path) -> dict[str, Any]:
         "seed": outcome.seed,
         "session": asdict(outcome.session),
         "warnings": outcome.warnings,
+        **({"departures": outcome.departures} if outcome.departures else {}),
         "value": node_files.write(outcome.value, prefix),
     }
 

@@ -1,25 +1,17 @@
 """Partial least squares regression with R's package pls."""
 
-import numbers
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from rbridge.checks import Count, check_count
+from rbridge.departures import guard
+from rbridge.modeling import Call, EachRow, Formula, Inputs, Model, RArgs, adopt_model, public
 from rbridge.plots.components import plot_error_by_components, plot_scores
-from rbridge.results import PerRow, Stats, Summary
-from rbridge.wrappers._shared import (
-    Fitted,
-    Model,
-    ModelFrame,
-    adopt_model,
-    check_choice,
-    fit_model,
-    r_arguments,
-)
+from rbridge.results import Stats, Summary
 
 if TYPE_CHECKING:
-    import numpy as np
     from matplotlib.axes import Axes
 
 __all__ = ["Plsr", "from_r", "plsr"]
@@ -50,14 +42,13 @@ class Plsr(Model):
     loading_weights: pd.DataFrame
     y_loadings: pd.DataFrame
     stats: PlsrStats
-    scores: PerRow[pd.DataFrame]
-    fitted_values: PerRow[pd.DataFrame]
-    residuals: PerRow[pd.DataFrame]
+    scores: EachRow[pd.DataFrame]
+    fitted_values: EachRow[pd.DataFrame]
+    residuals: EachRow[pd.DataFrame]
 
     def coef(self, ncomp: int | None = None) -> pd.DataFrame:
         """The table of `coefficients` for the first `ncomp` components."""
-        table: pd.DataFrame = self._ask("pls_coefficients", ncomp=self._ncomp(ncomp))
-        return table
+        return self._table("pls_coefficients", ncomp=self._ncomp(ncomp))
 
     def predict(
         self, data: Any, *, ncomp: int | None = None, response: str | None = None
@@ -70,31 +61,24 @@ class Plsr(Model):
             response = self.responses[0]
         if response not in self.responses:
             raise ValueError(f"response must be one of {self.responses}, not {response!r}.")
-        rows, index = self.columns.new_data(data)
-        position = self.responses.index(response) + 1
-        table: pd.DataFrame = self._ask(
-            "pls_predict", newdata=rows, ncomp=self._ncomp(ncomp), response=position
-        )
-        return table["prediction"].set_axis(index)
+        ncomp, position = self._ncomp(ncomp), self.responses.index(response) + 1
+        return self._table_at("pls_predict", data, ncomp=ncomp, response=position)["prediction"]
 
     def predict_scores(self, data: Any) -> pd.DataFrame:
         """Each row's score on each component."""
-        rows, index = self.columns.new_data(data)
-        table: pd.DataFrame = self._ask("pls_scores", newdata=rows)
-        return table.set_axis(index)
+        return self._table_at("pls_scores", data)
 
     def select_ncomp(self, method: Selection = "randomization", *, seed: int | None = None) -> int:
         """R's `selectNcomp`: the fewest components that are about as good as the best number.
 
         The randomisation test draws from `seed`, or else from the fit's seed.
         """
-        check_choice(method, Selection, "method")
         if self.validation["rmsep_cv"].isna().all():
             raise ValueError("select_ncomp needs a fit with validation='CV' or 'LOO'.")
         seed = self.provenance.seed if seed is None else seed
         return int(self._ask("pls_select_ncomp", method=method, seed=seed))
 
-    def plot(self, axes: Any = None) -> "np.ndarray":
+    def plot(self, axes: Any = None) -> np.ndarray:
         """The error against the number of components, for each response."""
         return plot_error_by_components(self.validation, axes)
 
@@ -106,9 +90,14 @@ class Plsr(Model):
 
     def _ncomp(self, ncomp: int | None, argument: str = "ncomp") -> int:
         most = self.stats.n_components
-        if ncomp is not None and ncomp not in range(1, most + 1):
-            raise ValueError(f"{argument} must be from 1 to {most}, not {ncomp!r}.")
-        return most if ncomp is None else int(ncomp)
+        return most if ncomp is None else check_count(ncomp, argument, most=most)
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        return {
+            "validation": reply["validation"].set_index(["response", "ncomp"]),
+            "x_explained": reply["components"]["x_explained"].set_axis(reply["loadings"].columns),
+        }
 
     def _summarise(self) -> Summary:
         return Summary(
@@ -124,19 +113,20 @@ class Plsr(Model):
         )
 
 
+@public
 def plsr(
-    formula: str,
+    formula: Formula,
     data: Any,
     *,
-    ncomp: int | None = None,
+    ncomp: Count | None = None,
+    method: Method | None = None,
     scale: bool | None = None,
     center: bool | None = None,
-    method: Method | None = None,
     validation: Validation | None = None,
     segments: int | None = None,
     segment_type: SegmentType | None = None,
     jackknife: bool | None = None,
-    r_args: Mapping[str, Any] | None = None,
+    r_args: RArgs = None,
     seed: int | None = None,
 ) -> Plsr:
     """Fit a partial least squares regression with `pls::plsr`.
@@ -163,46 +153,15 @@ def plsr(
     >>> fit.scores.shape
     (32, 2)
     """
-    check_choice(method, Method, "method")
-    check_choice(validation, Validation, "validation")
-    check_choice(segment_type, SegmentType, "segment_type")
-    if ncomp is not None and not isinstance(ncomp, numbers.Integral):
-        raise TypeError(f"ncomp must be a whole number, not {ncomp!r}.")
-    folds = {"segments": segments, "segment.type": segment_type}
     # R ignores these without a word.
-    if validation != "CV" and any(value is not None for value in folds.values()):
-        raise ValueError("segments and segment_type need validation='CV'.")
+    if validation != "CV" and (segments is not None or segment_type):
+        guard("segments and segment_type need validation='CV'.")
     if jackknife and validation in (None, "none"):
-        raise ValueError("jackknife needs validation='CV' or 'LOO'.")
-    frame = ModelFrame.for_formula(data, formula)
-    given = {
-        "formula": frame.code(formula),
-        "ncomp": ncomp,
-        "data": frame.data,
-        "method": method,
-        "scale": scale,
-        "center": center,
-        "validation": validation,
-        **folds,
-        "jackknife": jackknife,
-    }
-    arguments = r_arguments(given, r_args)
-    return _result(fit_model("pls_plsr", frame, arguments, packages=["pls"], seed=seed))
+        guard("jackknife needs validation='CV' or 'LOO'.")
+    return Call(plsr, locals(), first=("formula", "ncomp")).fit()
 
 
+@public
 def from_r(model: Any) -> Plsr:
     """The typed result of a `plsr` that an R script fitted, such as `r["fit"]`."""
-    return _result(adopt_model(model, "mvr", "pls_describe", packages=["pls"]))
-
-
-def _result(fitted: Fitted) -> Plsr:
-    tables = ("coefficients", "loadings", "loading_weights", "y_loadings")
-    return Plsr(
-        **fitted.model_fields(),
-        **{key: fitted[key] for key in ("formula", "responses", "stats", *tables)},
-        validation=fitted["validation"].set_index(["response", "ncomp"]),
-        x_explained=fitted["components"]["x_explained"].set_axis(fitted["loadings"].columns),
-        scores=fitted.per_row(fitted["scores"]),
-        fitted_values=fitted.per_row(fitted["fitted"]),
-        residuals=fitted.per_row(fitted["residuals"]),
-    )
+    return Plsr._from_reply(*adopt_model(Plsr, model, "mvr", "pls_describe"))

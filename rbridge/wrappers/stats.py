@@ -1,32 +1,34 @@
 """R's `lm`, `glm` and `anova`."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from rbridge.plots.residuals import plot_residuals
-from rbridge.results import LikelihoodStats, PerRow, Summary
-from rbridge.wrappers._shared import (
-    Fitted,
+from rbridge.checks import Level
+from rbridge.departures import note_departures
+from rbridge.modeling import (
+    Call,
+    Code,
+    EachRow,
+    Formula,
+    Inputs,
     Model,
-    ModelFrame,
+    RArgs,
+    RowNumbers,
+    Scale,
+    Weights,
     adopt_model,
     ask_r,
-    check_choice,
-    check_level,
-    fit_model,
-    r_arguments,
-    r_code,
-    with_offset,
+    public,
 )
-
-if TYPE_CHECKING:
-    import numpy as np
+from rbridge.modeling.fitting import M, formula_frame, offset_in_formula
+from rbridge.plots.residuals import plot_residuals
+from rbridge.results import LikelihoodStats, Summary
 
 __all__ = ["Anova", "Glm", "Lm", "anova", "from_r", "glm", "lm"]
 
-Scale = Literal["link", "response"]
 IntervalKind = Literal["confidence", "prediction"]
 Test = Literal["F", "Chisq", "LRT", "Rao", "Cp"]
 
@@ -55,17 +57,12 @@ class LinearModel(Model):
     formula: str
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    fitted_values: PerRow[pd.Series]
-    residuals: PerRow[pd.Series]
+    fitted_values: EachRow[pd.Series]
+    residuals: EachRow[pd.Series]
 
-    def plot(self) -> "np.ndarray":
+    def plot(self, axes: Any = None) -> np.ndarray:
         """Residuals against fitted values, their normal quantile plot and their histogram."""
-        return plot_residuals(self.fitted_values, self.residuals)
-
-    def _predict(self, data: Any, function: str, **arguments: Any) -> pd.DataFrame:
-        rows, index = self.columns.new_data(data)
-        table: pd.DataFrame = self._ask(function, newdata=rows, **arguments)
-        return table.set_axis(index)
+        return plot_residuals(self.fitted_values, self.residuals, axes)
 
 
 class Lm(LinearModel):
@@ -75,14 +72,13 @@ class Lm(LinearModel):
 
     def predict(self, data: Any) -> pd.Series:
         """The fitted mean for each row, on the frame's index."""
-        return self._predict(data, "stats_predict")["prediction"]
+        return self._table_at("stats_predict", data)["prediction"]
 
     def predict_interval(
-        self, data: Any, *, interval: IntervalKind = "confidence", level: float = 0.95
+        self, data: Any, *, interval: IntervalKind = "confidence", level: Level = 0.95
     ) -> pd.DataFrame:
         """`estimate`, its `std_error`, and limits for the mean or for a new observation."""
-        check_choice(interval, IntervalKind, "interval")
-        return self._predict(data, "stats_lm_interval", interval=interval, level=check_level(level))
+        return self._table_at("stats_lm_interval", data, interval=interval, level=level)
 
     def _summarise(self) -> Summary:
         stats = self.stats
@@ -103,20 +99,17 @@ class Glm(LinearModel):
 
     def predict(self, data: Any, *, type: Scale = "link") -> pd.Series:
         """The linear predictor or the mean for each row, on the frame's index."""
-        check_choice(type, Scale, "type")
-        return self._predict(data, "stats_predict", type=type)["prediction"]
+        return self._table_at("stats_predict", data, type=type)["prediction"]
 
     def predict_interval(
-        self, data: Any, *, type: Scale = "link", level: float = 0.95
+        self, data: Any, *, type: Scale = "link", level: Level = 0.95
     ) -> pd.DataFrame:
         """`estimate`, `std_error`, and limits that are formed on the link scale."""
-        check_choice(type, Scale, "type")
-        return self._predict(data, "stats_glm_interval", type=type, level=check_level(level))
+        return self._table_at("stats_glm_interval", data, type=type, level=level)
 
-    def profile_intervals(self, level: float = 0.95) -> pd.DataFrame:
+    def profile_intervals(self, level: Level = 0.95) -> pd.DataFrame:
         """Profile-likelihood limits for the coefficients, as R's `confint` gives."""
-        table: pd.DataFrame = self._ask("stats_profile_intervals", level=check_level(level))
-        return table
+        return self._table("stats_profile_intervals", level=level)
 
     def _summarise(self) -> Summary:
         stats = self.stats
@@ -138,13 +131,14 @@ class Anova(Model):
         return Summary(self.heading, tables={"Table": self.table}, next_steps=".table")
 
 
+@public
 def lm(
-    formula: str,
+    formula: Formula,
     data: Any,
     *,
-    weights: Any = None,
-    offset: Any = None,
-    r_args: Mapping[str, Any] | None = None,
+    weights: Weights = None,
+    offset: RowNumbers = None,
+    r_args: RArgs = None,
     seed: int | None = None,
 ) -> Lm:
     """Fit a linear model with R's `lm`.
@@ -165,18 +159,18 @@ def lm(
     >>> round(float(fit.coefficients.loc["speed", "estimate"]), 4)
     3.9324
     """
-    fitted = _fit("stats_lm", formula, data, weights, offset, {}, r_args, seed)
-    return Lm(**_fields(fitted))
+    return _call(lm, locals()).fit()
 
 
+@public
 def glm(
-    formula: str,
+    formula: Formula,
     data: Any,
     *,
-    family: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
-    r_args: Mapping[str, Any] | None = None,
+    family: Code | None = None,
+    weights: Weights = None,
+    offset: RowNumbers = None,
+    r_args: RArgs = None,
     seed: int | None = None,
 ) -> Glm:
     """Fit a generalised linear model with R's `glm`.
@@ -197,16 +191,15 @@ def glm(
     >>> round(fit.stats.aic, 3)
     23.176
     """
-    own = {"family": r_code(family, "family")}
-    fitted = _fit("stats_glm", formula, data, weights, offset, own, r_args, seed)
-    return Glm(**_fields(fitted), **fitted["family"])
+    return _call(glm, locals()).fit()
 
 
+@public
 def anova(model: Model, *others: Model, test: Test | None = None) -> Anova:
     """R's `anova`: sequential tests of one model's terms, or tests between nested models.
 
-    It takes any results that R's `anova` takes, such as those of `lm`, `glm` and `coxph`. Several
-    must share their outcome, rows, weights, family and link.
+    It takes any results that R's `anova` takes, such as those of `lm`, `glm`, `coxph` and
+    `stpm2`. Several must share their outcome, rows, weights, family and link.
 
     Examples
     --------
@@ -216,54 +209,29 @@ def anova(model: Model, *others: Model, test: Test | None = None) -> Anova:
     >>> round(float(table.loc["speed", "statistic"]), 2)
     89.57
     """
-    check_choice(test, Test, "test")
     models = [model, *others]
     if not all(isinstance(each, Model) for each in models):
         raise TypeError("anova takes fitted results, such as those of rb.stats.lm.")
+    note_departures(*(name for each in models for name in each.provenance.departures))
     packages = dict.fromkeys(name for each in models for name in each.provenance.packages)
     sent = {"models": models, "test": test}
     answer = ask_r("stats_anova", sent, packages=packages, columns=model.columns)
     formulas = [getattr(each, "formula", each.provenance.call) for each in models]
     lines = [f"Model {number}: {formula}" for number, formula in enumerate(formulas, 1)]
-    return Anova(
-        heading="\n".join(["Analysis of variance or deviance", *lines]),
-        table=answer["table"],
-        r_model=answer["model"],
-        columns=model.columns,
-        **answer.result_fields([each.provenance.data_hash for each in models]),
-    )
+    inputs = Inputs(pd.DataFrame(), model.columns, [each.provenance.data_hash for each in models])
+    heading = "\n".join(["Analysis of variance or deviance", *lines])
+    return Anova._from_reply(answer, inputs, heading=heading)
 
 
+@public
 def from_r(model: Any) -> Lm | Glm:
     """The typed result of an `lm` or `glm` that an R script fitted, such as `r["fit"]`."""
-    fitted = adopt_model(model, "lm", "stats_describe", packages=["stats"])
-    if fitted.answer.value.get("family"):
-        return Glm(**_fields(fitted), **fitted["family"])
-    return Lm(**_fields(fitted))
+    answer, inputs = adopt_model(Lm, model, "lm", "stats_describe")
+    result: type[Lm | Glm] = Glm if answer.value.get("family") else Lm
+    return result._from_reply(answer, inputs)
 
 
-def _fit(
-    function: str,
-    formula: str,
-    data: Any,
-    weights: Any,
-    offset: Any,
-    own: Mapping[str, Any],
-    r_args: Mapping[str, Any] | None,
-    seed: int | None,
-) -> Fitted:
-    formula, data = with_offset(formula, data, offset)
-    frame = ModelFrame.for_formula(data, formula)
-    given = {"formula": frame.code(formula), **own, "data": frame.data}
-    arguments = r_arguments(given | {"weights": frame.weights(weights)}, r_args)
-    return fit_model(function, frame, arguments, packages=["stats"], seed=seed)
-
-
-def _fields(fitted: Fitted) -> dict[str, Any]:
-    rows = fitted.per_row(fitted["rows"])
-    return {
-        **fitted.model_fields(),
-        **{name: fitted[name] for name in ("formula", "coefficients", "covariance", "stats")},
-        "fitted_values": rows["fitted"],
-        "residuals": rows["residual"],
-    }
+def _call(wrapper: Callable[..., M], given: Mapping[str, Any]) -> Call[M]:
+    # R's predict reads an offset that is a column, but recycles an array over the new rows.
+    given = offset_in_formula(given, is_correction=not isinstance(given["offset"], str))
+    return Call(wrapper, given, formula_frame(wrapper, given), first=("formula", "family"))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rbridge as rb
-from rbridge.runtime.lock import locked_r_versions
+from rbridge.environments.lock import locked_r_versions
 from tests.support import assert_same_bits, r_values
 
 # What haven::labelled_spss makes, for an R that lacks haven.

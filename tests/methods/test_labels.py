@@ -107,7 +107,7 @@ def test_registry_models_follow_names_and_people(data):
     for model in (lasso, boosting):
         pd.testing.assert_series_equal(model.predict(other)[::-1], model.fitted)
         assert model.strata["n"].to_dict() == rows["sex"].value_counts().to_dict()
-    assert (lasso.coefficients.loc["a"] > 0).all() and (lasso.coefficients.loc["z"] < 0).all()
+    assert (lasso.by_sex.loc["a"] > 0).all() and (lasso.by_sex.loc["z"] < 0).all()
     assert (boosting.importance.loc["x"] > boosting.importance.loc["noise"]).all()
 
 

@@ -115,10 +115,10 @@ def test_cox_baseline_ends_at_the_round_follow_up(both):
 def test_lasso_says_that_its_knots_were_moved(both):
     whole = rb.load(RELEASED / "RegistryLasso.rbridge")
     coefficients = whole.coefficients.copy()
-    coefficients.loc["ns(age)1"] = 0.5
+    coefficients.loc[(slice(None), "ns(age)1"), "estimate"] = 0.5
     _, reduced = both(whole.model_copy(update={"coefficients": coefficients}))
     assert reduced.provenance.approximations == (ROUND_KNOTS,)
-    assert reduced.coefficients.loc["ns(age)1"].isna().all()
+    assert reduced.by_sex.loc["ns(age)1"].isna().all()
 
 
 def test_evaluation_keeps_chosen_limits_and_hides_small_groups(both):

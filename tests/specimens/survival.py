@@ -19,6 +19,10 @@ def coxph():
     return rb.survival.coxph(f"Surv(time, status) ~ `{ODD}` + wt.loss + strata(sex)", lung())
 
 
+def survreg():
+    return rb.survival.survreg(f"Surv(time, status) ~ `{ODD}` + wt.loss + strata(sex)", lung())
+
+
 def plsr():
     data = marked(dataset("datasets", "mtcars")).rename(columns={"wt": ODD})
     return rb.pls.plsr("mpg ~ .", data, ncomp=2, scale=True, validation="CV", seed=1)
@@ -34,6 +38,7 @@ def pipeline(function, **arguments):
 SPECIMENS = {
     "Stpm2": stpm2,
     "Coxph": coxph,
+    "Survreg": survreg,
     "Plsr": plsr,
     "PlsSplineFit": lambda: pipeline(pls_spline.fit, permutations=3, bootstrap=3),
     "PlsSplineComparison": lambda: pipeline(pls_spline.compare, n_splits=2, scales=["odds"]),

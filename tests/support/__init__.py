@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import rbridge as rb
-from rbridge.runtime.discovery import find_runtime
+from rbridge.environments.discovery import find_runtime
 
 ROOT = Path(__file__).parents[2]
 HOSTILE_NAMES = ("a b", "é'\"x", "`); stop('run') #\\", "<script>alert(1)</script>", "$x^$", "[1]")

@@ -7,7 +7,7 @@ import tarfile
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from rbridge.runtime.lock import Package
+from rbridge.environments.lock import Package
 
 PLACEHOLDER = "/opt/placeholder-for-the-prefix"
 

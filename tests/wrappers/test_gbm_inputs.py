@@ -79,7 +79,7 @@ def test_hostile_names_and_levels(tmp_path):
         ("factor(grade) ~ age + size", {"offset": "size"}, "multinomial model with an offset"),
         ("status ~ age", {"distribution": "huberized", "offset": "meno"}, "with an offset"),
         ("age ~ size", {"distribution": MEDIAN, "weights": "grade"}, "quantile with weights"),
-        ("age ~ size", {"distribution": {"name": "tdist", "df": "3"}}, "positive number"),
+        ("age ~ size", {"distribution": {"name": "tdist", "df": "3"}}, "df must be positive"),
         ("age ~ size", {"cv_folds": 2, "class_stratify_cv": True}, "bernoulli or multinomial"),
         ("status ~ age", {"class_stratify_cv": True}, "needs cv_folds"),
         ("status ~ factor(grade)", {"var_monotone": [1]}, "ordered categorical"),
@@ -100,7 +100,7 @@ def test_hostile_names_and_levels(tmp_path):
         ("status ~ age", {"distribution": "quantile"}, "'alpha'"),
         ("status ~ age", {"distribution": {"name": "tdist", "dof": 3}}, "no setting 'dof'"),
         ("status ~ age", {"ntrees": 5}, "ntrees"),
-        ("status ~ age", {"r_args": {"n.tree": 5}}, "Did you mean 'n.trees'"),
+        ("status ~ age", {"r_args": {"n.tree": 5}}, "nearest is 'n.trees'"),
     ],
 )
 def test_wrong_input_names_its_cause(formula, options, message):

@@ -251,15 +251,15 @@ def test_results_outlive_their_file(cars, tmp_path):
         ({"alpha": 5}, "scikit-learn's alpha"),
         ({"lambda_": [1, -1]}, "none negative"),
         ({"nlambda": 0}, "nlambda must be a whole number"),
-        ({"lambda_min_ratio": 2}, "lambda_min_ratio must lie"),
+        ({"lambda_min_ratio": 2}, "lambda_min_ratio must be between"),
         ({"penalty_factor": [1, 2]}, "2 values, but x has 10"),
         ({"penalty_factor": {"wtt": 0}}, "nearest is 'wt'"),
         ({"penalty_factor": 0}, "penalty_factor is 0 for every"),
         ({"lower_limits": 1}, "must not be positive"),
         ({"strata": "am"}, "only for family='cox'"),
         ({"aplha": 1}, "aplha"),
-        ({"r_args": {"standardise": False}}, "Did you mean 'standardize'"),
-        ({"control": {"fdve": 0}}, "Did you mean 'fdev'"),
+        ({"r_args": {"standardise": False}}, "nearest is 'standardize'"),
+        ({"control": {"fdve": 0}}, "nearest is 'fdev'"),
     ],
 )
 @pytest.mark.parametrize("function", ["glmnet", "cv_glmnet"])
@@ -272,8 +272,8 @@ def test_wrong_input_names_its_cause(function, options, message, cars):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"nfolds": 2}, "between 3 and the 32 rows"),
-        ({"nfolds": 33}, "between 3 and the 32 rows"),
+        ({"nfolds": 2}, "at least 3"),
+        ({"nfolds": 33}, "from 3 to 32"),
         ({"foldid": "gear", "nfolds": 5}, "foldid holds 3"),
         ({"type_measure": "auc"}, "type_measure='auc' does not suit"),
         ({"gamma": [0, 1]}, "relax=True"),
@@ -306,7 +306,7 @@ def test_wrong_prediction(options, message, cars, plain):
 
 
 def test_a_column_of_identifiers_is_refused_before_it_fills_the_memory(monkeypatch):
-    monkeypatch.setattr("rbridge.wrappers._shared.features.available_memory", lambda: 10**7)
+    monkeypatch.setattr("rbridge.modeling.features.available_memory", lambda: 10**7)
     x = pd.DataFrame({"id": pd.Categorical(range(2000)), "a": 1.0})
     with pytest.raises(ValueError, match="2,001 columns.*sparse=True"):
         rb.glmnet.glmnet(x, np.arange(2000))

@@ -7,6 +7,7 @@ import pytest
 
 import rbridge as rb
 from rbridge.hmisc import areg_impute
+from rbridge.modeling import backtick
 from tests.support import (
     HOSTILE_NAMES,
     ROOT,
@@ -89,7 +90,7 @@ def test_an_omitted_burnin_is_not_the_documented_three(stock):
 
 
 def test_sorted_searches_give_hmiscs_donors_and_random_state():
-    found = reference("hmisc_donors", ROOT / "r_scripts/wrappers")
+    found = reference("hmisc_donors", ROOT / "r_scripts/patches")
     assert_same_bits(found["ours"], found["stock"])
 
 
@@ -165,7 +166,7 @@ def test_regression_turns_whole_numbers_into_floats(air):
 
 def test_hostile_names_and_polars_give_the_same_numbers(air, stock):
     names = dict(zip(air.columns, HOSTILE_NAMES, strict=True))
-    quoted = [rb.wrappers._shared.backtick(name) for name in HOSTILE_NAMES]
+    quoted = [backtick(name) for name in HOSTILE_NAMES]
     data = pl.from_pandas(air.rename(columns=names))
     constraint = {names["Ozone"]: f"abs(d${quoted[3]} - r${quoted[3]}) < 5"}
     formula = "~" + "+".join(quoted[:4])
@@ -257,11 +258,11 @@ def test_wholly_missing_clusters_are_refused_in_any_coding(air, coding, cause):
         (AIR, {"type": "normpmm", "boot_method": "approximate bayesian"}, "has no effect"),
         (AIR, {"pmmtype": 3, "boot_method": "simple"}, "always uses"),
         (AIR, {"n_impute": 0}, "n_impute must be"),
-        (AIR, {"nk": 2}, "nk, unless it is 0"),
+        (AIR, {"nk": 2}, "nk must be 0 or"),
         (AIR, {"match": "nearest"}, "match must be one of"),
         (AIR, {"kclosest": 4}, "no effect without match='kclosest'"),
         (AIR, {"group": [1, 2]}, "group has 2 values"),
-        (AIR, {"r_args": {"tolerence": 1}}, "Did you mean 'tolerance'"),
+        (AIR, {"r_args": {"tolerence": 1}}, "nearest is 'tolerance'"),
     ],
 )
 def test_bad_input_names_its_cause(air, formula, settings, cause):

@@ -182,7 +182,9 @@ def test_each_row_can_have_its_own_family():
     cars = dataset("datasets", "mtcars").eval("fin = am + 1")
     fit = gam("cbind(carb, fin) ~ s(wt)", cars, family="gfam(list(poisson, gaussian))")
     assert_same_bits(fit.all_coefficients, in_r["coefficients"])
-    assert_same_bits(fit.predict(cars[["wt", "fin"]].iloc[8::-1], type="response"), in_r["predicted"])
+    assert_same_bits(
+        fit.predict(cars[["wt", "fin"]].iloc[8::-1], type="response"), in_r["predicted"]
+    )
 
 
 def test_unused_levels_can_be_kept(data, in_r):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import rbridge as rb
 from rbridge.mgcv import bam, gam, gamm
-from rbridge.wrappers._shared import backtick
+from rbridge.modeling import backtick
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset
 
 FORMULA = "Ozone ~ s(Wind, k=4) + s(Temp, by=half, k=4) + half + hot + s(month, bs='re')"
@@ -187,7 +187,7 @@ def test_nothing_stays_attached(air):
         ("Temp ~ s(Wind)", {"method": "reml"}, "method must be one of"),
         ("Temp ~ s(Wind)", {"knots": {"Day": [0, 1]}}, "'Day', which is in no smooth"),
         ("Temp ~ s(Wind)", {"sp": [1, 2]}, "sp has 2 values.*takes 1"),
-        ("Temp ~ s(Wind)", {"r_args": {"selct": True}}, "Did you mean 'select'"),
+        ("Temp ~ s(Wind)", {"r_args": {"selct": True}}, "nearest is 'select'"),
         ("Temp ~ s(Wind)", {"r_args": {"fit": False}}, "cannot set fit"),
         ("Temp ~ s(Wind, k=Day)", {"objects": {"Day": 4}}, "both a column and in objects"),
     ],
@@ -202,7 +202,7 @@ def test_what_r_would_ignore_is_refused(air, clean):
         clean.predict(air, exclude="s(Month)")
     with pytest.raises(ValueError, match="REML or ML"):
         clean.predict_interval(air, unconditional=True)
-    with pytest.raises(ValueError, match="Did you mean 'maxIter'"):
+    with pytest.raises(ValueError, match="nearest is 'maxIter'"):
         gamm("Temp ~ s(Wind)", air, control={"maxiter": 5})
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import rbridge as rb
 from rbridge.convert.formula import variables
+from rbridge.modeling import backtick
 from rbridge.stats import lm
-from rbridge.wrappers._shared import backtick
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset
 
 

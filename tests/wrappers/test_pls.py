@@ -110,7 +110,7 @@ def test_from_r(fits):
         ("kind ~ wt", {}, "text or categorical"),
         ("mpg ~ wt + endless", {}, "'endless' holds inf"),
         ("mpg ~ wt", {"segments": 4}, "need validation='CV'"),
-        ("mpg ~ wt", {"r_args": {"scal": True}}, "Did you mean 'scale'"),
+        ("mpg ~ wt", {"r_args": {"scal": True}}, "nearest is 'scale'"),
     ],
 )
 def test_wrong_input_names_its_cause(formula, arguments, message):
@@ -124,7 +124,7 @@ def test_wrong_calls_name_their_cause(fits):
         plsr("y ~ x", pd.DataFrame({"x": [], "y": []}))
     with pytest.raises(ValueError, match="response must be one of"):
         fits["several"].predict(load("iris"))
-    with pytest.raises(ValueError, match="ncomp must be from 1 to 3"):
+    with pytest.raises(ValueError, match="ncomp must be a whole number from 1 to 3"):
         fits["scaled"].coef(4)
     with pytest.raises(ValueError, match="needs a fit with validation"):
         fits["default"].select_ncomp()

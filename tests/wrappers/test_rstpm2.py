@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rbridge as rb
+from rbridge.modeling import backtick
 from rbridge.rstpm2 import stpm2
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
 
@@ -247,7 +248,7 @@ def test_messy_data_gives_the_clean_result(fits, gbsg):
     )
     messy.loc[len(messy)] = [None, True, 1, 1, None]
     messy = messy.astype({time: "Float64", event: "boolean", treated: "Int8"})
-    quote = rb.wrappers._shared.backtick
+    quote = backtick
     formula = f"Surv({quote(time)}, {quote(event)}) ~ {quote(treated)} + {quote(nodes)}"
     fit = stpm2(formula, messy.set_axis([7] * len(messy)), tvc={treated: 2})
     assert_same_bits(fit.coefficients, fits["tvc"].coefficients)
@@ -317,14 +318,14 @@ def test_stopping_early_is_reported(gbsg):
         (None, {"weights": [1, 2]}, "weights has 2 values"),
         (None, {"bhazard": [-1.0] * 686}, "bhazard must not be negative"),
         (None, {"tvc": {"hormone": 1}}, "nearest is 'hormon'"),
-        (None, {"control": {"maxitt": 9}}, "Did you mean 'maxit'"),
+        (None, {"control": {"maxitt": 9}}, "nearest is 'maxit'"),
         (None, {"init": {"hormon": 0}}, "one value for each coefficient"),
         (None, {"rand_dist": "LogN"}, "needs cluster="),
-        (None, {"df": 0}, "df takes positive whole"),
+        (None, {"df": 0}, "df must be a whole number"),
         (None, {"df": 2, "knots": [1]}, "df or knots, not both"),
         (None, {"knots": [100]}, "inside the boundary knots"),
         (None, {"link_type": "odds"}, "link_type must be one of"),
-        (None, {"r_args": {"link_type": "PO"}}, "Did you mean 'link.type'"),
+        (None, {"r_args": {"link_type": "PO"}}, "nearest is 'link.type'"),
     ],
 )
 def test_wrong_input_names_its_cause(change, arguments, message, gbsg):

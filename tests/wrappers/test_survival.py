@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rbridge as rb
+from rbridge.modeling import backtick
 from rbridge.survival import coxph
-from rbridge.wrappers._shared import backtick
 from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
 
 CASES = {
@@ -147,7 +147,7 @@ def test_from_r(fits):
         ("time ~ age", {}, "must start with Surv"),
         ("Surv(time, status) ~ age", {"cluster": np.arange(3)}, "cluster has 3 values"),
         ("Surv(time, status) ~ age", {"ties": "Efron"}, "ties must be one of"),
-        ("Surv(time, status) ~ age", {"r_args": {"iter_max": 5}}, "Did you mean 'iter.max'"),
+        ("Surv(time, status) ~ age", {"r_args": {"iter_max": 5}}, "nearest is 'iter.max'"),
     ],
 )
 def test_wrong_input_names_its_cause(formula, arguments, message):

@@ -12,6 +12,6 @@ imputation_group <- function(arguments, where, aliases, repair = TRUE) {
   })
   target <- names(arguments$data)[1L]
   c(hmisc_imputed(fit, target)[c("values", "levels")], list(
-    r_squared = fit$rsq[[target]], n_far = sum(fit_inputs(fit)$far$variable == target)
+    r_squared = fit$rsq[[target]], n_far = sum(attr(fit, "rbridge_far")$variable == target)
   ))
 }

@@ -41,7 +41,7 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
 
     # Starting at +0.5, the other cells can outweigh the reference and turn the score upside down.
     # The slopes would then run to infinity and never cross over, so they are mirrored here.
-    backwards <- reference$estimate > 0
+    backwards <- reference$estimate > 0 && departs("slopes mirrored for the reference")
     slopes <- if (backwards) {
       -vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0) / reference$estimate
     } else {

@@ -1,63 +1,40 @@
-# gbm and gbm.fit, grown in steps so that they can report progress.
+# gbm and gbm.fit.
 
-# About half a second's worth of trees, and at least ten, since each step copies the data.
-gbm_step <- function(x, depth) {
-  max(10L, ceiling(5e7 / prod(NROW(x), NCOL(x), depth)))
-}
-
-# gbm.more miscounts a multinomial model's trees, and crashes R on a Laplace model.
+# gbm.more can crash R on these.
 gbm_can_extend <- function(distribution) {
   !any(c("multinomial", "laplace") %in% unlist(distribution))
 }
 
-# gbm.fit(...) to the bit.
-gbm_grow <- function(..., step = NULL) {
-  arguments <- list(...)
-  total <- arguments[["n.trees"]] %||% 100L
-  step <- step %||% gbm_step(arguments$x, arguments[["interaction.depth"]])
-  if (step >= total || !gbm_can_extend(arguments[["distribution"]])) {
-    return(gbm::gbm.fit(...))
-  }
-  first <- utils::modifyList(arguments, list(n.trees = step, keep.data = TRUE))
-  bound <- bind_arguments(first, asNamespace("gbm"))
-  fit <- gbm_extend(eval(as.call(c(quote(gbm.fit), bound$arguments)), bound$inputs), total, step)
-  if (isFALSE(arguments[["keep.data"]])) {
-    fit$data <- NULL
-  }
-  fit
+gbm_recipe <- function(fun, arguments, libraries = character(), ...) {
+  survival <- if ("Surv" %in% all.names(arguments[["formula"]])) "survival"
+  show <- quote(print(summary(fit, plotit = FALSE)))
+  make_recipe(fun, arguments, libraries = c(libraries, survival), show = show, ...)
 }
 
-gbm_extend <- function(fit, total, step) {
-  grown <- c("fit", "train.error", "valid.error", "oobag.improve", "trees", "c.splits")
-  while (fit$n.trees < total) {
-    report_progress(fit$n.trees, total, "Trees")
-    fit[grown] <- gbm::gbm.more(fit, min(step, total - fit$n.trees), verbose = FALSE)[grown]
-    fit$n.trees <- as.double(length(fit$trees))
-  }
-  fit
-}
-
-gbm_recipe <- function(fun, arguments, libraries = character(), inputs = list()) {
-  uses_surv <- "Surv" %in% all.names(arguments[["formula"]])
-  splines <- gbm_splines(arguments[["formula"]])
-  recipe <- xy_recipe(fun, arguments,
-    libraries = c(libraries, if (uses_surv) "survival", if (length(splines)) "splines"),
-    inputs = inputs, show = quote(print(summary(fit, plotit = FALSE)))
-  )
-  list2env(splines, recipe$inputs)
-  recipe
-}
-
-# gbm(), with `cross_validate` in place of gbmCrossVal, which would open a socket cluster.
-gbm_run <- function(arguments, cross_validate = NULL) {
-  recipe <- gbm_recipe(quote(gbm::gbm), arguments)
-  stand_ins <- list(gbm.fit = gbm_grow, gbmCrossVal = cross_validate)
-  xy_follow(recipe, xy_rewired(gbm::gbm, c(stand_ins, gbm_splines(arguments$formula))))
+gbm_check_formula <- function(arguments) {
+  gbm_recipe(quote(gbm::gbm), gbm_prepare(arguments)$arguments)
+  NULL
 }
 
 gbm_formula <- function(arguments) {
   prepared <- gbm_prepare(arguments)
-  gbm_describe(gbm_run(prepared$arguments), prepared)
+  patch <- if (is_patched("gbm")) gbm_patch(arguments)
+  gbm_describe(follow_recipe(gbm_recipe(quote(gbm::gbm), prepared$arguments), patch), prepared)
+}
+
+# Cross-validation within one call: by the patch's tasks, one after another, or else gbm's own.
+gbm_folds_in_turn <- function(arguments, align_weights) {
+  needs_patch <- align_weights && length(unique(arguments[["weights"]])) > 1L
+  if (is_patched("gbm", needs_patch)) {
+    return(gbm_combine(arguments, gbm_all_folds(arguments, align_weights), align_weights))
+  }
+  if (needs_patch) {
+    refuse(
+      "gbm's folds give rows each other's weights, and rbridge corrects that only in gbm ",
+      toString(gbm_patched_versions()), ". Pass align_cv_weights=False for gbm's own figures."
+    )
+  }
+  gbm_formula(arguments)
 }
 
 gbm_xy <- function(arguments) {
@@ -79,11 +56,12 @@ gbm_xy <- function(arguments) {
   recipe <- if (isS4(x)) {
     # gbm has no sparse algorithm. The recipe, at least, keeps the small form.
     arguments$x <- quote(as.matrix(x))
-    gbm_recipe(quote(gbm::gbm.fit), arguments, "Matrix", list(x = x))
+    gbm_recipe(quote(gbm::gbm.fit), arguments, "Matrix", inputs = list(x = x))
   } else {
     gbm_recipe(quote(gbm::gbm.fit), arguments)
   }
-  gbm_describe(xy_follow(recipe, gbm_grow), list(offset = offset, event = outcome$event))
+  fit <- follow_recipe(recipe, if (is_patched("gbm")) list(gbm.fit = gbm_grow))
+  gbm_describe(fit, list(offset = offset, event = outcome$event))
 }
 
 gbm_more <- function(model, n_new, seeds) {
@@ -93,13 +71,15 @@ gbm_more <- function(model, n_new, seeds) {
       "keep_data=False. Fit it again with a larger n_trees."
     )
   }
-  fit <- gbm_extend(model, model$n.trees + n_new, gbm_step(model$data$x, model$interaction.depth))
-  if (!is.null(recipe <- attr(model, "rbridge_recipe"))) {
+  step <- if (is_patched("gbm")) gbm_step(model$data$x, model$interaction.depth) else n_new
+  fit <- gbm_extend(model, model$n.trees + n_new, step)
+  if (!is.null(earlier <- recipe_of(model))) {
     seeding <- lapply(seeds, function(seed) call("set.seed", seed))
-    earlier <- call("<-", quote(fit), recipe$call)
-    recipe$steps <- c(seeding[1L], recipe$steps, earlier, seeding[2L])
-    recipe$call <- bquote(gbm::gbm.more(fit, n.new.trees = .(n_new)))
-    attr(fit, "rbridge_recipe") <- recipe
+    steps <- c(seeding[1L], earlier$steps, call("<-", quote(fit), earlier$call), seeding[2L])
+    fit <- with_recipe(fit, gbm_recipe(
+      quote(gbm::gbm.more), list(quote(fit), n.new.trees = n_new), earlier$libraries,
+      before = steps, inputs = mget(earlier$variables, earlier$inputs)
+    ))
   }
   gbm_describe(fit)
 }
@@ -113,10 +93,11 @@ gbm_describe <- function(fit, prepared = list()) {
   used <- prepared[["used"]] %||% rep(TRUE, NROW(fit$fit))
   # With keep.data = FALSE, an author's model has lost the offset that its fitted values lack.
   lost_offset <- is.null(offset) && is.null(fit$data) && !is.null(attr(fit$Terms, "offset"))
+  added <- if (any(offset != 0) && departs("offset in predictions")) offset
   per_row <- function(values) {
     if (!is.null(values) && !lost_offset) {
       values <- as.matrix(values)
-      values <- values + (offset[seq_len(nrow(values))] %||% 0)
+      values <- values + (added[seq_len(nrow(values))] %||% 0)
       values[match(seq_along(used), which(used)[seq_len(nrow(values))]), , drop = FALSE]
     }
   }

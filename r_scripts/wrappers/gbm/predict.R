@@ -7,12 +7,20 @@ gbm_matrix <- function(model, newdata) {
     return(newdata)
   }
   labels <- gbm_labelled(model)$var.names
-  x <- if (is.null(model$Terms)) newdata[labels] else gbm_evaluate(model, gbm_terms(model), newdata)
-  x <- as.list(x)
+  x <- if (is.null(model$Terms)) as.list(newdata[labels]) else gbm_new_terms(model, newdata)
   seen <- Filter(is.character, stats::setNames(model$var.levels, labels))
   check_levels(x, seen)
   x[names(seen)] <- Map(function(values, levels) match(values, levels) - 1, x[names(seen)], seen)
   do.call(cbind, lapply(x, as.double))
+}
+
+# gbm computes a term such as scale(x) afresh, where ours holds the numbers that the fit learnt.
+gbm_new_terms <- function(model, newdata) {
+  terms <- gbm_terms(model)
+  written <- gbm_variables(model$Terms, "variables")
+  has_learnt <- length(numbers_in(terms)) > length(numbers_in(written))
+  if (has_learnt && !departs("fitted basis in predictions")) terms[] <- written
+  gbm_evaluate(model, terms, newdata)
 }
 
 gbm_evaluate <- function(model, terms, newdata) {
@@ -54,7 +62,8 @@ gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
   if (length(terms <- gbm_offset_terms(model$Terms))) {
     offset <- as.vector(Reduce(`+`, gbm_evaluate(model, terms, newdata), offset))
   }
-  link <- gbm_link(model, gbm_matrix(model, newdata), n_trees) + offset
+  link <- gbm_link(model, gbm_matrix(model, newdata), n_trees)
+  if (!isTRUE(all(offset == 0)) && departs("offset in predictions")) link <- link + offset
   if (type == "response") gbm_response(model, link) else link
 }
 

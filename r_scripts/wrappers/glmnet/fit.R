@@ -1,17 +1,36 @@
 # glmnet's path, and what a path or a cross-validation says of itself.
 
-# The arguments that glmnet's `...` hands on to relax.glmnet.
-glmnet_relax_arguments <- function(arguments) {
-  if (isTRUE(arguments[["relax"]])) c("maxp", "path")
+glmnet_recipe <- function(fun, arguments, control, dots = NULL) {
+  check_arguments(names(control), quote(glmnet::glmnet.control))
+  make_recipe(fun, arguments,
+    # glmnet's `...` hands these on to relax.glmnet.
+    dots = c(dots, if (isTRUE(arguments[["relax"]])) list(c("maxp", "path"))),
+    before = if (length(control)) list(as.call(c(quote(glmnet::glmnet.control), control))),
+    show = quote(print(fit))
+  )
 }
 
 glmnet_path <- function(arguments, strata = NULL, control = NULL) {
   arguments$y <- glmnet_outcome(arguments$y, arguments[["family"]], strata)
-  steps <- glmnet_control_steps(control)
-  recipe <- xy_recipe(quote(glmnet::glmnet), arguments,
-    dots = glmnet_relax_arguments(arguments), steps = steps
-  )
-  glmnet_describe(glmnet_controlled(steps, xy_follow(recipe, glmnet::glmnet)))
+  recipe <- glmnet_recipe(quote(glmnet::glmnet), arguments, control)
+  glmnet_describe(glmnet_controlled(recipe$steps, follow_recipe(recipe)))
+}
+
+# The draw that cv.glmnet makes.
+glmnet_draw_folds <- function(n, nfolds) {
+  sample(rep_len(seq_len(nfolds), n))
+}
+
+glmnet_cv_recipe <- function(arguments, control) {
+  glmnet_recipe(quote(glmnet::cv.glmnet), arguments, control, glmnet::glmnet)
+}
+
+# Without `fits`, this is glmnet's own serial run.
+glmnet_cv <- function(arguments, fits = NULL, strata = NULL, control = NULL) {
+  arguments$y <- glmnet_outcome(arguments$y, arguments[["family"]], strata)
+  recipe <- glmnet_cv_recipe(arguments, control)
+  patch <- if (length(fits)) list(cv.glmnet = glmnet_cv_from(fits, arguments))
+  glmnet_describe(glmnet_controlled(recipe$steps, follow_recipe(recipe, patch)))
 }
 
 glmnet_outcome <- function(y, family, strata = NULL) {
@@ -20,14 +39,6 @@ glmnet_outcome <- function(y, family, strata = NULL) {
   }
   y <- do.call(survival::Surv, unname(as.list(y)))
   if (is.null(strata)) y else glmnet::stratifySurv(y, strata)
-}
-
-glmnet_control_steps <- function(control) {
-  if (!length(control)) {
-    return(list())
-  }
-  check_arguments(names(control), quote(glmnet::glmnet.control))
-  list(as.call(c(quote(glmnet::glmnet.control), control)))
 }
 
 # glmnet.control's settings live in compiled code, where they would outlast the call.
@@ -42,6 +53,11 @@ glmnet_path_of <- function(model) {
   if (inherits(model, "cv.glmnet")) model$glmnet.fit else model
 }
 
+# With several responses and one lambda, glmnet's own `df` is the function stats::df.
+glmnet_df <- function(path) {
+  as.integer(if (is.numeric(path$df)) path$df else sum(Reduce(`|`, lapply(path$beta, `!=`, 0))))
+}
+
 glmnet_family <- function(path) {
   family <- stats::family(path)
   if (is.character(family)) unname(family) else sprintf("%s(%s)", family$family, family$link)
@@ -50,8 +66,8 @@ glmnet_family <- function(path) {
 # The data goes back apart from the model, so that predictions need not carry it along.
 glmnet_describe <- function(fit) {
   entries <- model_entries(fit)
-  recipe <- structure(list(), rbridge_recipe = attr(fit, "rbridge_recipe"))
-  attr(fit, "rbridge_recipe") <- NULL
+  recipe <- with_recipe(list(), recipe_of(fit))
+  fit <- with_recipe(fit, NULL)
   path <- glmnet_path_of(fit)
   beta <- if (is.list(path$beta)) path$beta else list(path$beta)
   classes <- path$classnames %||% levels(fit_inputs(recipe)$y)
@@ -60,7 +76,7 @@ glmnet_describe <- function(fit) {
     family = glmnet_family(path), terms = I(rownames(beta[[1L]])),
     responses = as.list(names(beta)), classes = as.list(classes),
     has_offset = isTRUE(path$offset), relaxed = inherits(path, "relaxed"),
-    path = data.frame(lambda = path$lambda, df = as.integer(path$df), dev_ratio = path$dev.ratio),
+    path = data.frame(lambda = path$lambda, df = glmnet_df(path), dev_ratio = path$dev.ratio),
     coefficient_path = glmnet_stack(stats::coef(path)),
     stats = list(
       n_obs = path$nobs, n_dropped = 0L, null_deviance = path$nulldev,

@@ -1,7 +1,7 @@
 # Coefficients and predictions at chosen values of lambda.
 
 glmnet_training <- function(recipe) {
-  attr(recipe, "rbridge_recipe") %||% refuse(
+  recipe_of(recipe) %||% refuse(
     "This needs the training data, which a glmnet model from an R script does not hold. ",
     "Fit it with rb.glmnet."
   )
@@ -17,7 +17,7 @@ glmnet_path_at <- function(model, s, recipe = NULL) {
     return(glmnet_controlled(training$steps, eval(call, training$inputs)))
   }
   # glmnet moves such an s to the end of the path without a word.
-  beyond <- s < min(path$lambda) | (s > max(path$lambda) & path$df[1L] > 0L)
+  beyond <- s < min(path$lambda) | (s > max(path$lambda) & glmnet_df(path)[1L] > 0L)
   if (any(beyond)) {
     warning(
       "s = ", format(s[beyond][1L]), " is outside the path (", format(min(path$lambda)), " to ",
@@ -57,7 +57,7 @@ glmnet_survival <- function(model, recipe, x, s, gamma, times = NULL, offset = N
     list(newx = x, newoffset = offset, newstrata = strata)
   )
   if (gamma < 1) {
-    path <- asNamespace("glmnet")$blend.relaxed(path, gamma)
+    path <- glmnet_blended(path, gamma)
   }
   curves <- do.call(survival::survfit, c(list(path, s = s), Filter(Negate(is.null), given)))
   y <- unclass(inputs$y)

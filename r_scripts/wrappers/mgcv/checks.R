@@ -11,7 +11,7 @@ mgcv_check_model <- function(arguments, smooths, env) {
   variables <- unlist(lapply(smooths, `[[`, "term"))
   # mgcv ignores them without a word.
   for (name in setdiff(names(arguments[["knots"]]), variables)) {
-    refuse("knots names ", quoted(name), ", which is in no smooth of the formula.")
+    guard("knots names ", quoted(name), ", which is in no smooth of the formula.")
   }
 }
 
@@ -20,21 +20,21 @@ mgcv_check_used <- function(arguments, fit) {
   model <- mgcv_smooth_part(fit)
   terms <- attr(model$pterms, "term.labels")
   for (name in setdiff(names(arguments[["paraPen"]]), terms)) {
-    refuse("para_pen names ", quoted(name), ", but the parametric terms are ", quoted(terms), ".")
+    guard("para_pen names ", quoted(name), ", but the parametric terms are ", quoted(terms), ".")
   }
   if (identical(arguments[["method"]], "REML") && model$method == "PQL") {
-    refuse(
+    guard(
       "gamm cannot use REML with weights, an offset or a family other than the Gaussian. Leave ",
       "method out, or use gam with s(group, bs='re')."
     )
   }
   has_rho <- isTRUE(arguments[["rho"]] != 0)
   if (!has_rho && !is.null(arguments[["AR.start"]])) {
-    refuse("ar_start needs rho, the correlation of neighbouring errors.")
+    guard("ar_start needs rho, the correlation of neighbouring errors.")
   }
   is_linear <- model$family$family == "gaussian" && model$family$link == "identity"
   if (has_rho && (model$method == "NCV" || (!is_linear && is.null(model$dinfo)))) {
-    refuse("rho needs a Gaussian model or discrete=True, and a method other than 'NCV'.")
+    guard("rho needs a Gaussian model or discrete=True, and a method other than 'NCV'.")
   }
 }
 
@@ -42,10 +42,10 @@ mgcv_check_used <- function(arguments, fit) {
 mgcv_check_sp <- function(sp, fit) {
   most <- length(mgcv_smoothing_parameters(fit))
   if (length(sp) > most) {
-    refuse("sp has ", length(sp), " values, but the model takes ", most, " at most.")
+    guard("sp has ", length(sp), " values, but the model takes ", most, " at most.")
   }
   if (length(sp) && length(fit$sp) > sum(sp < 0)) {
-    refuse("sp has ", length(sp), " values, but the model takes ", length(fit$sp), ".")
+    guard("sp has ", length(sp), " values, but the model takes ", length(fit$sp), ".")
   }
 }
 
@@ -56,7 +56,7 @@ mgcv_term_values <- function(terms, data, env) {
 mgcv_check_smooth <- function(smooth, data, env) {
   values <- mgcv_term_values(c(smooth$term, setdiff(smooth$by, "NA")), data, env)
   for (term in names(Filter(function(x) !is.numeric(x) && !is.factor(x), values))) {
-    refuse(
+    guard(
       quoted(term), " in ", smooth$label, " is of class ", class(values[[term]])[1L],
       ", but mgcv takes only numbers and categories there. Write as.numeric(", term,
       "), or give it as a categorical column."
@@ -66,7 +66,7 @@ mgcv_check_smooth <- function(smooth, data, env) {
   is_factor <- vapply(values, is.factor, NA)
   basis <- sub(".smooth.spec", "", class(smooth)[1L], fixed = TRUE)
   if (any(is_factor) && basis %in% c("tp", "ts", "cr", "cs", "cc", "ps", "cp", "bs", "ds", "gp")) {
-    refuse(
+    guard(
       quoted(smooth$term[is_factor][1L]), " in ", smooth$label, " is text or categorical, which ",
       "this basis cannot smooth. Use it as a plain term, in by=, or with bs='re' or bs='fs'."
     )
@@ -80,7 +80,7 @@ mgcv_check_smooth <- function(smooth, data, env) {
     FALSE
   )
   if (is_numbered && !any(is_factor)) {
-    refuse(
+    guard(
       smooth$label, " with bs='", basis, "' needs groups, but ", quoted(smooth$term),
       " holds numbers. Use .astype('category') on the column of groups.",
       if (basis == "re") " For one penalised slope, use a plain term and para_pen."

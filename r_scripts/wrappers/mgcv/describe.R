@@ -53,7 +53,8 @@ mgcv_family_parameters <- function(family) {
 mgcv_coefficients <- function(model, overview) {
   printed <- overview$p.table %||% matrix(0, 0L, 4L)
   # Where mgcv drops an aliased term, it shows an estimate of 0 with no error.
-  printed[printed[, 1L] == 0 & printed[, 2L] == 0, ] <- NA
+  is_aliased <- printed[, 1L] == 0 & printed[, 2L] == 0
+  if (any(is_aliased) && departs("NaN for aliased terms")) printed[is_aliased, ] <- NA
   estimate <- stats::setNames(printed[, 1L], rownames(printed))
   summary_table(estimate, printed, if (isTRUE(model$scale.estimated)) overview$residual.df else Inf)
 }
@@ -84,7 +85,8 @@ mgcv_smoothing_parameters <- function(model) {
     sp <- model[["sp"]]
   }
   # By GCV, bam uses a fixed value but records it as 1.
-  if (inherits(model, "bam") && model$method %in% c("GCV", "UBRE") && length(model[["full.sp"]])) {
+  is_unknown <- inherits(model, "bam") && model$method %in% c("GCV", "UBRE") && any(sp == 1)
+  if (is_unknown && length(model[["full.sp"]]) && departs("NaN for a fixed sp")) {
     sp[sp == 1] <- NA
   }
   blocks <- mgcv_penalty_names(model)

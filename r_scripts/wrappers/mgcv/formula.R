@@ -10,7 +10,7 @@ mgcv_one_offset <- function(formula) {
   }
   terms <- stats::terms(eval(call("~", formula[[length(formula)]])))
   offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
-  if (length(offsets) < 2L) {
+  if (length(offsets) < 2L || !departs("offsets added up")) {
     return(formula)
   }
   total <- Reduce(function(a, b) call("+", a, b), lapply(offsets, `[[`, 2L))

@@ -11,7 +11,7 @@ mgcv_vcov <- function(model, unconditional, freq = FALSE, sandwich = FALSE) {
   model <- mgcv_smooth_part(model)
   # vcov.gam would return another matrix without a word.
   if (unconditional && (is.null(model[["Vc"]]) || freq || sandwich)) {
-    refuse("unconditional=True needs a gam or bam fitted by REML or ML, and no freq or sandwich.")
+    guard("unconditional=True needs a gam or bam fitted by REML or ML, and no freq or sandwich.")
   }
   unname(stats::vcov(model, unconditional = unconditional, freq = freq, sandwich = sandwich))
 }

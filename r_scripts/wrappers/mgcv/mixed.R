@@ -5,7 +5,8 @@ mgcv_describe_mixed <- function(fit, converged = NULL) {
   lme <- fit$lme
   family <- fit$gam$family
   # Otherwise lme's likelihood is that of PQL's last working model, and compares with nothing.
-  if (family$family == "gaussian" && family$link == "identity") {
+  is_linear <- family$family == "gaussian" && family$link == "identity"
+  if (is_linear || !departs("no likelihood for PQL")) {
     names <- c("log_likelihood", "aic", "bic")
     reply$stats[names] <- likelihood_stats(lme, n_obs = NULL, omitted = NULL)[names]
   }
@@ -68,6 +69,9 @@ mgcv_normalized_residuals <- function(lme) {
   }
   levels <- all.vars(nlme::getGroupsFormula(correlation))
   sorted <- do.call(order, unname(lapply(lme$data[levels], as.factor)))
+  if (is.unsorted(sorted) && !departs("residuals whitened by group")) {
+    return(as.vector(stats::residuals(lme, type = "normalized")))
+  }
   residuals[sorted] <- nlme::recalc(correlation, list(Xy = as.matrix(residuals[sorted])))$Xy
   residuals
 }

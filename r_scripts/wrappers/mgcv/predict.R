@@ -31,12 +31,14 @@ mgcv_predict_rows <- function(model, newdata, dropped, ...) {
 # afresh from the new rows. A discrete bam also fails on terms such as log(x).
 mgcv_misreads_new_rows <- function(model) {
   written <- as.list(attr(model$terms, "variables"))[-(1:2)]
-  if (!is.null(model[["dinfo"]])) {
-    return(!all(vapply(written, is.name, NA)))
-  }
-  in_smooths <- unlist(lapply(model$smooth, function(smooth) c(smooth$term, smooth$by)))
   fixed <- vapply(as.list(attr(model$terms, "predvars"))[-(1:2)], deparse1, "")
-  any(in_smooths %in% setdiff(vapply(written, deparse1, ""), fixed))
+  learnt <- setdiff(vapply(written, deparse1, ""), fixed)
+  is_discrete <- !is.null(model[["dinfo"]])
+  in_smooths <- unlist(lapply(model$smooth, function(smooth) c(smooth$term, smooth$by)))
+  if (any(is_discrete | learnt %in% in_smooths) && length(learnt)) {
+    return(departs("fitted basis in predictions"))
+  }
+  is_discrete && !all(vapply(written, is.name, NA))
 }
 
 # mgcv takes a model frame as it is, but only one without missing values.
@@ -71,7 +73,7 @@ mgcv_excluded_labels <- function(model, dropped) {
   n_parametric <- length(attr(model$pterms, "term.labels"))
   # predict.gam would drop such a term from every predictor that has it, or from none.
   if (is.list(model$formula) && any(unlist(dropped) <= n_parametric)) {
-    refuse("In a model of several formulas, only smooths can be left out of a prediction.")
+    guard("In a model of several formulas, only smooths can be left out of a prediction.")
   }
   c("(Intercept)", names(mgcv_terms(model)))[unlist(dropped) + 1L]
 }

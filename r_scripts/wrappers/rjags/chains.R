@@ -24,7 +24,7 @@ rjags_inits <- function(n_chains, inits = NULL) {
     values
   })
   if (anyDuplicated(chains)) {
-    refuse(
+    guard(
       "Chain ", anyDuplicated(chains), " has the same inits and '.RNG.seed' as an earlier one, so ",
       "it would be a copy and R-hat would mean nothing. Give each its own seed, or leave it out."
     )
@@ -139,8 +139,7 @@ rjags_virtual <- function(modules) {
 # rjags would only warn, and only after the burn-in.
 rjags_check_variables <- function(variables, known) {
   for (name in setdiff(sub("\\[.*", "", variables), known)) {
-    nearest <- known[which.min(utils::adist(name, known, ignore.case = TRUE))]
-    refuse("The model has no variable ", quoted(name), ". The nearest is ", quoted(nearest), ".")
+    guard("The model has no variable ", quoted(name), ".", hint(name, known))
   }
 }
 
@@ -169,7 +168,7 @@ rjags_explaining <- function(model, data, work) {
     error = function(error) if (!inherits(error, "rbridge_input_error")) explain(error),
     warning = function(warning) {
       message <- conditionMessage(warning)
-      if (grepl("^Failed to set|ERROR:", message)) {
+      if (grepl("^Failed to set|ERROR:", message) && !is_original()) {
         explain(warning)
       }
       # A chain that runs alone is always chain 1.

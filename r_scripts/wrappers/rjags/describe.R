@@ -13,9 +13,10 @@ rjags_collect <- function(chains, labels, start, settings, inits, adapted) {
   if (!adapted) {
     warning("Adaptation incomplete: the samplers are not tuned yet. Raise n_adapt.")
   }
-  attr(fit, "rbridge_recipe") <- recipe <- rjags_recipe(settings, inits)
+  recipe <- rjags_recipe(settings, inits)
   call <- vapply(c(recipe$steps, recipe$call), deparse1, "")
-  c(list(model = keep(fit), call = paste(call, collapse = "; ")), rjags_diagnose(fit))
+  entries <- list(model = keep(with_recipe(fit, recipe)), call = paste(call, collapse = "; "))
+  c(entries, rjags_diagnose(fit))
 }
 
 rjags_recipe <- function(settings, inits) {
@@ -40,11 +41,9 @@ rjags_recipe <- function(settings, inits) {
     dic <- as.call(c(quote(dic.samples), quote(model), run, type = settings$dic))
     show <- bquote(print(list(summary(fit), .(dic))))
   }
-  list(
-    libraries = "rjags", steps = steps, show = show,
-    call = as.call(c(quote(coda.samples), quote(model), list(variables), run)),
-    inputs = list2env(named, parent = emptyenv()), variables = names(named)
-  )
+  if (length(variables) > 1L) variables <- as.call(c(quote(c), variables))
+  arguments <- c(quote(model), variables, run)
+  make_recipe(quote(coda.samples), arguments, list(), "rjags", steps, named, show)
 }
 
 rjags_adopt <- function(model) {
@@ -86,7 +85,8 @@ rjags_spectrum <- function(draws) {
   if (!is.finite(spread) || spread == 0) {
     return(if (is.finite(spread)) 0 else NA_real_)
   }
-  unit <- if (spread < 1e-6) 2^floor(log2(spread)) else 1
+  is_lost <- spread < 1e-6 && coda::spectrum0.ar(draws)$spec == 0
+  unit <- if (is_lost && departs("tiny parameters rescaled")) 2^floor(log2(spread)) else 1
   unname(coda::spectrum0.ar(draws / unit)$spec) * unit^2
 }
 

@@ -6,7 +6,7 @@ rstpm2_anova <- function(models) {
     pair <- (i - 1:0)[order(n_parameters[i - 1:0])]
     rstpm2_check_comparable(models[[pair[1L]]], models[[pair[2L]]])
     if (!rstpm2_is_nested(models[[pair[1L]]], models[[pair[2L]]])) {
-      refuse(
+      guard(
         "Model ", pair[1L], " is not nested in model ", pair[2L], ": its terms, knots, offset or ",
         "frailty are no special case of the other's. Compare their stats.aic instead."
       )
@@ -26,19 +26,20 @@ rstpm2_check_comparable <- function(smaller, larger) {
   facts <- lapply(list(smaller, larger), function(model) {
     args <- model@args
     if (args$robust && (anyDuplicated(args$cluster) || any(args$wt != 1))) {
-      refuse(
+      guard(
         "A likelihood-ratio test does not hold for robust fits with clusters or weights. ",
         "Use the Wald tests in the larger model's coefficients."
       )
     }
     list(
-      `rows or outcomes` = as.double(unclass(model@y)), weights = as.double(args$wt),
+      links = args$link, `rows or outcomes` = as.double(unclass(model@y)),
+      weights = as.double(args$wt),
       `background hazards` = as.double(args$bhazard),
       `values of theta_ao` = if (args$link == "AO") as.double(args$thetaAO)
     )
   })
   for (name in names(which(!mapply(identical, facts[[1L]], facts[[2L]])))) {
-    refuse("The models have different ", name, ". Fit both with the same, in the same order.")
+    guard("The models have different ", name, ", and so are not nested. Fit both alike.")
   }
 }
 

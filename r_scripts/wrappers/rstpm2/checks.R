@@ -3,7 +3,7 @@
 # stpm2 drops these rows with a warning, events included.
 rstpm2_check_range <- function(time, name) {
   for (bad in utils::head(time[which(time < 0 | is.infinite(time))], 1L)) {
-    refuse(
+    guard(
       "The time ", quoted(name), " must not be negative or infinite, but holds ", bad,
       ". Correct those rows, or count time from an earlier origin."
     )
@@ -13,7 +13,7 @@ rstpm2_check_range <- function(time, name) {
 rstpm2_check_positive <- function(time, name) {
   rstpm2_check_range(time, name)
   if (any(time == 0)) {
-    refuse(
+    guard(
       "The time ", quoted(name), " is zero in ", sum(time == 0), " of the rows, and the model ",
       "needs its logarithm. Drop those rows, or give them a small time, such as half a day."
     )
@@ -24,13 +24,13 @@ rstpm2_check_positive <- function(time, name) {
 rstpm2_check_knots <- function(event_times, df, cure = FALSE) {
   ends <- range(event_times)
   if (ends[1L] == ends[2L]) {
-    refuse("All events are at the time ", ends[1L], ". A spline needs at least two event times.")
+    guard("All events are at the time ", ends[1L], ". A spline needs at least two event times.")
   }
   outermost <- stats::quantile(event_times, c(1 / df, if (cure) 0.95 else 1 - 1 / df))
   on_boundary <- outermost == ends
   if (df > 1L && any(on_boundary)) {
     at <- ends[on_boundary][1L]
-    refuse(
+    guard(
       "A knot falls on the boundary knot, because ", sum(event_times == at), " of the ",
       length(event_times), " events are tied at the time ", at, ". Use fewer knots or finer times."
     )
@@ -42,10 +42,10 @@ rstpm2_check_tvc <- function(arguments) {
   instead <- "Give tvc a 0/1 column for each category instead."
   for (name in names(arguments[["tvc"]])) {
     if (is.character(arguments$data[[name]])) {
-      refuse("tvc cannot take ", quoted(name), ", which an expression reads as text. ", instead)
+      guard("tvc cannot take ", quoted(name), ", which an expression reads as text. ", instead)
     }
     if (nlevels(arguments$data[[name]]) > 2L) {
-      refuse(
+      guard(
         "tvc names ", quoted(name), ", whose ", nlevels(arguments$data[[name]]), " categories ",
         "stpm2 would score as 1, 2, 3 and so on. ", instead
       )
@@ -59,7 +59,7 @@ rstpm2_check_factors <- function(predictors, is_event) {
     values <- as.factor(predictors[[name]])
     eventless <- tabulate(values, nlevels(values)) & !tabulate(values[is_event], nlevels(values))
     if (any(eventless)) {
-      refuse(
+      guard(
         "The level ", quoted(levels(values)[eventless][1L]), " of ", quoted(name), " has no ",
         "events, so its effect is infinite. Merge it with another level."
       )
@@ -108,7 +108,7 @@ rstpm2_check_likelihood <- function(model) {
     )
   )
   for (fault in Filter(function(fault) fault[[1L]], faults)) {
-    refuse("rstpm2 ignores or miscalculates ", fault[[2L]], ". ", fault[[3L]])
+    guard("rstpm2 ignores or miscalculates ", fault[[2L]], ". ", fault[[3L]])
   }
 }
 
@@ -116,18 +116,18 @@ rstpm2_check_likelihood <- function(model) {
 rstpm2_check_splines <- function(arguments) {
   splines <- arguments[intersect(c("smooth.formula", "tvc.formula"), names(arguments))]
   if (length(unlist(lapply(splines, survival_calls, "offset")))) {
-    refuse("rstpm2 ignores an offset in the spline formulas. Put it in the model's formula.")
+    guard("rstpm2 ignores an offset in the spline formulas. Put it in the model's formula.")
   }
   if (is.null(splines$smooth.formula)) {
     return()
   }
   if (isTRUE(arguments[["cure"]]) && !grepl("cure = ", deparse1(splines$smooth.formula))) {
-    refuse("rstpm2 ignores cure=True with smooth_formula. Write nsx(..., cure=TRUE) in it.")
+    guard("rstpm2 ignores cure=True with smooth_formula. Write nsx(..., cure=TRUE) in it.")
   }
   kept <- c(unlist(lapply(splines, all.vars)), names(arguments[["tvc"]]))
   lost <- setdiff(survival_columns(arguments$formula[[3L]], arguments$data), kept)
   if (identical(arguments[["link.type"]], "AH") && length(lost)) {
-    refuse(
+    guard(
       "With link_type='AH', smooth_formula is the whole model, so ", quoted(lost), " would be ",
       "left out. Add each there, times the time, as in x:time."
     )
@@ -136,7 +136,7 @@ rstpm2_check_splines <- function(arguments) {
 
 # bbmle matches coefficients by name, and so garbles those that R names alike.
 rstpm2_distinguish <- function(fit) {
-  if (anyDuplicated(names(fit@coef))) {
+  if (anyDuplicated(names(fit@coef)) && departs("own likelihood for terms named alike")) {
     fit@min <- fit@minuslogl(fit@coef)
     names(fit@coef) <- distinct_terms(names(fit@coef))
     fit@fullcoef <- fit@coef
@@ -149,7 +149,7 @@ rstpm2_distinguish <- function(fit) {
 # sign may be a warning from the Cox model that gave the starting values.
 rstpm2_checked <- function(fitting) {
   degenerate <- function(cause) {
-    refuse("The fit is degenerate: ", cause, ". Use fewer terms or knots.")
+    guard("The fit is degenerate: ", cause, ". Use fewer terms or knots.")
   }
   fit <- withCallingHandlers(rstpm2_distinguish(fitting()),
     warning = function(problem) {

@@ -3,7 +3,7 @@
 rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
                             formula = fit@call.formula) {
   if (!is.name(fit@timeExpr)) {
-    refuse(
+    guard(
       "This model's time is the expression ", deparse1(fit@timeExpr), ", for which stpm2's ",
       "log-likelihood and hazards are in the wrong unit. Put the time in a column and fit again."
     )
@@ -40,7 +40,7 @@ rstpm2_adopted <- function(fit) {
 }
 
 rstpm2_time_code <- function(fit) {
-  attr(fit, "rbridge_time") %||% fit@timeExpr
+  attr(fit, "rbridge_time") %||% as.name(fit@timeVar)
 }
 
 # The knots of each spline in time, as the model's terms recorded them for prediction.
@@ -92,7 +92,8 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
     weights <- rep(1, n_points)
   }
   grid <- rstpm2_repeat_rows(newdata, rep(seq_len(nrow(newdata)), n_times))
-  grid[[fit@timeVar]] <- rep(pmax(times, .Machine$double.xmin), each = nrow(newdata))
+  column <- if (is.name(fit@timeExpr)) times else rstpm2_time_column(fit, times)
+  grid[[fit@timeVar]] <- rep(pmax(column, .Machine$double.xmin), each = nrow(newdata))
   survival <- if (fit@frailty) {
     suppressWarnings(rstpm2::predict(fit, grid, type = "margsurv"))
   } else {
@@ -107,6 +108,17 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   fitted <- data.frame(time = times, survival = colSums(survival * weights) / sum(weights))
   source <- rep(c("kaplan_meier", "model"), c(nrow(observed), n_times))
   data.frame(source, rbind(observed, fitted), stringsAsFactors = FALSE)
+}
+
+# The values of the column at which a time such as days / 365.25 takes these values.
+rstpm2_time_column <- function(fit, times) {
+  column <- fit@args$data[[fit@timeVar]]
+  stats::approx(eval(fit@timeExpr, fit@args$data), column, times, rule = 2L, ties = mean)$y
+}
+
+rstpm2_eform <- function(model) {
+  limits <- rstpm2::eform(model)
+  data.frame(estimate = limits[, 1L], conf_low = limits[, 2L], conf_high = limits[, 3L])
 }
 
 # The part of the linear predictor that does not change with time.

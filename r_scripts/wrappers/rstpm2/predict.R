@@ -70,19 +70,19 @@ rstpm2_at_time_zero <- function(times, type, level) {
 
 rstpm2_check_prediction <- function(model, type) {
   if (any(model@args$offset != 0)) {
-    refuse("rstpm2 leaves an offset out of its predictions. Fit it as an ordinary term instead.")
+    guard("rstpm2 leaves an offset out of its predictions. Fit it as an ordinary term instead.")
   }
   # For these rstpm2 takes the new rows for the fitted ones, and aborts R.
   is_gamma <- model@frailty && model@args$RandDist == "Gamma" && !model@delayed
   if (is_gamma && type %in% c("meansurvdiff", "af")) {
-    refuse("type=", quoted(type), " is not available with a gamma frailty. Average 'margsurv'.")
+    guard("type=", quoted(type), " is not available with a gamma frailty. Average 'margsurv'.")
   }
   if (startsWith(type, "marg") && !model@frailty) {
     refuse("type=", quoted(type), " needs a frailty model. Fit one with cluster=.")
   }
   # rstpm2 averages these hazards over all frailties, and not over those of the survivors.
   if (type %in% c("marghaz", "marghr") && model@args$RandDist != "Gamma") {
-    refuse("type=", quoted(type), " needs a gamma frailty. Fit without rand_dist='LogN'.")
+    guard("type=", quoted(type), " needs a gamma frailty. Fit without rand_dist='LogN'.")
   }
 }
 
@@ -138,9 +138,10 @@ rstpm2_evaluate <- function(model, grid, type, expose, level) {
   limits <- predict(model, se.fit = TRUE, level = level, use.gr = analytic)
   limits <- matrix(unlist(limits), ncol = 3L)
   std_error <- abs(link$to(limits[, 3L]) - link$to(limits[, 2L])) / (2 * z)
-  if (rstpm2_steps_are_coarse(model)) {
+  if (!is_original() && rstpm2_steps_are_coarse(model)) {
     finer <- rstpm2_delta_method(model, function(fit) link$to(as.vector(predict(fit))))
     wrong <- which(is.finite(finer) & (is.na(std_error) | abs(std_error - finer) > 0.01 * finer))
+    if (length(wrong)) note_departure("finer steps for the gradient")
     std_error[wrong] <- finer[wrong]
     ends <- lapply(c(-z, z), function(sign) link$from(link$to(limits[, 1L]) + sign * finer))
     limits[wrong, 2:3] <- cbind(do.call(pmin, ends), do.call(pmax, ends))[wrong, ]
@@ -148,7 +149,9 @@ rstpm2_evaluate <- function(model, grid, type, expose, level) {
   table <- cbind(limits[, 1L], std_error * link$slope(limits[, 1L]), limits[, 2:3, drop = FALSE])
   # A survival that rounds to 0 or 1 is infinite on the scale of its limits.
   saturated <- which(table[, 1L] %in% 0:1 & is.na(table[, 2L]))
-  table[saturated, ] <- table[saturated, 1L] %o% c(1, 0, 1, 1)
+  if (length(saturated) && departs("limits where survival is 0 or 1")) {
+    table[saturated, ] <- table[saturated, 1L] %o% c(1, 0, 1, 1)
+  }
   table
 }
 
@@ -158,7 +161,7 @@ rstpm2_gradient_is_sound <- function(model, type) {
   if (model@frailty) {
     type != "hazard" && !(type == "marghaz" && model@args$excess)
   } else {
-    type != "meanhaz" && !isTRUE(model@args$copula)
+    !isTRUE(model@args$copula) && !(type == "meanhaz" && departs("whole gradient of a mean hazard"))
   }
 }
 

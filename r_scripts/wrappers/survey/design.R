@@ -12,7 +12,8 @@ survey_start <- function(constructor, arguments, sampling, lonely_psu,
   kept$adjust_domain_lonely <- adjust_domain_lonely
   frames <- survey_frames(arguments, sampling)
   survey_require_complete(frames, "A design needs it in every row")
-  if (constructor == "svydesign" && survey_units_merge(frames$strata, frames$ids)) {
+  would_merge <- constructor == "svydesign" && survey_units_merge(frames$strata, frames$ids)
+  if (would_merge && departs("long ids kept apart")) {
     units <- Filter(length, frames[intersect(c("ids", "strata"), names(frames))])
     arguments[names(units)] <- lapply(units, survey_numbered_units)
   }
@@ -50,7 +51,7 @@ survey_shared_label <- function(columns) {
 
 survey_check_groups <- function(groups) {
   for (label in survey_shared_label(groups)) {
-    refuse(
+    guard(
       "R would pool two different groups under the label ", quoted(label), ". Recode ",
       quoted(names(groups)), " as text without dots."
     )
@@ -84,7 +85,8 @@ survey_adjust <- function(kept, fun, arguments, data = NULL, dots = NULL, seed =
       survey_methods(fun, kept$design), lapply(dots, getExportedValue, ns = "survey")
     ))
   }
-  if (fun == "trimWeights" && survey_trims_wrongly(kept$design, arguments)) {
+  is_wrong <- fun == "trimWeights" && survey_trims_wrongly(kept$design, arguments)
+  if (is_wrong && departs("replicates trimmed with their rows")) {
     if (any(survey_weights(kept$design) == 0)) {
       refuse("Trimming would give weight to rows that have none. Drop them, or trim before subset.")
     }
@@ -246,24 +248,17 @@ survey_with_options <- function(settings, work) {
 survey_fit <- function(fun, arguments, kept, data, dots = list(), libraries = character(),
                        show = quote(print(fit))) {
   design <- survey_with_variables(kept, data)
-  fit <- survey_with_options(kept, fit_model(
-    call("::", quote(survey), as.name(fun)), c(arguments, design = quote(design)),
-    dots = c(survey_methods(fun, design), dots), libraries = libraries,
-    inputs = list(design = design), show = show
-  ))
-  # The script makes the design step by step, instead of reading it from a file.
-  recipe <- attr(fit, "rbridge_recipe")
-  rm("design", envir = recipe$inputs)
-  list2env(c(kept$inputs, list(data = data)), recipe$inputs)
-  recipe$variables <- c(names(kept$inputs), "data", setdiff(recipe$variables, "design"))
-  recipe$steps <- c(
+  steps <- c(
     if (length(survey_options(kept))) as.call(c(quote(options), survey_options(kept))),
     kept$steps, quote(design$variables <- data)
   )
-  recipe$lonely_psu <- kept$lonely_psu
-  recipe$adjust_domain_lonely <- kept$adjust_domain_lonely
-  attr(fit, "rbridge_recipe") <- recipe
-  fit
+  recipe <- make_recipe(
+    call("::", quote(survey), as.name(fun)), c(arguments, design = quote(design)),
+    c(survey_methods(fun, design), dots), libraries, steps, c(kept$inputs, list(data = data)), show
+  )
+  settings <- kept[intersect(c("lonely_psu", "adjust_domain_lonely"), names(kept))]
+  # The script makes the design step by step, and here it is made already.
+  survey_with_options(kept, follow_recipe(c(recipe, settings), list(design = design)))
 }
 
 # `complete` marks the rows without missing values.

@@ -6,7 +6,8 @@ survey_glm <- function(arguments, kept, data) {
   survey_check_replicates(arguments, design, data)
   outcome <- formula_response(arguments$formula, data)
   # R refits cbind(successes, failures) to each replicate as if every row were a single trial.
-  if (inherits(design, "svyrep.design") && NCOL(outcome) == 2L) {
+  has_trials <- inherits(design, "svyrep.design") && NCOL(outcome) == 2L
+  if (has_trials && departs("trials counted in replicates")) {
     kept$inputs$trials <- ifelse(stats::complete.cases(outcome), rowSums(outcome), 1)
     scaling <- quote(design$repweights <- as.matrix(design$repweights) * trials)
     kept <- survey_after(kept, c(scaling))
@@ -23,12 +24,12 @@ survey_cox <- function(arguments, kept, data) {
   survey_check_replicates(arguments, design, data)
   complete <- stats::complete.cases(survey_frames(arguments, data)$formula)
   has_replicates <- inherits(design, "svyrep.design")
-  if (!all(complete) && has_replicates) {
+  if (has_replicates && is.unsorted(!complete) && departs("own replicate weights")) {
     # svycoxph does not drop the replicate weights of incomplete rows, so those rows go last.
     kept$inputs$rows <- order(!complete)
     kept <- survey_after(kept, c(quote(design <- design[rows, ])))
     data <- data[kept$inputs$rows, , drop = FALSE]
-  } else if (!all(complete) && any(survey_weights(design) == 0)) {
+  } else if (!has_replicates && !all(complete) && any(survey_weights(design) == 0)) {
     # It miscounts incomplete rows once some have no weight, so they lose their weight first.
     kept$inputs$complete <- complete
     kept <- survey_after(kept, c(quote(design <- design[complete, , drop = FALSE])))
@@ -44,14 +45,14 @@ survey_check_replicates <- function(arguments, design, data) {
     return()
   }
   if (!is.null(arguments[["weights"]])) {
-    refuse(
+    guard(
       "R ignores a model's own weights in a design with replicates. Multiply them into the ",
       "design's weights instead."
     )
   }
   # These would hide variables of survey's own, and R's error would not say so.
   for (name in intersect(c("g", "data"), names(data))) {
-    refuse("With replicates, R fits no model to a column named ", quoted(name), ". Rename it.")
+    guard("With replicates, R fits no model to a column named ", quoted(name), ". Rename it.")
   }
 }
 
@@ -112,6 +113,7 @@ survey_with_terms <- function(fit) {
 }
 
 survey_describe_glm <- function(fit) {
+  own <- limit_positions(names(fit$coefficients))
   fit <- survey_with_terms(fit)
   estimate <- fit$coefficients
   std_error <- sqrt(diag(as.matrix(stats::vcov(fit))))
@@ -120,6 +122,7 @@ survey_describe_glm <- function(fit) {
   statistic <- estimate[known] / std_error
   table <- coefficient_table(estimate, std_error, 0, statistic, 2 * stats::pt(-abs(statistic), df))
   table[known, c("conf_low", "conf_high")] <- stats::confint(fit)
+  table[c("conf_low", "conf_high")] <- table[own, c("conf_low", "conf_high")]
   covariance <- matrix(NA_real_, nrow(table), nrow(table), dimnames = rep(list(names(estimate)), 2))
   covariance[known, known] <- stats::vcov(fit)
   list(
@@ -154,12 +157,16 @@ survey_describe_cox <- function(fit) {
 survey_predict <- function(model, newdata, type, level = 0.95) {
   check_levels(newdata, model$xlevels)
   terms <- stats::delete.response(stats::terms(model))
+  has_learnt <- !identical(attr(terms, "predvars"), attr(terms, "variables"))
+  if (has_learnt && !departs("fitted basis in predictions")) attr(terms, "predvars") <- NULL
   frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = model$xlevels)
   x <- stats::model.matrix(terms, frame, contrasts.arg = model$contrasts)
   is_aliased <- is.na(model$coefficients)
   link <- drop(x %*% replace(model$coefficients, is_aliased, 0))
-  link <- link + (stats::model.offset(frame) %||% 0)
-  link <- link + (eval(model$call[["offset"]], newdata, environment(terms)) %||% 0)
+  offsets <- list(stats::model.offset(frame), eval(model$call$offset, newdata, environment(terms)))
+  for (offset in Filter(length, offsets)) {
+    if (departs("offset in predictions")) link <- link + offset
+  }
   if (length(link) != nrow(newdata)) {
     refuse("The model's offset is no column, so new rows have none. Put it in the formula.")
   }
@@ -185,7 +192,7 @@ survey_test_terms <- function(model, terms, method = "Wald") {
   # regTermTest passes over a term that is not in the model, and tests the rest.
   for (term in setdiff(sorted(terms), sorted(model))) {
     known <- survey_as_written(attr(stats::terms(model), "term.labels"))
-    refuse(
+    guard(
       "The model has no term ", quoted(survey_as_written(term)), ". It has ", quoted(known),
       ". Give a term that is no plain column as a formula, such as '~log(x)'."
     )
@@ -195,7 +202,7 @@ survey_test_terms <- function(model, terms, method = "Wald") {
     model$survey.design <- model$survey.design[survey_complete(model, model$survey.design), ]
   }
   test <- survey_with_options(
-    attr(model, "rbridge_recipe"), survey::regTermTest(model, terms, method = method)
+    recipe_of(model), survey::regTermTest(model, terms, method = method)
   )
   c(
     statistic = as.double(test$Ftest %||% test$chisq), df = test$df, df_denominator = test$ddf,
@@ -204,5 +211,5 @@ survey_test_terms <- function(model, terms, method = "Wald") {
 }
 
 survey_aic <- function(model) {
-  survey_with_options(attr(model, "rbridge_recipe"), stats::AIC(model)[["AIC"]])
+  survey_with_options(recipe_of(model), stats::AIC(model)[["AIC"]])
 }

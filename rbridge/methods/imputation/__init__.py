@@ -11,13 +11,13 @@ from rbridge.methods.imputation.accelerometer import (
     time_of_day,
     valid_days,
 )
+from rbridge.methods.imputation.fitting import impute
 from rbridge.methods.imputation.masking import METHODS, masking_study
 from rbridge.methods.imputation.masking_result import MaskingStudy
 from rbridge.methods.imputation.model import ImputationModel
 from rbridge.methods.imputation.pooling import BeforeAndAfter, Pooled, analyse, pool
-from rbridge.methods.imputation.result import Imputations
-from rbridge.methods.imputation.run import impute
-from rbridge.methods.imputation.simulator import simulate
+from rbridge.methods.imputation.results import Imputations
+from rbridge.methods.imputation.simulation import simulate
 from rbridge.methods.imputation.timeline import Columns
 
 __all__ = [

@@ -16,7 +16,7 @@ from rbridge.methods.imputation.timeline import (
     labels,
     numbers,
 )
-from rbridge.wrappers._shared import pick_column
+from rbridge.modeling import pick_column
 
 TIMES_OF_DAY = ("00-05", "06-11", "12-17", "18-23")
 CADENCE_BANDS = ("0", "1-19", "20-39", "40-59", "60-79", "80-99", "100-119", "120+")

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.methods.imputation.rows import distinct_rows
-from rbridge.wrappers.hmisc.variables import Variable
+from rbridge.wrappers.hmisc.inputs import Variable
 
 _CELLS_PER_BLOCK = 2_000_000
 _NEGLIGIBLE = 1e-9

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.checks import check, check_count
 from rbridge.convert import digest
 from rbridge.methods.imputation.clusters import cluster_codes
 from rbridge.methods.imputation.masking_result import MaskingStudy
@@ -26,19 +27,19 @@ from rbridge.methods.imputation.rows import OBSERVED, classify, group_index
 from rbridge.methods.imputation.source import Source, open_source
 from rbridge.methods.imputation.statistics import box, describe, relative_bias
 from rbridge.methods.imputation.timeline import labels, numbers
+from rbridge.modeling import (
+    ModelFrame,
+    as_names,
+    make_provenance,
+    public,
+)
+from rbridge.modeling.resampling import MOST_FAILED_SHARE
+from rbridge.progress import progress_bar
 from rbridge.results import Stats
 from rbridge.runtime.calls import emit_warnings, run
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import (
-    ModelFrame,
-    as_names,
-    check_choice,
-    check_count,
-    make_provenance,
-)
-from rbridge.wrappers.hmisc.impute import Match, PmmType
-from rbridge.wrappers.hmisc.variables import Variable
+from rbridge.wrappers.hmisc.fitting import Match, PmmType
+from rbridge.wrappers.hmisc.inputs import Variable
 
 Method = Literal["arbp", "sqrt", "spline", "box_cox", "propensity", "benchmark"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -73,6 +74,7 @@ class _Trial:
     seed: int
 
 
+@public
 def masking_study(
     data: Any,
     *,
@@ -159,6 +161,7 @@ def masking_study(
     emit_warnings(notes)
 
     replicates, boxes = {}, dict[tuple[Hashable, str], dict[str, float]]()
+    failures = {}
     for method in chosen:
         outcomes = jobs.run(
             "imputation_group" if method == "arbp" else "imputation_rival",
@@ -166,10 +169,13 @@ def masking_study(
             label=f"Masking with {method}",
             packages=["Hmisc"],
             seeds=[trial.seed for trial in trials],
+            max_failed_share=MOST_FAILED_SHARE,
             task_bytes=max(task_bytes(trial.model, len(trial.group.frame)) for trial in trials),
         )
         notes += outcomes.warnings
-        for trial, value in zip(trials, outcomes.values, strict=True):
+        for number, cause in outcomes.failures.items():
+            failures[method, trials[number].group.key, trials[number].repeat] = cause
+        for trial, value in ((trials[n], value) for n, value in outcomes.succeeded.items()):
             group, rows = trial.group, trial.group.rows_in(trial.hidden)
             sides = {"original": group.values[rows], "imputed": value["values"][:, 0]}
             replicates[method, group.key, trial.repeat] = pd.DataFrame(
@@ -197,6 +203,7 @@ def masking_study(
         stats=Stats(n_obs=sum(len(group.frame) for group in groups), n_dropped=n_dropped),
         bias=relative_bias(table, [*range(len(names) + 1), len(names) + 2]),
         replicates=table,
+        failures=failures,
         boxes=pd.DataFrame(
             boxes.values(), pd.MultiIndex.from_tuples(map(_flat, boxes), names=[*names, "method"])
         ),
@@ -213,7 +220,7 @@ def _check_options(
     bounds: tuple[float, float] | None,
 ) -> None:
     for method in methods or [""]:
-        check_choice(method, Method, "methods")
+        check(method, Method, "methods")
     check_count(1 if n_hidden is None else n_hidden, "n_hidden")
     check_count(n_repeats, "n_repeats")
     if not spec.cluster:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from rbridge.methods.imputation.rows import ONLY_GROUP
 from rbridge.methods.imputation.statistics import CORRELATIONS, DISTRIBUTION
@@ -27,6 +28,8 @@ class MaskingStudy(Result):
         The clusters that each repeat hid.
     seeds
         The seed of each repeat and group, which all methods share.
+    failures
+        By method, group and repeat, the cause for each imputation that failed.
     """
 
     target: str
@@ -39,6 +42,7 @@ class MaskingStudy(Result):
     boxes: PerRow[pd.DataFrame]
     hidden: PerRow[tuple[tuple[Any, ...], ...]]
     seeds: dict[Any, int]
+    failures: dict[Any, str] = Field(default_factory=dict)
 
     def distribution(self, method: str = "arbp") -> pd.DataFrame:
         """The paper's Table 2: percent relative bias and its Monte Carlo error, by group."""

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from rbridge.methods.imputation import clusters
 from rbridge.methods.imputation.rows import ONLY_GROUP
+from rbridge.modeling import ModelFrame, as_names, r_arguments
 from rbridge.results import PerRow, Record
-from rbridge.wrappers._shared import ModelFrame, as_names, r_arguments
-from rbridge.wrappers.hmisc.impute import check_settings
-from rbridge.wrappers.hmisc.variables import Variable, check_estimable, write_formula
+from rbridge.wrappers.hmisc.fitting import check_settings
+from rbridge.wrappers.hmisc.inputs import Variable, check_estimable, write_formula
 
 Predictors = Sequence[str] | Mapping[Any, Sequence[str]] | Callable[[Any], Sequence[str]]
 Item = TypeVar("Item")
@@ -144,7 +144,7 @@ class Specification:
     def task(self, key: Hashable, model: ImputationModel, rows: pd.DataFrame) -> dict[str, Any]:
         """The arguments of R's `imputation_group`."""
         frame = self.model_frame(model, rows)
-        given = {"formula": frame.code(model.formula), "data": frame.data}
+        given = {"formula": frame.columns.code(model.formula), "data": frame.data}
         aliases = {alias: name for name, alias in frame.columns.aliases().items()}
         return {
             "arguments": r_arguments(given, self.settings),

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.methods.imputation.result import Imputations
+from rbridge.checks import Level
+from rbridge.departures import note_departures
+from rbridge.methods.imputation.results import Imputations
+from rbridge.modeling import ask_r, public
+from rbridge.modeling.estimand import Difference, differences, estimand_of
 from rbridge.plots.imputation import plot_before_and_after
+from rbridge.progress import progress_bar
 from rbridge.results import Result, Summary
-from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import ask_r, check_level
-from rbridge.wrappers._shared.estimand import Difference, differences, estimand_of
 from rbridge.wrappers.hmisc import AregImpute
 
 _LIMITS = ["estimate", "conf_low", "conf_high"]
@@ -165,7 +167,8 @@ class _Analysis:
     estimands: dict[tuple[Any, ...], dict[str, str]]
 
 
-def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float = 0.95) -> Pooled:
+@public
+def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: Level = 0.95) -> Pooled:
     """Combine one analysis of each imputation by Rubin's rules.
 
     Parameters
@@ -188,7 +191,7 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
     >>> float(pooled.variance.loc["Wind", "df_complete"])
     151.0
     """
-    _check_options(df_complete, level)
+    _check_df(df_complete)
     if isinstance(fits, Result | pd.DataFrame | Mapping):
         raise TypeError("pool takes a list with one fitted result for each imputation.")
     analyses = [_analysis_of(fit) for fit in fits]
@@ -226,10 +229,11 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: float 
             next((kind for kind in kinds if kind != _UNKNOWN), _UNKNOWN)
             for kinds in zip(*(table["ratio"].reindex(terms) for table in tables), strict=True)
         ),
-        are_quantiles=tuple(side_by_side("is_quantile").any(axis=1).tolist()),
+        are_quantiles=tuple(map(any, side_by_side("is_quantile"))),
     )
 
 
+@public
 def analyse(
     imputations: Imputations | AregImpute,
     analysis: Callable[[pd.DataFrame], Any],
@@ -259,7 +263,7 @@ def analyse(
     """
     if not isinstance(imputations, Imputations | AregImpute):
         raise TypeError("analyse takes the result of impute or areg_impute, then the analysis.")
-    _check_options(df_complete, 0.95)
+    _check_df(df_complete)
     with progress_bar("Analysing", len(imputations) + 1) as bar:
         before = analysis(imputations.incomplete(**part))
         complete_case, fits = _analysis_of(before), []
@@ -278,8 +282,7 @@ def analyse(
     )
 
 
-def _check_options(df_complete: float | None, level: float) -> None:
-    check_level(level)
+def _check_df(df_complete: float | None) -> None:
     if df_complete is not None and not df_complete > 0:
         raise ValueError(f"df_complete must be above 0, not {df_complete!r}.")
 
@@ -289,6 +292,7 @@ def _analysis_of(fit: Any) -> _Analysis:
         return fit
     if not isinstance(fit, Mapping):
         estimand = estimand_of(fit)
+        note_departures(*(fit.provenance.departures if isinstance(fit, Result) else ()))
         table = _table_of(fit)
         is_quantile = (
             getattr(fit, "are_quantiles", ()) or estimand.get("statistic") == "svyquantile"

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.methods.imputation.source import Source
-from rbridge.wrappers._shared import as_names, row_values
-from rbridge.wrappers.hmisc.variables import Variable
+from rbridge.modeling import as_names, row_values
+from rbridge.wrappers.hmisc.inputs import Variable
 
 STATUSES = ("observed", "logical", "imputed", "excluded")
 OBSERVED, LOGICAL, IMPUTED, EXCLUDED = range(4)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
-from rbridge.wrappers._shared import pick_column
-from rbridge.wrappers._shared.parquet import open_parquet
+from rbridge.convert.parquet import open_parquet
+from rbridge.modeling import pick_column
 
 _BATCH_ROWS = 500_000
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbridge.wrappers._shared import pick_column
+from rbridge.modeling import pick_column
 
 NON_WEAR_MINUTES = 60
 LONGEST_INTERRUPTION = 2

@@ -5,7 +5,7 @@ After "The Partial Least Squares Spline Model for Public Health Surveillance Dat
 
 from rbridge.methods.pls_spline.comparison import PlsSplineComparison, compare
 from rbridge.methods.pls_spline.fitting import fit
-from rbridge.methods.pls_spline.result import PlsSplineFit
+from rbridge.methods.pls_spline.results import PlsSplineFit
 from rbridge.methods.pls_spline.simulation import simulate
 
 __all__ = ["PlsSplineComparison", "PlsSplineFit", "compare", "fit", "simulate"]

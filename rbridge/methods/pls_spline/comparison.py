@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check, check_count
 from rbridge.methods.pls_spline.study import (
-    MOST_FAILED_SHARE,
     PACKAGES,
     Response,
     Scale,
@@ -19,10 +19,11 @@ from rbridge.methods.pls_spline.study import (
     first_stage_settings,
     round_baselines,
 )
+from rbridge.modeling import ask_r, public
+from rbridge.modeling.resampling import resample
 from rbridge.plots.pls_spline import plot_baselines, plot_comparison
 from rbridge.results import Result, Stats, Summary, rounded
-from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r, check_choice, check_count
+from rbridge.runtime.jobs import Jobs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,6 +102,7 @@ class PlsSplineComparison(Result):
         )
 
 
+@public
 def compare(
     data: Any,
     *,
@@ -153,14 +155,14 @@ def compare(
     shared = study.shared(settings=settings, models=models.reset_index(drop=True).fillna(0))
     overall = ask_r("pls_spline_baselines", shared, packages=PACKAGES, seed=seed)
     times = horizon * np.arange(1, _BRIER_TIMES + 1) / _BRIER_TIMES
-    done = jobs.run(
+    done = resample(
+        jobs,
         "pls_spline_split",
-        [{}] * n_splits,
+        n_splits,
+        seed=seed,
         label="Splits",
         shared=shared | {"train_share": train_share, "times": times},
         packages=PACKAGES,
-        seeds=draw_seeds(n_splits, seed),
-        max_failed_share=MOST_FAILED_SHARE,
     )
     tables = {
         number: pd.DataFrame({"failure": done.failures[number]}, models.index)
@@ -200,7 +202,7 @@ def _models(scales: Sequence[str], knots: Sequence[int]) -> pd.DataFrame:
     if isinstance(scales, str) or isinstance(knots, numbers.Number):
         raise TypeError("scales and knots must be lists, such as ['odds'] and [0, 1].")
     for scale in scales:
-        check_choice(scale, Scale, "scales")
+        check(scale, Scale, "scales")
     counts = [check_count(count, "knots", least=0) for count in knots]
     models = {f"{scale}-{count}": (scale, float(count)) for scale in scales for count in counts}
     if not models:

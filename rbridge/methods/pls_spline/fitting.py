@@ -9,23 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.methods.pls_spline.result import PlsSplineFit, PlsSplineStats
+from rbridge.checks import check_count
+from rbridge.methods.pls_spline.results import PlsSplineFit, PlsSplineStats
 from rbridge.methods.pls_spline.study import (
-    MOST_FAILED_SHARE,
     PACKAGES,
     Response,
     Scale,
     Study,
     first_stage_settings,
 )
-from rbridge.runtime.jobs import Jobs, Outcomes, draw_seeds
-from rbridge.wrappers._shared import ask_r, check_choice, check_count
+from rbridge.modeling import ask_r, public
+from rbridge.modeling.resampling import resample
+from rbridge.runtime.jobs import Jobs, draw_seeds
 
 _PERMUTATIONS_PER_TASK = 10
 # A shuffle that ties with the data counts against it, whatever the rounding.
 _TIE = 1e-12
 
 
+@public
 def fit(
     data: Any,
     *,
@@ -75,7 +77,6 @@ def fit(
     >>> model.predict(data.head(3), times=[2, 8]).shape
     (6,)
     """
-    check_choice(scale, Scale, "scale")
     tested = permutations != 0
     settings = first_stage_settings(n_components, max_components, folds, response, tested=tested)
     spline = {"scale": scale, "knots": check_count(knots, "knots", least=0)}
@@ -91,17 +92,14 @@ def fit(
     # Alternate seeds, so that neither count changes the other's draws.
     seeds = draw_seeds(2 * max(permutations, bootstrap), seed) if permutations or bootstrap else []
     shuffles, shuffle_warnings = _permute(jobs, shared, permutations, seeds[0::2])
-    refits = Outcomes([], {}, (), model.session)
-    if bootstrap:
-        refits = jobs.run(
-            "pls_spline_bootstrap",
-            [{}] * bootstrap,
-            label="Bootstrap",
-            shared=shared | spline | {"scaling": study.terms},
-            packages=PACKAGES,
-            seeds=seeds[1::2],
-            max_failed_share=MOST_FAILED_SHARE,
-        )
+    refits = resample(
+        jobs,
+        "pls_spline_bootstrap",
+        seeds[1::2][:bootstrap],
+        label="Bootstrap",
+        shared=shared | spline | {"scaling": study.terms},
+        packages=PACKAGES,
+    )
     kept = list(refits.succeeded.values())
     terms = study.terms.index
     estimates = pd.DataFrame(_stack(kept, "effects", len(terms)), columns=terms)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
+from rbridge.modeling import public
 from rbridge.runtime.calls import run
-from rbridge.wrappers._shared import check_count
 
 _DEFAULT_EFFECTS = (0.15,) * 10
 
 
+@public
 def simulate(
     n: int = 100,
     *,

@@ -7,25 +7,22 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.convert import as_frame
-from rbridge.results import Provenance, round_grid, rounded
-from rbridge.runtime.calls import emit_warnings
-from rbridge.runtime.messages import Session
-from rbridge.wrappers._shared import (
+from rbridge.modeling import (
     ModelFrame,
     ask_r,
-    check_choice,
-    check_count,
     make_provenance,
     spread_rows,
 )
+from rbridge.results import Provenance, round_grid, rounded
+from rbridge.runtime.calls import emit_warnings
+from rbridge.runtime.messages import Session
 
 Scale = Literal["hazard", "odds", "normal"]
 Response = Literal["time", "deviance"]
 
 PACKAGES = ("pls", "rstpm2", "survival")
-# Past this, the resamples that are left no longer stand for the data.
-MOST_FAILED_SHARE = 0.2
 _MOST_LEVELS = 1000
 
 
@@ -37,7 +34,6 @@ def first_stage_settings(
     *,
     tested: bool = False,
 ) -> dict[str, Any]:
-    check_choice(response, Response, "response")
     settings = {
         "max_components": check_count(max_components, "max_components"),
         "folds": check_count(folds, "folds", least=2),

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.checks import check_count
 from rbridge.convert import RObject
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.model import RegistryModel, Training
+from rbridge.modeling import make_provenance, public
 from rbridge.plots import canvas
 from rbridge.plots.gbm import plot_importance, plot_oob
 from rbridge.results import Record, Summary
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
 from rbridge.runtime.resources import available_memory, usable_cores
-from rbridge.wrappers._shared import check_count, make_provenance
 
 # gbm.fit holds several dense copies of the predictors and their sort order: 44 bytes a cell were
 # measured at 40,000 x 784.
@@ -83,6 +84,7 @@ class RegistryBoosting(RegistryModel):
         return np.asarray(run("registry_boosting_predict", sent, packages=["gbm"])["rows"]["risk"])
 
 
+@public
 def fit_boosting(
     cohort: Cohort,
     outcome: str | None = None,

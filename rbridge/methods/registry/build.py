@@ -22,14 +22,15 @@ from rbridge.methods.registry.protocol import (
     prefixes,
 )
 from rbridge.methods.registry.records import Records, Register
+from rbridge.modeling import public
+from rbridge.progress import progress_bar
 from rbridge.runtime.calls import emit_warnings
-from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import check_choice
 
 OnInvalid = Literal["raise", "drop"]
 _Hits = dict[tuple[str, str], list[tuple[NDArray[np.int64], NDArray[np.int64]]]]
 
 
+@public
 def build_cohort(
     people: Any,
     *,
@@ -85,7 +86,6 @@ def build_cohort(
     >>> len(cohort)
     500
     """
-    check_choice(on_invalid, OnInvalid, "on_invalid")
     protocol = RegistryProtocol(
         index_date=index_date,  # type: ignore[arg-type]
         min_age=min_age,

@@ -1,6 +1,5 @@
 """The people of a study with their sparse predictors and outcomes."""
 
-import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,10 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from rbridge.checks import hint
 from rbridge.convert.to_r import as_frame, as_pandas
 from rbridge.methods.registry.people import as_strata
 from rbridge.methods.registry.protocol import RegistryProtocol
-from rbridge.wrappers._shared import as_names
+from rbridge.modeling import as_names
+from rbridge.modeling.rows import zeros_and_ones
 
 PERSONAL = ("age", "sex", "incomplete_lookback")
 LISTED_KINDS = ("osteoporosis", "fall")
@@ -162,9 +163,8 @@ class Cohort:
         found = self.predictors.index.get_indexer(pd.Index(names, dtype=object))
         if (found < 0).any():
             name = names[int(found.argmin())]
-            near = difflib.get_close_matches(str(name), list(self.predictors.index), 1)
-            hint = f" The nearest is {near[0]!r}." if near else ""
-            raise ValueError(f"The cohort has no predictor {name!r}.{hint}")
+            advice = hint(name, self.predictors.index)
+            raise ValueError(f"The cohort has no predictor {name!r}.{advice}")
         return found
 
 
@@ -205,10 +205,7 @@ def numbers(values: Any, name: str, size: int | None = None) -> NDArray[np.float
 
 def binary(values: Any, name: str, size: int | None = None) -> NDArray[np.int64]:
     """A complete vector of zeros and ones."""
-    array = numbers(values, name, size)
-    if (other := (array != 0) & (array != 1)).any():
-        raise ValueError(f"{name} must be 0 or 1, or boolean, but holds {array[other][0]:g}.")
-    return array.astype(np.int64)
+    return zeros_and_ones(pd.Series(numbers(values, name, size)), name).astype(np.int64)
 
 
 def _labelled_matrix(x: Any, columns: Sequence[str] | None) -> tuple[sparse.csc_array, list[str]]:

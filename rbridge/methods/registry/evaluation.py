@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from rbridge.methods.registry.cohort import binary, numbers, shared_index
 from rbridge.methods.registry.model import RegistryStats
+from rbridge.modeling import ask_r, public
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import FEWEST_ROWS, Result, Summary, round_grid, rounded
-from rbridge.wrappers._shared import ask_r
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,6 +97,7 @@ class RiskEvaluation(Result):
         return panels
 
 
+@public
 def evaluate(y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None) -> RiskEvaluation:
     """AUC, Emax and the integrated calibration index, with their curves.
 

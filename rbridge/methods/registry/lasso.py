@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.checks import check_count
 from rbridge.convert import RObject
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.model import RegistryModel, Training
+from rbridge.modeling import as_names, ask_r, public
 from rbridge.plots import canvas
 from rbridge.plots.glmnet import plot_cv
 from rbridge.results import Record, Summary, round_unit, rounded
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import as_names, ask_r, check_count
 from rbridge.wrappers.glmnet import CvGlmnet, cv_glmnet
 
 _AGE_ORIGIN = 45
@@ -43,7 +44,7 @@ class RegistryLasso(RegistryModel):
     Attributes
     ----------
     coefficients
-        Log odds ratios, per day of exposure, with a column for each sex.
+        The `estimate` of each log odds ratio, per day of exposure, by sex and term.
     fits
         For each sex, the cross-validated deviance `cv` and the fitted `splines`.
     """
@@ -54,8 +55,20 @@ class RegistryLasso(RegistryModel):
 
     @property
     def selected(self) -> pd.DataFrame:
-        """The coefficients that are not zero for every sex."""
-        return self.coefficients[(self.coefficients != 0).any(axis=1)]
+        """The coefficients that are not zero for every sex, with a column for each sex."""
+        by_sex = self.by_sex
+        return by_sex[(by_sex != 0).any(axis=1)]
+
+    @property
+    def by_sex(self) -> pd.DataFrame:
+        """The estimates with a column for each sex."""
+        estimates = self.coefficients["estimate"]
+        return pd.concat({sex: estimates[sex] for sex in self.fits}, axis=1, names=["sex"])
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        table = fields["coefficients"]
+        return fields if "estimate" in table else fields | {"coefficients": _long(table)}
 
     def plot(self, axes: Any = None) -> np.ndarray:
         """Each sex's cross-validated deviance along the lambda grid."""
@@ -73,7 +86,7 @@ class RegistryLasso(RegistryModel):
 
     def _without_rows(self) -> dict[str, Any]:
         """Knots are people's values, and any exact form of a spline gives its knots away."""
-        coefficients, fits = self.coefficients.copy(), {}
+        coefficients, fits = self.by_sex, {}
         for sex, fit in self.fits.items():
             splines = {name: _on_round_knots(curve) for name, curve in fit.splines.items()}
             # The age curve is zero at the youngest age, so it is made zero at its first knot.
@@ -87,7 +100,7 @@ class RegistryLasso(RegistryModel):
         if coefficients.isna().any(axis=None):
             listed = (*provenance.approximations, ROUND_KNOTS)
             provenance = provenance.model_copy(update={"approximations": listed})
-        return {"coefficients": coefficients, "fits": fits, "provenance": provenance}
+        return {"coefficients": _long(coefficients), "fits": fits, "provenance": provenance}
 
     def _summarise(self) -> Summary:
         return Summary(
@@ -103,7 +116,7 @@ class RegistryLasso(RegistryModel):
             return _risk_in_r(fit, data, self.settings)
         from scipy.special import expit
 
-        beta = self.coefficients[sex]
+        beta = self.coefficients["estimate"][sex]
         linear = beta.reindex(list(self.predictors), fill_value=0.0).to_numpy()
         link = beta["(Intercept)"] + beta[_FLAG] * data[_FLAG] + data["x"] @ linear
         for name, curve in fit.splines.items():
@@ -115,6 +128,7 @@ class RegistryLasso(RegistryModel):
         return np.asarray(expit(link))
 
 
+@public
 def fit_lasso(
     cohort: Cohort,
     outcome: str | None = None,
@@ -147,7 +161,7 @@ def fit_lasso(
     >>> from rbridge.methods import registry
     >>> cohort = registry.simulate(1000, baseline_risk=0.05, seed=1).cohort()
     >>> model = registry.fit_lasso(cohort, "mof", seed=1)
-    >>> list(model.coefficients)
+    >>> list(model.selected)
     ['female', 'male']
     """
     training = Training(cohort, outcome)
@@ -182,7 +196,7 @@ def fit_lasso(
         **training.model_fields(risks),
         settings=settings,
         strata=training.strata.join(tuning),
-        coefficients=pd.concat(coefficients, axis=1, names=["sex"]).fillna(0.0),
+        coefficients=_long(pd.concat(coefficients, axis=1).fillna(0.0)),
         fits=fits,
         provenance=provenance.model_copy(update={"data_hash": training.data_hash()}),
         warnings=tuple(warnings),
@@ -248,3 +262,8 @@ def _natural_spline(curve: pd.DataFrame, values: NDArray[np.float64]) -> NDArray
     spline = CubicSpline(curve["knot"], curve["effect"], bc_type="natural")
     inside = np.clip(values, curve["knot"].iloc[0], curve["knot"].iloc[-1])
     return np.asarray(spline(inside) + spline(inside, 1) * (values - inside))
+
+
+def _long(by_sex: pd.DataFrame) -> pd.DataFrame:
+    estimates: pd.Series = pd.concat(dict(by_sex.items()), names=["sex", "term"])
+    return estimates.to_frame("estimate")

@@ -14,10 +14,10 @@ from rbridge.methods.registry.cohort import Cohort, describe_predictors
 from rbridge.methods.registry.lasso import RegistryLasso, fit_lasso
 from rbridge.methods.registry.model import check_cohort
 from rbridge.methods.registry.reviewing import sex_columns
+from rbridge.modeling import ask_r, public
 from rbridge.plots import canvas
 from rbridge.results import Result, Summary
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r
 
 
 class RegistryRehearsal(Result):
@@ -42,6 +42,7 @@ class RegistryRehearsal(Result):
         )
 
 
+@public
 def rehearse(
     cohort: Cohort,
     *,

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.methods.registry.belonging import check_belonging, is_fitted_to
 from rbridge.methods.registry.boosting import RegistryBoosting
 from rbridge.methods.registry.cohort import Cohort
@@ -17,7 +18,6 @@ from rbridge.methods.registry.reviewing import RegistryReview
 from rbridge.methods.registry.validation import RegistryValidation
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import HtmlReport, Result
-from rbridge.wrappers._shared import check_count
 
 _MOST_IMPORTANT = 30
 

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from rbridge.methods.registry.cohort import LISTED_KINDS, PERSONAL, Cohort
 from rbridge.methods.registry.model import check_cohort
+from rbridge.modeling import ask_r, public
 from rbridge.results import Result, Stats, Summary
-from rbridge.wrappers._shared import ask_r
 
 # The correlation matrix is dense in the predictors: 0.2 GB at this many.
 _MOST_PREDICTORS = 5000
@@ -48,6 +48,7 @@ class RegistryReview(Result):
         )
 
 
+@public
 def review(
     cohort: Cohort, *, min_prevalence: float = 0.001, max_r_squared: float = 0.9
 ) -> RegistryReview:

@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.methods.registry.build import build_cohort
 from rbridge.methods.registry.cohort import Cohort
+from rbridge.modeling import public
+from rbridge.progress import progress_bar
 from rbridge.results.archive import replacing
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.runtime.progress import progress_bar
-from rbridge.wrappers._shared import check_count
 
 _BLOCK = 50_000
 _TABLES = ("people", "diagnoses", "procedures", "redemptions")
@@ -48,6 +49,7 @@ class Registers:
         return build_cohort(**{name: getattr(self, name) for name in names} | options)
 
 
+@public
 def simulate(
     n_people: int,
     *,

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from numpy.typing import NDArray
 
-from rbridge.wrappers._shared.parquet import open_parquet
+from rbridge.convert.parquet import open_parquet
 
 BATCH_ROWS = 1_000_000
 MISSING_DAY = np.iinfo(np.int64).max

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.model import RegistryModel, RegistryStats, Training
+from rbridge.modeling import ask_r, make_provenance, public
+from rbridge.modeling.resampling import resample
 from rbridge.plots import canvas, risk_prediction
 from rbridge.results import Result, Summary
-from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import ask_r, check_count, make_provenance
+from rbridge.runtime.jobs import Jobs
 
 _MEASURES = ["auc", "emax", "ici"]
-_MOST_FAILED_SHARE = 0.1
 
 
 class RegistryValidation(Result):
@@ -60,6 +61,7 @@ class RegistryValidation(Result):
         return panels
 
 
+@public
 def validate(
     model: RegistryModel,
     cohort: Cohort,
@@ -108,14 +110,14 @@ def validate(
     apparent = answer.value
     # The lean cross-validation leans on the insides of the locked glmnet.
     settings = model.settings | {"locked": "glmnet" not in answer.session.lock_differences}
-    outcomes = jobs.run(
+    outcomes = resample(
+        jobs,
         "registry_replicate",
-        [{}] * n_boot,
+        n_boot,
+        seed=seed,
         label=f"Validating {model.method} {model.outcome}",
         shared=everybody | {"method": model.method, "settings": settings},
         packages=model.provenance.packages,
-        seeds=draw_seeds(n_boot, seed),
-        max_failed_share=_MOST_FAILED_SHARE,
         task_bytes=task_bytes,
     )
     done = outcomes.succeeded

@@ -7,26 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.convert import as_frame
 from rbridge.methods.risk_score.sample import (
     Sample,
-    binary,
     complete_rows,
     model_rows,
     plain_columns,
 )
-from rbridge.methods.risk_score.settings import MOST_FAILED, RiskScoreSettings
-from rbridge.results import PerRow, Result, Stats, Summary
-from rbridge.runtime.calls import run
-from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import (
+from rbridge.methods.risk_score.settings import RiskScoreSettings
+from rbridge.modeling import (
     as_names,
     ask_r,
-    check_count,
     pick_column,
+    public,
     row_values,
     spread_rows,
 )
+from rbridge.modeling.resampling import resample
+from rbridge.modeling.rows import zeros_and_ones
+from rbridge.results import PerRow, Result, Stats, Summary
+from rbridge.runtime.calls import run
+from rbridge.runtime.jobs import Jobs, draw_seeds
 
 
 class AucStats(Stats):
@@ -108,7 +110,7 @@ class Survey:
         self.predictors = plain_columns(self.source, self.names)
         self.design = pd.DataFrame(
             {
-                "y": binary(pick_column(self.source, outcome), outcome).to_numpy(),
+                "y": zeros_and_ones(pick_column(self.source, outcome), f"The outcome {outcome!r}"),
                 "weight": self._weights(weights),
                 "stratum": self._groups(strata, "strata", 0),
                 "psu": self._groups(psu, "psu", np.arange(len(self.source))),
@@ -158,6 +160,7 @@ class Survey:
         }
 
 
+@public
 def cv_auc(
     data: Any,
     *,
@@ -232,14 +235,14 @@ def gain(
     bootstrap = check_count(bootstrap, "bootstrap", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
-    runs = jobs.run(
+    runs = resample(
+        jobs,
         "risk_gain_task",
-        [{}] * bootstrap,
+        bootstrap,
+        seed=seed,
         label="Gain in AUC",
         shared={**sample.inputs, **inputs, "n_folds": n_folds},
         packages=[*settings.packages(), "survey"],
-        seeds=draw_seeds(bootstrap, seed),
-        max_failed_share=MOST_FAILED,
         task_bytes=sample.task_bytes(),
     )
     pairs = [(np.nan, np.nan) if pair is None else tuple(pair) for pair in runs.values]

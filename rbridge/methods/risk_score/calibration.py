@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.checks import check_count
+from rbridge.modeling import ask_r
 from rbridge.results import FEWEST_ROWS, Result, Summary
-from rbridge.wrappers._shared import ask_r, check_count
 
 
 class HosmerLemeshow(Result):

@@ -5,8 +5,9 @@ from concurrent.futures import Executor
 
 import pandas as pd
 
-from rbridge.methods.risk_score.result import RiskScore
+from rbridge.methods.risk_score.results import RiskScore
 from rbridge.methods.risk_score.sample import Sample
+from rbridge.modeling import public
 from rbridge.results import Result, Summary
 from rbridge.runtime.jobs import Jobs, draw_seeds
 
@@ -25,6 +26,7 @@ class PopulationComparison(Result):
         )
 
 
+@public
 def compare_populations(
     fit: RiskScore,
     *,

@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from rbridge.methods.risk_score.labels import by_component, ordered_product
-from rbridge.methods.risk_score.result import RiskScore, RiskScoreStats
+from rbridge.methods.risk_score.results import RiskScore, RiskScoreStats
 from rbridge.methods.risk_score.sample import Sample
 from rbridge.methods.risk_score.settings import (
-    MOST_FAILED,
     Engine,
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
 )
+from rbridge.modeling import Answer, ask_r, public
+from rbridge.modeling.resampling import resample
 from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, Outcomes, draw_seeds
-from rbridge.wrappers._shared import Answer, ask_r
 
 
+@public
 def fit(
     data: Any,
     *,
@@ -121,13 +122,13 @@ def fit(
 def _bootstrap(sample: Sample, n_replicates: int, jobs: Jobs, seed: int | None) -> Outcomes:
     sent = {"population": sample.inputs["population"], "n_replicates": n_replicates}
     states = run("risk_resample_states", sent, seed=seed)
-    return jobs.run(
+    return resample(
+        jobs,
         "risk_bootstrap_task",
         [{"state": state} for state in states.T],
         label="Bootstrap",
         shared=sample.inputs,
         packages=sample.settings.packages(),
-        max_failed_share=MOST_FAILED,
         task_bytes=sample.task_bytes(),
     )
 

@@ -10,25 +10,14 @@ import pandas as pd
 from rbridge.convert import as_frame
 from rbridge.convert.columns import level_label
 from rbridge.methods.risk_score.settings import RiskScoreSettings
+from rbridge.modeling import ModelFrame, make_provenance, pick_column, spread_rows
+from rbridge.modeling.rows import zeros_and_ones
 from rbridge.results import Provenance
 from rbridge.runtime.messages import Session
-from rbridge.wrappers._shared import ModelFrame, make_provenance, pick_column, spread_rows
 
 ONE_POPULATION = "All"
 # Each level costs a column in every population, and more are nearly always identifiers.
 _MOST_LEVELS = 100
-
-
-def binary(values: pd.Series, name: str) -> pd.Series:
-    """0, 1 or NaN. Text is refused, since nothing says which of two words is the event."""
-    strange = [value for value in values.dropna().unique() if value not in (0, 1)]
-    if strange:
-        example = repr(strange[0]) if isinstance(strange[0], str) else strange[0]
-        raise ValueError(
-            f"The outcome {name!r} must be 0 or 1, or boolean, but holds {example}. "
-            "Compare it with the value that marks an event, as in data[column] == value."
-        )
-    return pd.Series(values.to_numpy(dtype=float, na_value=np.nan), values.index)
 
 
 def plain_columns(data: Any, names: Iterable[str], numeric: Iterable[str] = ()) -> pd.DataFrame:
@@ -95,7 +84,7 @@ class Sample:
         predictors = [*settings.components, *settings.covariates]
         self.table = plain_columns(source, predictors, settings.components)
         for name in settings.outcomes:
-            self.table[name] = binary(pick_column(source, name), name).to_numpy()
+            self.table[name] = zeros_and_ones(pick_column(source, name), f"The outcome {name!r}")
         if settings.population is not None:
             # Refuses "male" beside "Male".
             ModelFrame(source, [settings.population])

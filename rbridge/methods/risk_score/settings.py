@@ -5,15 +5,14 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from rbridge.checks import check_count
+from rbridge.modeling import as_names
 from rbridge.results import Record
-from rbridge.wrappers._shared import as_names, check_choice, check_count
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
 
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
-# A bootstrap or a simulation stops when more than this share of its fits fail.
-MOST_FAILED = 0.1
 
 
 class RiskScoreMcmc(Record):
@@ -66,8 +65,6 @@ class RiskScoreSettings(Record):
         mcmc: RiskScoreMcmc | None = None,
         bootstrap: int | None = None,
     ) -> "RiskScoreSettings":
-        check_choice(method, Method, "method")
-        check_choice(engine, Engine, "engine")
         check_count(basis_size, "basis_size", least=4)
         check_count(max_iterations, "max_iterations")
         if bootstrap:
@@ -112,7 +109,6 @@ class RiskScoreSettings(Record):
 
     def with_engine(self, engine: Engine | None) -> "RiskScoreSettings":
         """For refits: naming an engine asks for profile likelihood with it."""
-        check_choice(engine, Engine, "engine")
         if engine is None:
             return self
         return self.model_copy(update={"engine": engine, "method": "profile", "mcmc": None})

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.convert import as_frame
 from rbridge.methods.risk_score.labels import by_component, on_round_grids, ordered_product
 from rbridge.methods.risk_score.sample import complete_rows, plain_columns, population_numbers
 from rbridge.methods.risk_score.settings import (
-    MOST_FAILED,
     Engine,
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
 )
+from rbridge.modeling import make_provenance, pick_column, public
+from rbridge.modeling.resampling import resample
 from rbridge.plots.risk_score import plot_study
 from rbridge.results import Result, Summary
 from rbridge.runtime.calls import run
-from rbridge.runtime.jobs import Jobs, draw_seeds
-from rbridge.wrappers._shared import check_count, make_provenance, pick_column
+from rbridge.runtime.jobs import Jobs
 
 _POPULATIONS = ("Male", "Female")
 _COMPONENTS = ("MVPA", "ASTP")
@@ -76,6 +77,7 @@ class RiskScoreStudy(Result):
         )
 
 
+@public
 def simulate(
     people: Any = None, *, n_per_population: int = 1000, seed: int | None = None
 ) -> pd.DataFrame:
@@ -108,6 +110,7 @@ def simulate(
     return data
 
 
+@public
 def simulation_study(
     people: Any = None,
     *,
@@ -151,9 +154,11 @@ def simulation_study(
     source, jobs = _source(people, n_per_population), Jobs(n_jobs, executor, checkpoint)
     seed = jobs.seed(seed)
     pool = run("risk_simulation_pool", source, seed=seed)
-    runs = jobs.run(
+    runs = resample(
+        jobs,
         "risk_study_task",
-        [{}] * n_datasets,
+        n_datasets,
+        seed=seed,
         label="Data sets",
         shared={
             **source,
@@ -162,8 +167,6 @@ def simulation_study(
             "n_replicates": n_replicates,
         },
         packages=settings.packages(),
-        seeds=draw_seeds(n_datasets, seed),
-        max_failed_share=MOST_FAILED,
     )
     fits = runs.succeeded
     estimates, low, high = (

@@ -3,7 +3,7 @@
 from rbridge.methods.two_part.comparison import ThresholdComparison
 from rbridge.methods.two_part.design import Covariates
 from rbridge.methods.two_part.fitting import fit
-from rbridge.methods.two_part.result import TwoPart
+from rbridge.methods.two_part.results import TwoPart
 from rbridge.methods.two_part.simulation import simulate, simulate_thresholds, true_curves
 from rbridge.methods.two_part.thresholds import ThresholdSearch, find_thresholds
 

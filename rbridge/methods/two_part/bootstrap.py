@@ -1,36 +1,30 @@
 """Bootstrap replicates, and the tables of estimates that they give limits to."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rbridge.methods.two_part.design import TwoPartDesign
-from rbridge.runtime.jobs import Jobs, draw_seeds
+from rbridge.modeling.resampling import resample
+from rbridge.runtime.jobs import Jobs, Outcomes
 
 QUANTITIES = ("probability", "conditional_mean", "mean")
 # The paper's multiplier, rather than the normal quantile itself.
 _Z = 1.96
-_MOST_FAILED_SHARE = 0.1
 
 
 def replicate(
     function: str, design: TwoPartDesign, n: int, seed: int, jobs: Jobs, label: str, **own: Any
-) -> tuple[list[np.ndarray], tuple[str, ...]]:
-    """The values of the replicates that did not fail, and the warnings, which count the others."""
-    if not n:
-        return [], ()
-    outcomes = jobs.run(
-        function,
-        [{}] * int(n),
-        label=label,
-        shared=design.for_r() | own,
-        packages=design.packages,
-        seeds=draw_seeds(n, seed),
-        max_failed_share=_MOST_FAILED_SHARE,
+) -> Outcomes:
+    """Replicates of the design, whose warnings and failures have the columns' real names."""
+    shared, restore = design.for_r() | own, design.columns.restore_text
+    runs = resample(
+        jobs, function, n, seed=seed, label=label, shared=shared, packages=design.packages
     )
-    values = list(outcomes.succeeded.values())
-    return values, tuple(map(design.columns.restore_text, outcomes.warnings))
+    failures = {number: restore(cause) for number, cause in runs.failures.items()}
+    return replace(runs, failures=failures, warnings=tuple(map(restore, runs.warnings)))
 
 
 def stacked(replicates: list[np.ndarray], like: np.ndarray) -> np.ndarray:

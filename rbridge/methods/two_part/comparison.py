@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from rbridge.checks import check_count
 from rbridge.convert.columns import level_label
 from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
 from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
 from rbridge.methods.two_part.thresholds import ThresholdSearch, group_labels
 from rbridge.results import PerRow, Result, Stats, Summary, rounded
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import check_count
 
 Cuts = Sequence[float] | ThresholdSearch
 
@@ -52,6 +53,8 @@ class ThresholdComparison(Result):
     tests: pd.DataFrame
     groups: pd.DataFrame
     stats: ThresholdComparisonStats
+    # Why each failed replicate failed.
+    failures: dict[int, str] = Field(default_factory=dict)
     # The risk factor's highest value less its lowest.
     span: PerRow[float] = math.inf
 
@@ -91,14 +94,13 @@ def compare(
 ) -> ThresholdComparison:
     if not isinstance(cuts, Mapping) or not cuts:
         raise TypeError("cuts must name each set of cut points, such as {'guideline': [55]}.")
-    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
     check_count(null_draws, "null_draws", least=19)
     sets = {str(name): _checked(str(name), given, design) for name, given in cuts.items()}
     seed = jobs.seed(seed)
     sent = [{"cuts": points} for points in sets.values()]
     answer = design.ask("two_part_compare", seed, sets=sent, null_draws=null_draws)
     replies = dict(zip(sets, answer.value, strict=True))
-    replicates, warnings = replicate(
+    runs = replicate(
         "two_part_compare_replicate",
         design,
         bootstrap,
@@ -111,6 +113,7 @@ def compare(
             for own, reply in zip(sent, answer.value, strict=True)
         ],
     )
+    replicates = list(runs.succeeded.values())
     index = pd.MultiIndex.from_tuples(
         [
             (name, variable, level)
@@ -126,7 +129,8 @@ def compare(
     recycled = estimate_table(estimates, stacked(replicates, estimates), index)
     fields = answer.result_fields(design.rows)
     return ThresholdComparison(
-        **fields | {"warnings": fields["warnings"] + warnings},
+        **fields | {"warnings": fields["warnings"] + runs.warnings},
+        failures=runs.failures,
         risk_factor=design.risk_factor,
         cuts={name: tuple(points) for name, points in sets.items()},
         suggested=tuple(str(name) for name in cuts if isinstance(cuts[name], ThresholdSearch)),
@@ -142,7 +146,7 @@ def compare(
             n_obs=len(design.rows),
             n_dropped=design.n_dropped,
             n_bootstrap=bootstrap,
-            n_failed=bootstrap - len(replicates),
+            n_failed=len(runs.failures),
         ),
     )
 

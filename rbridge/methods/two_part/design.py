@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
+from rbridge.modeling import Answer, ModelColumns, ModelFrame, as_names, ask_r, pick_column
 from rbridge.results import PerRow, Record
-from rbridge.wrappers._shared import Answer, ModelColumns, ModelFrame, as_names, ask_r, pick_column
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Replicates, check_count
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import (
     AnyCovariates,
@@ -16,15 +17,16 @@ from rbridge.methods.two_part.design import (
     finite_numbers,
     make_design,
 )
-from rbridge.methods.two_part.result import TwoPart, TwoPartStats
+from rbridge.methods.two_part.results import TwoPart, TwoPartStats
+from rbridge.modeling import as_names, public
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import as_names, check_choice, check_count
 
 Link = Literal["logit", "probit"]
 Transform = Literal["log", "sqrt", "identity"]
 Smoother = Literal["mgcv", "gam"]
 
 
+@public
 def fit(
     data: Any,
     *,
@@ -39,7 +41,7 @@ def fit(
     k: int | None = None,
     df: float | None = None,
     grid: int | Sequence[float] = 100,
-    bootstrap: int = 0,
+    bootstrap: Replicates = 0,
     cluster: str | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -78,9 +80,6 @@ def fit(
     >>> fit.recycled(at=[35, 55])["probability"].round(2).tolist()
     [0.68, 0.58]
     """
-    check_choice(link, Link, "link")
-    check_choice(transform, Transform, "transform")
-    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
     each_has_own = probability_covariates is not None and positive_covariates is not None
     if each_has_own and (isinstance(covariates, Covariates) or as_names(covariates)):
         raise ValueError(
@@ -102,14 +101,14 @@ def fit(
     answer = design.ask("two_part_fit", seed, clusters=False, **wanted)
     targets = {name: tuple(values.tolist()) for name, values in answer["targets"].items()}
     sent = {design.columns[name].alias: values for name, values in targets.items()}
-    replicates, warnings = replicate(
-        "two_part_replicate", design, bootstrap, seed, jobs, "Bootstrap", targets=sent
-    )
+    runs = replicate("two_part_replicate", design, bootstrap, seed, jobs, "Bootstrap", targets=sent)
+    replicates = list(runs.succeeded.values())
     fields = answer.result_fields(design.rows)
     described, x = answer["parts"], design.numbers(design.risk_factor)
     values = pd.Index(targets[design.risk_factor], name=design.risk_factor)
     return TwoPart(
-        **fields | {"warnings": fields["warnings"] + warnings},
+        **fields | {"warnings": fields["warnings"] + runs.warnings},
+        failures=runs.failures,
         design=design,
         r_models=answer["models"],
         coefficients=_by_part(described, "coefficients", "term"),
@@ -126,7 +125,7 @@ def fit(
             smearing_factor=answer["smearing"],
             converged=all(own["converged"] for own in described.values()),
             n_bootstrap=bootstrap,
-            n_failed=bootstrap - len(replicates),
+            n_failed=len(runs.failures),
             **{
                 name: {part: own[name] for part, own in described.items()}
                 for name in ("edf", "slope", "deviance")
@@ -136,7 +135,6 @@ def fit(
 
 
 def _size(smoother: str, k: int | None, df: float | None) -> float | None:
-    check_choice(smoother, Smoother, "smoother")
     if (df if smoother == "mgcv" else k) is not None:
         raise ValueError("k goes with smoother='mgcv', and df with smoother='gam'.")
     if k is not None:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import check_count
 from rbridge.methods.two_part.bootstrap import QUANTITIES
 from rbridge.methods.two_part.design import finite_numbers
+from rbridge.modeling import public
 from rbridge.runtime.calls import run
-from rbridge.wrappers._shared import check_count
 
 
+@public
 def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:
     """A `score` with many zeros, by `age` from 30 to 80, `female` and `severity`.
 
@@ -42,6 +44,7 @@ def true_curves(at: Sequence[float]) -> pd.DataFrame:
     return pd.DataFrame(values, pd.Index(ages, name="age"), list(QUANTITIES))
 
 
+@public
 def simulate_thresholds(
     n: int,
     *,

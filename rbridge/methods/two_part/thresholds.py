@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from rbridge.checks import Replicates, check_count
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_design
+from rbridge.modeling import public
 from rbridge.plots.two_part import plot_broken_lines
 from rbridge.results import Result, Stats, Summary, round_grid, rounded
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import check_choice, check_count
 
 Family = Literal["gaussian", "binomial"]
 _MOST_THRESHOLDS = 10
@@ -52,6 +54,8 @@ class ThresholdSearch(Result):
     lines: dict[str, pd.DataFrame]
     bins: dict[str, pd.DataFrame]
     stats: ThresholdStats
+    # Why each failed replicate failed.
+    failures: dict[int, str] = Field(default_factory=dict)
 
     @property
     def values(self) -> list[float]:
@@ -102,6 +106,7 @@ class ThresholdSearch(Result):
         )
 
 
+@public
 def find_thresholds(
     data: Any,
     *,
@@ -114,7 +119,7 @@ def find_thresholds(
     max_thresholds: int = 3,
     min_share: float = 0.05,
     alpha: float = 0.05,
-    bootstrap: int = 200,
+    bootstrap: Replicates = 200,
     null_draws: int = 499,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -146,7 +151,6 @@ def find_thresholds(
     >>> two_part.find_thresholds(data, outcome="y", risk_factor="age", bootstrap=0, seed=1).values
     [45.0, 60.0]
     """
-    check_choice(family, Family, "family")
     binary = family == "binomial"
     parts = {"probability" if binary else "outcome": covariates}
     return search(
@@ -165,21 +169,22 @@ def find_thresholds(
 def search(
     design: TwoPartDesign, jobs: Jobs, seed: int | None, bootstrap: int, **settings: Any
 ) -> ThresholdSearch:
-    check_count(bootstrap or 2, "bootstrap, unless 0,", least=2)
     _check_settings(**settings)
     seed = jobs.seed(seed)
     answer = design.ask("two_part_thresholds", seed, **settings)
     found, parts = answer["thresholds"], answer["parts"]
     n = bootstrap if len(found) else 0
     own = {"k": len(found), "min_share": settings["min_share"]}
-    replicates, warnings = replicate(
+    runs = replicate(
         "two_part_threshold_replicate", design, n, seed, jobs, "Threshold bootstrap", **own
     )
+    replicates = list(runs.succeeded.values())
     fields = answer.result_fields(design.rows)
     selection = answer["selection"].rename_axis("n_thresholds")
     selection.insert(0, "thresholds", [", ".join(map(_spell, one)) for one in answer["tried"]])
     return ThresholdSearch(
-        **fields | {"warnings": fields["warnings"] + warnings},
+        **fields | {"warnings": fields["warnings"] + runs.warnings},
+        failures=runs.failures,
         risk_factor=design.risk_factor,
         thresholds=_threshold_table(found, replicates),
         slopes=pd.DataFrame(
@@ -196,7 +201,7 @@ def search(
             p_value=answer["p_value"],
             design_effect=answer["design_effect"],
             n_bootstrap=n,
-            n_failed=n - len(replicates),
+            n_failed=len(runs.failures),
         ),
     )
 

@@ -2,26 +2,28 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Count, check_count, whole
 from rbridge.convert import as_frame
-from rbridge.convert.formula import backtick
+from rbridge.departures import departs, is_original, note_departures
+from rbridge.modeling import Inputs, Model, ModelColumns, Scale, ask_r, backtick
+from rbridge.modeling.columns import OFFSET_COLUMN
+from rbridge.modeling.features import Features
+from rbridge.modeling.rows import as_numbers
+from rbridge.modeling.times import with_level
+from rbridge.modeling.xy import Rows
 from rbridge.plots import gbm as plots
 from rbridge.results import PerRow, Stats, Summary
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import Fitted, Model, ModelColumns, ask_r, check_choice, check_count
-from rbridge.wrappers._shared.columns import OFFSET_COLUMN
-from rbridge.wrappers._shared.features import Features
-from rbridge.wrappers._shared.xy import Rows, as_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Scale = Literal["link", "response"]
 Method = Literal["OOB", "test", "cv"]
 Influence = Literal["gain", "permutation"]
 
@@ -99,7 +101,6 @@ class Gbm(Model):
         self, data: Any, n_trees: Sequence[int], *, type: Scale = "link", offset: Any = None
     ) -> pd.DataFrame:
         """Predictions with a column for each number of trees."""
-        check_choice(type, Scale, "type")
         counts = [self._count(count) for count in n_trees]
         if not counts:
             raise ValueError("n_trees is empty.")
@@ -108,20 +109,15 @@ class Gbm(Model):
         values = self._ask("gbm_predict", newdata=rows, n_trees=counts, type=type, offset=offsets)
         columns = pd.Index(counts, name="n_trees")
         if self.class_labels:
-            levels: list[Any] = [counts, list(self.class_labels)]
-            return pd.DataFrame(
-                values, index, pd.MultiIndex.from_product(levels, names=["n_trees", "class"])
-            )
+            columns = with_level(columns, np.array(self.class_labels, dtype=object), "class")
         return pd.DataFrame(values, index, columns)
 
     def relative_influence(
         self, n_trees: int | None = None, *, method: Influence = "gain", seed: int | None = None
     ) -> pd.Series:
         """`importance` for the first `n_trees`: by the gain of splits, or by permutation."""
-        check_choice(method, Influence, "method")
-        return _influence(
-            self._ask("gbm_influence", seed=seed, n_trees=self._count(n_trees), method=method)
-        )
+        n_trees = self._count(n_trees)
+        return _influence(self._ask("gbm_influence", seed=seed, n_trees=n_trees, method=method))
 
     def partial_dependence(
         self,
@@ -129,11 +125,9 @@ class Gbm(Model):
         *,
         n_trees: int | None = None,
         type: Scale = "link",
-        resolution: int = 100,
+        resolution: Annotated[int, whole(2)] = 100,
     ) -> pd.DataFrame:
         """The grid of `plot.gbm` as the index, and the `estimate` (or each class's) as a column."""
-        check_choice(type, Scale, "type")
-        check_count(resolution, "resolution", least=2)
         names = self._r_terms(variables)
         if resolution ** len(names) > _LARGEST_GRID:
             raise ValueError(f"A grid of {resolution}^{len(names)} is too large. Lower resolution.")
@@ -163,40 +157,31 @@ class Gbm(Model):
 
     def tree(self, number: int) -> pd.DataFrame:
         """The nodes of one tree, counting from 0. Values below `threshold` go left."""
-        check_count(
-            number, "number", least=0, most=self.stats.n_trees * (len(self.class_labels) or 1) - 1
-        )
+        n_trees = self.stats.n_trees * (len(self.class_labels) or 1)
+        check_count(number, "number", least=0, most=n_trees - 1)
         found = self._ask("gbm_tree", number=number + 1)
         nodes: pd.DataFrame = found["nodes"].rename_axis("node")
         nodes.insert(2, "left_levels", pd.Series(found["left_levels"], dtype=object))
         return nodes
 
-    def more(self, n_new_trees: int = 100, *, seed: int | None = None) -> "Gbm":
+    def more(self, n_new_trees: Count = 100, *, seed: int | None = None) -> "Gbm":
         """A new result with further trees, by `gbm.more`. Cross-validation is not extended."""
-        check_count(n_new_trees, "n_new_trees")
-        seed = Jobs().seed(seed)
-        sent = {"model": self.r_model, "n_new": n_new_trees, "seeds": [self.provenance.seed, seed]}
-        answer = ask_r(
-            "gbm_more", sent, packages=self.provenance.packages, seed=seed, columns=self.columns
-        )
-        grown = gbm_fields(Fitted(answer, self.columns, pd.RangeIndex(self.stats.n_obs), None))
+        seed, before = Jobs().seed(seed), self.provenance
+        note_departures(*before.departures)
+        sent = {"model": self.r_model, "n_new": n_new_trees, "seeds": [before.seed, seed]}
+        answer = ask_r("gbm_more", sent, packages=before.packages, seed=seed, columns=self.columns)
         assert isinstance(self.fitted_values, pd.Series)
-        fitted = self.fitted_values.copy()
-        fitted[fitted.notna().to_numpy()] = grown["fitted_values"].to_numpy()
-        provenance = grown["provenance"].model_copy(update={"data_hash": self.provenance.data_hash})
-        return self.model_copy(
-            update={
-                **{name: grown[name] for name in ("r_model", "importance", "losses")},
-                "warnings": self.warnings + grown["warnings"],
-                "stats": self.stats.model_copy(update={"n_trees": len(grown["losses"])}),
-                "fitted_values": fitted,
-                "provenance": provenance,
-            }
-        )
+        rows = Inputs(self.fitted_values.to_frame(), self.columns)
+        rows.used = np.flatnonzero(self.fitted_values.notna())
+        kept = ("formula", "event", "has_offset", "offset_column", "features", "cv_fitted")
+        grown = Gbm._from_reply(answer, rows, **{name: getattr(self, name) for name in kept})
+        provenance = grown.provenance.model_copy(update={"data_hash": before.data_hash})
+        warnings = self.warnings + grown.warnings
+        return grown.model_copy(update={"provenance": provenance, "warnings": warnings})
 
-    def plot(self) -> np.ndarray:
+    def plot(self, axes: Any = None) -> np.ndarray:
         """The loss by number of trees, beside the most influential predictors."""
-        return plots.plot_overview(self.losses, self._best_held_out(), self.importance)
+        return plots.plot_overview(self.losses, self._best_held_out(), self.importance, axes)
 
     def plot_performance(self, method: Method | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """The loss by number of trees or, for "OOB", each tree's out-of-bag improvement."""
@@ -234,7 +219,6 @@ class Gbm(Model):
 
     def _curve(self, method: Method) -> pd.Series:
         """A loss by number of trees, whose minimum is the best number."""
-        check_choice(method, Method, "method")
         column, requirement = _REQUIREMENTS[method]
         if self.losses[column].isna().all():
             raise ValueError(f"method={method!r} needs a fit with {requirement}.")
@@ -243,10 +227,13 @@ class Gbm(Model):
         return self.losses[column].dropna()
 
     def _count(self, n_trees: int | None) -> int:
-        if n_trees is None:
-            return self.stats.n_trees
-        check_count(n_trees, "n_trees", most=self.stats.n_trees)
-        return int(n_trees)
+        most = self.stats.n_trees
+        # R uses all the trees, with a warning, when asked for more.
+        return (
+            most
+            if n_trees is None
+            else check_count(n_trees, "n_trees", most=None if is_original() else most)
+        )
 
     def _r_terms(self, variables: str | Sequence[str]) -> list[str]:
         names = [variables] if isinstance(variables, str) else list(variables)
@@ -255,6 +242,16 @@ class Gbm(Model):
         return [r_term(self.columns, name) for name in names]
 
     def _new_rows(self, data: Any, names: Sequence[str] | None = None) -> tuple[Any, pd.Index]:
+        fitted = list(self.features.names if self.features else self.columns.predictors)
+        if self.formula is None and isinstance(data, pd.DataFrame) and data.shape[1] >= len(fitted):
+            first = data.iloc[:, : len(fitted)]
+            is_named = self.features is None or self.features.by_name
+            if (
+                is_named
+                and list(map(str, first)) != fitted
+                and not departs("columns matched by name")
+            ):
+                data = first.set_axis(fitted, axis="columns")
         if self.features is None:
             return self.columns.new_data(data, names)
         rows = Rows(data, {})
@@ -270,11 +267,25 @@ class Gbm(Model):
         if (offset := self.offset_column if offset is None else offset) is None:
             raise ValueError("The model was fitted with an offset, so pass offset=.")
         values = as_numbers(Rows(data, {"offset": offset}).column("offset"), "offset")
-        return (
-            (as_frame(data).assign(**{OFFSET_COLUMN: values}), None)
-            if in_column
-            else (data, values)
-        )
+        if in_column:
+            return as_frame(data).assign(**{OFFSET_COLUMN: values}), None
+        return data, values
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        def by_class(name: str) -> Any:
+            if (values := reply[name]) is None:
+                return None
+            table = inputs.spread(pd.DataFrame(values, columns=reply["classes"] or [name]))
+            return table if reply["classes"] else table[name]
+
+        n_trees = pd.RangeIndex(1, len(reply["losses"]) + 1, name="n_trees")
+        return {
+            "importance": _influence(reply["importance"]),
+            "losses": reply["losses"].set_axis(n_trees),
+            "fitted_values": by_class("fitted"),
+            "cv_fitted": by_class("cv_fitted"),
+        }
 
     def _summarise(self) -> Summary:
         stats = self.stats
@@ -288,29 +299,6 @@ class Gbm(Model):
             {"Relative influence (%)": self.importance.to_frame()},
             next_steps=".best_iteration(), .predict(data), .partial_dependence(name), .plot()",
         )
-
-
-def gbm_fields(fitted: Fitted) -> dict[str, Any]:
-    classes = tuple(fitted["classes"])
-
-    def per_row(name: str) -> pd.Series | pd.DataFrame | None:
-        if (values := fitted[name]) is None:
-            return None
-        table = pd.DataFrame(values, fitted.index, list(classes) or [name])
-        return table if classes else table[name]
-
-    losses = fitted["losses"]
-    return {
-        **fitted.model_fields(),
-        **{name: fitted[name] for name in ("formula", "distribution", "stats")},
-        "terms": tuple(fitted["terms"]),
-        **{name: fitted[name] for name in ("event", "has_offset")},
-        "class_labels": classes,
-        "importance": _influence(fitted["importance"]),
-        "losses": losses.set_axis(pd.RangeIndex(1, len(losses) + 1, name="n_trees")),
-        "fitted_values": per_row("fitted"),
-        "cv_fitted": per_row("cv_fitted"),
-    }
 
 
 def r_term(columns: ModelColumns, name: str) -> str:

@@ -1,75 +1,74 @@
 """The caller's data and options as glmnet's arguments."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, get_args
+from typing import Annotated, Any, Literal, TypedDict, get_args
 
 import numpy as np
 
+from rbridge.checks import (
+    Count,
+    CountOrZero,
+    Fraction,
+)
 from rbridge.convert import RCode, is_sparse, matrix_node
 from rbridge.convert.columns import level_label
 from rbridge.convert.nodes import attribute
 from rbridge.convert.to_r import column_names
-from rbridge.wrappers._shared import check_choice, check_count
-from rbridge.wrappers._shared.features import Features, check_room
-from rbridge.wrappers._shared.frame import model_column
-from rbridge.wrappers._shared.xy import Rows, is_numeric, survival_times
+from rbridge.departures import guard
+from rbridge.modeling import Answer, InR, Own
+from rbridge.modeling.features import Features, check_room
+from rbridge.modeling.frame import model_column
+from rbridge.modeling.xy import Rows, is_numeric, survival_times
 
 Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox", "mgaussian"]
 Coding = Literal["indicator", "treatment"]
 Label = bool | int | float | str
+Lambdas = Annotated[Any, InR(convert=lambda _, values, name: lambdas(values, name))]
 
 
 class PathOptions(TypedDict, total=False):
     """What `glmnet` and `cv_glmnet` both take. `glmnet` describes each."""
 
     family: str | None
-    alpha: float | None
     weights: Any
     offset: Any
-    strata: Any
-    lambda_: Any
-    nlambda: int | None
-    lambda_min_ratio: float | None
+    strata: Own[Any]
+    lambda_: Lambdas
+    alpha: float | None
+    nlambda: Count | None
+    lambda_min_ratio: Fraction | None
     standardize: bool | None
     intercept: bool | None
-    penalty_factor: Any
-    exclude: Sequence[str] | None
-    lower_limits: Any
-    upper_limits: Any
-    thresh: float | None
-    maxit: int | None
-    dfmax: int | None
-    pmax: int | None
+    thresh: Fraction | None
+    maxit: Count | None
+    dfmax: CountOrZero | None
+    pmax: Count | None
     type_multinomial: Literal["ungrouped", "grouped"] | None
     relax: bool | None
-    coding: Coding | None
-    sparse: bool | None
-    var_names: Sequence[str] | None
-    control: Mapping[str, float] | None
+    penalty_factor: Any
+    lower_limits: Any
+    upper_limits: Any
+    exclude: Sequence[str] | None
+    coding: Own[Coding | None]
+    sparse: Own[bool | None]
+    var_names: Own[Sequence[str] | None]
+    control: Own[Mapping[str, float] | None]
 
 
-_AS_GIVEN = (
-    *("alpha", "nlambda", "lambda_min_ratio", "standardize", "intercept", "thresh", "maxit"),
-    *("dfmax", "pmax", "type_multinomial", "relax"),
-)
 # Below this, compiled fits are over before a second R has started.
 _ENTRIES_WORTH_SHARING = 50_000
 _PER_TERM = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
 
 
 class Problem:
-    """`arguments` go by R's names. `extra` is what our R functions take beside them."""
+    """`arguments` are those of R's that depend on the data. `extra` goes beside them."""
 
     def __init__(self, x: Any, y: Any, options: Mapping[str, Any], foldid: Any = None) -> None:
         get = options.get
         _check_options(options)
         self.family = get("family") or "gaussian"
-        if y is None:
-            raise TypeError("y must be a column name or one value for each row, not None.")
         per_row = {name: get(name) for name in ("weights", "offset", "strata")}
-        self.rows = rows = Rows(x, {"y": y, **per_row, "foldid": foldid})
-        rows.refuse_outcome_in_x()
-        rows.drop_incomplete(in_x=True)
+        self.rows = rows = Rows.for_fit(x, y, in_x=True, **per_row, foldid=foldid)
         self.named = {
             name: get(name) for name in ("offset", "strata") if isinstance(get(name), str)
         }
@@ -89,16 +88,14 @@ class Problem:
         is_looped = "(" in self.family or (self.family == "cox" and is_unusual_cox)
         self.is_quick = not (is_looped or get("relax")) and matrix.size < _ENTRIES_WORTH_SHARING
         _refuse_ignored(options, is_looped)
-        rows.put_in_order("offset", rows.labels("y"))
+        rows.put_in_order("offset", rows.names("y"))
         self.classes: dict[str, Label] = {}
         self.arguments: dict[str, Any] = {
             "x": matrix_node(matrix, "x", terms),
             "y": self._outcome(get("intercept")),
             "family": RCode(self.family) if "(" in self.family else get("family"),
-            "weights": rows.weights(),
-            "offset": rows.numbers("offset"),
-            "lambda": None if get("lambda_") is None else lambdas(get("lambda_"), "lambda_"),
-            **{name.replace("_", "."): get(name) for name in _AS_GIVEN},
+            "weights": rows.finite("weights"),
+            "offset": rows.finite("offset"),
             **self._per_term(options),
         }
         self._check_offset()
@@ -107,7 +104,7 @@ class Problem:
         if "strata" in rows:
             codes, seen = rows.column("strata").factorize()
             self.strata, self.extra["strata"] = tuple(map(level_label, seen)), codes + 1
-        self.data = [
+        rows.data = [
             *(self.arguments[name] for name in ("x", "y", "weights", "offset")),
             self.extra.get("strata"),
         ]
@@ -117,7 +114,7 @@ class Problem:
         if self.rows["y"].shape[1] > 1 or not (is_binary or self.family == "multinomial"):
             if (
                 self.family != "cox"
-                and not np.ptp(np.asarray(self.rows.numbers("y")))
+                and not np.ptp(np.asarray(self.rows.finite("y")))
                 and "offset" not in self.rows
                 and intercept in (None, True)
             ):
@@ -142,13 +139,17 @@ class Problem:
         }
         return model_column(y, "y")
 
-    def check_offset_order(self, responses: Sequence[str]) -> None:
-        """Only R's reply tells in which order it put the classes."""
-        own = self.rows.labels("offset") if "offset" in self.rows else []
-        if own != list(responses) and sorted(own) == sorted(responses):
-            raise ValueError(
-                f"glmnet reads offset's columns by position. Order them as {list(responses)}."
-            )
+    def result_fields(self, answer: Answer) -> dict[str, Any]:
+        """What the result keeps of the inputs."""
+        # Only R's reply tells in which order it put the classes.
+        if self.rows.is_shuffled("offset", responses := answer["responses"]):
+            guard(f"glmnet reads offset's columns by position. Order them as {responses}.")
+        return {
+            "features": self.features,
+            "class_labels": tuple(self.classes.get(name, name) for name in answer["classes"]),
+            "strata": self.strata,
+            "named_arguments": self.named,
+        }
 
     def _check_offset(self) -> None:
         if "offset" not in self.rows:
@@ -167,9 +168,10 @@ class Problem:
         for name, sign in {"penalty.factor": 1, "lower.limits": -1, "upper.limits": 1}.items():
             if (values := found[name]) is not None and (sign * values < 0).any():
                 wrong = "negative" if sign > 0 else "positive"
-                raise ValueError(f"{name.replace('.', '_')} must not be {wrong}.")
+                guard(f"{name.replace('.', '_')} must not be {wrong}.")
         if (factors := found["penalty.factor"]) is not None and not factors.any():
             raise ValueError("penalty_factor is 0 for every term. For no penalty, use lambda_=0.")
+        found["exclude"] = None
         if (names := options.get("exclude")) is not None and len(names):
             chosen = dict.fromkeys([names] if isinstance(names, str) else names, 1.0)
             excluded = self.features.per_term(chosen, "exclude", 0.0)
@@ -186,7 +188,7 @@ def numeric_outcome(rows: Rows, family: str) -> Any:
                 "number to every time: the model depends only on their order."
             )
         return times
-    y = rows.numbers("y")
+    y = rows.finite("y")
     assert y is not None
     width = rows["y"].shape[1]
     if width > 1 and family in ("gaussian", "poisson"):
@@ -223,22 +225,12 @@ def _check_options(options: Mapping[str, Any]) -> None:
             f"\"Gamma(link='log')\", not {family!r}."
         )
     if alpha is not None and not 0 <= alpha <= 1:
-        raise ValueError(
+        guard(
             f"alpha mixes ridge (0) with the lasso (1), so it cannot be {alpha!r}. The penalty's "
             "strength, scikit-learn's alpha, is lambda_."
         )
-    for name in ("nlambda", "maxit", "dfmax", "pmax"):
-        if options.get(name) is not None:
-            check_count(options[name], name, least=0 if name == "dfmax" else 1)
-    for name in ("lambda_min_ratio", "thresh"):
-        if options.get(name) is not None and not 0 <= options[name] < 1:
-            raise ValueError(f"{name} must lie between 0 and 1, not {options[name]!r}.")
     if options.get("strata") is not None and family != "cox":
         raise ValueError("strata is only for family='cox'.")
-    check_choice(options.get("coding"), Coding, "coding")
-    check_choice(
-        options.get("type_multinomial"), Literal["ungrouped", "grouped"], "type_multinomial"
-    )
 
 
 def _refuse_ignored(options: Mapping[str, Any], is_looped: bool) -> None:
@@ -246,17 +238,17 @@ def _refuse_ignored(options: Mapping[str, Any], is_looped: bool) -> None:
     get = options.get
     for name in ("dfmax", "pmax"):
         if is_looped and get(name) is not None:
-            raise ValueError(
+            guard(
                 f"glmnet ignores {name} with a family given as R code, and in a Cox model with "
                 "strata, start times or sparse x. Leave it out, and choose s by the df in .path."
             )
     for name in ("nlambda", "lambda_min_ratio"):
         if get("lambda_") is not None and get(name) is not None:
-            raise ValueError(f"{name} has no effect when lambda_ is given. Leave one out.")
+            guard(f"{name} has no effect when lambda_ is given. Leave one out.")
     if get("type_multinomial") == "grouped" and get("family") != "multinomial":
-        raise ValueError("type_multinomial is only for family='multinomial'.")
+        guard("type_multinomial is only for family='multinomial'.")
     if get("intercept") and get("family") == "cox":
-        raise ValueError("A Cox model has no intercept. Leave intercept out.")
+        guard("A Cox model has no intercept. Leave intercept out.")
 
 
 def _check_finite(matrix: Any, terms: Sequence[str]) -> None:

@@ -3,18 +3,24 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Fraction
 from rbridge.convert import RObject, matrix_node
 from rbridge.convert.columns import level_label
+from rbridge.modeling import (
+    Answer,
+    EachRow,
+    Inputs,
+    Model,
+)
+from rbridge.modeling.features import Features, distinct, level_codes
+from rbridge.modeling.xy import Rows, missing_rows
 from rbridge.plots.glmnet import plot_cv, plot_path
 from rbridge.results import PerRow, Stats, Summary
-from rbridge.wrappers._shared import Model, check_choice
-from rbridge.wrappers._shared.features import Features, distinct, level_codes
-from rbridge.wrappers._shared.xy import Rows, missing_rows
 from rbridge.wrappers.glmnet.inputs import Label, lambdas, numeric_outcome
 
 if TYPE_CHECKING:
@@ -74,7 +80,7 @@ class PenalisedPath(Model):
     r_recipe: RObject
 
     def coef(
-        self, s: Penalty = None, *, gamma: float | None = None, exact: bool = False
+        self, s: Penalty = None, *, gamma: Fraction | None = None, exact: bool = False
     ) -> pd.Series:
         """Every term's coefficient: interpolated along the path or, if `exact`, refitted at `s`."""
         values = self._ask("glmnet_coef", **self._at(s, gamma), **self._refit(exact))
@@ -95,7 +101,7 @@ class PenalisedPath(Model):
         *,
         type: Prediction = "link",
         offset: Any = None,
-        gamma: float | None = None,
+        gamma: Fraction | None = None,
         exact: bool = False,
     ) -> Any:
         """A Series on the index of `x`, or a frame with a column for each of `responses`.
@@ -114,7 +120,7 @@ class PenalisedPath(Model):
         *,
         type: Prediction = "link",
         offset: Any = None,
-        gamma: float = 1.0,
+        gamma: Fraction = 1.0,
     ) -> pd.DataFrame:
         """Predictions with a column for each value in `s`: by default, the whole path."""
         values = lambdas(self.path["lambda"] if s is None else s, "s")
@@ -128,7 +134,7 @@ class PenalisedPath(Model):
         times: Sequence[float] | None = None,
         offset: Any = None,
         strata: Any = None,
-        gamma: float | None = None,
+        gamma: Fraction | None = None,
     ) -> pd.DataFrame:
         """A Cox model's survival for each row, with a column for each time (the event times)."""
         if self.family != "cox":
@@ -153,7 +159,7 @@ class PenalisedPath(Model):
         weights: Any = None,
         offset: Any = None,
         strata: Any = None,
-        gamma: float | None = None,
+        gamma: Fraction | None = None,
     ) -> pd.Series:
         """The family's measures on the complete rows of test data, by `assess.glmnet`."""
         rows = self._rows(x, y=y, weights=weights, offset=offset, strata=strata)
@@ -165,7 +171,7 @@ class PenalisedPath(Model):
         else:
             outcome = numeric_outcome(rows, self.family)
         measures: pd.Series = self._ask(
-            "glmnet_assess", y=outcome, weights=rows.weights(), **sent, **self._at(s, gamma)
+            "glmnet_assess", y=outcome, weights=rows.finite("weights"), **sent, **self._at(s, gamma)
         )
         return measures
 
@@ -181,7 +187,6 @@ class PenalisedPath(Model):
 
         The `labels` largest are named. Of several responses, it shows one, or each term's L2 norm.
         """
-        check_choice(xvar, PathAxis, "xvar")
         table, label = self.coefficient_path, "Coefficient"
         table = table[table.index.get_level_values("term") != _INTERCEPT]
         if response is not None:
@@ -207,8 +212,6 @@ class PenalisedPath(Model):
             )
         if gamma not in (None, 1) and not self.relaxed:
             raise ValueError("gamma needs a fit with relax=True.")
-        if gamma is not None and not 0 <= gamma <= 1:
-            raise ValueError(f"gamma must lie between 0 and 1, not {gamma!r}.")
         return {"s": lambdas(s, "s"), "gamma": 1.0 if gamma is None else float(gamma)}
 
     def _refit(self, exact: bool) -> dict[str, Any]:
@@ -233,13 +236,12 @@ class PenalisedPath(Model):
 
     def _complete(self, rows: Rows) -> dict[str, Any]:
         rows.drop_incomplete(in_x=True)
-        sent = {"x": matrix_node(rows.x, "x"), "offset": rows.numbers("offset")}
+        sent = {"x": matrix_node(rows.x, "x"), "offset": rows.finite("offset")}
         if "strata" in rows:
             sent["strata"] = level_codes(rows.column("strata"), "strata", self.strata) + 1
         return sent
 
     def _predict(self, x: Any, type: Prediction, offset: Any, at: dict[str, Any]) -> pd.DataFrame:
-        check_choice(type, Prediction, "type")
         if type == "class" and self.family not in ("binomial", "multinomial"):
             raise ValueError("type='class' needs family='binomial' or 'multinomial'.")
         rows = self._rows(x, offset=offset)
@@ -251,6 +253,18 @@ class PenalisedPath(Model):
         if type == "class":
             values = np.array(self.class_labels)[values - 1]
         return rows.spread(pd.DataFrame(values, columns=columns))
+
+    @classmethod
+    def _of(cls, answer: Answer, inputs: Inputs, /, **own: Any) -> Self:
+        """The terms' labels come from `features`, which is among `own`."""
+        terms = term_index(own["features"], answer["family"], answer["responses"])
+        path = answer["coefficient_path"].tocsr()
+        entered = np.unique(path.nonzero()[0])
+        penalties = pd.Index(answer["path"]["lambda"])
+        own["coefficient_path"] = pd.DataFrame(path[entered].toarray(), terms[entered], penalties)
+        if "coefficients" in answer.value:
+            own["coefficients"] = _with_estimate(answer["coefficients"].set_axis(terms))
+        return cls._from_reply(answer, inputs, **own)
 
     def _facts(self) -> dict[str, object]:
         event = self.class_labels[1] if "binomial" in self.family and self.class_labels else None
@@ -277,7 +291,8 @@ class CvGlmnet(PenalisedPath):
     """A cross-validated path. As in R, `s` is "lambda.1se" unless given.
 
     `cv` has the mean loss `cvm` and its standard error `cvsd` at each lambda, and at each gamma if
-    relaxed. `coefficients` has a column for each chosen lambda. `foldid` counts from 1.
+    relaxed. `coefficients` has a column for each chosen lambda, and its `estimate` is that at
+    `lambda_1se`. `foldid` counts from 1.
     """
 
     measure: str
@@ -288,11 +303,11 @@ class CvGlmnet(PenalisedPath):
     gamma_1se: float
     coefficients: pd.DataFrame
     # A model from an R script holds its folds only if it was fitted with keep = TRUE.
-    foldid: PerRow[pd.Series | None]
+    foldid: EachRow[pd.Series | None]
     prevalidated: PerRow[pd.DataFrame | None]
 
     def coef(
-        self, s: Penalty = None, *, gamma: float | None = None, exact: bool = False
+        self, s: Penalty = None, *, gamma: Fraction | None = None, exact: bool = False
     ) -> pd.Series:
         """Every term's coefficient. At the two chosen penalties, this needs no R."""
         if gamma is None and (name := _chosen_name(s)):
@@ -309,6 +324,17 @@ class CvGlmnet(PenalisedPath):
         # With a number for s, R's relaxed fits use gamma.1se too.
         return super()._at(s, getattr(self, f"gamma_{name or '1se'}") if gamma is None else gamma)
 
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        if (kept := reply["prevalidated"]) is not None:
+            columns = by_lambda(reply["path"]["lambda"], reply["responses"])
+            kept = inputs.spread(pd.DataFrame(kept, columns=columns))
+        return {"prevalidated": kept}
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"coefficients": _with_estimate(fields["coefficients"])}
+
     def _summarise(self) -> Summary:
         chosen = {}
         for name in ("min", "1se"):
@@ -316,7 +342,7 @@ class CvGlmnet(PenalisedPath):
             if self.relaxed:
                 found = found[found["gamma"] == getattr(self, f"gamma_{name}")]
             chosen[name] = found.iloc[0].drop(["cvlo", "cvup"])
-        active = self.coefficients[(self.coefficients != 0).any(axis=1)]
+        active = self.coefficients.loc[(self.coefficients != 0).any(axis=1), :"lambda_1se"]
         return Summary(
             f"Cross-validated glmnet: {self.family}",
             self._facts(),
@@ -332,3 +358,7 @@ def _chosen_name(s: Penalty) -> str | None:
     if name not in ("lambda.min", "lambda.1se"):
         raise ValueError(f"s must be 'lambda.min', 'lambda.1se' or a number, not {s!r}.")
     return name.removeprefix("lambda.")
+
+
+def _with_estimate(coefficients: pd.DataFrame) -> pd.DataFrame:
+    return coefficients.assign(estimate=coefficients["lambda_1se"])

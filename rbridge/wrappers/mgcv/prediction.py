@@ -1,14 +1,14 @@
 """What an additive model predicts: means, intervals, terms and its design matrix."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
-from rbridge.results import PerRow
-from rbridge.wrappers._shared import Model, check_choice, check_level
+from rbridge.checks import Level
+from rbridge.departures import guard
+from rbridge.modeling import EachRow, Model, Scale
 
-Scale = Literal["link", "response"]
 Terms = str | Sequence[str] | None
 Objects = Mapping[str, Any] | None
 
@@ -26,7 +26,7 @@ class AdditivePredictor(Model):
     family: str
     # Those of the smooths too.
     all_coefficients: pd.Series
-    residuals: PerRow[pd.Series | pd.DataFrame]
+    residuals: EachRow[pd.Series | pd.DataFrame]
     term_variables: dict[str, tuple[str, ...]]
     offset_variables: tuple[str, ...]
     # What a prediction of the response needs besides: a Cox model's time.
@@ -56,7 +56,6 @@ class AdditivePredictor(Model):
         objects: Objects = None,
     ) -> pd.DataFrame:
         """A column for each linear predictor, parameter or category, in a family with several."""
-        check_choice(type, Scale, "type")
         reply, index = self._at("mgcv_predict", data, type, self._dropped(exclude, terms), objects)
         return pd.DataFrame(reply["values"], index, self._outputs(reply["values"].shape[1]))
 
@@ -65,7 +64,7 @@ class AdditivePredictor(Model):
         data: Any = None,
         *,
         type: Scale = "link",
-        level: float = 0.95,
+        level: Level = 0.95,
         exclude: Terms = None,
         terms: Terms = None,
         unconditional: bool = False,
@@ -76,8 +75,7 @@ class AdditivePredictor(Model):
 
         `unconditional` allows for the uncertainty of smoothness, after a fit by REML or ML.
         """
-        check_choice(type, Scale, "type")
-        options = {"level": check_level(level), "unconditional": unconditional}
+        options = {"level": level, "unconditional": unconditional}
         dropped = self._dropped(exclude, terms)
         tables, index = self._at("mgcv_interval", data, type, dropped, objects, **options)
         table: pd.DataFrame = tables[self._position(output, len(tables))]
@@ -152,6 +150,7 @@ def choose_terms(given: str | Sequence[str], known: Sequence[str]) -> list[str]:
     for term in [given] if isinstance(given, str) else given:
         found = term if term in known else squeezed.get(str(term).replace(" ", ""))
         if found is None:
-            raise ValueError(f"{term!r} is not among the terms {', '.join(map(repr, known))}.")
-        chosen.append(found)
+            guard(f"{term!r} is not among the terms {', '.join(map(repr, known))}.")
+        else:
+            chosen.append(found)
     return chosen

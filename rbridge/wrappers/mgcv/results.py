@@ -7,10 +7,15 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Level
+from rbridge.modeling import (
+    EachRow,
+    Inputs,
+)
+from rbridge.modeling.replies import as_pandas_rows
 from rbridge.plots.residuals import plot_residuals
 from rbridge.plots.smooths import plot_smooths
 from rbridge.results import LikelihoodStats, PerRow, Summary
-from rbridge.wrappers._shared import Fitted, check_choice, check_level
 from rbridge.wrappers.mgcv.prediction import AdditivePredictor, Terms, choose_terms
 from rbridge.wrappers.mgcv.privacy import without_row_values
 
@@ -18,11 +23,6 @@ Measure = Literal["worst", "observed", "estimate"]
 ResidualType = Literal[
     "deviance", "pearson", "scaled.pearson", "working", "response", "martingale", "score"
 ]
-
-_PLAIN_FIELDS = (
-    *("formula", "family", "link", "method", "coefficients", "term_tests", "smooths"),
-    *("covariance", "stats", "offset_variables", "outcome_variables"),
-)
 
 
 class GamStats(LikelihoodStats):
@@ -71,7 +71,7 @@ class AdditiveModel(AdditivePredictor):
     family_parameters: tuple[float, ...]
     covariance: pd.DataFrame
     stats: GamStats
-    fitted_values: PerRow[pd.Series | pd.DataFrame]
+    fitted_values: EachRow[pd.Series | pd.DataFrame]
     effects: dict[str, pd.DataFrame]
     group_effects: PerRow[dict[str, pd.DataFrame]]
     rugs: PerRow[dict[str, np.ndarray]]
@@ -81,7 +81,7 @@ class AdditiveModel(AdditivePredictor):
         term: str,
         *,
         n: int | None = None,
-        level: float = 0.95,
+        level: Level = 0.95,
         unconditional: bool = False,
         with_mean: bool = False,
         too_far: float = 0.1,
@@ -92,8 +92,8 @@ class AdditiveModel(AdditivePredictor):
         is NaN where it is further from the data than `too_far`, on the unit square.
         """
         labels = list(self.smooths.index)
-        position = labels.index(choose_terms(term, labels)[0]) + 1
-        options: dict[str, Any] = {"n": n, "level": check_level(level), "too_far": too_far}
+        position = labels.index(next(iter(choose_terms(term, labels)), term)) + 1
+        options: dict[str, Any] = {"n": n, "level": level, "too_far": too_far}
         options |= {"unconditional": unconditional, "with_mean": with_mean}
         return _effect(self._ask("mgcv_smooth_effect", position=position, **options))
 
@@ -111,33 +111,29 @@ class AdditiveModel(AdditivePredictor):
 
     def residuals_of(self, type: ResidualType) -> pd.Series | pd.DataFrame:
         """Residuals of another of R's types, shaped like `residuals`."""
-        check_choice(type, ResidualType, "type")
-        matrix = self._ask("mgcv_residuals", type=type)
-        values: pd.Series | pd.DataFrame = _per_row(matrix, self.residuals.index, "residual")
-        return values
+        values: pd.Series | pd.DataFrame = as_pandas_rows(
+            self._ask("mgcv_residuals", type=type), "residual"
+        )
+        return values.set_axis(self.residuals.index)
 
     def k_check(
         self, *, subsample: int | None = None, n_rep: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:
         """`gam.check`'s table. A low `p_value` with `edf` near `k` suggests a larger basis."""
-        table: pd.DataFrame = self._ask("mgcv_k_check", subsample=subsample, n_rep=n_rep, seed=seed)
-        return table
+        return self._table("mgcv_k_check", subsample=subsample, n_rep=n_rep, seed=seed)
 
     def concurvity(self) -> pd.DataFrame:
         """From 0 to 1, how well the rest of the model can mimic each term."""
-        table: pd.DataFrame = self._ask("mgcv_concurvity", full=True)
-        return table.T
+        return self._table("mgcv_concurvity", full=True).T
 
     def pairwise_concurvity(self, measure: Measure = "estimate") -> pd.DataFrame:
         """How well each row's term can mimic each column's."""
-        check_choice(measure, Measure, "measure")
         table: pd.DataFrame = self._ask("mgcv_concurvity", full=False)[measure]
         return table
 
-    def vcomp(self, level: float = 0.95) -> pd.DataFrame:
+    def vcomp(self, level: Level = 0.95) -> pd.DataFrame:
         """Standard deviations with limits: `gam.vcomp`, or nlme's `intervals` for a `Gamm`."""
-        table: pd.DataFrame = self._ask("mgcv_vcomp", level=check_level(level))
-        return table
+        return self._table("mgcv_vcomp", level=level)
 
     def plot(
         self, terms: Terms = None, *, rug: bool = True, residuals: bool = False, axes: Any = None
@@ -166,6 +162,15 @@ class AdditiveModel(AdditivePredictor):
             pd.DataFrame(values).iloc[:, 0] for values in (self.fitted_values, self.residuals)
         )
         return plot_residuals(fitted, residuals, axes)
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        drawn = (reply["effects"] or {}).items()
+        return {
+            "effects": {label: _effect(one) for label, one in drawn if not one["by_level"]},
+            "group_effects": {label: _effect(one) for label, one in drawn if one["by_level"]},
+            "rugs": {label: one["rug"] for label, one in drawn if one["rug"] is not None},
+        }
 
     def _without_rows(self) -> dict[str, Any]:
         effects = {label: without_row_values(table) for label, table in self.effects.items()}
@@ -232,12 +237,17 @@ class Gamm(AdditiveModel):
     correlation_parameters: pd.Series
     variance_parameters: pd.Series
     random_effects: PerRow[dict[str, pd.DataFrame]]
-    conditional_fitted_values: PerRow[pd.Series]
-    normalized_residuals: PerRow[pd.Series]
+    conditional_fitted_values: EachRow[pd.Series]
+    normalized_residuals: EachRow[pd.Series]
 
     def plot_diagnostics(self, axes: Any = None) -> np.ndarray:
         """Normalised residuals against conditional means, their quantile plot and histogram."""
         return plot_residuals(self.conditional_fitted_values, self.normalized_residuals, axes)
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        components = reply["variance_components"].set_index(["group", "term"])
+        return super()._derived(reply, inputs) | {"variance_components": components}
 
     def _summarise(self) -> Summary:
         summary = super()._summarise()
@@ -247,49 +257,6 @@ class Gamm(AdditiveModel):
             "Variance function": self.variance_parameters.to_frame("estimate"),
         }
         return replace(summary, tables={**summary.tables, **tables})
-
-
-def gam_result(fitted: Fitted) -> Gam:
-    return Gam(**_shared_fields(fitted))
-
-
-def gamm_result(fitted: Fitted) -> Gamm:
-    return Gamm(
-        **_shared_fields(fitted),
-        variance_components=fitted["variance_components"].set_index(["group", "term"]),
-        random_covariances=fitted["random_covariances"] or {},
-        correlation_parameters=pd.Series(fitted["correlation_parameters"], dtype=float),
-        variance_parameters=pd.Series(fitted["variance_parameters"], dtype=float),
-        random_effects=fitted["random_effects"] or {},
-        conditional_fitted_values=_per_row(fitted["conditional_fitted"], fitted.index, "fitted"),
-        normalized_residuals=_per_row(fitted["normalized_residuals"], fitted.index, "residual"),
-    )
-
-
-def _shared_fields(fitted: Fitted) -> dict[str, Any]:
-    drawn = fitted["effects"] or {}
-    effects: dict[bool, dict[str, pd.DataFrame]] = {True: {}, False: {}}
-    for label, entry in drawn.items():
-        effects[entry["by_level"]][label] = _effect(entry)
-    return {
-        **fitted.model_fields(),
-        **{name: fitted[name] for name in _PLAIN_FIELDS},
-        "family_parameters": tuple(fitted["family_parameters"]),
-        "smoothing_parameters": pd.Series(fitted["smoothing_parameters"], dtype=float),
-        "all_coefficients": fitted["all_coefficients"],
-        "term_variables": fitted["term_variables"] or {},
-        "fitted_values": _per_row(fitted["fitted"], fitted.index, "fitted"),
-        "residuals": _per_row(fitted["residuals"], fitted.index, "residual"),
-        "effects": effects[False],
-        "group_effects": effects[True],
-        "rugs": {label: entry["rug"] for label, entry in drawn.items() if entry["rug"] is not None},
-    }
-
-
-def _per_row(matrix: np.ndarray, index: pd.Index, name: str) -> Any:
-    if matrix.shape[1] == 1:
-        return pd.Series(matrix[:, 0], index, name=name)
-    return pd.DataFrame(matrix, index)
 
 
 def _effect(entry: Mapping[str, Any]) -> pd.DataFrame:

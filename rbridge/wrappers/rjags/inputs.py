@@ -10,8 +10,9 @@ import pandas as pd
 from rbridge.convert import RCode, is_sparse
 from rbridge.convert.columns import convert_column, is_scalar
 from rbridge.convert.to_r import as_pandas
-from rbridge.wrappers._shared import check_count
-from rbridge.wrappers._shared.columns import kind_of
+from rbridge.departures import guard
+from rbridge.modeling import as_names
+from rbridge.modeling.columns import kind_of
 from rbridge.wrappers.rjags.program import NAME
 
 Inits = Mapping[str, Any] | Sequence[Mapping[str, Any]] | RCode
@@ -20,19 +21,8 @@ _RANGE = r"[1-9]\d*(?::[1-9]\d*)?"
 _MONITOR = re.compile(rf"{NAME}(?:\[{_RANGE}(?:,{_RANGE})*\])?")
 
 
-def count(value: int, argument: str, least: int) -> int:
-    return check_count(value, argument, least=least, most=2**31 - 1)
-
-
-def as_names(value: str | Sequence[str], argument: str) -> list[str]:
-    names = [value] if isinstance(value, str) else list(value)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"{argument} must be a name or a list of names, not {value!r}.")
-    return list(dict.fromkeys(names))
-
-
 def monitors(variables: str | Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(name.replace(" ", "") for name in as_names(variables, "variables")))
+    names = list(dict.fromkeys(name.replace(" ", "") for name in as_names(variables)))
     if not names:
         raise ValueError("variables is empty. Name the variables whose draws you want.")
     for name in names:
@@ -112,7 +102,7 @@ def _refuse_shuffled(values: Mapping[str, Any], argument: str) -> None:
         first = first_of_length.setdefault(len(value), name)
         index = values[first].index
         if not index.equals(value.index) and set(index) == set(value.index):
-            raise ValueError(
+            guard(
                 f"{argument}[{first!r}] and {argument}[{name!r}] have the same rows in different "
                 "orders, and JAGS matches by position. Align them, or pass .to_numpy()."
             )

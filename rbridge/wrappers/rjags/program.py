@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from rbridge.departures import guard
+
 NAME = r"[A-Za-z][A-Za-z0-9._]*"
 _COMMENT = re.compile(r"#[^\n]*|/\*.*?\*/", re.DOTALL)
 _LOOP = rf"\bfor\s*\(\s*(?P<counter>{NAME})\s+in\b(?:[^()]|\([^()]*\))*\)\s*\{{"
@@ -27,7 +29,7 @@ class Program:
         self.names = set(re.findall(NAME, self._code))
         before_model = re.split(r"\bmodel\s*\{", self._code)[0]
         if re.search(r"\bdata\s*\{[^~]*~", before_model):
-            raise ValueError(
+            guard(
                 "The model's data block draws random numbers, which JAGS seeds from the clock: no "
                 "run could be repeated, and each chain would fit other data. Simulate in a model "
                 "block of its own, and pass those draws as data."
@@ -84,7 +86,7 @@ class Program:
                 continue
             first = first_in.setdefault(loop, name)
             if lengths[first] != lengths[name]:
-                raise ValueError(
+                guard(
                     f"data[{first!r}] has {lengths[first]} values and data[{name!r}] has "
                     f"{lengths[name]}, but the model reads them side by side in one loop. "
                     "Give them the same rows, with NaN for a missing value."

@@ -1,17 +1,20 @@
 """One call into R on a design, and what every survey result shares."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from rbridge.convert import RCode
+from rbridge.convert import RCode, digest, to_node
 from rbridge.convert.formula import rename_variables, variables
+from rbridge.departures import guard, note_departures
+from rbridge.modeling import Call, Model, ModelFrame
+from rbridge.modeling.arguments import column_code, routes
+from rbridge.modeling.fitting import M
+from rbridge.modeling.rows import Table
 from rbridge.results import Stats
-from rbridge.wrappers._shared import Fitted, Model, ModelFrame, fit_model, r_arguments
-from rbridge.wrappers.survey.design import PACKAGES, Design
-from rbridge.wrappers.survey.sampling import Variables, code_with_columns, one_sided
+from rbridge.wrappers.survey.design import Design
+from rbridge.wrappers.survey.inputs import as_variables, code_with_columns, one_sided
 
 Contrasts = Mapping[str, Mapping[str, float] | str]
 
@@ -37,8 +40,7 @@ class SurveyCoefficients(Model):
         """
         known = self.coefficients["estimate"].dropna().index
         sent = [self._contrast(one, known) for one in contrasts.values()]
-        table: pd.DataFrame = self._ask("survey_contrast", contrasts=sent, df=df)
-        return table.set_axis(list(contrasts))
+        return self._table("survey_contrast", contrasts=sent, df=df).set_axis(list(contrasts))
 
     def _contrast(self, contrast: Mapping[str, float] | str, terms: pd.Index) -> Any:
         named = variables(contrast) if isinstance(contrast, str) else list(contrast)
@@ -48,7 +50,7 @@ class SurveyCoefficients(Model):
             if name not in terms:
                 raise ValueError(f"There is no term {name!r}, only {list(terms[:20])}.")
         if self.covariance.loc[named, named].isna().any(axis=None):
-            raise ValueError(
+            guard(
                 "This contrast needs covariances, which the result lacks. svyby and svyratio give "
                 "them with covmat=True; quantiles have none."
             )
@@ -59,39 +61,59 @@ class SurveyCoefficients(Model):
         return RCode(rename_variables(contrast, positions))
 
 
-def formulas_for(design: Design, **given: Variables | None) -> dict[str, str]:
-    source = _source(design)
-    return {key: one_sided(value, source, key) for key, value in given.items() if value is not None}
-
-
 def analyse(
+    wrapper: Callable[..., M],
+    given: Mapping[str, Any],
     function: str,
-    design: Design,
-    formulas: Mapping[str, str],
-    own: Mapping[str, Any],
-    r_args: Mapping[str, Any] | None,
+    own: Mapping[str, Any] = {},
     *,
-    packages: tuple[str, ...] = PACKAGES,
-    **extra: Any,
-) -> Fitted:
-    """Send the columns that the formulas name. Per-row outputs cover all rows of R's design."""
-    first, *others = formulas.values()
-    if isinstance(first, str) and any("." in variables(text) for text in formulas.values()):
+    ready: Mapping[str, Any] = {},
+    fun: str | None = None,
+    **options: Any,
+) -> M:
+    """Like `Call(wrapper, given).fit(function, own)`, with the columns from the design.
+
+    `fun` names survey's function, where `function` serves several.
+    """
+    design, r_args = given["design"], given.get("r_args")
+    source = source_of(design)
+    formulas = {
+        name: one_sided(given[name], source, name) if route.convert is as_variables else given[name]
+        for name, route in routes(wrapper).items()
+        if route.convert in (as_variables, column_code) and given[name] is not None
+    }
+    if any(isinstance(text, str) and "." in variables(text) for text in formulas.values()):
         raise ValueError("A survey formula cannot use '.', as in R. Name its variables.")
     if "subset" in (r_args or {}):
         raise ValueError("r_args cannot set 'subset'. Use design.subset(rows).")
-    source = _source(design)
     # In brackets, since code that is no formula has no terms.
     further = [f"({{{code}\n}})" for code in code_with_columns(r_args, source).values()]
-    frame = ModelFrame.for_formula(source, first, *others, *further)
-    coded = {name: frame.code(text) for name, text in formulas.items()}
-    arguments = r_arguments({**coded, **own}, r_args)
-    sent: dict[str, Any] = {"kept": design._kept, "data": frame.data, **extra}
-    fitted = fit_model(function, frame, arguments, packages=packages, **sent)
-    return replace(fitted, data=[frame.data, design._fingerprint])
+    frame = _DesignFrame.for_formula(source, *formulas.values(), *further)
+    assert isinstance(frame, _DesignFrame)
+    frame.design = design
+    note_departures(*design._departures)
+    call = Call(wrapper, given, frame, ready, **options)
+    return call.fit(
+        function, own, kept=design._kept, data=frame.data, **{"fun": fun} if fun else {}
+    )
 
 
-def _source(design: Design) -> pd.DataFrame:
+class _DesignFrame(ModelFrame):
+    """R's design may hold rows without weight that lie outside the caller's subset."""
+
+    design: Design
+
+    def spread(self, table: Table) -> Table:
+        return super().spread(table).iloc[self.design._inside]
+
+    def start_hashing(self) -> None:
+        """The design counts too, so the hash waits."""
+
+    def data_hash(self) -> str:
+        return digest(to_node([self.data, self.design._fingerprint]))
+
+
+def source_of(design: Design) -> pd.DataFrame:
     if not isinstance(design, Design):
         raise TypeError(
             f"design must be an rb.survey.Design, not a {type(design).__name__}. The variables "

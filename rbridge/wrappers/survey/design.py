@@ -7,23 +7,29 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Count
 from rbridge.convert import RObject, as_frame, digest, to_node
-from rbridge.results import Summary
-from rbridge.runtime.calls import run
-from rbridge.runtime.jobs import Jobs
-from rbridge.wrappers._shared import (
+from rbridge.departures import departures_so_far, guard
+from rbridge.modeling import (
     Answer,
-    ModelColumns,
     ModelFrame,
+    Own,
+    RArgs,
     ask_r,
-    check_choice,
     pick_column,
+    public,
     r_arguments,
     row_values,
 )
-from rbridge.wrappers._shared.frame import columns_in
+from rbridge.modeling.arguments import by_r_name
+from rbridge.modeling.columns import NO_COLUMNS
+from rbridge.modeling.frame import columns_in
+from rbridge.registration import WRAPPERS
+from rbridge.results import Summary
+from rbridge.runtime.calls import run
+from rbridge.runtime.jobs import Jobs
+from rbridge.wrappers.survey.inputs import Variables, code_with_columns, one_sided, sampling_frame
 from rbridge.wrappers.survey.margins import read_margins
-from rbridge.wrappers.survey.sampling import Variables, code_with_columns, one_sided, sampling_frame
 
 LonelyPsu = Literal["fail", "remove", "adjust", "average", "certainty"]
 Resampling = Literal[
@@ -35,7 +41,7 @@ ReplicateType = Literal[
 Calibration = Literal["linear", "raking", "logit"]
 Totals = pd.Series | Mapping[Any, float]
 
-PACKAGES = ("survey",)
+PACKAGES = WRAPPERS["survey"]
 
 
 class Design:
@@ -67,6 +73,7 @@ class Design:
     (16.0, 4344)
     """
 
+    @public
     def __init__(
         self,
         data: Any,
@@ -79,9 +86,8 @@ class Design:
         nest: bool | None = None,
         lonely_psu: LonelyPsu | None = None,
         adjust_domain_lonely: bool | None = None,
-        r_args: Mapping[str, Any] | None = None,
+        r_args: RArgs = None,
     ) -> None:
-        check_choice(lonely_psu, LonelyPsu, "lonely_psu")
         if weights is not None and probs is not None:
             raise ValueError("Give weights or probs, not both.")
         columns = {"ids": "~1" if ids is None else ids, "strata": strata, "weights": weights}
@@ -92,32 +98,31 @@ class Design:
         self._start("svydesign", data, columns, {"nest": nest}, r_args, **options)
 
     @classmethod
+    @public
     def from_replicates(
         cls,
-        data: Any,
+        data: Own[Any],
         *,
-        repweights: Any,
-        weights: Any,
+        repweights: Own[Any],
+        weights: Own[Any],
         type: ReplicateType,
         combined_weights: bool | None = None,
         rho: float | None = None,
         scale: float | None = None,
         rscales: Any = None,
         mse: bool | None = None,
-        r_args: Mapping[str, Any] | None = None,
+        r_args: RArgs = None,
     ) -> Self:
         """R's `svrepdesign`, for a survey that ships replicate weights.
 
         `repweights` is a list of names, a matrix, or a regular expression that matches their names.
         """
-        check_choice(type, ReplicateType, "type")
         if (type == "Fay" and scale is not None) or (type == "bootstrap" and rho is not None):
             unused = "scale" if type == "Fay" else "rho"
-            raise ValueError(f"R ignores {unused} with type={type!r}. Leave it out.")
+            guard(f"R ignores {unused} with type={type!r}. Leave it out.")
         if isinstance(repweights, str) and not repweights.lstrip().startswith("~"):
             repweights = _matching(repweights, as_frame(data), weights)
-        own = {"type": type, "combined.weights": combined_weights, "rho": rho, "scale": scale}
-        own |= {"rscales": rscales, "mse": mse}
+        own = by_r_name(Design.from_replicates, locals())
         design = cls.__new__(cls)
         columns = {"repweights": repweights, "weights": weights}
         design._start("svrepdesign", data, columns, own, r_args, lonely_psu=None)
@@ -133,6 +138,7 @@ class Design:
         """The sampling weights, after any calibration or trimming."""
         return pd.Series(self._weights, self._frame.index, name="weight")[self._inside]
 
+    @public
     def subset(self, rows: Any) -> Self:
         """A subpopulation, whose standard errors still come from the whole design.
 
@@ -166,12 +172,14 @@ class Design:
             design._frame[name] = shown[name].set_axis(rows).reindex(range(len(self._frame))).array
         return design
 
+    @public
     def post_stratify(self, population: pd.Series, *, partial: bool | None = None) -> Self:
         """R's `postStratify`, to counts whose index is named after the column or columns."""
         frame, (strata,), (counts,) = read_margins(self._frame, [population], partial=partial)
         own = {"strata": strata, "population": counts, "partial": partial}
         return self._adjusted("postStratify", own, None, frame)
 
+    @public
     def rake(
         self, *margins: pd.Series, maxit: int | None = None, epsilon: float | None = None
     ) -> Self:
@@ -182,6 +190,7 @@ class Design:
         own = {"sample.margins": formulas, "population.margins": counts, "control": control or None}
         return self._adjusted("rake", own, None, frame)
 
+    @public
     def calibrate(
         self,
         formula: Variables,
@@ -189,10 +198,9 @@ class Design:
         *,
         calfun: Calibration | None = None,
         bounds: tuple[float, float] | None = None,
-        r_args: Mapping[str, Any] | None = None,
+        r_args: RArgs = None,
     ) -> Self:
         """R's `calibrate`, to a total for each of the formula's terms, "(Intercept)" included."""
-        check_choice(calfun, Calibration, "calfun")
         formula = one_sided(formula, self._frame, "formula")
         further = code_with_columns(r_args, self._frame)
         names = [
@@ -201,45 +209,49 @@ class Design:
         # A cluster's name is no term of the model.
         as_groups = [f"factor({code.partition('~')[2]})" for code in further.values()]
         frame = ModelFrame(self._frame, names, code=[formula, *as_groups])
-        r_args = {**(r_args or {}), **{name: frame.code(code) for name, code in further.items()}}
-        sent = {"formula": frame.code(formula), "data": frame.data}
+        r_args = {
+            **(r_args or {}),
+            **{name: frame.columns.code(code) for name, code in further.items()},
+        }
+        sent = {"formula": frame.columns.code(formula), "data": frame.data}
         terms = ask_r("survey_calibration_terms", sent, columns=frame.columns).value
         totals = pd.Series(population, dtype=float)
         if sorted(map(str, totals.index)) != sorted(terms):
             raise ValueError(f"population needs totals for {terms}, not for {list(totals.index)}.")
-        own = {"formula": frame.code(formula), "population": totals[terms].to_numpy()}
+        own = {"formula": frame.columns.code(formula), "population": totals[terms].to_numpy()}
         return self._adjusted(
             "calibrate", own | {"calfun": calfun, "bounds": bounds}, r_args, frame
         )
 
+    @public
     def trim_weights(
         self, *, lower: float | None = None, upper: float | None = None, strict: bool | None = None
     ) -> Self:
         """R's `trimWeights`, which shares what it cuts off among the other rows."""
-        return self._adjusted("trimWeights", {"lower": lower, "upper": upper, "strict": strict})
+        return self._adjusted("trimWeights", by_r_name(Design.trim_weights, locals()))
 
+    @public
     def as_replicates(
         self,
         type: Resampling | None = None,
         *,
-        replicates: int | None = None,
+        replicates: Count | None = None,
         fay_rho: float | None = None,
         mse: bool | None = None,
         seed: int | None = None,
-        r_args: Mapping[str, Any] | None = None,
+        r_args: RArgs = None,
     ) -> Self:
         """R's `as.svrepdesign`: jackknife, half-sample or bootstrap weights.
 
         Call it before `calibrate`, `rake` and `post_stratify`. Replicates of a subset know only
         the clusters that are left in it.
         """
-        check_choice(type, Resampling, "type")
         is_bootstrap, is_halved = "bootstrap" in (type or ""), type in ("BRR", "Fay")
         if replicates is not None and not is_bootstrap:
-            raise ValueError("Only a bootstrap takes replicates. Leave it out, or change type.")
+            guard("Only a bootstrap takes replicates. Leave it out, or change type.")
         if fay_rho and not is_halved:
-            raise ValueError("Only type='Fay' takes fay_rho. Leave it out, or change type.")
-        own = {"type": type, "replicates": replicates, "fay.rho": fay_rho, "mse": mse}
+            guard("Only type='Fay' takes fay_rho. Leave it out, or change type.")
+        own = by_r_name(Design.as_replicates, locals())
         seed = Jobs().seed(seed) if is_bootstrap else None
         dots = ["bootweights", "brrweights"]
         return self._adjusted("as.svrepdesign", own, r_args, dots=dots, seed=seed)
@@ -274,7 +286,7 @@ class Design:
         data: Any,
         columns: Mapping[str, Any],
         own: Mapping[str, Any],
-        r_args: Mapping[str, Any] | None,
+        r_args: RArgs,
         **options: Any,
     ) -> None:
         frame = as_frame(data)
@@ -290,12 +302,14 @@ class Design:
         self._fingerprint = digest(to_node(inputs))
         self._frame, self._inside = frame, np.ones(len(frame), dtype=bool)
         self._history: tuple[str, ...] = ()
+        self._departures: tuple[str, ...] = ()
         self._read(answer)
 
     def _read(self, answer: Answer) -> None:
         self._kept: RObject = answer["kept"]
         self._weights: np.ndarray = answer["weights"]
         self._facts: dict[str, Any] = answer["facts"]
+        self._departures += departures_so_far()
         self.df_design: float = answer["df_design"]
 
     def _after(self, answer: Answer, step: str, inputs: Any) -> Self:
@@ -309,12 +323,12 @@ class Design:
         self,
         function: str,
         own: Mapping[str, Any],
-        r_args: Mapping[str, Any] | None = None,
+        r_args: RArgs = None,
         frame: ModelFrame | None = None,
         **extra: Any,
     ) -> Self:
         sent = {"fun": function, "arguments": r_arguments(own, r_args), **extra}
-        columns = ModelColumns(columns=(), predictors=())
+        columns = NO_COLUMNS
         if frame is not None:
             sent["data"], columns = frame.data, frame.columns
         with_design = {"kept": self._kept, **sent}
@@ -333,7 +347,7 @@ class Design:
     def _mask(self, rows: Any) -> np.ndarray:
         if isinstance(rows, str) and rows not in self._frame.columns:
             frame = ModelFrame.for_expression(self._frame, rows)
-            sent = {"condition": frame.code(rows), "data": frame.data}
+            sent = {"condition": frame.columns.code(rows), "data": frame.data}
             found = ask_r("survey_rows_where", sent, columns=frame.columns).value
             return np.asarray(found[self._inside])
         if isinstance(rows, str):
@@ -354,7 +368,7 @@ def _matching(pattern: str, frame: pd.DataFrame, weights: Any) -> list[str]:
     if not names:
         raise ValueError(f"No column's name matches repweights={pattern!r}.")
     if isinstance(weights, str) and weights in names:
-        raise ValueError(
+        guard(
             f"repweights={pattern!r} also matches {weights!r}, the weights of the full sample. "
             "Narrow the pattern, or list the names."
         )

@@ -1,20 +1,28 @@
 """Means, totals, ratios, variances, quantiles and proportions, overall or by group."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
+from pydantic import Field
 
+from rbridge.checks import Level, check
 from rbridge.convert import RCode
-from rbridge.wrappers._shared import Fitted, as_names, check_choice, check_level
-from rbridge.wrappers.survey.analysis import analyse, formulas_for
+from rbridge.modeling import (
+    Inputs,
+    InR,
+    Own,
+    RArgs,
+    as_names,
+    public,
+)
+from rbridge.wrappers.survey.analysis import analyse
 from rbridge.wrappers.survey.design import Design
+from rbridge.wrappers.survey.inputs import Variables
 from rbridge.wrappers.survey.results import SurveyBy, SurveyEstimate
-from rbridge.wrappers.survey.sampling import Variables
 
+Alpha = Annotated[float, Field(gt=0, lt=1, description="between 0 and 1, such as 0.05")]
 Deff = bool | Literal["replace"]
-RArgs = Mapping[str, Any] | None
 ByFunction = Literal[
     "svymean", "svytotal", "svyratio", "svyvar", "svyquantile", "svyciprop", "unwtd.count"
 ]
@@ -25,6 +33,22 @@ QuantileRule = Literal[
 ]
 
 
+def _shares(inputs: Inputs, quantiles: Any, argument: str) -> list[float]:
+    shares = np.ravel(np.asarray(quantiles, dtype=float))
+    if not (len(shares) and ((shares >= 0) & (shares <= 1)).all()):
+        raise ValueError(f"quantiles must lie between 0 and 1, such as 0.5, not {quantiles!r}.")
+    return list(dict.fromkeys(shares.tolist()))
+
+
+Quantiles = Annotated[float | Sequence[float], InR(convert=_shares)]
+
+
+def _estimate(wrapper: Callable[..., SurveyEstimate], given: Mapping[str, Any]) -> SurveyEstimate:
+    name = wrapper.__name__
+    return analyse(wrapper, given, "survey_estimate", {"function": name}, fun=name)
+
+
+@public
 def svymean(
     x: Variables,
     design: Design,
@@ -52,9 +76,10 @@ def svymean(
     >>> round(float(rb.survey.svymean("x", design).coefficients.loc["x", "std_error"]), 4)
     0.7413
     """
-    return _estimate("svymean", design, {"x": x}, {"na.rm": na_rm, "deff": deff}, r_args)
+    return _estimate(svymean, locals())
 
 
+@public
 def svytotal(
     x: Variables,
     design: Design,
@@ -72,9 +97,10 @@ def svytotal(
     >>> round(float(rb.survey.svytotal("x", design).coefficients.loc["x", "estimate"]), 1)
     147.1
     """
-    return _estimate("svytotal", design, {"x": x}, {"na.rm": na_rm, "deff": deff}, r_args)
+    return _estimate(svytotal, locals())
 
 
+@public
 def svyvar(
     x: Variables, design: Design, *, na_rm: bool | None = None, r_args: RArgs = None
 ) -> SurveyEstimate:
@@ -87,9 +113,10 @@ def svyvar(
     >>> list(rb.survey.svyvar("x", design).coefficients.index)
     ['x']
     """
-    return _estimate("svyvar", design, {"x": x}, {"na.rm": na_rm}, r_args)
+    return _estimate(svyvar, locals())
 
 
+@public
 def svyratio(
     numerator: Variables,
     denominator: Variables,
@@ -109,17 +136,16 @@ def svyratio(
     >>> list(rb.survey.svyratio("x", "nh", design).coefficients.index)
     ['x/nh']
     """
-    given = {"numerator": numerator, "denominator": denominator}
-    own = {"na.rm": na_rm, "deff": deff, "covmat": covmat}
-    return _estimate("svyratio", design, given, own, r_args)
+    return _estimate(svyratio, locals())
 
 
+@public
 def svyquantile(
     x: Variables,
     design: Design,
-    quantiles: float | Sequence[float],
+    quantiles: Quantiles,
     *,
-    alpha: float | None = None,
+    alpha: Alpha | None = None,
     interval_type: IntervalType | None = None,
     qrule: QuantileRule | None = None,
     df: float | None = None,
@@ -135,21 +161,16 @@ def svyquantile(
     >>> rb.survey.svyquantile("x", design, [0.25, 0.5]).coefficients["estimate"].round(1).to_dict()
     {'x.0.25': 3.7, 'x.0.5': 4.2}
     """
-    check_choice(interval_type, IntervalType, "interval_type")
-    check_choice(qrule, QuantileRule, "qrule")
-    if alpha is not None and not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    own: dict[str, Any] = {"quantiles": _shares(quantiles), "alpha": alpha}
-    own |= {"interval.type": interval_type, "qrule": qrule, "df": df, "na.rm": na_rm}
-    return _estimate("svyquantile", design, {"x": x}, own, r_args)
+    return _estimate(svyquantile, locals())
 
 
+@public
 def svyciprop(
     formula: Variables,
     design: Design,
     *,
     method: ProportionMethod | None = None,
-    level: float | None = None,
+    level: Level | None = None,
     df: float | None = None,
     na_rm: bool | None = None,
 ) -> SurveyEstimate:
@@ -165,22 +186,21 @@ def svyciprop(
     >>> bool(share["conf_low"].iloc[0] > 0)
     True
     """
-    check_choice(method, ProportionMethod, "method")
-    own = {"method": method, "level": level if level is None else check_level(level), "df": df}
-    return _estimate("svyciprop", design, {"formula": formula}, own | {"na.rm": na_rm}, None)
+    return _estimate(svyciprop, locals())
 
 
+@public
 def svyby(
     formula: Variables,
     by: Variables,
     design: Design,
-    fun: ByFunction | Callable[..., SurveyEstimate] = "svymean",
+    fun: Own[ByFunction | Callable[..., SurveyEstimate]] = "svymean",
     *,
-    quantiles: float | Sequence[float] | None = None,
     denominator: Variables | None = None,
     na_rm: bool | None = None,
     deff: Deff | None = None,
     covmat: bool | None = None,
+    quantiles: Quantiles | None = None,
     r_args: RArgs = None,
 ) -> SurveyBy:
     """An estimate in each group. Rows whose group is missing are dropped, and counted.
@@ -201,47 +221,18 @@ def svyby(
     >>> rb.survey.svyby("x", "stratid", design).table["estimate"].round(2).to_dict()
     {(1.0, 'x'): 5.94, (2.0, 'x'): 4.83}
     """
+    given = locals().copy()
     name: Any = getattr(fun, "__name__", fun)
-    check_choice(name, ByFunction, "fun")
-    for argument, value, user in (
-        ("quantiles", quantiles, "svyquantile"),
-        ("denominator", denominator, "svyratio"),
-    ):
-        if (value is None) == (name == user):
+    check(name, ByFunction, "fun")
+    for argument, user in {"quantiles": "svyquantile", "denominator": "svyratio"}.items():
+        if (given[argument] is None) == (name == user):
             raise ValueError(f"{argument} and fun={user!r} go together: give both or neither.")
     if deff and name not in ("svymean", "svytotal", "svyratio"):
         raise ValueError(f"{name} has no design effects. Leave out deff.")
     if covmat and name in ("svyquantile", "svyciprop", "unwtd.count"):
         raise ValueError(f"{name} has no covariances between groups. Leave out covmat.")
-    r_args = dict(r_args or {})
+    given["r_args"] = r_args = dict(r_args or {})
     vartype = list(dict.fromkeys(["se", "ci", *as_names(r_args.pop("vartype", None))]))
-    own: dict[str, Any] = {"FUN": RCode(name), "vartype": vartype, "na.rm": na_rm}
-    own |= {"deff": deff, "covmat": covmat}
-    own |= {"quantiles": None if quantiles is None else _shares(quantiles)}
-    formulas = formulas_for(design, formula=formula, by=by, denominator=denominator)
-    fitted = analyse("survey_estimate", design, formulas, own, r_args, fun="svyby")
-    groups = [column for _, column in fitted["groups"].items()]
-    index = pd.MultiIndex.from_arrays([*groups, pd.Series(fitted["variables"], name="variable")])
-    table = fitted["coefficients"][["estimate", "std_error", "conf_low", "conf_high"]]
-    return SurveyBy(**_fields(fitted, name), table=table.set_axis(index))
-
-
-def _shares(quantiles: float | Sequence[float]) -> list[float]:
-    shares = np.ravel(np.asarray(quantiles, dtype=float))
-    if not (len(shares) and ((shares >= 0) & (shares <= 1)).all()):
-        raise ValueError(f"quantiles must lie between 0 and 1, such as 0.5, not {quantiles!r}.")
-    return list(dict.fromkeys(shares.tolist()))
-
-
-def _estimate(
-    name: str, design: Design, given: Mapping[str, Variables], own: Mapping[str, Any], r_args: RArgs
-) -> SurveyEstimate:
-    fitted = analyse(
-        "survey_estimate", design, formulas_for(design, **given), own, r_args, fun=name
-    )
-    return SurveyEstimate(**_fields(fitted, name))
-
-
-def _fields(fitted: Fitted, function: str) -> dict[str, Any]:
-    names = ("coefficients", "covariance", "design_effects", "stats")
-    return {**fitted.model_fields(), **{name: fitted[name] for name in names}, "function": function}
+    ready = {"FUN": RCode(name), "vartype": vartype}
+    options: dict[str, Any] = {"ready": ready, "first": ("formula", "by", "denominator", *ready)}
+    return analyse(svyby, given, "survey_estimate", {"function": name}, fun="svyby", **options)

@@ -6,13 +6,13 @@ import pandas as pd
 
 from rbridge.convert import RCode
 from rbridge.convert.columns import level_label
-from rbridge.wrappers._shared import ModelFrame, backtick, pick_column
-from rbridge.wrappers.survey.sampling import one_sided
+from rbridge.modeling import ModelFrame, backtick, pick_column
+from rbridge.wrappers.survey.inputs import one_sided
 
 
 def read_margins(
     data: pd.DataFrame, margins: Sequence[pd.Series], *, partial: bool | None = None
-) -> tuple[ModelFrame, list[RCode | None], list[pd.DataFrame]]:
+) -> tuple[ModelFrame, list[RCode], list[pd.DataFrame]]:
     """The columns for R, and each margin's formula and table of counts."""
     if not margins or any(not isinstance(m, pd.Series) or None in m.index.names for m in margins):
         raise TypeError(
@@ -29,7 +29,7 @@ def read_margins(
             )
     # These are categories, also where their labels are digits.
     frame = ModelFrame(data, columns, code=[f"factor({backtick(name)})" for name in columns])
-    formulas = [frame.code(one_sided(some, data, "population")) for some in names]
+    formulas = [frame.columns.code(one_sided(some, data, "population")) for some in names]
     pairs = zip(names, margins, strict=True)
     return frame, formulas, [_counts(frame, some, margin, partial) for some, margin in pairs]
 

@@ -1,34 +1,37 @@
 """`svyglm` and `svycoxph`, and designs and models that an R script made."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import numpy as np
 import pandas as pd
 
+from rbridge.checks import Level
 from rbridge.convert import RCode, RObject, to_node
 from rbridge.convert.formula import without_comments
-from rbridge.plots.intervals import plot_intervals
-from rbridge.results import PerRow, Summary
-from rbridge.wrappers._shared import (
-    Fitted,
+from rbridge.modeling import (
+    Code,
+    EachRow,
+    Formula,
+    InR,
+    Own,
+    RArgs,
+    Scale,
     adopt_model,
     ask_r,
     backtick,
-    check_choice,
-    check_level,
-    r_code,
+    public,
 )
-from rbridge.wrappers._shared.columns import OFFSET_COLUMN
-from rbridge.wrappers._shared.times import exponentiated
+from rbridge.modeling.columns import OFFSET_COLUMN
+from rbridge.modeling.times import exponentiated
+from rbridge.plots.intervals import plot_intervals
+from rbridge.results import Summary
 from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats, analyse
 from rbridge.wrappers.survey.design import PACKAGES, Design
-from rbridge.wrappers.survey.sampling import Variables, one_sided
+from rbridge.wrappers.survey.inputs import Variables, one_sided
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Scale = Literal["link", "response"]
 TermTest = Literal["Wald", "WorkingWald", "LRT"]
 Ties = Literal["efron", "breslow"]
 
@@ -55,7 +58,6 @@ class SurveyRegression(SurveyCoefficients):
 
         Gives `statistic`, `df`, `df_denominator` and `p_value`. `"LRT"` is Rao and Scott's.
         """
-        check_choice(method, TermTest, "method")
         code = self.columns.code(one_sided(terms, pd.DataFrame(), "terms"))
         test: pd.Series = self._ask("survey_test_terms", terms=code, method=method)
         return test
@@ -73,26 +75,22 @@ class SurveyGlm(SurveyRegression):
     family: str
     link: str
     stats: SurveyGlmStats
-    fitted_values: PerRow[pd.Series]
-    residuals: PerRow[pd.Series]
+    fitted_values: EachRow[pd.Series]
+    residuals: EachRow[pd.Series]
 
     def predict(self, data: Any, *, type: Scale = "link") -> pd.Series:
         """The linear predictor or the mean for each row, on the frame's index."""
         return self.predict_interval(data, type=type)["estimate"].rename("prediction")
 
     def predict_interval(
-        self, data: Any, *, type: Scale = "link", level: float = 0.95
+        self, data: Any, *, type: Scale = "link", level: Level = 0.95
     ) -> pd.DataFrame:
         """`estimate`, `std_error`, and t limits that are formed on the link scale."""
-        check_choice(type, Scale, "type")
-        rows, index = self.columns.new_data(data)
-        sent = {"newdata": rows, "type": type, "level": check_level(level)}
-        table: pd.DataFrame = self._ask("survey_predict", seed=None, **sent)
-        return table.set_axis(index)
+        return self._table_at("survey_predict", data, type=type, level=level)
 
-    def confint(self, level: float = 0.95, *, df: float | None = None) -> pd.DataFrame:
+    def confint(self, level: Level = 0.95, *, df: float | None = None) -> pd.DataFrame:
         """Wald limits on the residual degrees of freedom, or on `df`, such as `np.inf`."""
-        table: pd.DataFrame = self._ask("survey_model_confint", level=check_level(level), df=df)
+        table = self._table("survey_model_confint", level=level, df=df)
         return table.set_axis(self.coefficients.index)
 
     def aic(self) -> float:
@@ -127,15 +125,16 @@ class SurveyCox(SurveyRegression):
         )
 
 
+@public
 def svyglm(
-    formula: str,
+    formula: Formula,
     design: Design,
     *,
-    family: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
+    family: Code | None = None,
+    weights: Own[Any] = None,
+    offset: Own[Any] = None,
     rescale: bool | None = None,
-    r_args: Mapping[str, Any] | None = None,
+    r_args: RArgs = None,
 ) -> SurveyGlm:
     """Fit a generalised linear model with design-based standard errors.
 
@@ -165,17 +164,16 @@ def svyglm(
     design, r_args = _with_row_values(design, r_args, weights=weights, offset=offset)
     if "offset" in r_args:
         formula = f"{without_comments(formula)} + offset({r_args.pop('offset').text})"
-    own = {"family": r_code(family, "family"), "rescale": rescale}
-    fitted = analyse("survey_glm", design, {"formula": formula}, own, r_args)
-    return _glm(fitted, design._inside)
+    return analyse(svyglm, locals(), "survey_glm")
 
 
+@public
 def svycoxph(
-    formula: str,
+    formula: Formula,
     design: Design,
     *,
-    ties: Ties | None = None,
-    r_args: Mapping[str, Any] | None = None,
+    ties: Annotated[Ties | None, InR("method")] = None,
+    r_args: RArgs = None,
 ) -> SurveyCox:
     """Fit a Cox model, `"Surv(time, event) ~ x"`, with design-based standard errors.
 
@@ -187,14 +185,11 @@ def svycoxph(
     >>> rb.survey.svycoxph("Surv(time, status) ~ sex", design).stats.n_events
     164
     """
-    check_choice(ties, Ties, "ties")
-    packages = (*PACKAGES, "survival")
     design, r_args = _with_row_values(design, r_args)
-    own = {"method": ties}
-    fitted = analyse("survey_cox", design, {"formula": formula}, own, r_args, packages=packages)
-    return SurveyCox(**_fields(fitted))
+    return analyse(svycoxph, locals(), "survey_cox", packages=["survival"])
 
 
+@public
 def from_r(value: Any) -> Design | SurveyGlm | SurveyCox:
     """A design, `svyglm` or `svycoxph` that an R script made, such as `r["design"]`."""
     kept = to_node(value, "value")
@@ -205,8 +200,8 @@ def from_r(value: Any) -> Design | SurveyGlm | SurveyCox:
         design = Design.__new__(Design)
         design._hold(answer["data"], answer, kept)
         return design
-    fitted = adopt_model(kept, answer["kind"], "survey_describe", packages=PACKAGES)
-    return _glm(fitted, slice(None)) if answer["kind"] == "svyglm" else SurveyCox(**_fields(fitted))
+    result: type[SurveyGlm | SurveyCox] = SurveyGlm if answer["kind"] == "svyglm" else SurveyCox
+    return result._from_reply(*adopt_model(result, kept, answer["kind"], "survey_describe"))
 
 
 def _with_row_values(
@@ -223,14 +218,3 @@ def _with_row_values(
                 design, value = design.assign(**{column: value}), column
             further[name] = RCode(backtick(value)) if isinstance(value, str) else value
     return design, further
-
-
-def _glm(fitted: Fitted, inside: np.ndarray | slice) -> SurveyGlm:
-    rows = fitted.per_row(fitted["rows"]).iloc[inside]
-    per_row = {"fitted_values": rows["fitted"], "residuals": rows["residual"]}
-    return SurveyGlm(**_fields(fitted), **fitted["family"], **per_row)
-
-
-def _fields(fitted: Fitted) -> dict[str, Any]:
-    names = ("formula", "coefficients", "covariance", "stats")
-    return {**fitted.model_fields(), **{name: fitted[name] for name in names}}

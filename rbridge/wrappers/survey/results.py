@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from rbridge.checks import Level
+from rbridge.modeling import Inputs, Model
 from rbridge.plots.intervals import plot_intervals
 from rbridge.results import Summary, rounded
-from rbridge.wrappers._shared import Model, check_level
 from rbridge.wrappers.survey.analysis import SurveyCoefficients, SurveyStats
 
 if TYPE_CHECKING:
@@ -36,14 +37,13 @@ class SurveyEstimate(SurveyCoefficients):
     design_effects: pd.Series
     stats: SurveyStats
 
-    def confint(self, level: float = 0.95, *, df: float | None = None) -> pd.DataFrame:
+    def confint(self, level: Level = 0.95, *, df: float | None = None) -> pd.DataFrame:
         """Wald limits: normal as in R, or t with `df=fit.stats.df_design`, as Stata and SAS."""
         if self.function in ("svyquantile", "svyciprop"):
             raise ValueError(
                 f"{self.function} has limits of its own kind. Call it again with that level."
             )
-        table: pd.DataFrame = self._ask("survey_confint", level=check_level(level), df=df)
-        return table.set_axis(self.coefficients.index)
+        return self._table("survey_confint", level=level, df=df).set_axis(self.coefficients.index)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each estimate with its interval."""
@@ -84,6 +84,12 @@ class SurveyBy(SurveyEstimate):
 
     table: pd.DataFrame
 
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        groups = [column for _, column in reply["groups"].items()]
+        index = pd.MultiIndex.from_arrays([*groups, pd.Series(reply["variables"], name="variable")])
+        return {"table": reply["coefficients"][_SHOWN].set_axis(index)}
+
     def _shown(self) -> pd.DataFrame:
         single = self.table.index.get_level_values(-1).nunique() == 1
         return self.table.droplevel(-1) if single else self.table
@@ -94,6 +100,13 @@ class SurveyTable(Model):
 
     table: pd.DataFrame
     stats: SurveyStats
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        *groups, counts = (column for _, column in reply["cells"].items())
+        if len(groups) == 1:
+            return {"table": counts.set_axis(pd.Index(groups[0])).to_frame("count")}
+        return {"table": counts.set_axis(pd.MultiIndex.from_arrays(groups)).unstack()}
 
     def _summarise(self) -> Summary:
         facts = {"n": self.stats.n_obs}

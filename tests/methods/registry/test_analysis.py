@@ -109,7 +109,7 @@ def test_review_of_known_columns():
 
 
 def test_the_lasso_finds_the_known_effects(registers, lasso):
-    exposures = lasso.coefficients.loc[list(lasso.predictors)]
+    exposures = lasso.by_sex.loc[list(lasso.predictors)]
     assert (exposures.loc[registers.effects.index] > 0).all(axis=None)
     assert set(exposures.abs().mean(axis=1).nlargest(6).index) == set(registers.effects.index)
     share = exposures.loc[registers.effects.index].mean(axis=1) / registers.effects
@@ -138,7 +138,7 @@ def test_on_a_null_outcome_the_lasso_keeps_next_to_nothing():
         aucs += [
             registry.validate(model, cohort, n_boot=3, seed=seed, n_jobs=1).performance.loc["auc"]
         ]
-    assert np.mean(kept) < 0.1 * len(model.coefficients)
+    assert np.mean(kept) < 0.1 * len(model.by_sex)
     auc = pd.DataFrame(aucs).mean()
     assert abs(auc["corrected"] - 0.5) < abs(auc["apparent"] - 0.5)
 
@@ -246,7 +246,7 @@ def test_tied_ages_and_unexposed_splines_fit():
     cohort = replace(cohort, x=sparse.csc_array(cohort.x.toarray() * np.c_[women | True, women]))
     model = registry.fit_lasso(cohort, splines={"b": 3}, n_folds=3, seed=1, n_jobs=1)
     assert list(model.fits["m"].splines["age"]["knot"]) == [20, 30]
-    assert (model.coefficients.loc["a"] > 1).all()
+    assert (model.by_sex.loc["a"] > 1).all()
 
 
 def test_evaluation_curves():
@@ -274,7 +274,7 @@ def test_a_constant_prediction():
     ("y", "risk", "message"),
     [
         ([0, 0], [0.1, 0.2], "0 events among 2"),
-        ([1, 2], [0.1, 0.2], "must be 0 or 1"),
+        ([1, 2], [0.1, 0.2], "must be binary"),
         ([0, 1], [-2, 0.2], "not log odds"),
         ([0, 1], [0.1], "has 1 values where 2"),
         ([0, 1], [0.1, None], "1 missing"),

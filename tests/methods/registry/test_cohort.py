@@ -423,7 +423,7 @@ def test_from_a_frame(form):
         ({"x": [[0, np.nan], [1, 0]]}, "Column 'b' of x has missing"),
         ({"columns": ["a", "age"]}, "'age' is used twice"),
         ({"age": [50]}, "age has 1 values"),
-        ({"outcomes": {"y": [1, 2]}}, "must be 0 or 1"),
+        ({"outcomes": {"y": [1, 2]}}, "must be binary"),
         ({"age": pd.Series([50, 60]), "sex": pd.Series(["f", "m"], [1, 0])}, "different indexes"),
     ],
 )

@@ -134,12 +134,12 @@ def test_units_change_only_their_own_coefficient(data, fit, method):
         ({"Age": pd.Timestamp("2020")}, {}, TypeError, "'Age' is of kind 'time'"),
         ({"Age": lambda d: "id " + d.index.astype(str)}, {}, ValueError, "'Age' has 800 levels"),
         ({"ASTP": lambda d: 2 * d["MVPA"]}, {}, ValueError, "'ASTP' is a linear function"),
-        ({"event": lambda d: d["event"] + 1}, {}, ValueError, "must be 0 or 1.*holds 2"),
+        ({"event": lambda d: d["event"] + 1}, {}, ValueError, "must be binary.*holds 2"),
         (
             {"event": lambda d: d["event"].map({0: "well", 1: "ill"})},
             {},
             ValueError,
-            "must be 0 or 1",
+            "must be binary",
         ),
         (
             {"event": lambda d: d["event"] * (d["Gender"] == "Male")},

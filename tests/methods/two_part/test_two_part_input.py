@@ -100,7 +100,7 @@ def test_a_time_is_no_covariate(zone, data):
         ({"risk_factor": "site", "covariates": []}, "'site' must hold numbers"),
         ({"transform": "log10"}, "transform must be one of"),
         ({"df": 3}, "df with smoother='gam'"),
-        ({"bootstrap": 1}, "bootstrap, unless 0, must be"),
+        ({"bootstrap": 1}, "bootstrap must be 0 or"),
         ({"grid": [1, np.nan]}, "finite numbers"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Which R: its lock, installing it, and finding it."""

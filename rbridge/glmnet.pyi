@@ -1,0 +1,2 @@
+# Written by scripts/write_stubs.py.
+from rbridge.wrappers.glmnet import *

@@ -1,0 +1,294 @@
+"""A fitted two-part model."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from rbridge.checks import Replicates
+from rbridge.convert import RObject
+from rbridge.convert.columns import level_label
+from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
+from rbridge.methods.two_part.comparison import Cuts, ThresholdComparison, compare, cut_points
+from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
+from rbridge.methods.two_part.thresholds import ThresholdSearch, search
+from rbridge.modeling import ask_r
+from rbridge.plots.two_part import Curve, plot_curves
+from rbridge.results import Result, Stats, Summary, round_grid, rounded
+from rbridge.runtime.calls import emit_warnings
+from rbridge.runtime.jobs import Jobs
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Part = Literal["both", "probability", "positive"]
+# The steps of a grid of no more values than this are no finer than `round_unit`.
+_COARSE_GRID = 20
+
+
+class TwoPartStats(Stats):
+    """`edf` and `slope` are the risk factor's, by part. Only the log has a `smearing_factor`."""
+
+    n_positive: int
+    edf: dict[str, float]
+    slope: dict[str, float]
+    deviance: dict[str, float]
+    smearing_factor: float
+    converged: bool
+    n_bootstrap: int
+    n_failed: int
+
+
+class TwoPart(Result):
+    """The parts are named `"probability"` and `"positive"`.
+
+    Attributes
+    ----------
+    coefficients
+        The parametric coefficients, by part and term.
+    tests
+        By part, a test of the risk factor's linear trend and one of its curvature.
+    effects
+        By part, the risk factor's centred smooth on that part's scale, with the model's limits.
+    targets, estimates, replicates
+        What `recycled` reads: the values of each variable; a row for each; the same by replicate.
+    dense_ranges
+        By part, the range of the risk factor outside which the data are sparse.
+    """
+
+    design: TwoPartDesign
+    r_models: RObject
+    coefficients: pd.DataFrame
+    tests: pd.DataFrame
+    effects: dict[str, pd.DataFrame]
+    targets: dict[str, tuple[float | str, ...]]
+    estimates: np.ndarray
+    replicates: np.ndarray
+    dense_ranges: dict[str, tuple[float, float]]
+    stats: TwoPartStats
+    # Why each failed replicate failed.
+    failures: dict[int, str] = Field(default_factory=dict)
+
+    def recycled(
+        self, at: Any = None, *, variable: str | None = None, n_jobs: int | None = None
+    ) -> pd.DataFrame:
+        """Average predictions had everyone each value of the risk factor, or of a covariate.
+
+        `probability` and `mean` average over all rows, `conditional_mean` over the positive ones.
+        Each has a bootstrap `_std_error`, `_conf_low` and `_conf_high`. The grid and the levels
+        of categories are stored. For other values R runs the same replicates again, on `n_jobs`.
+        """
+        variable, values = self._values(variable, at)
+        estimates, replicates = self._at(variable, values, n_jobs)
+        return estimate_table(estimates, replicates, pd.Index(values, name=variable))
+
+    def contrasts(
+        self,
+        at: Any = None,
+        *,
+        variable: str | None = None,
+        reference: Any = None,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """`recycled` at each value less that at `reference`, which by default is the first."""
+        variable, values = self._values(variable, at)
+        first = values[0] if reference is None else self._values(variable, [reference])[1][0]
+        others = [value for value in values if value != first]
+        estimates, replicates = self._at(variable, [first, *others], n_jobs)
+        return estimate_table(
+            estimates[1:] - estimates[:1],
+            replicates[:, 1:] - replicates[:, :1],
+            pd.Index(others, name=variable),
+        )
+
+    def predict(self, data: Any) -> pd.DataFrame:
+        """Each row's own `probability`, `conditional_mean` and `mean`, on the frame's index."""
+        design = self.design
+        rows, index = design.columns.new_data(data)
+        sent = {"models": self.r_models, "newdata": rows, "transform": design.transform}
+        answer = ask_r("two_part_predict", sent, packages=design.packages, columns=design.columns)
+        table: pd.DataFrame = answer.value
+        return table.set_axis(index)
+
+    def suggest_thresholds(
+        self,
+        *,
+        part: Part = "both",
+        n_thresholds: int | None = None,
+        max_thresholds: int = 3,
+        min_share: float = 0.05,
+        alpha: float = 0.05,
+        bootstrap: Replicates = 200,
+        null_draws: int = 499,
+        seed: int | None = None,
+        n_jobs: int | None = None,
+        executor: Executor | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> ThresholdSearch:
+        """The points where the slope changes, on each part's own scale; see `find_thresholds`.
+
+        With `part="both"` the parts share the points and have their own slopes. The seed is the
+        fit's unless one is given.
+        """
+        return search(
+            self.design.only(list(self.effects) if part == "both" else [part]),
+            Jobs(n_jobs, executor, checkpoint),
+            self.provenance.seed if seed is None else seed,
+            bootstrap,
+            n_thresholds=n_thresholds,
+            max_thresholds=max_thresholds,
+            min_share=min_share,
+            alpha=alpha,
+            null_draws=null_draws,
+        )
+
+    def compare_thresholds(
+        self,
+        cuts: Mapping[str, Cuts],
+        *,
+        bootstrap: Replicates | None = None,
+        null_draws: int = 499,
+        seed: int | None = None,
+        n_jobs: int | None = None,
+        executor: Executor | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> ThresholdComparison:
+        """The risk factor in groups, for each named set of cuts or `suggest_thresholds` result.
+
+        A cut starts a group. The number of replicates and the seed are the fit's unless given.
+        """
+        return compare(
+            self.design.only(list(self.effects)),
+            cuts,
+            Jobs(n_jobs, executor, checkpoint),
+            self.provenance.seed if seed is None else seed,
+            self.stats.n_bootstrap if bootstrap is None else bootstrap,
+            null_draws,
+        )
+
+    def plot(self, thresholds: Cuts = (), *, axes: Any = None) -> np.ndarray:
+        """The paper's Figure 2: each part on its own scale, and recycled on the outcome's."""
+        design, table = self.design, self.recycled()
+        y = design.outcome
+        scale = y if design.transform == "identity" else f"{design.transform} {y}"
+        panels = [
+            (self.effects["probability"], f"Effect on {design.link} P({y} > 0)", "probability"),
+            (_one(table, "probability"), f"P({y} > 0)", "probability"),
+            (self.effects["positive"], f"Effect on {scale}, if above 0", "positive"),
+            (_one(table, "conditional_mean"), f"Mean {y}, if above 0", "positive"),
+        ]
+        curves = [self._curve(*panel) for panel in panels]
+        return plot_curves(curves, cut_points(thresholds, self.design), axes)
+
+    def plot_combined(self, thresholds: Cuts = (), *, ax: "Axes | None" = None) -> "Axes":
+        """The paper's Figure 3: the recycled mean, zeros included."""
+        label = f"Mean {self.design.outcome}"
+        curve = self._curve(_one(self.recycled(), "mean"), label, "positive")
+        drawn: Axes = plot_curves([curve], cut_points(thresholds, self.design), ax)[0]
+        return drawn
+
+    def _curve(self, table: pd.DataFrame, label: str, part: str) -> Curve:
+        design, rug = self.design, np.empty(0)
+        if "rows" in design.present_fields():
+            rug = design.numbers(design.risk_factor)
+            rug = rug[design.numbers(design.outcome) > 0] if part == "positive" else rug
+        return Curve(table, label, rug, self.dense_ranges[part])
+
+    def _values(self, variable: str | None, at: Any) -> tuple[str, list[Any]]:
+        design = self.design
+        variable = design.risk_factor if variable is None else variable
+        column = design.columns[variable]
+        if variable == design.outcome:
+            raise ValueError(f"{variable!r} is the outcome. Recycle a predictor.")
+        if at is None and variable in self.targets:
+            return variable, list(self.targets[variable])
+        if at is None:
+            raise ValueError(f"{variable!r} has many values. Choose some with at=.")
+        if column.kind in ("number", "logical"):
+            return variable, finite_numbers(at, "at").tolist()
+        labels = [level_label(value) for value in (at if np.ndim(at) else [at])]
+        known = self.targets.get(variable) or set(map(level_label, design.rows[variable].unique()))
+        for label in labels:
+            if label not in known:
+                raise ValueError(f"No row of the fit has the level {label!r} of {variable!r}.")
+        return variable, labels
+
+    def _at(
+        self, variable: str, values: list[Any], n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        pairs = ((name, value) for name, stored in self.targets.items() for value in stored)
+        positions = {pair: position for position, pair in enumerate(pairs)}
+        if all((variable, value) in positions for value in values):
+            rows = [positions[variable, value] for value in values]
+            return self.estimates[rows], self.replicates[:, rows]
+        design, seed = self.design, self.provenance.seed
+        assert seed is not None
+        if not isinstance(values[0], str):
+            low, high = np.quantile(design.numbers(variable), [0, 1])
+            if min(values) < low or max(values) > high:
+                message = f"{variable!r} runs from {low:g} to {high:g}; beyond is extrapolation."
+                emit_warnings([message], UserWarning)
+        own = {"targets": {design.columns[variable].alias: values}}
+        answer = design.ask(
+            "two_part_recycle_again", seed, clusters=False, models=self.r_models, **own
+        )
+        n, jobs = self.stats.n_bootstrap, Jobs(n_jobs)
+        runs = replicate("two_part_replicate", design, n, seed, jobs, "Bootstrap", **own)
+        return answer.value, stacked(list(runs.succeeded.values()), answer.value)
+
+    def _without_rows(self) -> dict[str, Any]:
+        name = self.design.risk_factor
+        # The grid comes first among the targets, and its two ends are the data's extremes.
+        x = np.array(self.targets[name])
+        low, high = round_grid(x[0], x[-1])[[0, -1]]
+        kept = (low <= x) & (x <= high) | (len(x) <= _COARSE_GRID + 2)
+        kept[[0, -1]] = False
+        rows = np.r_[np.flatnonzero(kept), len(x) : len(self.estimates)]
+        return {
+            "targets": self.targets | {name: tuple(x[kept].tolist())},
+            "estimates": self.estimates[rows],
+            "replicates": self.replicates[:, rows],
+            "effects": {part: _round_limits(own)[kept] for part, own in self.effects.items()},
+            "dense_ranges": {
+                part: tuple(rounded(ends, x[-1] - x[0]).clip(low, high))
+                for part, ends in self.dense_ranges.items()
+            },
+        }
+
+    def _summarise(self) -> Summary:
+        design, stats = self.design, self.stats
+        notes = [] if stats.converged else ["A part did not converge."]
+        if design.cluster is not None:
+            notes.append("The tests above take rows as independent; the bootstrap does not.")
+        return Summary(
+            f"Two-part GAM of {design.outcome} on {design.risk_factor} ({design.link}, "
+            f"{design.transform}, package {design.smoother})",
+            {
+                "n": stats.n_obs,
+                "positive": stats.n_positive,
+                **{f"edf of {part}": edf for part, edf in stats.edf.items()},
+                "bootstrap replicates": stats.n_bootstrap - stats.n_failed,
+            },
+            {"Coefficients": self.coefficients, f"Tests of {design.risk_factor}": self.tests},
+            notes,
+            ".recycled(at=...), .plot(), .suggest_thresholds(), .compare_thresholds({...})",
+        )
+
+
+def _one(table: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    columns = table[[quantity, f"{quantity}_conf_low", f"{quantity}_conf_high"]]
+    return columns.set_axis(["estimate", "conf_low", "conf_high"], axis="columns")
+
+
+def _round_limits(effect: pd.DataFrame) -> pd.DataFrame:
+    """Package gam has limits only over the part's own rows, so they too end at an extreme."""
+    known = effect.dropna().index
+    if len(known) == len(effect):
+        return effect
+    inner = pd.Series(round_grid(known.min(), known.max()))
+    outside = ~effect.index.to_series().between(inner.min(), inner.max())
+    return effect.mask(outside, axis="index").assign(estimate=effect["estimate"])

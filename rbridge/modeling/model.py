@@ -1,0 +1,112 @@
+"""The base of results that stand for one fitted R model."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pandas as pd
+from pydantic import Field
+
+from rbridge.convert import RObject
+from rbridge.modeling.asking import Answer, ask_r
+from rbridge.modeling.columns import ModelColumns
+from rbridge.modeling.estimand import read_estimand
+from rbridge.modeling.replies import EACH_ROW, fields_by_name
+from rbridge.modeling.rows import Inputs
+from rbridge.results import PerRow, Result
+from rbridge.runtime.calls import run
+
+T = TypeVar("T")
+# A field with a value for each row of the data, which gets the caller's index.
+EachRow = Annotated[PerRow[T], EACH_ROW]
+Scale = Literal["link", "response"]
+
+
+class Model(Result):
+    """It holds its own copy of the R model, so `predict` works in any later worker."""
+
+    r_model: RObject
+    columns: ModelColumns
+    # What the coefficients mean, for `pool` to check. Levels and knots are there only as hashes.
+    estimand: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def _from_reply(cls, answer: Answer, inputs: Inputs, /, **own: Any) -> Self:
+        """Each field is `own`, or `_derived`, or else the entry of its name in R's reply."""
+        reply, columns = answer.value, inputs.columns
+        if "predictors" in reply:
+            columns = columns.model_copy(update={"predictors": tuple(reply["predictors"])})
+        fields: dict[str, Any] = {"columns": columns}
+        fields["estimand"] = read_estimand(reply.get("estimand"))
+        if "stats" in reply:
+            fields["stats"] = reply["stats"] | inputs.counts()
+        fields |= answer.result_fields(inputs) | cls._derived(reply, inputs) | own
+        return cls(**fields, **fields_by_name(cls, reply, inputs, skip=fields))
+
+    @classmethod
+    def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
+        """The fields that take more than their entry."""
+        return {}
+
+    def _without_rows(self) -> dict[str, Any]:
+        # A boundary knot is one row's value, and so short a hash of it could be searched for.
+        kept = {key: text for key, text in self.estimand.items() if not key.startswith("bases: ")}
+        return {"estimand": kept}
+
+    def as_r_object(self) -> RObject:
+        """What R receives when this result is passed to `rb.call` or a workspace."""
+        return self.r_model
+
+    def r_aliases(self) -> dict[str, str]:
+        """The names in the R model of those columns whose own names R cannot read."""
+        return self.columns.aliases()
+
+    def export_script(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the data and an `analysis.R` that repeats the fit without rbridge.
+
+        The folder is made if need be, and no file in it is overwritten. Run the script from
+        that folder, with `Rscript analysis.R`. Returns the script's path.
+        """
+        versions = {"R": self.provenance.r_version, **self.provenance.packages}
+        notes = [
+            f"Fitted with {', '.join(f'{name} {version}' for name, version in versions.items())}.",
+            *(f"It corrects R, for: {name}." for name in self.provenance.departures),
+            *(f"{alias} is the column {name!a}." for name, alias in self.columns.aliases().items()),
+        ]
+        sent = {"model": self.r_model, "seed": self.provenance.seed, "notes": notes}
+        exported = run("export_recipe", sent, packages=self.provenance.packages)
+        files = {f"{name}.rds": held.payload for name, held in (exported["files"] or {}).items()}
+        if not all(files.values()):
+            raise ValueError("export_script needs R, so it cannot be replayed from a recording.")
+        files["analysis.R"] = exported["script"].encode()
+        paths = {Path(folder, Path(name).name): content for name, content in files.items()}
+        for path in paths:
+            if path.exists():
+                raise FileExistsError(f"{path} exists. Export to a new folder, or delete it.")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path, content in paths.items():
+            path.write_bytes(content)
+        return Path(folder, "analysis.R")
+
+    def _ask(self, function: str, *, seed: int | None = None, **arguments: Any) -> Any:
+        """The value of `function(model, ...)` in `r_scripts/`. Arguments that are None stay out."""
+        sent = {name: value for name, value in arguments.items() if value is not None}
+        return ask_r(
+            function,
+            {"model": self.r_model, **sent},
+            packages=self.provenance.packages,
+            seed=seed,
+            columns=self.columns,
+        ).value
+
+    def _table(self, function: str, **arguments: Any) -> pd.DataFrame:
+        table: pd.DataFrame = self._ask(function, **arguments)
+        return table
+
+    def _table_at(
+        self, function: str, data: Any, names: Iterable[str] | None = None, **arguments: Any
+    ) -> pd.DataFrame:
+        """R's table for the rows of `data`, on their index. `names` are the columns to send."""
+        rows, index = self.columns.new_data(data, names)
+        return self._table(function, newdata=rows, **arguments).set_axis(index)

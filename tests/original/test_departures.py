@@ -1,0 +1,57 @@
+"""Each correction changes the number, is named, and gives way under original=True."""
+
+import re
+
+import numpy as np
+import pytest
+
+import rbridge as rb
+from tests.original.cases import CASES, SETUP, frames
+from tests.support import ROOT, assert_same_bits, r_values
+
+pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+# These correct a paper's program, and have their tests among the methods'.
+OF_METHODS = {"slopes mirrored for the reference"}
+
+
+@pytest.fixture(scope="module")
+def in_r():
+    return r_values(SETUP, {name: case.r for name, case in CASES.items()})
+
+
+def departures(value):
+    is_result = isinstance(value, rb.Result)
+    return value.provenance.departures if is_result else value.attrs.get("departures", ())
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_default_differs_from_r_and_says_so(name, in_r):
+    case = CASES[name]
+    value = case.call(frames())
+    assert case.departure in departures(value)
+    ours, theirs = (np.ravel(one).astype(float) for one in (case.numbers(value), in_r[name]))
+    assert ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-6, 0, equal_nan=True)
+    if isinstance(value, rb.Result):
+        assert case.departure in str(value.summary())
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_original_gives_what_r_gives(name, in_r):
+    case = CASES[name]
+    with rb.options(original=True):
+        value = case.call(frames())
+    assert departures(value) == ()
+    assert_same_bits(np.ravel(case.numbers(value)), np.ravel(in_r[name]))
+
+
+def test_the_docs_the_code_and_the_cases_name_the_same_corrections():
+    page = (ROOT / "docs/differences.md").read_text()
+    tables = re.findall(r"### Changes a number\n\n(.*?)\n\n", f"{page}\n", re.DOTALL)
+    rows = [row for table in tables for row in table.splitlines()[2:]]
+    listed = [row.split(" | ")[-1].strip(" |") for row in rows]
+    files = [*ROOT.glob("rbridge/**/*.py"), *ROOT.glob("r_scripts/**/*.R")]
+    code = "\n".join(path.read_text() for path in files)
+    in_code = set(re.findall(r'(?:departs|note_departure)\(\s*"([^"]+)"', code))
+    tested = [case.departure for case in CASES.values()]
+    assert sorted(name for name in listed if name not in OF_METHODS) == sorted(tested)
+    assert in_code == set(listed)
