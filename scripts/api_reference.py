@@ -13,9 +13,9 @@ import rbridge
 from rbridge.modeling import Model
 from rbridge.results import Record, Result
 
-TYPES = """`Formula`, `Code` and `ColumnCode` are text that holds R code. `Weights`, `RowNumbers` and
-`RowLabels` are a column name or an array. `RArgs` maps R's own argument names to values. A `Count`
-is a whole number from 1, and a `Level`, `Share` or `Fraction` lies between 0 and 1."""
+TYPES = """`Formula`, `Code` and `ColumnCode` are text that holds R code. `Weights`, `RowNumbers`
+and `RowLabels` are a column name or an array. `RArgs` maps R's own argument names to values. A
+`Count` is a whole number from 1, and a `Level`, `Share` or `Fraction` lies between 0 and 1."""
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 
 

@@ -202,7 +202,8 @@ CASES = {
             "api00", survey.Design(d.x, ids="long", strata="half", weights="pw", nest=True)
         ),
         STD_ERROR,
-        "c(SE(svymean(~api00, svydesign(~long, NULL, ~half, weights = ~pw, data = x, nest = TRUE))))",
+        """design <- svydesign(~long, strata = ~half, weights = ~pw, data = x, nest = TRUE)
+        c(SE(svymean(~api00, design)))""",
     ),
     "trimmed replicates": Case(
         "replicates trimmed with their rows",
@@ -306,7 +307,8 @@ CASES = {
         "terms fitted as written",
         lambda d: spline("offset(a) + cluster(id) + hormon + nodes", d, robust=True),
         ESTIMATE,
-        "coef(stpm2(Surv(t, status) ~ offset(a) + cluster(id) + hormon + nodes, gb, robust = TRUE))",
+        """coef(stpm2(Surv(t, status) ~ offset(a) + cluster(id) + hormon + nodes, gb,
+            robust = TRUE))""",
     ),
     "stpm2 ids": Case(
         "long ids kept apart",
@@ -399,7 +401,8 @@ CASES = {
         lambda fit: fit.coefficient_path.iloc[:, 0],
         """y <- as.matrix(mt[c('mpg', 'drat')])
         offset <- cbind(drat = rep(0, 32), mpg = 10)
-        c(glmnet::glmnet(as.matrix(mt[c('wt', 'hp')]), y, 'mgaussian', NULL, offset, lambda = 1e6)$a0)""",
+        predictors <- as.matrix(mt[c('wt', 'hp')])
+        c(glmnet::glmnet(predictors, y, 'mgaussian', NULL, offset, lambda = 1e6)$a0)""",
     ),
     "gbm weights": Case(
         "own weights in folds",

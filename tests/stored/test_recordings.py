@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from tests.stored.programs import PROGRAMS, checkpointed, numbers_by_label
 
 HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("v*/answers/*.json"))
+# The first release's defaults that were wrong. With these arguments, its recordings replay.
+FIRST_DEFAULTS = {}
 
 
 def test_every_program_is_recorded():
@@ -24,6 +27,9 @@ def test_replays_with_the_answers_of_its_release(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "no R here"))
     monkeypatch.setattr(WorkerProcess, "__init__", lambda *_, **__: pytest.fail("R was started"))
+    for (method, name), arguments in FIRST_DEFAULTS.items() if path.parts[-3] == "v1" else ():
+        module = getattr(rb.methods, method)
+        monkeypatch.setattr(module, name, partial(getattr(module, name), **arguments))
     with rb.validation.recording(path.parents[1] / "recordings" / path.stem):
         values = PROGRAMS[path.stem]()
     for value, released in zip(values, json.loads(path.read_text()), strict=True):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import rbridge as rb
 from rbridge.modeling import backtick
 from rbridge.rstpm2 import stpm2
-from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, reference
+from tests.support import HOSTILE_NAMES, assert_same_bits, dataset, r_values, reference, rscript
 
 SIMPLE = "Surv(years, status) ~ hormon"
 CONTRASTS = ("hr", "or", "sdiff", "hdiff", "rmstdiff", "meansurvdiff", "meanhr", "af")
@@ -356,3 +356,15 @@ def test_predictions_that_would_ignore_an_offset_are_refused(gbsg):
     fit = stpm2(f"{SIMPLE} + offset(nodes / 20)", gbsg)
     with pytest.raises(ValueError, match="offset"):
         fit.predict(gbsg)
+
+
+def test_stats_anova_takes_stpm2_fits(tmp_path):
+    gbsg = dataset("survival", "gbsg")
+    fits = [stpm2(f"Surv(rfstime, status) ~ {terms}", gbsg) for terms in ("age", "age + hormon")]
+    setup = """suppressPackageStartupMessages(library(rstpm2))
+        small <- stpm2(Surv(rfstime, status) ~ age, gbsg)
+        large <- stpm2(Surv(rfstime, status) ~ age + hormon, gbsg)"""
+    expected = r_values(setup, {"p": "anova(small, large)[2, 5]"})["p"]
+    result = rb.stats.anova(*fits)
+    assert result.table.loc["Model 2", "p_value"] == pytest.approx(expected, rel=1e-12)
+    assert "Chisq" in rscript(result.export_script(tmp_path).name, cwd=tmp_path)

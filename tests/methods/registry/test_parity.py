@@ -76,9 +76,7 @@ def test_lasso(models, expected, case):
         assert_same_bits(model.fits[sex].cv["lambda"], expected[case][sex]["lambda"])
         assert_same_bits(model.fits[sex].cv["cvm"], expected[case][sex]["cvm"])
         assert_same_bits(model.strata.loc[sex, "lambda_min"], expected[case][sex]["lambda_min"])
-        assert_same_bits(
-            model.coefficients.loc[sex, "estimate"], expected[case][sex]["coefficients"]
-        )
+        assert_same_bits(model.by_sex[sex], expected[case][sex]["coefficients"])
     assert model.by_sex.index.str.startswith("ns(age)").sum() == 5
 
 
