@@ -4,7 +4,9 @@ inputs <- commandArgs(trailingOnly = TRUE)[-1L]
 invisible(capture.output(source(commandArgs(trailingOnly = TRUE)[1L])))
 requests <- file("stdin", "r")
 while (length(case <- readLines(requests, 1L))) {
-  invisible(capture.output(elapsed <- system.time(cases[[case]]())[["elapsed"]]))
+  # A worker collects its garbage while it is timed, so this R must too.
+  invisible(capture.output(times <- system.time(cases[[case]](), gcFirst = FALSE)))
+  elapsed <- times[["elapsed"]]
   cat(elapsed, "\n")
   flush(stdout())
 }

@@ -169,6 +169,6 @@ def test_exported_script_repeats_the_fit(result, tmp_path):
     script = result.export_script(tmp_path / "for a 'colleague'")
     assert "rbridge" not in script.read_text()
     assert len(script.read_text().splitlines()) < 60
-    (tmp_path / "ours.rds").write_bytes(result.r_model.payload)
+    rb.call("saveRDS", result.r_model, tmp_path / "ours.rds")
     numbers = run_emitting(Path(__file__).parent / "reference/exported.R", script, tmp_path)
     assert_same_bits(numbers["script"], numbers["ours"])

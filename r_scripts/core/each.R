@@ -66,8 +66,8 @@ each_tables <- function(replies, numbers) {
       as_table(c(list(fit = numbers[!failed]), stacked(lapply(fitted, .subset2, "stats"))))
     },
     coefficients = if (length(tables)) {
-      labels <- list(fit = rep(numbers[!failed], lengths(terms)), term = as.character(unlist(terms)))
-      as_table(c(labels, stacked(tables)))
+      fit <- rep(numbers[!failed], lengths(terms))
+      as_table(c(list(fit = fit, term = as.character(unlist(terms))), stacked(tables)))
     }
   )
 }

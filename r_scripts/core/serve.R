@@ -6,9 +6,8 @@
 serve <- function(scripts, folder) {
   jit_level <- compiler::enableJIT(0L)
   options(device = function(...) grDevices::pdf(NULL), warn = 1L, keep.source = FALSE)
-  for (path in list.files(folder, "[.]R$", full.names = TRUE, recursive = TRUE)) {
-    eval(parse(path, keep.source = FALSE), scripts)
-  }
+  paths <- list.files(folder, "[.]R$", full.names = TRUE, recursive = TRUE)
+  for (path in paths[basename(paths) != "serve.R"]) define_on_first_use(path, scripts)
   list2env(backports(), scripts)
   pipes <- paste0("/dev/fd/", Sys.getenv(c("RBRIDGE_REQUEST_FD", "RBRIDGE_REPLY_FD")))
   answer <- make_server(scripts, function(message) send_message(message, pipes[2L]))
@@ -21,6 +20,18 @@ serve <- function(scripts, folder) {
     }
     answer(request)
   }
+}
+
+# Parsing every file would take as long as a first fit.
+define_on_first_use <- function(path, scripts) {
+  force(path)
+  heads <- grep(" <- function(", readLines(path), fixed = TRUE, value = TRUE, useBytes = TRUE)
+  lapply(sub(" .*", "", heads[!startsWith(heads, " ")]), function(name) {
+    delayedAssign(name, assign.env = scripts, value = {
+      eval(parse(path, keep.source = FALSE), scripts)
+      scripts[[name]]
+    })
+  })
 }
 
 # A pipe is open only while it is used, since a script may call closeAllConnections().

@@ -72,7 +72,8 @@ interval_table <- function(link, std_error, level, df = Inf, family = NULL) {
 
 # Per-row values, with a row of NA for each row that the model left out (`fit$na.action`).
 row_table <- function(omitted, ...) {
-  columns <- lapply(list(...), as.vector)
+  # as.vector would first spell out every row's name.
+  columns <- lapply(list(...), `attributes<-`, NULL)
   if (inherits(omitted, "omit")) {
     n_rows <- length(columns[[1L]]) + length(omitted)
     columns <- lapply(columns, `[`, match(seq_len(n_rows), seq_len(n_rows)[-omitted]))
@@ -81,8 +82,11 @@ row_table <- function(omitted, ...) {
 }
 
 likelihood_stats <- function(fit, n_obs = stats::nobs(fit), omitted = fit$na.action) {
+  value <- stats::logLik(fit)
+  # Some classes' likelihoods do not say of how many rows they are.
+  counted <- if (is.null(attr(value, "nobs"))) fit else value
   list(
-    n_obs = n_obs, n_dropped = length(omitted), log_likelihood = as.double(stats::logLik(fit)),
-    aic = as.double(stats::AIC(fit)), bic = as.double(stats::BIC(fit))
+    n_obs = n_obs, n_dropped = length(omitted), log_likelihood = as.double(value),
+    aic = as.double(stats::AIC(value)), bic = as.double(stats::BIC(counted))
   )
 }

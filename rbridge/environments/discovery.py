@@ -34,8 +34,9 @@ _ISOLATED = {
     "R_LIBS_SITE": "NULL",
     "PYTHONNOUSERSITE": "1",
 }
-# A first heap of this size spares a fit most of its garbage collections.
-_DEFAULTS = {"R_VSIZE": "256M"}
+# A first heap of this size spares a fit most of its garbage collections, and large pages most of
+# its page faults.
+_DEFAULTS = {"R_VSIZE": "256M", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _USER_SETTINGS = ("R_", "_R_", "RPY2_", "PYTHON", "LD_", "DYLD_", "JAGS_", "LTDL_")
 _R_PROBE = "writeLines(paste('R', getRversion(), R.home()))"
 _PROBE = "import rpy2.rinterface_lib, rpy2.situation; print(rpy2.situation.get_r_home() or '')"

@@ -10,9 +10,9 @@ from typing import Any
 
 
 def load_r() -> Any:
-    """Importing rpy2 runs an Rscript, which starts sooner without its default packages."""
+    """Importing rpy2 runs an Rscript, which starts sooner without its packages and compiler."""
     variables = dict(os.environ)
-    os.environ["R_DEFAULT_PACKAGES"] = "NULL"
+    os.environ.update(R_DEFAULT_PACKAGES="NULL", R_ENABLE_JIT="0")
     from rpy2.rinterface_lib import openrlib
 
     os.environ.clear()

@@ -25,7 +25,7 @@ def make_provenance(
         **vars(session),
         seed=seed,
         call=call,
-        data_hash=data.data_hash() if isinstance(data, Inputs) else digest(to_node(data)),
+        data_hash=data.data_hash if isinstance(data, Inputs) else digest(to_node(data)),
         approximations=tuple(approximations),
         departures=departures_so_far(),
         original=is_original(),

@@ -24,6 +24,7 @@ from rbridge.registration import WRAPPERS, wrapper_of
 from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs, Outcomes
 from rbridge.runtime.messages import Session
+from rbridge.runtime.worker import while_waiting
 
 M = TypeVar("M", bound=Model)
 is_planning = ContextVar("is_planning", default=False)
@@ -90,13 +91,15 @@ class Call(Generic[M]):
         sent, columns = {"arguments": self.arguments, **extra}, self.inputs.columns
         if is_planning.get():
             raise PlannedFit(function, sent, self.packages, columns)
-        self.inputs.start_hashing()
+        token = while_waiting.set(lambda: self.inputs.data_hash)
         try:
             answer = ask_r(function, sent, packages=self.packages, seed=self.seed, columns=columns)
         except RError as error:
             if cause := self.inputs.cause_of(error.message):
                 raise ValueError(cause) from error
             raise
+        finally:
+            while_waiting.reset(token)
         return replace(answer, warnings=(*self.warnings, *answer.warnings))
 
     def shares_folds(self, session: Session) -> bool:

@@ -1,6 +1,6 @@
 """The caller's rows: values that are given for each, and outputs that are lined up with them."""
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,6 @@ from rbridge.departures import guard
 from rbridge.modeling.columns import NO_COLUMNS, ModelColumns, kind_of, pick_column
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
-_ROWS_WORTH_A_THREAD = 10_000
 
 
 class Inputs:
@@ -30,7 +29,6 @@ class Inputs:
     ) -> None:
         self.source, self.index, self.columns, self.data = source, source.index, columns, data
         self.used: np.ndarray | None = None
-        self._hashing: Any = None
 
     def numbers(self, value: Any, argument: str) -> Vector:
         """A number for each row, given as a column name or an array."""
@@ -61,15 +59,9 @@ class Inputs:
         """The column behind one of R's errors that name none."""
         return None
 
-    def start_hashing(self) -> None:
-        """Large data is hashed while R fits."""
-        if len(self.index) >= _ROWS_WORTH_A_THREAD:
-            threads = ThreadPoolExecutor(1, "rbridge")
-            self._hashing = threads.submit(digest, to_node(self.data))
-            threads.shutdown(wait=False)
-
+    @cached_property
     def data_hash(self) -> str:
-        return str(self._hashing.result()) if self._hashing else digest(to_node(self.data))
+        return digest(to_node(self.data))
 
 
 def row_values(frame: pd.DataFrame, value: Any, argument: str) -> pd.Series:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from rbridge.runtime.process import WorkerProcess
 from rbridge.settings import current_options
 
 _logger = logging.getLogger("rbridge")
+# What the caller can do in Python while R works.
+while_waiting: ContextVar[Callable[[], object] | None] = ContextVar("while_waiting", default=None)
 
 
 def _log(text: str) -> None:
@@ -116,6 +119,8 @@ class Worker:
 
         try:
             self.process.send(message, check_cancelled)
+            if (work := while_waiting.get()) is not None:
+                work()
             # The receipt comes once R is up, so starting it does not count towards the timeout.
             self.process.receive(check_cancelled)
         except RCrashError:

@@ -1,5 +1,6 @@
 """Where original=True reaches, and what it leaves alone."""
 
+import re
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -70,10 +71,10 @@ def test_each_patch_is_tested_on_the_locked_version(package):
 def other_versions(tmp_path, monkeypatch):
     """R scripts whose patches are for no version, and fail if they are used all the same."""
     scripts = shutil.copytree(ROOT / "r_scripts", tmp_path / "scripts")
-    versions = [f"{package.lower()}_patched_versions <- function() '0'" for package in PATCHED]
-    patches = ("rewired", "hmisc_quicker_copy", "mgcv_binomial_pql", "rstpm2_shed_workings")
-    failing = [f"{name} <- function(...) stop('patched')" for name in patches]
-    (scripts / "zz.R").write_text("\n".join([*versions, *failing]))
+    for path in (scripts / "patches").iterdir():
+        text = re.sub(r'(_versions <- function\(\)) ".*"', r"\1 '0'", path.read_text())
+        patches = "rewired|hmisc_quicker_copy|mgcv_binomial_pql|rstpm2_shed_workings"
+        path.write_text(re.sub(rf"(?m)^({patches}) <- .*", r"\g<0> stop('patched')", text))
     pool.stop_idle()
     with monkeypatch.context() as patch:
         patch.setattr(process, "scripts_folder", lambda: scripts)

@@ -8,7 +8,8 @@ pls_new_design <- function(model, newdata) {
   check_levels(newdata, stats::.getXlevels(terms, droplevels(model$model)), environment(terms))
   frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass)
   own_levels <- lapply(frame[names(levels)], function(values) levels(as.factor(values)))
-  if (!identical(unname(own_levels), unname(as.list(levels))) && !departs("fitted levels in predictions")) {
+  is_recoded <- !identical(unname(own_levels), unname(as.list(levels)))
+  if (is_recoded && !departs("fitted levels in predictions")) {
     return(newdata)
   }
   # model.frame's own way to set levels drops contrasts, such as those of C(g, sum).

@@ -1,6 +1,7 @@
 """One call into R on a design, and what every survey result shares."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -106,9 +107,7 @@ class _DesignFrame(ModelFrame):
     def spread(self, table: Table) -> Table:
         return super().spread(table).iloc[self.design._inside]
 
-    def start_hashing(self) -> None:
-        """The design counts too, so the hash waits."""
-
+    @cached_property
     def data_hash(self) -> str:
         return digest(to_node([self.data, self.design._fingerprint]))
 
