@@ -22,14 +22,17 @@ without_copies <- function(fit) {
     shared$family <- name
     fit["family"] <- list(NULL)
   }
-  # In memory, a model's frame shares its columns with the data. Serialised, each is a copy.
-  if (length(data) * as.double(nrow(data)) >= 1e6 && is.data.frame(fit[["model"]])) {
-    frame <- unclass(fit$model)
-    is_shared <- function(name) identical(frame[[name]], .subset2(data, name))
-    shared$columns <- Filter(is_shared, names(frame))
-    fit$model <- replace(frame, shared$columns, list(NULL))
-    shared$has_data <- identical(fit[["data"]], data)
-    if (shared$has_data) fit["data"] <- list(NULL)
+  # In memory, a model's frames share their columns with the data. Serialised, each is a copy.
+  places <- list("model", "data", c("survey.design", "variables"))
+  for (place in if (length(data) * as.double(nrow(data)) >= 1e6) places) {
+    frame <- Reduce(function(part, name) if (is.list(part)) part[[name]], place, fit)
+    if (is.data.frame(frame)) {
+      is_shared <- function(name) identical(.subset2(frame, name), .subset2(data, name))
+      columns <- Filter(is_shared, names(frame))
+      fit[[place]] <- replace(unclass(frame), columns, list(NULL))
+      note <- list(place = place, columns = columns, class = class(frame))
+      shared$frames <- c(shared$frames, list(note))
+    }
   }
   if (length(shared)) attr(fit, "rbridge_shared") <- shared
   fit
@@ -41,11 +44,10 @@ with_copies <- function(fit) {
     return(fit)
   }
   if (!is.null(shared$family)) fit$family <- getExportedValue("stats", shared$family)()
-  if (!is.null(shared$columns)) {
-    data <- fit_inputs(fit)[["data"]]
-    fit$model[shared$columns] <- unclass(data)[shared$columns]
-    class(fit$model) <- "data.frame"
-    if (shared$has_data) fit$data <- data
+  for (frame in shared$frames) {
+    whole <- fit[[frame$place]]
+    whole[frame$columns] <- unclass(fit_inputs(fit)[["data"]])[frame$columns]
+    fit[[frame$place]] <- `class<-`(whole, frame$class)
   }
   `attr<-`(fit, "rbridge_shared", NULL)
 }

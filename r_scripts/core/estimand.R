@@ -32,7 +32,7 @@ model_estimand <- function(fit, call) {
 }
 
 estimand_labels <- function(terms) {
-  offsets <- as.list(attr(terms, "variables"))[1L + attr(terms, "offset")]
+  offsets <- offset_terms(terms)
   c(attr(terms, "term.labels"), vapply(offsets, formula_text, ""))
 }
 
@@ -55,7 +55,7 @@ estimand_levels <- function(model) {
 
 # By variable, the constants that it took from the data: knots, centres, scales, cut points.
 estimand_bases <- function(terms, data, factors) {
-  written <- as.list(attr(terms, "variables"))[-1L]
+  written <- term_variables(terms)
   recorded <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[-1L]
   is_call <- vapply(written, is.call, NA)
   if (!any(is_call)) {

@@ -246,3 +246,8 @@ def test_a_large_model_holds_its_data_once_and_is_whole_in_r():
     frame = rb.call("getElement", fit, "model")
     assert_same_bits(frame, data.assign(square=data["x1"] ** 2))
     assert_same_bits(rb.call("getElement", fit, "data"), data)
+    assert rb.call("stats::family", fit).r_class == ("family",)
+    design = rb.survey.Design(data, weights=np.ones(len(data)))
+    survey_fit = rb.survey.svyglm("x0 ~ " + " + ".join(data.columns[1:]), design)
+    held = rb.call("getElement", rb.call("getElement", survey_fit, "survey.design"), "variables")
+    assert_same_bits(held[data.columns], data)

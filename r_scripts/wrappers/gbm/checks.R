@@ -37,7 +37,7 @@ gbm_prepare <- function(arguments) {
   }
   is_plain <- identical(predictors$for_fit, gbm_variables(terms, "variables"))
   if (!is_plain || any(attr(terms, "order") > 1L)) {
-    arguments$formula[[3L]] <- gbm_right_side(c(predictors$for_fit, gbm_offset_terms(terms)))
+    arguments$formula[[3L]] <- gbm_right_side(c(predictors$for_fit, offset_terms(terms)))
   }
   share <- arguments[["train.fraction"]] %||% 1
   gbm_check_size(arguments, floor(share * sum(used)), arguments[["cv.folds"]] %||% 0L)

@@ -145,7 +145,7 @@ gbm_adopt <- function(fit) {
   terms <- gbm_terms(fit)
   is_plain <- vapply(terms, is.name, NA)
   frame <- stats::setNames(frame[is_plain], vapply(terms[is_plain], as.character, ""))
-  named <- unique(unlist(lapply(c(terms, gbm_offset_terms(fit$Terms)), all.vars)))
+  named <- unique(unlist(lapply(c(terms, offset_terms(fit$Terms)), all.vars)))
   # The script's data knows the columns inside expressions, and the levels that gbm dropped.
   script <- environment(fit$Terms)
   data <- tryCatch(eval(fit[["m"]]$data, script), error = function(error) NULL)

@@ -59,7 +59,7 @@ gbm_response <- function(model, link) {
 
 # gbm's own predict leaves the offset out.
 gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
-  if (length(terms <- gbm_offset_terms(model$Terms))) {
+  if (length(terms <- offset_terms(model$Terms))) {
     offset <- as.vector(Reduce(`+`, gbm_evaluate(model, terms, newdata), offset))
   }
   link <- gbm_link(model, gbm_matrix(model, newdata), n_trees)

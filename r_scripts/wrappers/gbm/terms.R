@@ -14,10 +14,6 @@ gbm_variables <- function(terms, kind = "predvars") {
   stats::setNames(as.list(attr(terms, kind))[positions + 1L], rownames(factors)[positions])
 }
 
-gbm_offset_terms <- function(terms) {
-  as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
-}
-
 # For each predictor of a model frame: its `values`, the code that makes them `for_fit`, and the
 # code `for_new` rows, which holds what terms such as scale(x) learnt from these ones.
 gbm_predictors <- function(frame) {

@@ -150,5 +150,5 @@ mgcv_outcome_variables <- function(model) {
 }
 
 mgcv_offset_variables <- function(model) {
-  all.vars(as.expression(as.list(attr(model$terms, "variables"))[attr(model$terms, "offset") + 1L]))
+  all.vars(as.expression(offset_terms(model$terms)))
 }

@@ -9,7 +9,7 @@ mgcv_one_offset <- function(formula) {
     refuse("Each further formula needs a tilde, as in '~ s(x)'.")
   }
   terms <- stats::terms(eval(call("~", formula[[length(formula)]])))
-  offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
+  offsets <- offset_terms(terms)
   if (length(offsets) < 2L || !departs("offsets added up")) {
     return(formula)
   }

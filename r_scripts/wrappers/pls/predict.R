@@ -6,7 +6,7 @@ pls_new_design <- function(model, newdata) {
   terms <- stats::delete.response(model$terms)
   levels <- stats::.getXlevels(model$terms, model$model)
   check_levels(newdata, stats::.getXlevels(terms, droplevels(model$model)), environment(terms))
-  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass)
+  frame <- new_frame(terms, newdata)
   own_levels <- lapply(frame[names(levels)], function(values) levels(as.factor(values)))
   is_recoded <- !identical(unname(own_levels), unname(as.list(levels)))
   if (is_recoded && !departs("fitted levels in predictions")) {

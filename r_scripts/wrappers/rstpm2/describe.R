@@ -45,8 +45,8 @@ rstpm2_time_code <- function(fit) {
 
 # The knots of each spline in time, as the model's terms recorded them for prediction.
 rstpm2_knots <- function(fit) {
-  labels <- as.list(attr(fit@terms, "variables"))[-1L]
-  recorded <- as.list(attr(fit@terms, "predvars"))[-1L]
+  labels <- term_variables(fit@terms)
+  recorded <- term_variables(fit@terms, "predvars")
   log_time <- call("log", fit@timeExpr)
   tables <- Map(function(label, spline) {
     ends <- if (is.call(spline)) spline$Boundary.knots

@@ -36,7 +36,7 @@ rstpm2_prepare <- function(arguments, per_row) {
   if (!is.name(outcome$time)) note_departure("hazards in the unit of the time's expression")
   outcome <- rstpm2_simplify_outcome(outcome, per_row, arguments)
   column <- function(label, values, code = NULL) {
-    name <- if (is.name(code)) code else as.name(rev(make.unique(c(names(data), label), "_"))[1L])
+    name <- if (is.name(code)) code else as.name(free_name(label, names(data)))
     data[[as.character(name)]] <<- values
     name
   }
@@ -116,7 +116,7 @@ rstpm2_retime <- function(code, old, new) {
 # The same under original=True, where only the per-row values become columns.
 rstpm2_as_written <- function(arguments, per_row) {
   for (name in names(per_row)) {
-    column <- rev(make.unique(c(names(arguments$data), name), "_"))[1L]
+    column <- free_name(name, names(arguments$data))
     arguments$data[[column]] <- per_row[[name]]
     arguments[[name]] <- as.name(column)
   }

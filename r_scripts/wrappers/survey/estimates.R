@@ -100,10 +100,6 @@ survey_check_measured <- function(statistic, frame) {
   }
 }
 
-survey_variables <- function(frame) {
-  as.list(attr(stats::terms(frame), "variables"))[-1L]
-}
-
 # The share of a second level. Only the methods that fit a GLM find it, and only if both levels
 # occur, which in a group they may not. The others average the codes 1 and 2.
 survey_proportion <- function(asked, frame, by, method) {
@@ -117,7 +113,7 @@ survey_proportion <- function(asked, frame, by, method) {
   if (is_categorical(values) && needs_numbers) {
     second <- levels(if (nlevels(values) == 2L) values else factor(values))[2L]
     is_second <- as.double(values == second)
-    asked <- survey_replace_variable(asked, survey_variables(frame)[[1L]], is_second)
+    asked <- survey_replace_variable(asked, term_variables(stats::terms(frame))[[1L]], is_second)
   }
   asked$formula <- survey_hide_settings(asked$formula, names(asked$data))
   asked
@@ -126,7 +122,7 @@ survey_proportion <- function(asked, frame, by, method) {
 # svyby evaluates a variable such as factor(x) in each group, and lines the groups' estimates up by
 # position, whatever their levels.
 survey_common_levels <- function(asked, frame, by) {
-  variables <- survey_variables(frame)
+  variables <- term_variables(stats::terms(frame))
   for (i in which(vapply(frame, is_categorical, NA))) {
     values <- as.factor(frame[[i]])
     same_levels <- function(rows) {

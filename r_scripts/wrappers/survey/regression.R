@@ -14,7 +14,10 @@ survey_glm <- function(arguments, kept, data) {
   }
   arguments$formula <- survey_hide_settings(arguments$formula, names(data))
   dots <- list(stats::glm.control, setdiff(names(formals(stats::glm)), c("data", "y")))
-  fit <- survey_fit("svyglm", arguments, kept, data, dots, show = quote(print(summary(fit))))
+  show <- quote(print(summary(fit)))
+  # With replicates, survey reads the option na.action as a name.
+  sparing <- if (inherits(design, "svyrep.design")) identity else sparing_copies
+  fit <- sparing(survey_fit("svyglm", arguments, kept, data, dots, show = show))
   survey_describe(fit, design)
 }
 
@@ -159,7 +162,7 @@ survey_predict <- function(model, newdata, type, level = 0.95) {
   terms <- stats::delete.response(stats::terms(model))
   has_learnt <- !identical(attr(terms, "predvars"), attr(terms, "variables"))
   if (has_learnt && !departs("fitted basis in predictions")) attr(terms, "predvars") <- NULL
-  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = model$xlevels)
+  frame <- new_frame(terms, newdata, xlev = model$xlevels)
   x <- stats::model.matrix(terms, frame, contrasts.arg = model$contrasts)
   is_aliased <- is.na(model$coefficients)
   link <- drop(x %*% replace(model$coefficients, is_aliased, 0))

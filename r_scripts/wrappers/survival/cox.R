@@ -61,7 +61,7 @@ survival_describe <- function(fit, data) {
   columns <- function(code) survival_columns(code, data, environment(fit$terms))
   # A sparse frailty has no part in predictions.
   sparse <- names(fit$pterms)[fit$pterms == 2]
-  variables <- as.list(attr(stats::delete.response(fit$terms), "variables"))[-1L]
+  variables <- term_variables(stats::delete.response(fit$terms))
   variables <- Filter(function(code) !deparse1(code) %in% sparse, variables)
   predictors <- columns(as.expression(variables))
   unstratified <- columns(survival_unstratified(fit$terms))
@@ -108,7 +108,7 @@ survival_unstratified <- function(terms) {
   if (!length(strata) || any(attr(terms, "factors")[strata, attr(terms, "order") > 1L] > 0)) {
     return(terms)
   }
-  others <- as.list(attr(terms, "variables"))[-1L][-strata]
+  others <- term_variables(terms)[-strata]
   right <- Reduce(function(sum, term) call("+", sum, term), others, 1)
   stats::terms(eval(call("~", right), environment(terms)))
 }

@@ -104,7 +104,7 @@ survival_own_curves <- function(model, newdata, curves) {
   if (is.null(curves$strata) || identical(names(curves$strata), rownames(newdata))) {
     return(TRUE)
   }
-  frame <- stats::model.frame(stats::delete.response(model$terms), newdata, xlev = model$xlevels)
+  frame <- new_frame(model$terms, newdata, xlev = model$xlevels)
   own <- match(as.character(survival_strata(model, frame)), names(curves$strata))
   own + (seq_along(own) - 1L) %% NCOL(curves$surv) * length(curves$strata)
 }

@@ -29,7 +29,7 @@ survreg_predict <- function(model, newdata, type, p, level) {
   }
   kind <- if (type == "quantile") "uquantile" else "lp"
   link <- stats::predict(model, newdata, type = kind, p = p, se.fit = TRUE)
-  frame <- stats::model.frame(stats::delete.response(model$terms), newdata, na.action = NULL)
+  frame <- new_frame(model$terms, newdata)
   offset <- stats::model.offset(frame)
   if (length(offset) && departs("offset in predictions")) link$fit <- link$fit + offset
   dist <- if (is.list(model$dist)) model$dist else survival::survreg.distributions[[model$dist]]

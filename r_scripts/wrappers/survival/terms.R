@@ -15,10 +15,10 @@ survival_calls <- function(formula, functions) {
   terms <- stats::terms(stats::as.formula(formula), allowDotAsName = TRUE)
   Filter(function(code) {
     is.call(code) && sub(".*:", "", deparse1(code[[1L]])) %in% functions
-  }, as.list(attr(terms, "variables"))[-1L])
+  }, term_variables(terms))
 }
 
 survival_complete_rows <- function(terms, newdata) {
-  frame <- stats::model.frame(stats::delete.response(terms), newdata, na.action = stats::na.pass)
+  frame <- new_frame(terms, newdata)
   if (ncol(frame)) stats::complete.cases(frame) else rep(TRUE, nrow(newdata))
 }
