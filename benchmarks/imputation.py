@@ -49,13 +49,30 @@ def high_water_bytes() -> int:
     return 1024 * sum(int(report.split("VmHWM:")[1].split()[0]) for report in reports)
 
 
-def against_stock(group: Path, stock_cpu: float, stock_values: Path, full: bool) -> Iterator[Row]:
+def timed(group: Path, random_effects: bool) -> tuple[imputation.Imputations, float, int]:
+    pool.stop_idle()
     started = cpu_seconds()
     result = imputation.impute(
-        group, target="PAXSTEP", predictors=PREDICTORS, cluster=["SDMVSTRA", "SDMVPSU"], seed=SEED
+        group,
+        target="PAXSTEP",
+        predictors=PREDICTORS,
+        cluster=["SDMVSTRA", "SDMVPSU"],
+        random_effects=random_effects,
+        seed=SEED,
     )
-    ours, peak = cpu_seconds() - started, high_water_bytes()
+    return result, cpu_seconds() - started, high_water_bytes()
+
+
+def against_stock(group: Path, stock_cpu: float, stock_values: Path, full: bool) -> Iterator[Row]:
+    # The default goes first, since this process's peak memory never falls.
+    default_cpu, default_peak = timed(group, True)[1:]
+    result, ours, peak = timed(group, False)
     name = f"impute, {result.stats.n_obs:,} rows, 27% missing"
+    detail = f"{default_cpu:.0f} CPU s against {ours:.0f} without random effects"
+    yield Row(name, detail, default_cpu / ours, at_most=1.5)
+    detail = f"{default_peak / 1e9:.2f} GB against {peak / 1e9:.2f} without them"
+    yield Row(name, detail, default_peak / peak, at_most=1.5)
+    name = "The same without random effects"
     detail = f"5 imputations in {ours:.0f} CPU s; stock Hmisc takes {stock_cpu:.0f} for each"
     yield Row(name, detail, 5 * stock_cpu / ours, "x faster", at_least=5 if full else None)
     yield Row(name, "peak memory, workers included", peak / 1e9, "GB", at_most=12)

@@ -9,12 +9,14 @@ from rbridge.methods import imputation
 minutes, people = imputation.simulate(
     n_psus=12, people_per_psu=8, n_days=1, n_missing_psus=3, seed=1
 )
+people["obese"] = people["BMXBMI"] >= 30
 minutes = imputation.prepare(minutes, people)
 
 imputed = imputation.impute(
     minutes,
     target="PAXSTEP",
-    predictors=["PAXINTEN", "mean_counts", "BMXHT", "WTMEC2YR"],
+    # Without the analysis's outcome here, its odds ratio would be drawn towards 1.
+    predictors=["PAXINTEN", "mean_counts", "BMXHT", "WTMEC2YR", "obese"],
     by="RIAGENDR",
     cluster=["SDMVSTRA", "SDMVPSU"],
     zero_when="PAXINTEN",
@@ -26,12 +28,12 @@ print(imputed)
 def design(minutes: pd.DataFrame) -> rb.survey.Design:
     """Everyone stays in the design. People without a valid day are a missing value in it."""
     table = people.join(imputation.cadence(minutes), on="SEQN")
-    table["obese"] = table["BMXBMI"] >= 30
     return rb.survey.Design(table, ids="SDMVPSU", strata="SDMVSTRA", weights="WTMEC2YR", nest=True)
 
 
 def means_by_sex(minutes: pd.DataFrame) -> dict[str, rb.Result]:
     survey = design(minutes)
+    # The paper found the band of 120 steps a minute and up too low after imputation.
     measures = ["steps_per_day", "minutes_1_19", "minutes_40_59", "minutes_100_119"]
     return {name: rb.survey.svyby(name, "RIAGENDR", survey, na_rm=True) for name in measures}
 

@@ -34,6 +34,7 @@ study = imputation.masking_study(
     cluster=["SDMVSTRA", "SDMVPSU"],
     person="SEQN",
     counts="PAXINTEN",
+    weights="WTMEC2YR",
     n_hidden=8,
     n_repeats=options.repeats,
     methods=imputation.METHODS,
@@ -43,5 +44,9 @@ study = imputation.masking_study(
 )
 print(study)
 print(study.bias.loc["arbp"].round(3).to_string())
+print(study.variances())
+print(study.far_recipients.to_string())
+print(study.fast_walking.loc["arbp"].groupby(level="statistic").mean())
+study.plot_fast_walking()[0].figure.savefig("imputation-fast.png", dpi=110)
 study.plot()[0].figure.savefig("imputation-nhanes.png", dpi=110)
 study.save("imputation-nhanes.rbridge")

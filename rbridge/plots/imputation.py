@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUANTILES = np.linspace(0, 1, 501)
-_MOST_LABELLED_POINTS = 10
+_MOST_LABELLED_POINTS = 13
 
 
 def plot_observed_and_imputed(
@@ -68,10 +68,21 @@ def _draw_shares(ax: "Axes", seen: pd.Series | None, draws: list[pd.Series]) -> 
 
 def plot_before_and_after(tables: Mapping[str, pd.DataFrame], axes: Any = None) -> np.ndarray:
     """For each table, its `imputed` column against its `complete_case` column."""
+    return _against_diagonal(tables, "complete_case", "Complete cases", axes)
+
+
+def plot_fast_walking(tables: Mapping[str, pd.DataFrame], axes: Any = None) -> np.ndarray:
+    """For each table, its `imputed` column against its `original` column."""
+    return _against_diagonal(tables, "original", "Before hiding", axes)
+
+
+def _against_diagonal(
+    tables: Mapping[str, pd.DataFrame], before: str, xlabel: str, axes: Any
+) -> np.ndarray:
     made = panels(len(tables), axes, columns=4, size=(3.3, 3.2))
     for ax, (title, table) in zip(made, tables.items(), strict=True):
-        table = table[["complete_case", "imputed"]].dropna()
-        ax.plot(table["complete_case"], table["imputed"], "o", color=COLOURS[0], ms=5)
+        table = table[[before, "imputed"]].dropna()
+        ax.plot(table[before], table["imputed"], "o", color=COLOURS[0], ms=5)
         if len(table) <= _MOST_LABELLED_POINTS:
             for term, point in zip(table.index, table.to_numpy(), strict=True):
                 offset: dict[str, Any] = {"xytext": (4, -8), "textcoords": "offset points"}
@@ -79,7 +90,7 @@ def plot_before_and_after(tables: Mapping[str, pd.DataFrame], axes: Any = None) 
         ax.margins(0.2)
         limits = min(*ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim())
         ax.plot(limits, limits, color=GREY, lw=0.8, zorder=0)
-        ax.set(xlim=limits, ylim=limits, xlabel="Complete cases", ylabel="After imputation")
+        ax.set(xlim=limits, ylim=limits, xlabel=xlabel, ylabel="After imputation")
         ax.set_title(literal(title), fontsize=10)
     return made
 

@@ -1,8 +1,47 @@
 # One group's imputations of the target, which is the first column of its data.
 
-# `where` names the group in errors, and `aliases` holds the columns' real names.
+# The paper's procedure. `where` names the group in errors, and `aliases` holds the columns' names.
 imputation_group <- function(arguments, where, aliases, repair = TRUE) {
-  fit <- withCallingHandlers(hmisc_fit(arguments, repair), error = function(error) {
+  fit <- imputation_naming(hmisc_fit(arguments, repair), where, aliases)
+  target <- names(arguments$data)[1L]
+  c(hmisc_imputed(fit, target)[c("values", "levels")], list(
+    r_squared = fit$rsq[[target]], n_far = sum(attr(fit, "rbridge_far")$variable == target)
+  ))
+}
+
+# The same with random effects. `units` numbers each row's unit and then, if units lie in clusters,
+# its cluster. `common` is NULL, or holds for each of the two what other groups draw for them too.
+imputation_multilevel <- function(arguments, where, aliases, units, common = NULL, repair = TRUE) {
+  note_departure("random effects in imputations")
+  data <- droplevels(arguments$data)
+  target <- as.double(data[[1L]])
+  donors <- !is.na(target)
+  is_incomplete <- anyNA(data[-1L])
+  chained <- if (is_incomplete) imputation_naming(hmisc_fit(arguments, repair), where, aliases)
+  values <- matrix(0, sum(!donors), arguments$n.impute)
+  n_far <- 0L
+  for (i in seq_len(ncol(values))) {
+    report_progress(i - 1L, ncol(values), "Imputing")
+    if (i == 1L || is_incomplete) {
+      filled <- if (is_incomplete) imputation_fill(data, chained$imputed, i, units[[1L]]) else data
+      model <- imputation_mixed_model(imputation_terms(filled, arguments, units), units)
+      shares <- model$mode
+    }
+    shares <- imputation_draw_shares(model, shares)
+    normals <- imputation_normals(model, common, i)
+    scores <- imputation_scores(model, shares, normals, arguments$pmmtype)
+    matched <- imputation_match(scores, arguments, repair)
+    values[, i] <- target[donors][matched$donors]
+    n_far <- n_far + matched$n_far
+  }
+  list(
+    values = values, levels = as.list(levels(data[[1L]])),
+    r_squared = scores$r_squared, n_far = n_far
+  )
+}
+
+imputation_naming <- function(work, where, aliases) {
+  withCallingHandlers(work, error = function(error) {
     for (alias in names(aliases)) {
       parts <- strsplit(paste0(error$message, "\n"), alias, fixed = TRUE)[[1L]]
       error$message <- trimws(paste(parts, collapse = aliases[[alias]]))
@@ -10,8 +49,44 @@ imputation_group <- function(arguments, where, aliases, repair = TRUE) {
     error$message <- paste0(where, error$message)
     stop(error)
   })
-  target <- names(arguments$data)[1L]
-  c(hmisc_imputed(fit, target)[c("values", "levels")], list(
-    r_squared = fit$rsq[[target]], n_far = sum(attr(fit, "rbridge_far")$variable == target)
-  ))
+}
+
+# The predictors with aregImpute's imputation `i`. It gives each row a value of its own, but a
+# predictor such as height has one value in each unit.
+imputation_fill <- function(data, imputed, i, unit) {
+  for (name in names(Filter(anyNA, data[-1L]))) {
+    column <- data[[name]]
+    known <- !is.na(column)
+    drawn <- imputed[[name]][, i]
+    if (is.factor(column)) drawn <- levels(column)[drawn] else column <- as.double(column)
+    column[!known] <- drawn
+    ranked <- order(!known)
+    first <- column[ranked[match(unit, unit[ranked])]]
+    data[[name]] <- if (all(column[known] == first[known])) first else column
+  }
+  data
+}
+
+# Each recipient's donor, by its place among the donors.
+imputation_match <- function(scores, arguments, repair) {
+  x <- scores$donors
+  w <- scores$recipients
+  if (arguments$match == "weighted") {
+    f <- arguments[["fweighted"]] %||% 0.2
+    chosen <- Hmisc::whichClosePW(x, w, f)
+    far <- hmisc_beyond_all_donors(x, w, f, chosen)
+    if (repair && length(far)) {
+      note_departure("closest donor for far recipients")
+      chosen[far] <- hmisc_closest(x, w[far])
+    }
+    return(list(donors = chosen, n_far = length(far)))
+  }
+  # A unit's rows can all lie nearest to one donor, whose residual would become the unit's effect.
+  # So each looks again from that donor's score, with both sides slightly blurred.
+  blurred <- function(score) score + stats::rnorm(length(score), 0, scores$blur)
+  sorted <- sort(x)
+  w <- blurred(sorted[1L + findInterval(w, (sorted[-1L] + sorted[-length(x)]) / 2)])
+  k <- if (arguments$match == "kclosest") arguments[["kclosest"]] %||% 3L else 1L
+  chosen <- if (k == 1L) hmisc_closest(blurred(x), w) else hmisc_one_of_closest(blurred(x), w, k)
+  list(donors = chosen, n_far = 0L)
 }

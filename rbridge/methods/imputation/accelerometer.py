@@ -7,14 +7,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
+from rbridge.methods.imputation.spelling import respelt
 from rbridge.methods.imputation.timeline import (
     NHANES,
+    PREPARED,
     Columns,
     Days,
     Timeline,
     clock,
     labels,
     numbers,
+    read_minutes,
 )
 from rbridge.modeling import pick_column
 
@@ -31,7 +34,7 @@ def eligible(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     >>> eligible({"PAXCAL": [1, 2, 1], "PAXSTAT": [1, 1, 2], "PAXINTEN": [5, 5, 5]}).tolist()
     [True, False, False]
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     calibrated, reliable, counts = (
         numbers(frame, name) for name in (columns.calibrated, columns.reliable, columns.counts)
     )
@@ -46,7 +49,7 @@ def time_of_day(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     >>> time_of_day({"PAXHOUR": [5, 6, 23]}).tolist()
     ['00-05', '06-11', '18-23']
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     return _categories(clock(frame, columns.hour, 24) // 6, TIMES_OF_DAY, frame.index)
 
 
@@ -58,7 +61,7 @@ def mean_counts(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     >>> mean_counts({"SEQN": [1, 1, 1, 2], "PAXINTEN": [0, 10, 20, 7]}).tolist()
     [15.0, 15.0, 15.0, 7.0]
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     person, counts = labels(frame, columns.person)[0], numbers(frame, columns.counts)
     means = _ratio(np.bincount(person, np.nan_to_num(counts)), np.bincount(person, counts > 0))
     return pd.Series(means[person], frame.index)
@@ -68,7 +71,8 @@ def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> p
     """The eligible minutes in time order, with the predictors that the paper derives.
 
     It adds `time_of_day` and `mean_counts`, makes the day categorical, and joins the columns of
-    `people`, which has one row for each person.
+    `people`, which has one row for each person. It notes the person and day columns in `attrs`,
+    where `impute` and `masking_study` find them.
 
     Examples
     --------
@@ -77,19 +81,22 @@ def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> p
     >>> list(prepare(minutes, people).columns[10:13])
     ['time_of_day', 'mean_counts', 'SDMVSTRA']
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     frame = frame[eligible(frame, columns=columns).to_numpy()]
     if frame.empty:
         raise ValueError(
             f"No minute has a count with {columns.calibrated} and {columns.reliable} both 1."
         )
+    if columns.steps in frame.columns:
+        # A code such as -1 for missing steps would otherwise become a donor's value.
+        numbers(frame, columns.steps)
     frame = frame.iloc[Timeline(frame, columns).order]
     added = {
         "time_of_day": time_of_day(frame, columns=columns).array,
         "mean_counts": mean_counts(frame, columns=columns).array,
     }
     if people is not None:
-        table = as_frame(people, "people")
+        table = respelt(as_frame(people, "people"), [columns.person], "people")
         known = pd.Index(pick_column(table, columns.person, "people"))
         if not known.is_unique:
             raise ValueError(f"people has {columns.person} {known[known.duplicated()][0]} twice.")
@@ -100,7 +107,9 @@ def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> p
             added[str(name)] = column.array.take(rows[person])
     if taken := [name for name in added if name in frame.columns]:
         raise ValueError(f"minutes already has a column {taken[0]!r}. Drop or rename it.")
-    return frame.astype({columns.day: "category"}).assign(**added)
+    frame = frame.astype({columns.day: "category"}).assign(**added)
+    frame.attrs[PREPARED] = {"person": columns.person, "day": columns.day}
+    return frame
 
 
 def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
@@ -116,7 +125,7 @@ def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     >>> int(non_wear(hour | {"PAXINTEN": [0] * 30 + [99, 100] + [0] * 28}).sum())
     60
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     timeline = Timeline(frame, columns)
     flags = np.empty(len(frame), dtype=bool)
     flags[timeline.order] = np.concatenate([days.non_wear() for days in timeline.blocks()])
@@ -132,7 +141,7 @@ def valid_days(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) ->
     >>> valid_days(hour).to_dict("records")
     [{'wear_minutes': 60, 'valid': False}]
     """
-    timeline = Timeline(as_frame(minutes, "minutes"), columns)
+    timeline = Timeline(read_minutes(minutes, columns), columns)
     person, day = timeline.person_days()
     index = pd.MultiIndex.from_arrays([timeline.people[person], timeline.days[day]])
     worn = np.concatenate(
@@ -149,7 +158,7 @@ def cadence_band(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
     >>> cadence_band({"PAXSTEP": [0, 19, 20, 120]}).tolist()
     ['0', '1-19', '20-39', '120+']
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     steps = numbers(frame, columns.steps)
     return _categories(np.where(np.isnan(steps), -1, _band(steps)), CADENCE_BANDS, frame.index)
 
@@ -168,7 +177,7 @@ def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd
     >>> table.loc[1, ["minutes_20_39", "steps_20_39"]].tolist()
     [10.0, 250.0]
     """
-    frame = as_frame(minutes, "minutes")
+    frame = read_minutes(minutes, columns)
     timeline = Timeline(frame, columns)
     steps = numbers(frame, columns.steps)[timeline.order]
     tallies = np.concatenate([_tally(days, steps[days.rows]) for days in timeline.blocks()])

@@ -13,11 +13,13 @@ _CELLS_PER_BLOCK = 2_000_000
 _NEGLIGIBLE = 1e-9
 
 
-def cluster_codes(columns: pd.DataFrame) -> tuple[NDArray[np.intp], list[Hashable]]:
+def cluster_codes(
+    columns: pd.DataFrame, kind: str = "cluster"
+) -> tuple[NDArray[np.intp], list[Hashable]]:
     for name, column in columns.items():
         if column.isna().any():
             raise ValueError(
-                f"The cluster column {name!r} has missing values. Fill them in, or leave those "
+                f"The {kind} column {name!r} has missing values. Fill them in, or leave those "
                 "rows out with exclude=."
             )
     return distinct_rows(columns)
@@ -31,10 +33,17 @@ def observed_clusters(
     They are taken as their donors first appear, so that their labels cannot move even a last bit.
     """
     codes, keys = cluster_codes(columns)
+    places, observed = places_among_observed(codes, donors)
+    return places, [keys[code] for code in observed]
+
+
+def places_among_observed(
+    codes: NDArray[np.intp], donors: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     observed = pd.unique(codes[donors])
-    places = np.full(len(keys), -1)
+    places = np.full(codes.max() + 1, -1)
     places[observed] = np.arange(len(observed))
-    return places[codes], [keys[code] for code in observed]
+    return places[codes], observed
 
 
 def contrast_names(n_clusters: int, taken: Collection[str]) -> tuple[str, ...]:
@@ -53,12 +62,11 @@ def contrasts(places: NDArray[np.intp], names: Sequence[str]) -> dict[str, NDArr
     return {name: (places == k).astype(np.int8) - is_last for k, name in enumerate(names)}
 
 
-def check_separable(
+def count_constant(
     predictors: Sequence[Variable], degrees: Mapping[str, int], places: NDArray[np.intp]
-) -> None:
-    """Refuse predictors of which some combination is constant within every cluster of donors.
+) -> int:
+    """How many combinations of the predictors' terms are constant within every cluster of donors.
 
-    R would drop whichever contrast comes last, and a missing cluster would no longer be average.
     `places` is -1 for all but donors. Powers stand in for splines of the same `degrees`.
     """
     donors = np.flatnonzero(places >= 0)
@@ -76,8 +84,16 @@ def check_separable(
     scale = np.sqrt(np.diag(products)) + _NEGLIGIBLE
     spread, directions = np.linalg.eigh(total / np.outer(scale, scale))
     whiten = (directions / scale[:, None])[:, spread > 1e-7] / np.sqrt(spread[spread > 1e-7])
-    if not (np.linalg.eigvalsh(whiten.T @ within @ whiten) < 1e-7).any():
+    return int((np.linalg.eigvalsh(whiten.T @ within @ whiten) < 1e-7).sum())
+
+
+def check_separable(
+    predictors: Sequence[Variable], degrees: Mapping[str, int], places: NDArray[np.intp]
+) -> None:
+    """R would drop whichever contrast comes last, and a missing cluster would not be average."""
+    if not count_constant(predictors, degrees, places):
         return
+    donors = np.flatnonzero(places >= 0)
     for variable in predictors:
         if (pd.Series(variable.numbers[donors]).groupby(places[donors]).nunique() <= 1).all():
             raise ValueError(

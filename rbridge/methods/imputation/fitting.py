@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import digest
+from rbridge.methods.imputation.far import far_notes, find_far, stack_far
 from rbridge.methods.imputation.model import (
     ImputationModel,
     LazyTasks,
@@ -19,6 +20,7 @@ from rbridge.methods.imputation.model import (
     areg_settings,
     in_group,
     task_bytes,
+    uses_random_effects,
 )
 from rbridge.methods.imputation.results import Imputations
 from rbridge.methods.imputation.rows import (
@@ -29,6 +31,7 @@ from rbridge.methods.imputation.rows import (
     group_index,
 )
 from rbridge.methods.imputation.source import FrameSource, Source, check_output, open_source
+from rbridge.methods.imputation.units import SharedUnits, prepared_column
 from rbridge.modeling import ModelFrame, as_names, make_provenance, public
 from rbridge.progress import progress_bar
 from rbridge.runtime.calls import emit_warnings
@@ -47,6 +50,7 @@ class _Group:
     model: ImputationModel
     donors: Variable
     data_hash: str
+    far: pd.DataFrame
 
 
 @public
@@ -57,12 +61,14 @@ def impute(
     predictors: Predictors,
     by: str | Sequence[str] | None = None,
     cluster: str | Sequence[str] | None = None,
+    person: str | Sequence[str] | None = None,
+    random_effects: bool | None = None,
     zero_when: str | None = None,
     exclude: Any = None,
     n_impute: int = 5,
     match: Match = "closest",
     pmmtype: PmmType = 2,
-    tlinear: bool = False,
+    tlinear: bool | None = None,
     nk: int | None = None,
     linear: str | Sequence[str] = (),
     far_recipients: FarRecipients | None = None,
@@ -73,7 +79,7 @@ def impute(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Imputations:
-    """Multiply impute one column with `aregImpute`, separately in each group.
+    """Multiply impute one column by additive regression and matching, separately in each group.
 
     Parameters
     ----------
@@ -82,14 +88,20 @@ def impute(
     predictors
         Column names; or a mapping or function from a group's value (a tuple, for several `by`
         columns) to its names. Numbers enter as splines, so make codes categorical.
-    cluster
-        The columns that identify a cluster. One without donors is imputed as an average one.
+    cluster, person
+        The columns that identify a cluster, and a person within one. `person` is by default the
+        person column of `prepare`, or `SEQN`; `()` is none, and the cluster is then the unit.
+    random_effects
+        By default, each imputation draws an effect for each person and cluster. False is the
+        paper's procedure, `aregImpute` alone, which imputes one without donors as an average one.
+        Pooled limits are then too narrow.
     zero_when
         Where this column is 0, a missing target is 0. Such rows stay out of the model.
     exclude
         A boolean column or array. Those rows neither give nor receive values.
     match, pmmtype, tlinear, nk, far_recipients, r_args
-        As in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's.
+        As in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that `tlinear`
+        is True with random effects.
     linear
         Numbers that enter as straight lines. Those too tied for a spline do so anyway.
     output
@@ -109,37 +121,60 @@ def impute(
     >>> int(result.groups.loc["all", "imputed"]), int(result.completed(0)["Ozone"].isna().sum())
     (37, 0)
     """
+    source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
+    people = prepared_column(source, "person") if person is None else as_names(person)
+    random_effects = uses_random_effects(random_effects, bool(people or as_names(cluster)))
+    tlinear = random_effects if tlinear is None else tlinear
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings, n_impute = areg_settings(given, r_args), int(n_impute)
     if far_recipients == "first" and match != "weighted":
         raise ValueError("far_recipients applies only to match='weighted'. Drop it, or set that.")
-    spec = Specification(target, predictors, as_names(cluster), as_names(linear), settings)
-    source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
+    spec = Specification(
+        target, predictors, as_names(cluster), as_names(linear), settings, people, random_effects
+    )
     if output is not None:
         check_output(output, source)
         source.check_free(Imputations.output_columns(target, n_impute))
     rows = classify(source, target, by, zero_when, exclude)
-    groups = _plan(spec, source, rows)
+    groups, shared = _plan(spec, source, rows)
+    far = stack_far({group.key: group.far for group in groups}, by)
     notes = [
         f"{in_group(group.key)}{name!r} is {reason}, and is left out of the model."
         for group in groups
         for name, reason in group.model.dropped.items()
     ]
-    emit_warnings(notes)
+    if person is None and not people and source.was_prepared:
+        notes.append("The person column of prepare is not known here. Name it in person=.")
+    emit_warnings(notes := [*notes, *far_notes(far)])
 
     seed = jobs.seed(seed)
     seeds = dict(zip(rows.keys, draw_seeds(len(rows.keys), seed) if by else [seed], strict=True))
+    most_bytes = max((task_bytes(group.model, len(group.rows)) for group in groups), default=0)
+    common: list[dict[str, Any]] = [{} for _ in groups]
+
+    def task(number: int) -> dict[str, Any]:
+        group = groups[number]
+        frame = source.read(spec.columns_of(group.key), group.rows)
+        return spec.task(group.key, group.model, frame) | common[number]
+
+    if shared.levels:
+        fitted = jobs.run(
+            "imputation_standard_effects",
+            LazyTasks(range(len(groups)), task),
+            label="Relating groups",
+            packages=["Hmisc"],
+            seeds=[seeds[group.key] for group in groups],
+            task_bytes=most_bytes,
+        )
+        common = [{"common": one} for one in shared.draw(fitted.values, n_impute, seed)]
     outcomes = jobs.run(
-        "imputation_group",
-        LazyTasks(
-            groups,
-            lambda g: spec.task(g.key, g.model, source.read(spec.columns_of(g.key), g.rows)),
-        ),
+        spec.function,
+        LazyTasks(range(len(groups)), task),
         label="Imputing groups",
         shared={"repair": repairs(far_recipients)},
         packages=["Hmisc"],
         seeds=[seeds[group.key] for group in groups],
-        task_bytes=max((task_bytes(group.model, len(group.rows)) for group in groups), default=0),
+        task_bytes=most_bytes,
     )
     if n_far := sum(value["n_far"] for value in outcomes.values):
         notes.append(far_warning(n_far, repairs(far_recipients)))
@@ -151,16 +186,20 @@ def impute(
         g.key: value["r_squared"] for g, value in zip(groups, outcomes.values, strict=True)
     }
     spelt = ", ".join(f"{name}={value!r:.40}" for name, value in settings.items())
+    fitter = "impute with random effects " if spec.random_effects else "Hmisc::aregImpute"
     result = Imputations(
         provenance=make_provenance(
             outcomes.session,
-            call=f"Hmisc::aregImpute({spelt}) in {len(groups)} groups",
+            call=f"{fitter}({spelt}) in {len(groups)} groups",
             seed=seed,
             data=[group.data_hash for group in groups],
         ),
         warnings=(*notes, *outcomes.warnings),
         target=target,
         cluster=spec.cluster,
+        person=spec.person,
+        random_effects=spec.random_effects,
+        far_recipients=far,
         settings=settings,
         groups=_tabulate(rows, by).assign(r_squared=[r_squared.get(k, np.nan) for k in rows.keys]),
         models={g.key: g.model.model_copy(update={"seed": seeds[g.key]}) for g in groups},
@@ -176,10 +215,10 @@ def impute(
     return result
 
 
-def _plan(spec: Specification, source: Source, rows: Rows) -> list[_Group]:
+def _plan(spec: Specification, source: Source, rows: Rows) -> tuple[list[_Group], SharedUnits]:
     """The groups that have something to impute."""
-    source.check_present(spec.all_columns(rows.keys))
-    groups = []
+    source.check_whole(spec.all_columns(rows.keys))
+    groups, shared = [], SharedUnits()
     with progress_bar("Checking groups", len(rows.keys)) as bar:
         for key, positions in zip(rows.keys, rows.by_group(), strict=True):
             if (rows.status[positions] == IMPUTED).any():
@@ -187,9 +226,12 @@ def _plan(spec: Specification, source: Source, rows: Rows) -> list[_Group]:
                 model = spec.plan(key, frame)
                 donors = Variable(spec.target, frame[spec.target].dropna().drop_duplicates())
                 data = ModelFrame(frame, [spec.target, *model.predictors]).data
-                groups.append(_Group(key, positions, model, donors, digest(data)))
+                far = find_far(frame, spec.target, model.predictors, spec.person or spec.cluster)
+                groups.append(_Group(key, positions, model, donors, digest(data), far))
+                if spec.random_effects and len(rows.keys) > 1:
+                    shared.add_group(spec.levels(frame), rows.status[positions] != IMPUTED)
             bar.update()
-    return groups
+    return groups, shared
 
 
 def _gather(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbridge.checks import check, check_count
+from rbridge.checks import Count, check
 from rbridge.convert import digest
 from rbridge.methods.imputation.clusters import cluster_codes
+from rbridge.methods.imputation.far import far_notes, find_far, stack_far
 from rbridge.methods.imputation.masking_result import MaskingStudy
 from rbridge.methods.imputation.model import (
     ImputationModel,
@@ -22,11 +23,20 @@ from rbridge.methods.imputation.model import (
     Specification,
     areg_settings,
     task_bytes,
+    uses_random_effects,
 )
 from rbridge.methods.imputation.rows import OBSERVED, classify, group_index
 from rbridge.methods.imputation.source import Source, open_source
-from rbridge.methods.imputation.statistics import box, describe, relative_bias
+from rbridge.methods.imputation.statistics import (
+    Numbers,
+    box,
+    completed_means,
+    describe,
+    fast_walking,
+    relative_bias,
+)
 from rbridge.methods.imputation.timeline import labels, numbers
+from rbridge.methods.imputation.units import prepared_column
 from rbridge.modeling import (
     ModelFrame,
     as_names,
@@ -41,9 +51,11 @@ from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.wrappers.hmisc.fitting import Match, PmmType
 from rbridge.wrappers.hmisc.inputs import Variable
 
-Method = Literal["arbp", "sqrt", "spline", "box_cox", "propensity", "benchmark"]
+Method = Literal[
+    "arbp", "sqrt", "spline", "box_cox", "propensity", "benchmark", "propensity_regression"
+]
 METHODS: tuple[Method, ...] = get_args(Method)
-_PAPERS_SETTINGS = {"n.impute": 1, "match": "closest", "pmmtype": 2, "tlinear": False}
+_PAPERS_SETTINGS = {"match": "closest", "pmmtype": 2, "tlinear": False}
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class _Group:
     person: NDArray[np.intp]
     cluster: NDArray[np.intp]
     clusters: list[Hashable]
+    day: NDArray[np.intp]
+    weights: NDArray[np.float64]
 
     def rows_in(self, hidden: Sequence[Hashable]) -> NDArray[np.bool_]:
         return np.array([key in hidden for key in self.clusters], dtype=bool)[self.cluster]
@@ -85,13 +99,17 @@ def masking_study(
     counts: str,
     by: str | Sequence[str] | None = None,
     exclude: Any = None,
-    n_hidden: int | None = None,
-    n_repeats: int = 10,
+    day: str | None = None,
+    weights: str | None = None,
+    n_hidden: Count | None = None,
+    n_repeats: Count = 10,
+    n_impute: Count = 5,
+    random_effects: bool | None = None,
     methods: Method | Sequence[Method] = "arbp",
     bounds: tuple[float, float] | None = None,
     match: Match = "closest",
     pmmtype: PmmType = 2,
-    tlinear: bool = False,
+    tlinear: bool | None = None,
     nk: int | None = None,
     linear: str | Sequence[str] = (),
     r_args: Mapping[str, Any] | None = None,
@@ -100,22 +118,26 @@ def masking_study(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> MaskingStudy:
-    """Hide the target in whole clusters, impute it once, and repeat.
+    """Hide the target in whole clusters, impute it, and repeat.
 
     The study uses the rows with counts above zero that lack neither the target nor a predictor,
-    and holds them in memory. Its statistics use only those of the hidden clusters. Arguments
-    that are not described here are those of `impute`.
+    and holds them in memory. Its biases use the first imputation of the hidden clusters' rows.
+    Arguments that are not described here are those of `impute`.
 
     Parameters
     ----------
     person, counts
         The column that identifies a person, and the predictor that the correlations are with.
+    day, weights
+        For the paper's Figure 5: the day column, by default that of `prepare`, and people's
+        survey weights. Without a day column, a person's rows are one day.
     n_hidden
         The clusters to hide in each repeat; by default 27% of them, as in the paper.
     methods
         `"arbp"` is the method of `impute`. The rivals regress on the square root of counts
         (`"sqrt"`) or a four-knot `"spline"`, transform the target (`"box_cox"`), resample within
-        `"propensity"` classes, or `"benchmark"` to person means. `imputation.METHODS` is all six.
+        `"propensity"` classes or regress within them (`"propensity_regression"`), or
+        `"benchmark"` to person means. `imputation.METHODS` is all seven.
     bounds
         The least and greatest value that a regression may impute; by default, the donors'.
 
@@ -131,13 +153,20 @@ def masking_study(
     >>> study.distribution().shape
     (1, 12)
     """
-    given = {"n.impute": 1, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
-    settings = areg_settings(given, r_args)
-    spec = Specification(target, predictors, as_names(cluster), as_names(linear), settings)
+    n_impute, n_repeats = int(n_impute), int(n_repeats)
     chosen, by = tuple(dict.fromkeys(as_names(methods))), as_names(by)
-    _check_options(spec, chosen, n_hidden, n_repeats, bounds)
-    jobs = Jobs(n_jobs, executor, checkpoint)
-    groups, n_dropped = _read_groups(spec, open_source(data), by, person, counts, exclude)
+    is_random = uses_random_effects(random_effects, True) and "arbp" in chosen
+    tlinear = is_random if tlinear is None else tlinear
+    given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
+    settings = areg_settings(given, r_args)
+    plain = Specification(
+        target, predictors, as_names(cluster), as_names(linear), settings, (person,)
+    )
+    _check_options(plain, chosen, random_effects, bounds)
+    spec = replace(plain, random_effects=is_random)
+    jobs, source = Jobs(n_jobs, executor, checkpoint), open_source(data)
+    day = day or next(iter(prepared_column(source, "day")), None)
+    groups, n_dropped = _read_groups(spec, source, by, counts, day, weights, exclude)
     clusters = list(dict.fromkeys(key for group in groups for key in group.clusters))
     n_hidden = n_hidden or max(1, round(0.27 * len(clusters)))
     if n_hidden >= len(clusters):
@@ -150,7 +179,19 @@ def masking_study(
     hidden = [
         tuple(clusters[k - 1] for k in row) for row in run("imputation_hide", sizes, seed=seed).T
     ]
-    trials = _plan(spec, groups, hidden, seed)
+    # The rivals take clusters as contrasts, as the paper's procedure does.
+    specs = {one.random_effects: one for one in (spec if m == "arbp" else plain for m in chosen)}
+    plans = {kind: _plan(one, groups, hidden, seed) for kind, one in specs.items()}
+    trials = plans[spec.random_effects]
+    far = stack_far(
+        {
+            _flat((t.group.key, t.repeat)): find_far(
+                t.group.masked(target, t.hidden), target, t.model.predictors, [person]
+            )
+            for t in trials
+        },
+        [*(by or ["group"]), "repeat"],
+    )
     notes = sorted(
         {
             f"{name!r} is {reason} in group {trial.group.key!r}, and is left out of its model."
@@ -158,14 +199,16 @@ def masking_study(
             for name, reason in trial.model.dropped.items()
         }
     )
-    emit_warnings(notes)
+    emit_warnings(notes := [*notes, *far_notes(far)])
 
     replicates, boxes = {}, dict[tuple[Hashable, str], dict[str, float]]()
-    failures = {}
+    failures, means, fast = {}, {}, {}
     for method in chosen:
+        own = spec if method == "arbp" else plain
+        trials = plans[own.random_effects]
         outcomes = jobs.run(
-            "imputation_group" if method == "arbp" else "imputation_rival",
-            LazyTasks(trials, partial(_task, spec, method, counts, bounds)),
+            own.function if method == "arbp" else "imputation_rival",
+            LazyTasks(trials, partial(_task, own, method, counts, bounds)),
             label=f"Masking with {method}",
             packages=["Hmisc"],
             seeds=[trial.seed for trial in trials],
@@ -177,16 +220,24 @@ def masking_study(
             failures[method, trials[number].group.key, trials[number].repeat] = cause
         for trial, value in ((trials[n], value) for n, value in outcomes.succeeded.items()):
             group, rows = trial.group, trial.group.rows_in(trial.hidden)
-            sides = {"original": group.values[rows], "imputed": value["values"][:, 0]}
-            replicates[method, group.key, trial.repeat] = pd.DataFrame(
-                {k: describe(v, group.counts[rows], group.person[rows]) for k, v in sides.items()}
+            key = _flat((method, group.key, trial.repeat))
+            sides = {"original": group.values[rows, None], "imputed": value["values"]}
+            people = group.person[rows]
+            replicates[key] = pd.DataFrame(
+                {k: describe(v[:, 0], group.counts[rows], people) for k, v in sides.items()}
             )
-            boxes.setdefault((group.key, "original"), box(sides["original"]))
-            boxes.setdefault((group.key, method), box(sides["imputed"]))
+            days, weighted = group.day[rows], group.weights[rows]
+            fast[key] = pd.DataFrame(
+                {k: fast_walking(v, people, days, weighted) for k, v in sides.items()}
+            )
+            means[key] = group.values.mean(), *completed_means(group.values[~rows], value["values"])
+            boxes.setdefault((group.key, "original"), box(sides["original"][:, 0]))
+            boxes.setdefault((group.key, method), box(sides["imputed"][:, 0]))
 
     names = list(group_index([groups[0].key], by).names)
-    table = pd.concat({_flat(key): part for key, part in replicates.items()})
-    table = table.rename_axis(["method", *names, "repeat", "statistic"])
+    levels = ["method", *names, "repeat", "statistic"]
+    table = pd.concat(replicates).rename_axis(levels)
+    pooled = _pool(means).rename_axis(levels[:-1]) if n_impute > 1 else None
     return MaskingStudy(
         provenance=make_provenance(
             outcomes.session,
@@ -204,6 +255,10 @@ def masking_study(
         bias=relative_bias(table, [*range(len(names) + 1), len(names) + 2]),
         replicates=table,
         failures=failures,
+        n_impute=n_impute,
+        pooled=pooled,
+        fast_walking=pd.concat(fast).rename_axis(levels),
+        far_recipients=far,
         boxes=pd.DataFrame(
             boxes.values(), pd.MultiIndex.from_tuples(map(_flat, boxes), names=[*names, "method"])
         ),
@@ -215,20 +270,18 @@ def masking_study(
 def _check_options(
     spec: Specification,
     methods: Sequence[str],
-    n_hidden: int | None,
-    n_repeats: int,
+    random_effects: bool | None,
     bounds: tuple[float, float] | None,
 ) -> None:
     for method in methods or [""]:
         check(method, Method, "methods")
-    check_count(1 if n_hidden is None else n_hidden, "n_hidden")
-    check_count(n_repeats, "n_repeats")
     if not spec.cluster:
         raise ValueError("The study hides clusters, so cluster must name a column.")
-    if "arbp" not in methods and (spec.linear or spec.settings != _PAPERS_SETTINGS):
+    settings = {name: value for name, value in spec.settings.items() if name != "n.impute"}
+    if "arbp" not in methods and (spec.linear or random_effects or settings != _PAPERS_SETTINGS):
         raise ValueError(
-            "match, pmmtype, tlinear, nk, linear and r_args apply only to the method 'arbp'. Add "
-            "it to methods, or drop them."
+            "random_effects, match, pmmtype, tlinear, nk, linear and r_args apply only to the "
+            "method 'arbp'. Add it to methods, or drop them."
         )
     if bounds is not None and not (len(bounds) == 2 and -np.inf < bounds[0] < bounds[1]):
         raise ValueError(f"bounds must be a finite lower bound and a higher one, not {bounds!r}.")
@@ -239,18 +292,25 @@ def _check_options(
 
 
 def _read_groups(
-    spec: Specification, source: Source, by: Sequence[str], person: str, counts: str, exclude: Any
+    spec: Specification,
+    source: Source,
+    by: Sequence[str],
+    counts: str,
+    day: str | None,
+    weights: str | None,
+    exclude: Any,
 ) -> tuple[list[_Group], int]:
     """The groups, and how many rows they lost to missing values."""
     rows = classify(source, spec.target, by, counts, exclude)
-    source.check_present(spec.all_columns(rows.keys))
+    (person,), others = spec.person, [*as_names(day), *as_names(weights)]
+    source.check_whole([*spec.all_columns(rows.keys), *others])
     groups, n_dropped = [], 0
     for key, positions in zip(rows.keys, rows.by_group(), strict=True):
         if counts not in spec.predictors_of(key):
             raise ValueError(f"counts={counts!r} must be among the predictors.")
         usable = positions[rows.status[positions] == OBSERVED]
         if len(usable):
-            frame = source.read([*spec.columns_of(key), person], usable)
+            frame = source.read([*spec.columns_of(key), *others], usable)
             gaps = (Variable(name, frame[name]).missing for name in spec.predictors_of(key))
             # A predictor that is missing throughout is dropped from the model instead.
             frame = frame[~np.any([gap & ~gap.all() for gap in gaps], axis=0)]
@@ -259,8 +319,13 @@ def _read_groups(
             codes, clusters = cluster_codes(frame[list(spec.cluster)])
             if (pd.Series(codes).groupby(people).nunique() > 1).any():
                 raise ValueError(f"A value of {person!r} occurs in two clusters. Make it unique.")
+            days = np.zeros_like(people) if day is None else pd.factorize(frame[day])[0]
+            weighted = np.ones(len(frame)) if weights is None else numbers(frame, weights)
+            if np.isnan(weighted).any():
+                raise ValueError(f"The weights {weights!r} have missing values.")
+            amounts = numbers(frame, counts)
             groups.append(
-                _Group(key, frame, values, numbers(frame, counts), people, codes, clusters)
+                _Group(key, frame, values, amounts, people, codes, clusters, days, weighted)
             )
             n_dropped -= len(frame)
         n_dropped += len(positions)
@@ -293,6 +358,7 @@ def _task(
     if method == "arbp":
         return spec.task(trial.group.key, trial.model, rows)
     frame = spec.model_frame(trial.model, rows)
+    n_impute = spec.settings["n.impute"]
     return {
         "method": method,
         "data": frame.data,
@@ -300,7 +366,23 @@ def _task(
         "contrasts": trial.model.contrasts or None,
         "person": trial.group.person,
         "bounds": bounds,
-    }
+    } | ({"n_impute": n_impute} if n_impute > 1 else {})
+
+
+def _pool(means: Mapping[tuple[Any, ...], tuple[float, Numbers, Numbers]]) -> pd.DataFrame:
+    """Rubin's rules for each trial's mean."""
+    original, estimates, errors = map(np.array, zip(*means.values(), strict=True))
+
+    def pooled(std_errors: Numbers) -> Any:
+        sent = {"estimates": estimates, "std_errors": std_errors}
+        return run("imputation_pool", sent | {"df_complete": np.inf, "level": 0.95}, seed=0)
+
+    # The mean before hiding is that of these very rows, so it has no sampling error.
+    limits = pooled(0 * errors)["coefficients"][["estimate", "std_error", "conf_low", "conf_high"]]
+    variance = pooled(errors)["variance"][["within", "between", "total", "between_share"]]
+    table: pd.DataFrame = limits.join(variance).set_axis(pd.MultiIndex.from_tuples(list(means)))
+    table.insert(0, "original", original)
+    return table
 
 
 def _flat(key: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from rbridge.checks import CountOrZero
 from rbridge.methods.imputation.rows import ONLY_GROUP
-from rbridge.methods.imputation.statistics import CORRELATIONS, DISTRIBUTION
-from rbridge.plots.imputation import plot_boxes
+from rbridge.methods.imputation.statistics import CORRELATIONS, DISTRIBUTION, FASTEST_BAND
+from rbridge.plots.imputation import plot_boxes, plot_fast_walking
 from rbridge.results import PerRow, Result, Stats, Summary
 
 
@@ -22,6 +23,14 @@ class MaskingStudy(Result):
         `relative_bias` in percent, its `monte_carlo_error`, and the `n_repeats` that define it.
     replicates
         The original and imputed statistics of every repeat.
+    pooled
+        By method, group and repeat: the `original` mean of all the group's rows, its pooled
+        `estimate` with limits, and Rubin's variances. None with a single imputation.
+    fast_walking
+        By repeat, the hidden people's `minutes` and `steps` a day at 120 steps a minute and up,
+        and their total `weight`.
+    far_recipients
+        By group and repeat, the hidden people who lie far outside the donors' range.
     boxes
         By group and method, the box plot of the first repeat that hid some of the group.
     hidden
@@ -43,6 +52,15 @@ class MaskingStudy(Result):
     hidden: PerRow[tuple[tuple[Any, ...], ...]]
     seeds: dict[Any, int]
     failures: dict[Any, str] = Field(default_factory=dict)
+    n_impute: int = 1
+    pooled: pd.DataFrame | None = None
+    fast_walking: PerRow[pd.DataFrame | None] = None
+    far_recipients: PerRow[pd.DataFrame | None] = None
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        later = dict.fromkeys(["fast_walking", "far_recipients"])
+        return later | fields if "replicates" in fields else fields
 
     def distribution(self, method: str = "arbp") -> pd.DataFrame:
         """The paper's Table 2: percent relative bias and its Monte Carlo error, by group."""
@@ -52,6 +70,41 @@ class MaskingStudy(Result):
         """The paper's Table 3: the three correlations with counts, and their bias, by group."""
         columns = ["original", "imputed", "relative_bias", "monte_carlo_error"]
         return self._wide(method, CORRELATIONS, columns)
+
+    def variances(self, method: str = "arbp") -> pd.DataFrame:
+        """The paper's Table 4: by group, the variance of the mean within and between imputations.
+
+        The first four columns are of the group's first repeat. Shares are between over total, in
+        percent. As in the paper, `within` takes the rows as independent.
+        """
+        table = self._pooled().xs(self._ran(method), level=0)
+        table = table.assign(between_share=100 * table["between_share"])
+        groups = _over_repeats(table[["within", "between", "total", "between_share"]])
+        shares = groups["between_share"]
+        return groups.first().assign(mean_share=shares.mean(), monte_carlo_error=shares.sem())
+
+    def coverage(self) -> pd.DataFrame:
+        """By method and group, how often the pooled 95% limits hold the mean before hiding.
+
+        The limits allow for imputation alone, since the rows are the same. `error_ratio` is the
+        root mean square of the errors over that of the standard errors, and should be near 1.
+        """
+        table = self._pooled()
+        truth = table["original"]
+        each = table.assign(
+            covered=truth.between(table["conf_low"], table["conf_high"]).astype(float),
+            error=(table["estimate"] - truth) ** 2,
+            claimed=table["std_error"] ** 2,
+        )
+        repeats = _over_repeats(each)
+        return pd.DataFrame(
+            {
+                "coverage": repeats["covered"].mean(),
+                "monte_carlo_error": repeats["covered"].sem(),
+                "error_ratio": (repeats["error"].mean() / repeats["claimed"].mean()) ** 0.5,
+                "n_repeats": repeats.size(),
+            }
+        )
 
     def rivals(self) -> pd.DataFrame:
         """Percent relative bias by method and statistic, averaged over the groups."""
@@ -67,18 +120,52 @@ class MaskingStudy(Result):
         }
         return plot_boxes(tables, self.target, axes)
 
+    def plot_fast_walking(
+        self, method: str = "arbp", *, repeat: CountOrZero | None = None, axes: Any = None
+    ) -> np.ndarray:
+        """The paper's Figure 5: minutes and steps a day at 120 and up, imputed against original.
+
+        There is a point for each group and one for all. It is the mean over the repeats, or that
+        of one `repeat`.
+        """
+        if self.fast_walking is None:
+            raise ValueError("This study was saved without that table. Run it again.")
+        table = self.fast_walking.xs(self._ran(method), level=0)
+        if repeat is not None:
+            table = table[table.index.get_level_values(-2) == repeat]
+            if table.empty:
+                raise ValueError(f"The study has no repeat {repeat} of {method!r}.")
+        weights, tables = table.xs("weight", level=-1), {}
+        for name in ("minutes", "steps"):
+            part = table.xs(name, level=-1)
+            points = _over_repeats(part).mean()
+            points.index = pd.Index([self._title(key) for key in points.index])
+            if len(points) > 1:
+                sums = (one.groupby(level=-1).sum() for one in (part * weights, weights))
+                points.loc["All"] = (next(sums) / next(sums)).mean()
+            tables[f"{name.capitalize()} a day at {FASTEST_BAND}+"] = points
+        return plot_fast_walking(tables, axes)
+
+    def _pooled(self) -> pd.DataFrame:
+        if self.pooled is None:
+            raise ValueError("This needs a study with an n_impute of at least 2.")
+        return self.pooled
+
+    def _ran(self, method: str) -> str:
+        if method not in self._methods():
+            raise ValueError(f"The study ran {self._methods()}, not {method!r}.")
+        return method
+
     def _title(self, key: Any) -> str:
         values = key if isinstance(key, tuple) else (key,)
-        named = zip(self.boxes.index.names, values, strict=False)
+        named = zip(self.bias.index.names[1:], values, strict=False)
         return "" if key == ONLY_GROUP else ", ".join(f"{name} = {value}" for name, value in named)
 
     def _methods(self) -> list[str]:
         return list(self.bias.index.unique(0))
 
     def _wide(self, method: str, statistics: tuple[str, ...], columns: list[str]) -> pd.DataFrame:
-        if method not in self._methods():
-            raise ValueError(f"The study ran {self._methods()}, not {method!r}.")
-        table = self.bias.xs(method, level=0)[columns]
+        table = self.bias.xs(self._ran(method), level=0)[columns]
         return pd.concat({name: table.xs(name, level=-1) for name in statistics}, axis=1)
 
     def _without_rows(self) -> dict[str, Any]:
@@ -89,13 +176,25 @@ class MaskingStudy(Result):
         return {"bias": bias}
 
     def _summarise(self) -> Summary:
+        tables = {"Relative bias (%), averaged over groups": self.rivals()}
+        if self.pooled is not None:
+            tables["Pooled 95% limits of the mean"] = self.coverage()
         return Summary(
             f"Masking study of {self.target}",
             {
                 "n": self.stats.n_obs,
                 "hidden clusters": f"{self.n_hidden} of {self.n_clusters}",
                 "repeats": self.n_repeats,
+                "imputations": self.n_impute,
             },
-            {"Relative bias (%), averaged over groups": self.rivals()},
-            next_steps=".distribution(), .correlations(), .rivals(), .bias, .plot()",
+            tables,
+            next_steps=(
+                ".distribution(), .correlations(), .variances(), .far_recipients, .plot(), "
+                ".plot_fast_walking()"
+            ),
         )
+
+
+def _over_repeats(table: pd.DataFrame) -> Any:
+    """Grouped by all levels but the last."""
+    return table.groupby(level=list(range(table.index.nlevels - 1)), sort=False)

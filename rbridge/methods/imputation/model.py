@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.departures import is_original
 from rbridge.methods.imputation import clusters
 from rbridge.methods.imputation.rows import ONLY_GROUP
+from rbridge.methods.imputation.units import Level, check_level, read_levels
 from rbridge.modeling import ModelFrame, as_names, r_arguments
 from rbridge.results import PerRow, Record
 from rbridge.wrappers.hmisc.fitting import check_settings
@@ -20,13 +22,17 @@ Item = TypeVar("Item")
 
 _DEFAULT_KNOTS = 3
 _R_BYTES_PER_CELL = 95
+_READ_WITH_RANDOM_EFFECTS = {
+    *("n.impute", "match", "pmmtype", "tlinear", "nk", "kclosest", "fweighted", "burnin")
+}
 
 
 class ImputationModel(Record):
     """What was fitted in one group.
 
-    `clusters` are those with donors, in the order of R's `contr.sum`, whose columns are named in
-    `contrasts`. `dropped` says why a predictor was left out.
+    `clusters` are those with donors. Without random effects they are in the order of R's
+    `contr.sum`, whose columns are named in `contrasts`. `dropped` says why a predictor was left
+    out.
     """
 
     formula: str
@@ -45,6 +51,23 @@ class Specification:
     cluster: tuple[str, ...]
     linear: tuple[str, ...]
     settings: Mapping[str, Any]
+    person: tuple[str, ...] = ()
+    random_effects: bool = False
+
+    def __post_init__(self) -> None:
+        if self.random_effects and (unread := self.settings.keys() - _READ_WITH_RANDOM_EFFECTS):
+            raise ValueError(
+                f"{min(unread)!r} in r_args has no effect with random effects. Leave it out, or "
+                "pass random_effects=False."
+            )
+
+    @property
+    def function(self) -> str:
+        return "imputation_multilevel" if self.random_effects else "imputation_group"
+
+    def levels(self, rows: pd.DataFrame) -> list[Level]:
+        is_cluster = set(self.person) == set(self.cluster)
+        return read_levels(rows, () if is_cluster else self.person, self.cluster)
 
     def predictors_of(self, key: Hashable) -> tuple[str, ...]:
         given = self.predictors
@@ -58,15 +81,19 @@ class Specification:
             if name == self.target or name in self.cluster:
                 role = "the target" if name == self.target else "a cluster column"
                 raise ValueError(f"{name!r} is {role}, so it cannot be a predictor too.")
+            if self.random_effects and name in self.person:
+                raise ValueError(f"{name!r} names the person, so it cannot be a predictor too.")
         return names
 
     def columns_of(self, key: Hashable) -> list[str]:
-        return [self.target, *self.predictors_of(key), *self.cluster]
+        names = [self.target, *self.predictors_of(key), *self.cluster, *self.person]
+        return list(dict.fromkeys(names))
 
     def all_columns(self, keys: Sequence[Hashable]) -> list[str]:
         """The columns that any of these groups needs, which `linear` must be among."""
         named = {name for key in keys for name in self.columns_of(key)}
-        if strays := set(self.linear) - (named - set(self.cluster)):
+        modelled = {self.target, *(name for key in keys for name in self.predictors_of(key))}
+        if strays := set(self.linear) - modelled:
             raise ValueError(f"linear names {min(strays)!r}, which is no predictor.")
         return sorted(named)
 
@@ -101,7 +128,9 @@ class Specification:
         places, observed = np.zeros(0, np.intp), list[Hashable]()
         if self.cluster:
             places, observed = clusters.observed_clusters(rows[list(self.cluster)], donors)
-        contrasts = clusters.contrast_names(len(observed), rows.columns)
+        contrasts = clusters.contrast_names(
+            0 if self.random_effects else len(observed), rows.columns
+        )
         n_terms = len(contrasts) + sum(
             len(v.distinct) - 1 if v.is_categorical else splined.get(v.name, 1) for v in kept
         )
@@ -117,6 +146,8 @@ class Specification:
             _check_donors(variable, donors)
         if contrasts:
             clusters.check_separable(kept, splined, np.where(donors, places, -1))
+        for level in self.levels(rows) if self.random_effects else ():
+            check_level(level, donors, kept, splined, n_terms)
 
         terms = {v.name: not (v.is_categorical or v.name in splined) for v in (target, *kept)}
         return ImputationModel(
@@ -142,15 +173,25 @@ class Specification:
         return ModelFrame(data, data.columns)
 
     def task(self, key: Hashable, model: ImputationModel, rows: pd.DataFrame) -> dict[str, Any]:
-        """The arguments of R's `imputation_group`."""
+        """The arguments of R's `function`."""
         frame = self.model_frame(model, rows)
         given = {"formula": frame.columns.code(model.formula), "data": frame.data}
         aliases = {alias: name for name, alias in frame.columns.aliases().items()}
-        return {
+        task = {
             "arguments": r_arguments(given, self.settings),
             "where": in_group(key),
             "aliases": aliases,
         }
+        if not self.random_effects:
+            return task
+        return task | {"units": [level.codes.astype(np.int32) + 1 for level in self.levels(rows)]}
+
+
+def uses_random_effects(wanted: bool | None, has_units: bool) -> bool:
+    """By default there are random effects wherever there are people or clusters."""
+    if wanted and not has_units:
+        raise ValueError("random_effects needs person= or cluster=.")
+    return has_units and not is_original() if wanted is None else bool(wanted)
 
 
 def areg_settings(given: Mapping[str, Any], r_args: Mapping[str, Any] | None) -> dict[str, Any]:

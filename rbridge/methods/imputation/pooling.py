@@ -11,6 +11,7 @@ import pandas as pd
 from rbridge.checks import Level
 from rbridge.departures import note_departures
 from rbridge.methods.imputation.results import Imputations
+from rbridge.methods.imputation.spelling import respelt
 from rbridge.modeling import ask_r, public
 from rbridge.modeling.estimand import Difference, differences, estimand_of
 from rbridge.plots.imputation import plot_before_and_after
@@ -313,6 +314,8 @@ def _analysis_of(fit: Any) -> _Analysis:
 def _table_of(fit: Any) -> pd.DataFrame:
     """The coefficient table, with a column for the complete-data degrees of freedom."""
     table = fit if isinstance(fit, pd.DataFrame) else getattr(fit, "coefficients", None)
+    if isinstance(table, pd.DataFrame):
+        table = respelt(table, ["estimate", "std_error", "df_complete"], "the table")
     if not isinstance(table, pd.DataFrame) or not {"estimate", "std_error"} <= set(table.columns):
         raise TypeError(
             f"A {type(fit).__name__} without a table of estimate and std_error cannot be pooled."

@@ -33,6 +33,9 @@ class Imputations(Result):
         By group: formula, seed and clusters; and the other arguments of `aregImpute`.
     status
         For every row: observed, logical, imputed or excluded.
+    far_recipients
+        The people, or else clusters or rows, whose `value` of a `predictor` lies beyond
+        `donor_min` to `donor_max` by over a quarter of that range, and in how many rows.
     imputed
         The imputed cells alone, with a column for each imputation.
     data
@@ -50,6 +53,13 @@ class Imputations(Result):
     group_numbers: PerRow[np.ndarray]
     modelled: PerRow[np.ndarray]
     data: PerRow[pd.DataFrame | str]
+    person: tuple[str, ...] = ()
+    random_effects: bool = False
+    far_recipients: PerRow[pd.DataFrame | None] = None
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"far_recipients": None} | fields if "status" in fields else fields
 
     def incomplete(
         self, *, columns: Sequence[str] | None = None, group: Hashable = None
@@ -83,7 +93,7 @@ class Imputations(Result):
         return map(self.completed, range(len(self)))
 
     def model_data(self, group: Hashable = "all") -> pd.DataFrame:
-        """The rows and columns that `aregImpute` was given for a group, contrasts included."""
+        """The rows and columns of a group's formula, any contrasts included."""
         if group not in self.models:
             raise ValueError(f"No model was fitted for {group!r}, only for {list(self.models)}.")
         model, rows = self.models[group], self._rows_of(group)
@@ -186,13 +196,17 @@ class Imputations(Result):
             yield table
 
     def _summarise(self) -> Summary:
+        units = dict.fromkeys(", ".join(names) for names in (self.person, self.cluster) if names)
         return Summary(
             f"Multiple imputation of {self.target}",
             {
                 "n": self.stats.n_obs,
                 "imputations": self.stats.n_impute,
                 "match": self.settings["match"],
+                "random effects": " within ".join(units) if self.random_effects else "none",
             },
             {"Rows by group": self.groups},
-            next_steps=".completed(0), .status, .models, .plot(), imputation.analyse(result, f)",
+            next_steps=(
+                ".completed(0), .status, .far_recipients, .plot(), imputation.analyse(result, f)"
+            ),
         )

@@ -53,6 +53,7 @@ def classify(
     source: Source, target: str, by: Sequence[str], zero_when: str | None, exclude: Any
 ) -> Rows:
     names = [target, *by, *as_names(zero_when), *([exclude] if isinstance(exclude, str) else [])]
+    source.check_whole(names)
     if exclude is not None and not isinstance(exclude, str):
         exclude = row_values(pd.DataFrame(index=source.index), exclude, "exclude")
     group = np.zeros(source.n_rows, np.int32)

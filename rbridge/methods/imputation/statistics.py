@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 DISTRIBUTION = ("mean", "sd", "median", "between_person", "within_person", "range")
 CORRELATIONS = ("corr_minute", "corr_person", "corr_within")
+FASTEST_BAND = 120
 Numbers = NDArray[np.float64]
 
 
@@ -52,6 +53,35 @@ def box(values: Numbers) -> dict[str, float]:
         "whisker_high": values[values <= upper + reach].max(),
         "maximum": values.max(),
     }
+
+
+def fast_walking(
+    values: Numbers, person: NDArray[np.intp], day: NDArray[np.intp], weights: Numbers
+) -> dict[str, float]:
+    """People's mean minutes and steps a day in the fastest band, as in the paper's Figure 5.
+
+    `values` has a column for each imputation. `weight` is for averaging over groups.
+    """
+    person = pd.factorize(person)[0]
+    n_days = pd.Series(day).groupby(person).nunique().to_numpy()
+    own = np.bincount(person, weights) / np.bincount(person)
+    each_row, is_fast = (own / n_days)[person], values >= FASTEST_BAND
+    return {
+        "minutes": _divide(float((each_row @ is_fast).mean()), own.sum()),
+        "steps": _divide(float((each_row @ (values * is_fast)).mean()), own.sum()),
+        "weight": float(own.sum()),
+    }
+
+
+def completed_means(observed: Numbers, imputed: Numbers) -> tuple[Numbers, Numbers]:
+    """Each imputation's mean and its standard error, with rows taken as independent."""
+    means, errors = np.transpose(
+        [
+            (rows.mean(), rows.std(ddof=1) / np.sqrt(len(rows)))
+            for rows in (np.r_[observed, column] for column in imputed.T)
+        ]
+    )
+    return means, errors
 
 
 def relative_bias(replicates: pd.DataFrame, levels: list[int]) -> pd.DataFrame:

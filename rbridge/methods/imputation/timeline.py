@@ -1,14 +1,19 @@
 """Minute records in time order, and the NCI non-wear rule on them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbridge.convert import as_frame
+from rbridge.methods.imputation.spelling import respelt
 from rbridge.modeling import pick_column
 
+# The entry of a prepared frame's `attrs` that names its person and day columns.
+PREPARED = "prepared_columns"
 NON_WEAR_MINUTES = 60
 LONGEST_INTERRUPTION = 2
 INTERRUPTION_COUNTS = 100
@@ -22,7 +27,8 @@ _BLOCK_ROWS = 2**16
 class Columns:
     """The names of a minute table's columns. The defaults are NHANES's.
 
-    `day` is any label that tells one person's days apart: a weekday, a number or a date.
+    `day` is any label that tells one person's days apart: a weekday, a number or a date. A column
+    that differs from one of these names only in case or spaces is read as that one.
 
     Examples
     --------
@@ -39,8 +45,18 @@ class Columns:
     calibrated: str = "PAXCAL"
     reliable: str = "PAXSTAT"
 
+    def __post_init__(self) -> None:
+        # One flag may well say both that a monitor is calibrated and that it is reliable.
+        names = [name for role, name in vars(self).items() if role != "reliable"]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"Columns gives {twice[0]!r} two meanings.")
+
 
 NHANES = Columns()
+
+
+def read_minutes(minutes: Any, columns: Columns) -> pd.DataFrame:
+    return respelt(as_frame(minutes, "minutes"), astuple(columns), "minutes")
 
 
 def numbers(minutes: pd.DataFrame, name: str) -> NDArray[np.float64]:

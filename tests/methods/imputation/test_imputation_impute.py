@@ -21,12 +21,14 @@ MODEL = {
     "seed": 1,
     "n_jobs": 1,
 }
+LONG_WORK = {"imputation_group", "imputation_multilevel", "imputation_standard_effects"}
+CONTRASTS = {"cluster": "psu", "random_effects": False}
 
 
 @contextmanager
 def imputing_forbidden():
     def refuse(request, run_in_r):
-        assert request.function != "imputation_group", "the long work started"
+        assert request.function not in LONG_WORK
         return run_in_r(request)
 
     with intercept(refuse):
@@ -45,6 +47,12 @@ def result(minutes):
     return imputation.impute(minutes, **MODEL)
 
 
+@pytest.fixture(scope="module")
+def papers(minutes):
+    with rb.options(original=True):
+        return imputation.impute(minutes, **MODEL)
+
+
 def clustered(labels="abcdef"):
     """y is x plus a cluster's effect. The last cluster is missing; the others average 10."""
     random = np.random.default_rng(1)
@@ -54,29 +62,40 @@ def clustered(labels="abcdef"):
     return pd.DataFrame({"y": y, "x": x, "psu": np.array(list(labels))[cluster]})
 
 
-def test_each_group_equals_stock_hmisc(minutes, result, tmp_path):
+def test_the_default_departs_and_the_argument_gives_the_papers_procedure(minutes, result, papers):
+    assert result.provenance.departures == ("random effects in imputations",)
+    assert (result.imputed != papers.imputed).mean(axis=None) > 0.5
+    asked = imputation.impute(minutes, **MODEL, random_effects=False)
+    assert asked.provenance.departures == papers.provenance.departures == ()
+    pd.testing.assert_frame_equal(asked.imputed, papers.imputed)
+    with rb.options(original=True):
+        asked = imputation.impute(minutes, **MODEL, random_effects=True)
+    pd.testing.assert_frame_equal(asked.imputed, result.imputed)
+
+
+def test_each_group_equals_stock_hmisc(minutes, papers, tmp_path):
     recorded = [
         (sex, model.formula, model.seed, ";".join(f"{a} {b}" for a, b in model.clusters))
-        for sex, model in result.models.items()
+        for sex, model in papers.models.items()
     ]
     pd.DataFrame(recorded, columns=["sex", "formula", "seed", "clusters"]).to_csv(
         tmp_path / "m.csv"
     )
     minutes.astype({"faulty": int}).to_csv(tmp_path / "rows.csv")
     expected = reference("imputation", tmp_path / "rows.csv", tmp_path / "m.csv")
-    sex = minutes.loc[result.imputed.index, "RIAGENDR"]
+    sex = minutes.loc[papers.imputed.index, "RIAGENDR"]
     for key, stock in zip((1, 2), expected, strict=True):
-        assert_same_bits(result.imputed[sex == key], stock["values"])
-        assert result.groups.loc[key, "r_squared"] == stock["r_squared"]
-    assert "BMXHT" in result.models[1].formula and "BMXHT" not in result.models[2].formula
+        assert_same_bits(papers.imputed[sex == key], stock["values"])
+        assert papers.groups.loc[key, "r_squared"] == stock["r_squared"]
+    assert "BMXHT" in papers.models[1].formula and "BMXHT" not in papers.models[2].formula
 
 
-def test_the_record_repeats_a_group_with_the_wrapper(result):
-    model = result.models[2]
+def test_the_record_repeats_a_group_with_the_wrapper(papers):
+    model = papers.models[2]
     settings = {"match": "closest", "pmmtype": 2, "tlinear": False, "n_impute": 3}
-    again = rb.hmisc.areg_impute(model.formula, result.model_data(2), **settings, seed=model.seed)
+    again = rb.hmisc.areg_impute(model.formula, papers.model_data(2), **settings, seed=model.seed)
     cells = again.imputed["PAXSTEP"]
-    pd.testing.assert_frame_equal(cells, result.imputed.loc[cells.index])
+    pd.testing.assert_frame_equal(cells, papers.imputed.loc[cells.index])
 
 
 def test_every_row_keeps_its_status(minutes, result):
@@ -101,7 +120,7 @@ def test_every_row_keeps_its_status(minutes, result):
 def test_a_missing_cluster_is_an_average_one_whichever_sorts_first():
     def imputed(data):
         settings = {"target": "y", "predictors": ["x"], "cluster": "psu", "n_impute": 2, "seed": 1}
-        return imputation.impute(data, **settings, n_jobs=1).imputed
+        return imputation.impute(data, **settings, random_effects=False, n_jobs=1).imputed
 
     first = imputed(clustered())
     pd.testing.assert_frame_equal(imputed(clustered("fedcba")), first)
@@ -227,8 +246,17 @@ def test_rs_errors_name_the_group_and_the_column():
         ({"predictors": ["x", "psu"]}, "never observed where 'psu' is 'f'.*cluster="),
         ({"predictors": ["x", "code"]}, "whole numbers as amounts.*cluster="),
         ({"predictors": ["x", "psu"], "cluster": "psu"}, "cannot be a predictor too"),
-        ({"predictors": ["x", "code"], "cluster": "psu"}, "'code' is constant within each cluster"),
-        ({"predictors": ["x", "shifted"], "cluster": "psu"}, "together determine the cluster"),
+        ({"predictors": ["x", "code"], **CONTRASTS}, "'code' is constant within each cluster"),
+        ({"predictors": ["x", "shifted"], **CONTRASTS}, "together determine the cluster"),
+        (
+            {"predictors": ["x", "code"], "cluster": "psu", "nk": 0, "exclude": "early"},
+            "the 2 with",
+        ),
+        ({"cluster": "psu", "person": "one"}, "person 1 occurs in two clusters"),
+        ({"person": "gappy"}, "person column 'gappy' has missing values"),
+        ({"person": "x"}, "names the person"),
+        ({"random_effects": True}, "needs person= or cluster="),
+        ({"cluster": "psu", "r_args": {"boot.method": "simple"}}, "no effect with random effects"),
         ({"predictors": ["xx"]}, "no column 'xx'"),
         ({"predictors": ["one"]}, "No predictor is left"),
         ({"predictors": {2: ["x"]}, "by": "one"}, "no entry for the group 1"),
@@ -243,7 +271,7 @@ def test_rs_errors_name_the_group_and_the_column():
 )
 def test_bad_input_is_refused_before_the_long_work(settings, cause):
     row = np.arange(1800)
-    data = clustered().assign(one=1, code=row // 300)
+    data = clustered().assign(one=1, code=row // 300, early=row < 900)
     data = data.assign(gappy=data["one"].mask(row == 7), shifted=data["x"] + data["code"])
     with imputing_forbidden(), pytest.raises(ValueError, match=cause):
         imputation.impute(data, **{"target": "y", "predictors": ["x"]} | settings)

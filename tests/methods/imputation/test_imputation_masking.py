@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rbridge as rb
 from rbridge.methods import imputation
 from rbridge.runtime.calls import run
 from tests.support import ROOT
@@ -46,14 +47,65 @@ def test_a_repeat_is_impute_on_the_hidden_clusters_active_minutes(minutes, study
     rows = minutes[minutes["RIAGENDR"] == 2].astype({"PAXSTEP": float})
     hidden = pd.MultiIndex.from_frame(rows[MODEL["cluster"]]).isin(study.hidden[1])
     masked = rows.assign(PAXSTEP=rows["PAXSTEP"].mask(hidden))
-    again = imputation.impute(
-        masked, **MODEL, zero_when="PAXINTEN", n_impute=1, seed=study.seeds[1, 2]
-    )
+    again = imputation.impute(masked, **MODEL, zero_when="PAXINTEN", seed=study.seeds[1, 2])
     used = hidden & (rows["PAXINTEN"] > 0)
     expected = np.c_[by_hand(rows[used]), by_hand(again.completed(0)[used])]
     np.testing.assert_allclose(
         study.replicates.xs(("arbp", 2, 1), level=[0, 1, 2]), expected, rtol=1e-10
     )
+
+    active = rows["PAXINTEN"] > 0
+    steps = pd.concat([frame.loc[active, "PAXSTEP"] for frame in again], axis=1).astype(float)
+    within, between = (steps.sem() ** 2).mean(), steps.mean().var()
+    margin = 2.776445105 * np.sqrt(1.2 * between)
+    expected = {
+        "original": rows.loc[active, "PAXSTEP"].mean(),
+        "conf_high": steps.mean(axis=None) + margin,
+        "within": within,
+        "between_share": between / (within + 1.2 * between),
+    }
+    assert dict(study.pooled.loc[("arbp", 2, 1), list(expected)]) == pytest.approx(expected)
+
+
+def test_table_4_and_coverage_summarise_the_repeats(study):
+    repeats = study.pooled.loc["sqrt", 2]
+    shares, errors = 100 * repeats["between_share"], repeats["estimate"] - repeats["original"]
+    first = repeats.iloc[0][["within", "between", "total"]]
+    np.testing.assert_allclose(
+        study.variances("sqrt").loc[2], [*first, shares.iloc[0], shares.mean(), shares.sem()]
+    )
+    found = study.coverage()
+    assert found.loc[("sqrt", 2), "error_ratio"] == pytest.approx(
+        np.sqrt((errors**2).sum() / (repeats["std_error"] ** 2).sum())
+    )
+    # The square-root model's means are too high by far more than its limits allow.
+    assert found.loc["sqrt", "coverage"].mean() < 0.5 < found.loc["arbp", "coverage"].mean()
+
+
+def test_the_papers_procedure_keeps_its_first_imputation(minutes):
+    settings = STUDY | {"n_repeats": 1, "methods": imputation.METHODS}
+    once = imputation.masking_study(minutes, **settings, n_impute=1, random_effects=False)
+    with rb.options(original=True):
+        twice = imputation.masking_study(minutes, **settings, n_impute=2)
+    pd.testing.assert_frame_equal(once.bias, twice.bias)
+    assert once.provenance.departures == twice.provenance.departures == ()
+    with pytest.raises(ValueError, match="n_impute of at least 2"):
+        once.variances()
+
+
+def test_figure_5_has_the_hidden_peoples_weighted_means_for_each_day(minutes):
+    rows = minutes.assign(PAXSTEP=3.0 * minutes["PAXSTEP"], PAXDAY=minutes["PAXHOUR"] // 12)
+    settings = STUDY | {"n_repeats": 1, "by": "RIAGENDR", "weights": "WTMEC2YR"}
+    study = imputation.masking_study(rows, **settings)
+    hidden = pd.MultiIndex.from_frame(rows[MODEL["cluster"]]).isin(study.hidden[0])
+    rows = rows[hidden & (rows["PAXINTEN"] > 0)]
+    fast = rows["PAXSTEP"] >= 120
+    people = rows.assign(minutes=fast, steps=fast * rows["PAXSTEP"]).groupby("SEQN")
+    for ax, name in zip(study.plot_fast_walking(repeat=0), ["minutes", "steps"], strict=True):
+        daily = people[name].sum() / people["PAXDAY"].nunique()
+        overall = np.average(daily, weights=people["WTMEC2YR"].first())
+        assert ax.lines[0].get_xdata()[2] == pytest.approx(overall)
+        assert overall > 0 and ax.lines[0].get_ydata()[2] == pytest.approx(overall, rel=0.6)
 
 
 def test_bias_and_its_error_follow_the_papers_formulas(study):
@@ -95,6 +147,19 @@ def test_each_regression_recovers_its_own_model(method, curve):
     np.testing.assert_allclose(
         np.quantile(imputed, levels), np.quantile(truth[3000:], levels), rtol=0.04
     )
+
+
+def test_regression_within_propensity_classes_follows_a_bend():
+    random = np.random.default_rng(1)
+    x = random.uniform(0, 10, 6000) ** 2
+    truth = 10 * abs(np.sqrt(x) - 6) + random.normal(size=6000)
+    lost = random.random(6000) < 0.1 + np.sqrt(x) / 20
+    errors = {
+        method: (rival(method, np.where(lost, np.nan, truth), x) - truth[lost]).std()
+        for method in ("sqrt", "propensity", "propensity_regression")
+    }
+    assert errors.pop("propensity_regression") == pytest.approx(np.sqrt(2), rel=0.15)
+    assert min(errors.values()) > 5
 
 
 def test_bounds_truncate_rather_than_pile_up():

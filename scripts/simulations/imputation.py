@@ -1,0 +1,263 @@
+"""Pooled limits and tests after `impute`, and the limits of the masking study.
+
+Each analysis is a mean or a slope with the usual standard error for a sample of PSUs. It is
+computed here, since `rb.survey` would take longer than the imputations, and `pool` pools it.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from rbridge.methods import imputation
+from simulations import Row, intervals, mean, power, size
+
+Estimates = dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Design:
+    """`truths` has None for an estimate of which only the power is wanted."""
+
+    name: str
+    draw: Callable[[np.random.Generator], pd.DataFrame]
+    model: dict[str, Any]
+    analysis: Callable[[pd.DataFrame], Estimates]
+    truths: dict[str, float | None]
+    n: int
+
+
+def slope(y: Any, x: Any, psu: Any) -> tuple[float, float]:
+    y, x = np.asarray(y, float), np.asarray(x, float)
+    x = x - x.mean()
+    estimate = x @ y / (x @ x)
+    return estimate, _error(x * (y - y.mean() - estimate * x) / (x @ x), psu)
+
+
+def average(y: Any, psu: Any) -> tuple[float, float]:
+    y = np.asarray(y, float)
+    return y.mean(), _error((y - y.mean()) / len(y), psu)
+
+
+def _error(influence: np.ndarray, psu: Any) -> float:
+    totals = np.bincount(psu, influence)
+    return float(np.sqrt(len(totals) * totals.var(ddof=1)))
+
+
+def _hide(rows: pd.DataFrame, random: np.random.Generator, n_psus: int) -> pd.DataFrame:
+    hidden = random.choice(rows["psu"].max() + 1, n_psus, replace=False)
+    return rows.assign(y=rows["y"].mask(rows["psu"].isin(hidden)))
+
+
+def whole_psus(random: np.random.Generator) -> pd.DataFrame:
+    """30 PSUs of 6 people with 40 minutes each."""
+    person = np.repeat(range(180), 40)
+    psu, x = person // 6, random.normal(size=len(person))
+    effects = random.normal(0, 0.3, 30)[psu] + random.normal(0, 1, 180)[person]
+    y = 10 + 2 * x + effects + random.normal(0, 2, len(person))
+    return _hide(pd.DataFrame({"y": y, "x": x, "person": person, "psu": psu}), random, 8)
+
+
+def mean_and_share(rows: pd.DataFrame) -> Estimates:
+    people = rows.groupby("person")["y"].mean()
+    psu = people.index // 6
+    return {"mean": average(people, psu), "share of people above 11": average(people > 11, psu)}
+
+
+def skewed_counts(random: np.random.Generator) -> pd.DataFrame:
+    """24 PSUs of 8 people with 10 to 60 rows. PSUs and people multiply the rate, in both sexes."""
+    person = np.repeat(range(192), random.integers(10, 61, 192))
+    psu, x = person // 8, random.gamma(2, 0.5, len(person))
+    rate = 10 * x * random.gamma(25, 1 / 25, 24)[psu] * random.gamma(8, 1 / 8, 192)[person]
+    y = random.poisson(rate).astype(float)
+    rows = pd.DataFrame({"y": y, "x": x, "person": person, "psu": psu, "sex": person % 2})
+    return _hide(rows, random, 7)
+
+
+def mean_slope_and_sex(rows: pd.DataFrame) -> Estimates:
+    y, psu = rows["y"], rows["psu"]
+    return {
+        "mean": average(y, psu),
+        "slope on x": slope(y, rows["x"], psu),
+        "no difference of the sexes": slope(y, rows["sex"], psu),
+    }
+
+
+def short_records(random: np.random.Generator) -> pd.DataFrame:
+    """300 people with 5 rows. The old more often lack all of them, and any row may be missing."""
+    person = np.repeat(range(300), 5)
+    age, level = random.normal(size=300), random.exponential(1, 300) - 1
+    x = random.normal(size=len(person))
+    y = x + (0.5 * age + level)[person] + random.normal(size=len(person))
+    outcomes = {"related": 0.2 * level + random.normal(size=300), "noise": random.normal(size=300)}
+    lost = (random.random(300) < stats.norm.cdf(0.6 * age - 0.7))[person]
+    rows = pd.DataFrame({"age": age, **outcomes}).iloc[person].reset_index(drop=True)
+    y[lost | (random.random(len(person)) < 0.1)] = np.nan
+    return rows.assign(y=y, x=x, person=person, psu=person)
+
+
+def outcomes_on_means(rows: pd.DataFrame) -> Estimates:
+    people = rows.groupby("person").mean()
+    y, psu = people["y"], people["psu"]
+    return {
+        "mean": average(y, psu),
+        "unrelated outcome": slope(people["noise"], y, psu),
+        "related outcome": slope(people["related"], y, psu),
+    }
+
+
+def yes_or_no(random: np.random.Generator) -> pd.DataFrame:
+    """20 PSUs of 40 rows, and no people."""
+    psu, x = np.repeat(range(20), 40), random.normal(size=800)
+    y = x + random.normal(0, 0.7, 20)[psu] + random.normal(size=800) > 1
+    return _hide(pd.DataFrame({"y": y.astype(float), "x": x, "psu": psu}), random, 6)
+
+
+def single_rows(random: np.random.Generator) -> pd.DataFrame:
+    """400 independent rows, of which 30% are missing."""
+    x, z, noise = random.normal(size=(3, 400))
+    y = np.where(random.random(400) < 0.3, np.nan, x + noise)
+    return pd.DataFrame({"y": y, "x": x, "z": z, "psu": range(400)})
+
+
+def weak_predictor(random: np.random.Generator) -> pd.DataFrame:
+    """200 independent rows, of which 30% are missing. The predictor explains a fifth."""
+    x, noise = random.normal(size=(2, 200))
+    y = np.where(random.random(200) < 0.3, np.nan, 0.5 * x + noise)
+    return pd.DataFrame({"y": y, "x": x, "psu": range(200)})
+
+
+def overall_mean(rows: pd.DataFrame) -> Estimates:
+    return {"mean": average(rows["y"], rows["psu"])}
+
+
+def mean_and_noise(rows: pd.DataFrame) -> Estimates:
+    return overall_mean(rows) | {"unrelated predictor": slope(rows["y"], rows["z"], rows["psu"])}
+
+
+PSUS = {"predictors": ["x"], "cluster": "psu"}
+PEOPLE = PSUS | {"person": "person"}
+ABOVE_11 = float(stats.norm.sf(1, scale=np.sqrt(0.3**2 + 1 + (2**2 + 2**2) / 40)))
+NESTED = Design(
+    "Whole PSUs",
+    whole_psus,
+    PEOPLE,
+    mean_and_share,
+    {"mean": 10, "share of people above 11": ABOVE_11},
+    400,
+)
+DESIGNS = [
+    NESTED,
+    Design("Whole PSUs, without `person`", whole_psus, PSUS, overall_mean, {"mean": 10}, 200),
+    Design(
+        "Skewed counts by sex †",
+        skewed_counts,
+        PEOPLE | {"by": "sex"},
+        mean_slope_and_sex,
+        {"mean": 10, "slope on x": 10, "no difference of the sexes": 0},
+        300,
+    ),
+    Design(
+        "Short records †",
+        short_records,
+        {"predictors": ["x", "age", "related", "noise"], "person": "person"},
+        outcomes_on_means,
+        {"mean": 0, "unrelated outcome": 0, "related outcome": None},
+        300,
+    ),
+    Design(
+        "Yes or no †",
+        yes_or_no,
+        PSUS,
+        overall_mean,
+        {"mean": float(stats.norm.sf(1, scale=np.sqrt(2 + 0.7**2)))},
+        300,
+    ),
+    Design(
+        "Single rows †",
+        single_rows,
+        {"predictors": ["x", "z"]},
+        mean_and_noise,
+        {"mean": 0, "unrelated predictor": 0},
+        400,
+    ),
+    Design(
+        "One weak predictor", weak_predictor, {"predictors": ["x"]}, overall_mean, {"mean": 0}, 500
+    ),
+    Design(
+        "One weak predictor, each row a `person`",
+        weak_predictor,
+        {"predictors": ["x"], "person": "psu"},
+        overall_mean,
+        {"mean": 0},
+        200,
+    ),
+]
+
+
+def pooled(design: Design, n: int, **options: Any) -> pd.DataFrame:
+    """The pooled coefficients, by data set and estimate."""
+    tables: list[dict[int, pd.DataFrame]] = [{} for _ in range(5)]
+    for seed in range(n):
+        rows = design.draw(np.random.default_rng(seed))
+        made = imputation.impute(rows, target="y", **design.model, **options, seed=seed, n_jobs=1)
+        for own, completed in zip(tables, made, strict=True):
+            own[seed] = pd.DataFrame(design.analysis(completed), ["estimate", "std_error"]).T
+    fits = [pd.concat(own) for own in tables]
+    return imputation.pool(fits, df_complete=rows["psu"].max()).coefficients
+
+
+def covers(table: pd.DataFrame, truth: Any) -> pd.Series:
+    return (table["conf_low"] <= truth) & (truth <= table["conf_high"])
+
+
+def _limits(design: str, what: str, table: pd.DataFrame, truth: Any) -> list[Row]:
+    return intervals(design, what, table["estimate"], table["conf_low"], table["conf_high"], truth)
+
+
+def _masking(name: str, rows: pd.DataFrame, n: int, **model: Any) -> Iterator[Row]:
+    study = partial(imputation.masking_study, rows, **model, n_hidden=8, seed=1, n_jobs=1)
+    table = study(n_repeats=n).pooled
+    yield from _limits(name, "mean before hiding", table, table[["original"]].to_numpy())
+    table = study(n_repeats=max(2, n // 4), random_effects=False).pooled
+    yield mean(name, "the same, paper's procedure: coverage", covers(table, table["original"]))
+
+
+def _real_minutes(folder: Path) -> pd.DataFrame:
+    people = pd.read_csv(folder / "nhanes0506_persons.csv")
+    minutes = imputation.prepare(pd.read_csv(folder / "nhanes0506_minutes.csv.gz"), people)
+    return minutes.query("PAXINTEN > 0").iloc[::20]
+
+
+def simulate(n: int | None) -> Iterator[Row]:
+    for design in DESIGNS:
+        table = pooled(design, n or design.n)
+        for what, truth in design.truths.items():
+            own = table.xs(what, level=1)
+            if truth is None:
+                yield power(design.name, what, own["p_value"])
+                continue
+            yield from _limits(design.name, what, own, truth)
+            if truth == 0 and what != "mean":
+                yield size(design.name, what, own["p_value"])
+    table = pooled(NESTED, n or 150, random_effects=False)
+    for what, truth in NESTED.truths.items():
+        covered = covers(table.xs(what, level=1), truth)
+        yield mean("Whole PSUs, paper's procedure", f"{what}: coverage", covered)
+    if folder := os.environ.get("RBRIDGE_DATA"):
+        yield from _masking(
+            "Masking real steps",
+            _real_minutes(Path(folder)),
+            n or 200,
+            target="PAXSTEP",
+            predictors=["PAXINTEN", "mean_counts", "RIAGENDR", "RIDAGEYR", "BMXHT"],
+            cluster=["SDMVSTRA", "SDMVPSU"],
+            person="SEQN",
+            counts="PAXINTEN",
+        )
