@@ -73,7 +73,11 @@ def test_is_frozen_and_says_where_it_came_from(result):
 def test_coefficients_have_brooms_columns(result):
     table = result.present_fields().get("coefficients", pd.DataFrame(columns=BROOM_COLUMNS))
     # A penalised estimate has no standard error.
-    assert [name for name in table if name in BROOM_COLUMNS] in (BROOM_COLUMNS, ["estimate"])
+    allowed = [BROOM_COLUMNS, ["estimate"]]
+    if {"spread_low", "spread_high"} <= set(table):
+        # A shrunken one has no limits that cover, and gives its spread in their place.
+        allowed = [BROOM_COLUMNS[:4]]
+    assert [name for name in table if name in BROOM_COLUMNS] in allowed
     assert table.index.is_unique
 
 

@@ -23,6 +23,12 @@ def compare(data, **arguments):
     return pls_spline.compare(data, **OUTCOME | {"seed": 1, "n_jobs": 1} | arguments)
 
 
+@pytest.fixture
+def original():
+    with rb.options(original=True):
+        yield
+
+
 @pytest.fixture(scope="module")
 def gbsg():
     data = dataset("survival", "gbsg")
@@ -45,7 +51,7 @@ def simulated():
     return pls_spline.simulate(seed=1)
 
 
-def test_fits_equal_rscript(real):
+def test_fits_equal_rscript(real, original):
     data, in_r = real
     for name, expected in in_r["fits"].items():
         scale, knots, n_components, response = name.split("-")
@@ -62,7 +68,7 @@ def test_fits_equal_rscript(real):
             assert_allclose(model.predict(data.head(4), times=TIMES, type=type), curve, **TOLERANCE)
 
 
-def test_without_knots_the_scales_are_survregs(real):
+def test_without_knots_the_scales_are_survregs(real, original):
     data, in_r = real
     for scale, expected in in_r["survreg"].items():
         assert fit(data, scale=scale, knots=0).stats.log_likelihood == pytest.approx(
@@ -70,7 +76,7 @@ def test_without_knots_the_scales_are_survregs(real):
         )
 
 
-def test_cross_validation_equals_rscript(real):
+def test_cross_validation_equals_rscript(real, original):
     data, in_r = real
     model = fit(data, n_components=None, max_components=3)
     log_likelihood, concordant, pairs = np.asarray(in_r["validation"])
@@ -80,7 +86,12 @@ def test_cross_validation_equals_rscript(real):
     assert_allclose(model.stats.cv_concordance, concordant[best] / pairs[best], **TOLERANCE)
 
 
-def test_resampling_equals_rscript(real):
+def test_the_default_response_equals_rscript(real):
+    data, in_r = real
+    assert_allclose(fit(data).coefficients.estimate, in_r["martingale"], **TOLERANCE)
+
+
+def test_resampling_equals_rscript(real, original):
     data, in_r = real
     model = fit(data, scale="odds", permutations=1, bootstrap=3)
     assert_allclose(model.permutations.iloc[0], in_r["shuffle"], **TOLERANCE)
@@ -103,7 +114,7 @@ def test_resampling_equals_rscript(real):
     assert ranking.stability.iloc[0] == agreeing.mean()
 
 
-def test_comparison_equals_rscript(real):
+def test_comparison_equals_rscript(real, original):
     data, in_r = real
     splits = compare(data, n_components=2, n_splits=1, horizon=4).splits.loc[0]
     measures = ["concordance", "brier", "aic", "bic"]
@@ -139,7 +150,7 @@ def test_the_simulator_follows_section_2_5(simulated):
 def test_a_known_truth_is_recovered():
     effects = [0.5, 0, -0.4, 0, 0.3, 0]
     data = pls_spline.simulate(4000, n_predictors=6, effects=effects, correlation=0.5, seed=2)
-    model = fit(data, n_components=None, response="deviance", knots=0)
+    model = fit(data, n_components=None, knots=0)
     assert_allclose(model.coefficients.per_unit, effects, atol=0.07)
     at_zero = data.head(1) * 0
     # The last time is past the follow-up.
@@ -173,12 +184,12 @@ def test_noise_gives_no_finding():
     assert naive.tests.p_value.max() < 1e-8
 
 
-def test_without_resampling_there_are_no_tests_or_intervals(simulated):
+def test_without_resampling_there_are_no_tests_or_spread(simulated):
     model = fit(simulated)
-    assert model.coefficients[["std_error", "p_value", "conf_low"]].isna().all(axis=None)
+    assert model.coefficients[["std_error", "p_value", "spread_low"]].isna().all(axis=None)
     assert np.isnan(model.stats.p_value) and "No test was run" in repr(model)
     with pytest.raises(ValueError, match="bootstrap=200"):
-        model.predict_interval(simulated, times=1)
+        model.predict_interval(simulated, times=1, limits="bootstrap")
 
 
 def test_a_seed_gives_the_same_result_for_any_n_jobs_and_after_resuming(gbsg, tmp_path):

@@ -14,8 +14,8 @@ links <- c(hazard = "PH", odds = "PO", normal = "probit")
 
 components <- function(rows, k, response = "time", outcome = data) {
   y <- outcome$time[rows]
-  if (response == "deviance") {
-    y <- residuals(coxph(Surv(time, event) ~ 1, outcome[rows, ]), "deviance")
+  if (response != "time") {
+    y <- residuals(coxph(Surv(time, event) ~ 1, outcome[rows, ]), response)
   }
   z <- scale(x[rows, ])
   sds <- attr(z, "scaled:scale")
@@ -108,6 +108,7 @@ emit(list(
     "normal-3-3-time" = analyse("normal", 3, 3),
     "hazard-2-2-deviance" = analyse("hazard", 2, 2, "deviance")
   ),
+  martingale = analyse("hazard", 1, 2, "martingale")$estimate,
   survreg = sapply(c(hazard = "weibull", odds = "loglogistic", normal = "lognormal"), function(d) {
     logLik(survreg(formula_for(frame), frame, dist = d))
   }),

@@ -4,11 +4,12 @@ pls_spline_surv <- function(outcome) {
   survival::Surv(outcome$time, outcome$event)
 }
 
+# Only the martingale residual has a mean of zero however long a row is followed.
 pls_spline_response <- function(y, response) {
   if (response == "time") {
     return(y[, "time"])
   }
-  unname(stats::residuals(survival::coxph(y ~ 1), type = "deviance"))
+  unname(stats::residuals(survival::coxph(y ~ 1), type = response))
 }
 
 # Up to `most` components, or as many as the data hold.

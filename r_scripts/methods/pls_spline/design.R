@@ -52,3 +52,8 @@ pls_spline_scaling <- function(x) {
 pls_spline_standardise <- function(x, scaling) {
   (x - rep(scaling$center, each = nrow(x))) / rep(scaling$sd, each = nrow(x))
 }
+
+pls_spline_new_rows <- function(newdata, levels, scaling) {
+  check_levels(newdata, lapply(levels, unlist))
+  pls_spline_standardise(pls_spline_design(newdata, levels), scaling)
+}

@@ -63,17 +63,28 @@ pls_spline_check_rising <- function(baseline) {
   }
 }
 
-# The spline, and its derivative in time, taken as rstpm2 takes it.
-pls_spline_baseline <- function(baseline, times) {
+# The spline's columns at the times, then a `step` later and earlier in log time.
+pls_spline_columns <- function(baseline, times, step) {
   size <- length(baseline) / 2L
   knots <- baseline[-seq_len(size)]
-  step <- .Machine$double.eps^(1 / 3)
-  basis <- rstpm2::nsx(
+  rstpm2::nsx(
     c(log(times), log(times) + step, log(times) - step),
     knots = knots[-c(1L, size)], Boundary.knots = knots[c(1L, size)]
   )
-  values <- matrix(baseline[1L] + basis %*% baseline[2:size], ncol = 3L)
+}
+
+# The spline, and its derivative in time, taken as rstpm2 takes it.
+pls_spline_baseline <- function(baseline, times, step = .Machine$double.eps^(1 / 3)) {
+  basis <- pls_spline_columns(baseline, times, step)
+  values <- matrix(baseline[1L] + basis %*% baseline[1L + seq_len(ncol(basis))], ncol = 3L)
   list(value = values[, 1L], slope = (values[, 2L] - values[, 3L]) / (2 * step * times))
+}
+
+# The same as matrices, with a column for each of the spline's coefficients.
+pls_spline_basis <- function(baseline, times, step = .Machine$double.eps^(1 / 3)) {
+  basis <- unname(cbind(1, pls_spline_columns(baseline, times, step)))
+  part <- function(number) basis[number * length(times) + seq_along(times), , drop = FALSE]
+  list(value = part(0L), slope = (part(1L) - part(2L)) / (2 * step * times))
 }
 
 # "hazard" or "cumhaz", with a row for each time and a column for each risk score.
@@ -81,6 +92,11 @@ pls_spline_curves <- function(baseline, risk, times, scale, type) {
   spline <- pls_spline_baseline(baseline, replace(times, times == 0, 1))
   eta <- outer(spline$value, as.vector(risk), `+`)
   eta[times == 0, !is.na(risk)] <- -Inf
+  pls_spline_link(eta, scale, type) * if (type == "hazard") spline$slope else 1
+}
+
+# From the model's scale to the cumulative hazard, or for "hazard" to its derivative in `eta`.
+pls_spline_link <- function(eta, scale, type) {
   cumulative <- switch(scale,
     hazard = exp(eta),
     odds = -stats::plogis(-eta, log.p = TRUE),
@@ -89,7 +105,7 @@ pls_spline_curves <- function(baseline, risk, times, scale, type) {
   if (type == "cumhaz") {
     return(cumulative)
   }
-  spline$slope * switch(scale,
+  switch(scale,
     hazard = cumulative,
     odds = stats::plogis(eta),
     normal = exp(stats::dnorm(eta, log = TRUE) + cumulative)
@@ -110,7 +126,7 @@ pls_spline_fit <- function(x, outcome, settings, scale, knots, validate) {
   list(
     terms = data.frame(
       estimate = as.vector(stage$projection %*% model$effects),
-      correlation = pls_spline_correlations(z, pls_spline_response(y, settings$response))
+      correlation = pls_spline_statistics(z, y, settings$response)
     ),
     components = data.frame(effect = model$effects, x_explained = stage$explained),
     scores = stage$scores, baseline = model$baseline,
@@ -125,15 +141,10 @@ pls_spline_fit <- function(x, outcome, settings, scale, knots, validate) {
   )
 }
 
-pls_spline_correlations <- function(z, target) {
-  as.vector(crossprod(z, (target - mean(target)) / stats::sd(target))) / (nrow(z) - 1L)
-}
-
 # The first row of `effects` and of `baselines` is the fit's; any others are the bootstrap's.
 pls_spline_predict <- function(newdata, levels, scaling, effects, baselines, scale, type,
                                times = NULL, level = NULL) {
-  check_levels(newdata, lapply(levels, unlist))
-  z <- pls_spline_standardise(pls_spline_design(newdata, levels), scaling)
+  z <- pls_spline_new_rows(newdata, levels, scaling)
   if (is.null(times)) {
     return(data.frame(estimate = as.vector(z %*% effects[1L, ])))
   }

@@ -112,7 +112,7 @@ def compare(
     n_components: int | None = None,
     scales: Sequence[Scale] = get_args(Scale),
     knots: Sequence[int] = (0, 1),
-    response: Response = "time",
+    response: Response | None = None,
     n_splits: int = 50,
     train_share: float = 0.7,
     horizon: float | None = None,
@@ -221,8 +221,13 @@ def _check_split(outcome: pd.DataFrame, train_share: float, horizon: float | Non
         )
     if horizon is None:
         return float(events.quantile(0.9))
-    if not 0 < horizon < (last := outcome["time"].max()):
-        raise ValueError(f"horizon must lie between 0 and the last time, {last}, not {horizon!r}.")
+    # Before the first event there is nothing to score.
+    first, last = events.min(), outcome["time"].max()
+    if not first <= horizon < last:
+        raise ValueError(
+            f"horizon must lie between the first event, {first}, and the last time, {last}, "
+            f"not {horizon!r}."
+        )
     return float(horizon)
 
 

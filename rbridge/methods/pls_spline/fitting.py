@@ -37,7 +37,7 @@ def fit(
     n_components: int | None = None,
     scale: Scale = "hazard",
     knots: int = 1,
-    response: Response = "time",
+    response: Response | None = None,
     permutations: int = 199,
     bootstrap: int = 0,
     max_components: int = 10,
@@ -60,12 +60,13 @@ def fit(
     scale, knots
         What the spline in log time models, and its number of interior knots.
     response
-        What PLS predicts: the time, censored or not, as in the paper; or the deviance residual
-        of a model without predictors, which respects censoring.
+        What PLS predicts: by default the martingale residual of a model without predictors,
+        which respects censoring. `"deviance"` is that model's deviance residual. `"time"` is the
+        paper's choice, and takes censored times for events.
     permutations
         Shuffles of the outcome, for the p-values. 0 leaves them out.
     bootstrap
-        Refits of the whole model to resampled rows, for intervals and stability.
+        Refits of the whole model to resampled rows, for the effects' spread and stability.
 
     Examples
     --------
@@ -114,7 +115,7 @@ def fit(
         levels=study.levels,
         time=time,
         scale=scale,
-        response=response,
+        response=settings["response"],
         stats=PlsSplineStats(
             **study.counts(),
             **model["stats"],
@@ -134,6 +135,7 @@ def fit(
         failures=refits.failures,
         scores=study.per_row(model["scores"], names),
         design=study.per_row(study.x, terms),
+        outcome=study.per_row(study.outcome.to_numpy(float), study.outcome.columns),
     )
 
 
@@ -180,8 +182,8 @@ def _coefficients(
             "p_value": _p_values(
                 terms["correlation"].abs().to_numpy(), shuffles["largest_correlation"]
             ),
-            "conf_low": terms["estimate"] - margin,
-            "conf_high": terms["estimate"] + margin,
+            "spread_low": terms["estimate"] - margin,
+            "spread_high": terms["estimate"] + margin,
             "per_unit": terms["estimate"] / scaling["sd"],
         }
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.checks import Level, check_count
+from rbridge.departures import departs
 from rbridge.methods.pls_spline.study import PACKAGES, round_baselines
 from rbridge.modeling import ModelColumns, ask_r
 from rbridge.modeling.times import by_row_and_time, time_grid
@@ -18,9 +19,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Curve = Literal["surv", "hazard", "cumhaz"]
+Limits = Literal["full_model", "bootstrap"]
 
 _LABELS = {"surv": "Survival", "hazard": "Hazard", "cumhaz": "Cumulative hazard"}
 _EFFECTS = {"hazard": "Log hazard ratio", "odds": "Log odds ratio", "normal": "Probit effect"}
+# The smallest effect in the paper's Table 1.
+_THRESHOLD = 0.1
+_SPREAD = {"conf_low": "spread_low", "conf_high": "spread_high"}
 
 
 class PlsSplineStats(LikelihoodStats):
@@ -39,8 +44,10 @@ class PlsSplineFit(Result):
     """A Royston-Parmar model on PLS scores. It keeps none of `stpm2`'s own tests or intervals.
 
     In `coefficients`, `estimate` is per SD and `per_unit` is per unit; positive means higher risk.
-    `std_error` and the limits are the bootstrap's. `statistic` is the predictor's correlation with
-    the PLS response, and `p_value` is its permutation test, adjusted for all the predictors.
+    `std_error` is its SD over the bootstrap's refits, and `spread_low` and `spread_high` lie 1.96
+    of those to each side. They are no confidence limits, since PLS shrinks effects.
+    `statistic` is the predictor's correlation with the PLS response, and `p_value` is its
+    permutation test, adjusted for all the predictors.
     `baseline` is the cumulative hazard at the predictors' means. `failures` holds the cause for
     each bootstrap refit that failed.
     """
@@ -65,6 +72,11 @@ class PlsSplineFit(Result):
     levels: PerRow[dict[str, tuple[str, ...]]]
     scores: PerRow[pd.DataFrame]
     design: PerRow[pd.DataFrame]
+    outcome: PerRow[pd.DataFrame]
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"coefficients": fields["coefficients"].rename(columns=_SPREAD)}
 
     @property
     def knots(self) -> np.ndarray:
@@ -72,7 +84,7 @@ class PlsSplineFit(Result):
         times: np.ndarray = np.exp(self.spline[len(self.spline) // 2 :])
         return times
 
-    def importance(self, threshold: float = 0.1) -> pd.DataFrame:
+    def importance(self, threshold: float = _THRESHOLD) -> pd.DataFrame:
         """The paper's Table 1: predictors whose effect per SD reaches `threshold`, largest first.
 
         `stability` is the share of bootstrap refits in which it does so with the same sign.
@@ -80,17 +92,12 @@ class PlsSplineFit(Result):
         """
         if not threshold >= 0:
             raise ValueError(f"threshold must not be negative, but is {threshold!r}.")
-        estimate = self.coefficients["estimate"]
-        stability = (self.bootstrap_estimates * np.sign(estimate) >= threshold).mean()
-        table = self.coefficients[["estimate", "conf_low", "conf_high"]].assign(
-            stability=stability.astype(float), p_value=self.coefficients["p_value"]
-        )
-        table = table[estimate.abs() >= threshold]
-        return table.sort_values("estimate", key=np.abs, ascending=False, kind="stable")
+        table = self._ranked(threshold)
+        return table[table["estimate"].abs() >= threshold]
 
     def risk_score(self, data: Any) -> pd.Series:
         """Each row's linear predictor, which is zero at the predictors' means."""
-        return self._predict(data, "surv", None, None)["estimate"].rename("risk_score")
+        return self._predict(data, "surv", None)["estimate"].rename("risk_score")
 
     def predict(self, data: Any, *, times: Any, type: Curve = "surv") -> pd.Series:
         """Survival, hazard or cumulative hazard, also beyond the follow-up.
@@ -99,21 +106,34 @@ class PlsSplineFit(Result):
         `time` as the last level of the index.
         """
         time_grid(times)
-        return self._predict(data, type, times, None)["estimate"].rename(type)
+        return self._predict(data, type, times)["estimate"].rename(type)
 
     def predict_interval(
-        self, data: Any, *, times: Any, type: Curve = "surv", level: Level = 0.95
+        self,
+        data: Any,
+        *,
+        times: Any,
+        type: Curve = "surv",
+        level: Level = 0.95,
+        limits: Limits | None = None,
     ) -> pd.DataFrame:
-        """Like `predict`, with the bootstrap's `std_error` and limits."""
+        """Like `predict`, with `std_error` and limits that allow for the bias of PLS.
+
+        They come from the `"full_model"`, which has every predictor under a ridge prior.
+        `limits="bootstrap"` gives the spread of the refits, which leaves that bias out.
+        """
         time_grid(times)
-        if self.bootstrap_estimates.empty:
-            raise ValueError("Intervals come from the bootstrap. Fit again with bootstrap=200.")
-        return self._predict(data, type, times, level)
+        limits = limits or self._default_limits()
+        if limits == "bootstrap" and self.bootstrap_estimates.empty:
+            raise ValueError("These limits come from the bootstrap. Fit again with bootstrap=200.")
+        return self._predict(data, type, times, level, limits)
 
     def plot(self, top: int = 20, ax: "Axes | None" = None) -> "Axes":
-        """The `top` largest effects, with their bootstrap limits if there are any."""
+        """The `top` largest effects, with their spread over the bootstrap's refits, if any."""
         table = self.importance(0).head(check_count(top, "top"))
-        return plot_intervals(table, f"{_EFFECTS[self.scale]} per SD", ax, reference=0)
+        table = table.rename(columns={spread: limit for limit, spread in _SPREAD.items()})
+        bars = "" if self.bootstrap_estimates.empty else ", with its spread over refits"
+        return plot_intervals(table, f"{_EFFECTS[self.scale]} per SD{bars}", ax, reference=0)
 
     def plot_correlations(self, top: int = 36, ax: "Axes | None" = None) -> "Axes":
         """The paper's Figure 3: a clustered heat map of the `top` predictors' correlations."""
@@ -125,19 +145,50 @@ class PlsSplineFit(Result):
         return plot_baselines(self.baseline.to_frame(self.scale), self.follow_up, self.time, ax)
 
     def plot_prediction(
-        self, data: Any, *, times: Any = None, type: Curve = "surv", ax: "Axes | None" = None
+        self,
+        data: Any,
+        *,
+        times: Any = None,
+        type: Curve = "surv",
+        limits: Limits | None = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
-        """A curve for each row, with its bootstrap band if there is one."""
+        """A curve for each row, with the 95% band of `predict_interval`."""
         grid = self.baseline.index[1:].to_numpy() if times is None else time_grid(times)
-        table = self._predict(data, type, grid, None if self.bootstrap_estimates.empty else 0.95)
+        if not limits and self._default_limits() == "bootstrap" and self.bootstrap_estimates.empty:
+            table = self._predict(data, type, grid)
+        else:
+            table = self.predict_interval(data, times=grid, type=type, limits=limits)
         return plot_over_time(curves_by_row(table, len(grid)), self.time, _LABELS[type], ax)
 
-    def _predict(self, data: Any, type: str, times: Any, level: float | None) -> pd.DataFrame:
+    def _ranked(self, threshold: float) -> pd.DataFrame:
+        estimate = self.coefficients["estimate"]
+        stability = (self.bootstrap_estimates * np.sign(estimate) >= threshold).mean()
+        table = self.coefficients[["estimate", *_SPREAD.values()]].assign(
+            stability=stability.astype(float), p_value=self.coefficients["p_value"]
+        )
+        table = table[estimate.notna()]
+        return table.sort_values("estimate", key=np.abs, ascending=False, kind="stable")
+
+    def _default_limits(self) -> Limits:
+        # A file of 0.1.0 has the rows' predictors, but not the outcome that the full model needs.
+        if hasattr(self, "design") and not hasattr(self, "outcome"):
+            return "bootstrap"
+        return "full_model" if departs("limits allow for the bias of PLS") else "bootstrap"
+
+    def _predict(
+        self,
+        data: Any,
+        type: str,
+        times: Any,
+        level: float | None = None,
+        limits: Limits | None = None,
+    ) -> pd.DataFrame:
         grid = None if times is None else time_grid(times)
         if grid is not None and type == "hazard" and not grid.all():
             raise ValueError("The hazard has no value at the time zero. Ask for positive times.")
         rows, index = self.columns.new_data(data)
-        n_refits = 0 if level is None else len(self.bootstrap_splines)
+        n_refits = len(self.bootstrap_splines) if limits == "bootstrap" else 0
         effects = [self.coefficients["estimate"].fillna(0), self.bootstrap_estimates.head(n_refits)]
         aliases = self.columns.aliases()
         sent = {
@@ -151,7 +202,13 @@ class PlsSplineFit(Result):
             "times": grid,
             "level": level,
         }
-        answer = ask_r("pls_spline_predict", sent, packages=PACKAGES, columns=self.columns)
+        function = "pls_spline_predict"
+        if limits == "full_model":
+            function = "pls_spline_interval"
+            used = self.outcome["time"].notna().to_numpy()
+            sent["x"] = self.design.to_numpy()[used]
+            sent["outcome"] = self.outcome[used].reset_index(drop=True)
+        answer = ask_r(function, sent, packages=PACKAGES, columns=self.columns)
         table: pd.DataFrame = answer.value
         return table.set_axis(
             by_row_and_time(index, grid) if grid is not None and np.ndim(times) else index
@@ -174,7 +231,12 @@ class PlsSplineFit(Result):
         if tested:
             notes = [f"P-values are from {len(self.permutations)} permutations of the outcome."]
         if len(self.bootstrap_estimates):
-            notes.append(f"Limits are from {len(self.bootstrap_estimates)} bootstrap refits.")
+            notes += [
+                f"The spread is over {len(self.bootstrap_estimates)} bootstrap refits. It is no "
+                "confidence interval, since PLS shrinks effects.",
+                f"Stability is the share of refits that reach {_THRESHOLD} with the same sign.",
+            ]
+        largest = self._ranked(_THRESHOLD).head(10).dropna(axis=1, how="all")
         return Summary(
             f"PLS-spline model: {self.scale} scale, interior knots = {len(self.knots) - 2}, "
             f"PLS response = {self.response}",
@@ -188,7 +250,7 @@ class PlsSplineFit(Result):
                 ),
                 "p": stats.p_value if tested else None,
             },
-            {"Largest effects per SD": self.importance(0).head(10).dropna(axis=1, how="all")},
+            {"Largest effects per SD": largest},
             notes,
             next_steps=".importance(), .predict(data, times=), .plot(), .plot_correlations()",
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rbridge.checks import check_count
+from rbridge.checks import Positive, check_count
 from rbridge.modeling import public
 from rbridge.runtime.calls import run
 
@@ -19,8 +19,8 @@ def simulate(
     n_predictors: int = 200,
     effects: Sequence[float] | None = None,
     correlation: float = 0.9,
-    lambda_: float = 0.1,
-    shape: float = 1.5,
+    lambda_: Positive = 0.1,
+    shape: Positive = 1.5,
     follow_up: float = 5.0,
     seed: int | None = None,
 ) -> pd.DataFrame:
@@ -49,9 +49,8 @@ def simulate(
         raise ValueError(f"effects must be a list of at most {n_predictors} finite numbers.")
     if not -1 < correlation < 1:
         raise ValueError(f"correlation must lie between -1 and 1, not {correlation!r}.")
-    for name, value in {"lambda_": lambda_, "shape": shape, "follow_up": follow_up}.items():
-        if not value > 0:
-            raise ValueError(f"{name} must be positive, not {value!r}.")
+    if not follow_up > 0:
+        raise ValueError(f"follow_up must be positive, not {follow_up!r}.")
     sent = {
         "n": n,
         "effects": np.pad(given, (0, n_predictors - len(given))),

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from rbridge.checks import check_count
-from rbridge.convert import as_frame
+from rbridge.departures import departs
+from rbridge.methods.pls_spline.inputs import (
+    model_frame,
+    refuse_losing_the_censored,
+    refuse_outcome_copies,
+)
 from rbridge.modeling import (
     ModelFrame,
     ask_r,
@@ -20,20 +25,21 @@ from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.messages import Session
 
 Scale = Literal["hazard", "odds", "normal"]
-Response = Literal["time", "deviance"]
+Response = Literal["martingale", "deviance", "time"]
 
 PACKAGES = ("pls", "rstpm2", "survival")
-_MOST_LEVELS = 1000
 
 
 def first_stage_settings(
     n_components: int | None,
     max_components: int,
     folds: int,
-    response: str,
+    response: Response | None,
     *,
     tested: bool = False,
 ) -> dict[str, Any]:
+    if response is None:
+        response = "martingale" if departs("PLS response respects censoring") else "time"
     settings = {
         "max_components": check_count(max_components, "max_components"),
         "folds": check_count(folds, "folds", least=2),
@@ -73,11 +79,14 @@ class Study:
 
     @classmethod
     def of(cls, data: Any, time: str, event: str, predictors: Iterable[str] | None) -> "Study":
-        frame = _frame(as_frame(data), time, event, predictors)
+        frame = model_frame(data, time, event, predictors)
         columns = frame.columns
         sent = {"data": frame.data, "time": columns[time].alias, "event": columns[event].alias}
         reply = ask_r("pls_spline_prepare", sent, packages=PACKAGES, columns=columns)
         terms = reply["terms"]
+        refuse_losing_the_censored(frame, time, event)
+        if predictors is None:
+            refuse_outcome_copies(reply["x"], terms, reply["outcome"])
         warnings = []
         if len(constant := terms.index[np.isinf(terms["sd"])]):
             shown = ", ".join(map(repr, constant[:10])) + ", ..." * (len(constant) > 10)
@@ -107,30 +116,3 @@ class Study:
         """On the caller's index, with NaN for dropped rows."""
         table = spread_rows(values, self.frame.complete_rows())
         return pd.DataFrame(table, self.frame.index, columns)
-
-
-def _frame(
-    data: pd.DataFrame, time: str, event: str, predictors: Iterable[str] | None
-) -> ModelFrame:
-    if not (isinstance(time, str) and isinstance(event, str)) or time == event:
-        raise TypeError("time and event must be the names of two columns.")
-    if isinstance(predictors, str | pd.DataFrame):
-        raise TypeError("predictors must be a list of column names.")
-    if predictors is None:
-        predictors = (name for name in data.columns if str(name) not in (time, event))
-    names = list(map(str, predictors))
-    if not names:
-        raise ValueError("predictors names no column.")
-    for name in (time, event):
-        if name in names:
-            raise ValueError(f"{name!r} is the outcome, so it cannot be among the predictors.")
-    frame = ModelFrame(data, [time, event, *names], names)
-    frame.require_complete_rows([time, event, *names])
-    for column in frame.columns.columns[2:]:
-        never_repeats = column.kind == "text" and len(column.levels) == len(data)
-        if never_repeats or len(column.levels) > _MOST_LEVELS:
-            raise ValueError(
-                f"Column {column.name!r} has {len(column.levels):,} levels in {len(data):,} rows, "
-                "which is too many. If it is an identifier, leave it out of predictors."
-            )
-    return frame
