@@ -4,6 +4,7 @@
     python examples/risk_score.py --full   # about 20 minutes of CPU time
 
 It writes one HTML file with Tables 1 to 4 and Figures 1 to 3, each published value beside ours.
+Those follow the paper, under `rb.options(original=True)`. A last table has rbridge's own defaults.
 """
 
 import argparse
@@ -190,6 +191,31 @@ def values_in_the_text(fits: dict[str, risk_score.RiskScore]) -> pd.DataFrame:
     return table(rows)
 
 
+def with_the_defaults(data: pd.DataFrame, sizes: Sizes, checkpoint: Path | None) -> pd.DataFrame:
+    def kept(stage: str) -> dict[str, Path | None]:
+        return {"checkpoint": checkpoint and checkpoint / f"default-{stage}"}
+
+    resampling = {"bootstrap": sizes.bootstrap, "seed": 4428967, **kept("bootstrap")}
+    fit = risk_score.fit(data, **MODEL, engine="fast", **resampling)
+    gain = fit.auc_gain(
+        data, baseline=["Age"], bootstrap=sizes.gain_replicates, **SURVEY, **kept("gain")
+    )
+    comparison = risk_score.compare_populations(fit, seed=1, **kept("populations"))
+    shared, own = comparison.table["held_out_log_likelihood"]
+    values = {
+        "AUC of age": f"{gain.fold_aucs['without_score'].mean():.3f}",
+        "AUC of age and score": f"{gain.fold_aucs['with_score'].mean():.3f}",
+        "Gain": "{gain:.3f} (SE {std_error:.3f}, p = {p_value:.1g})".format(**dict(gain.stats)),
+        "Best score": comparison.best,
+        "Held-out log-likelihood, shared less specific": (
+            f"{shared - own:.1f} (SE {comparison.std_error:.1f})"
+        ),
+    }
+    for name, (start, end, direction) in fit.significant_ranges().iterrows():
+        values[f"{name} from {start:.3g} to {end:.3g}"] = direction
+    return pd.Series(values).to_frame("ours")
+
+
 def two_rows(plots: dict[str, object]) -> pyplot.Figure:
     figure = pyplot.figure(figsize=(9, 7), layout="constrained")
     for part, (method, plot) in zip(figure.subfigures(2), plots.items(), strict=True):
@@ -297,6 +323,13 @@ def main(sizes: Sizes, output: Path, checkpoint: Path | None) -> None:
         "statistics; none rejects the model. The allowance for MVPA is 1.5 minutes.",
         values_in_the_text(fits),
     )
+    with rb.options(original=False):
+        section(
+            "With rbridge's defaults",
+            "Folds and resamples keep PSUs whole, the score is judged on people whom it has not "
+            "seen, and bands allow for smoothing bias.",
+            with_the_defaults(data, sizes, checkpoint),
+        )
     for title, plots in {
         "Figure 1: the score's components": {name: fit.plot for name, fit in fits.items()},
         "Figure 2: their derivatives": {name: fit.plot_derivatives for name, fit in fits.items()},
@@ -313,4 +346,5 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=Path("risk_score.html"))
     parser.add_argument("--checkpoint", type=Path, help="a folder from which a run can resume")
     arguments = parser.parse_args()
-    main(FULL if arguments.full else QUICK, arguments.output, arguments.checkpoint)
+    with rb.options(original=True):
+        main(FULL if arguments.full else QUICK, arguments.output, arguments.checkpoint)

@@ -11,7 +11,13 @@ from tests.support import ROOT, assert_same_bits, r_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
 # These correct a paper's program, and have their tests among the methods'.
-OF_METHODS = {"slopes mirrored for the reference"}
+OF_METHODS = {
+    "slopes mirrored for the reference",
+    "score's bands allow for smoothing bias",
+    "gain in AUC on unseen people",
+    "populations compared by held-out likelihood",
+    "folds and resamples of whole PSUs",
+}
 
 
 @pytest.fixture(scope="module")

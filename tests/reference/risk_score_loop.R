@@ -25,7 +25,7 @@ osullivan <- function(x) {
 
 # `group` numbers the populations (or outcome and population pairs) from 1, the reference.
 # `x` holds the scaled components, and `z` the covariates without an intercept.
-gamm_loop <- function(y, x, z, group, bases = apply(x, 2, osullivan)) {
+gamm_loop <- function(y, x, z, group, bases = apply(x, 2, osullivan), most_steps = Inf) {
   n_groups <- max(group)
   splines <- do.call(cbind, lapply(seq_along(bases), function(j) bases[[j]](x[, j])))
   ones <- rep(1, length(y))
@@ -52,6 +52,7 @@ gamm_loop <- function(y, x, z, group, bases = apply(x, 2, osullivan)) {
     risk <- plogis(rest + slopes[group] * score)
     history <- c(sum(dbinom(y, 1, risk, log = TRUE)), history)
     if (n_groups == 1 || isTRUE(abs(history[1] / history[2] - 1) <= 1e-6)) break
+    if (length(history) == most_steps) break
     stopifnot(length(history) < 60)
   }
   theta <- matrix(theta, ncol = n_groups)

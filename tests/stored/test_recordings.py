@@ -14,7 +14,9 @@ from tests.stored.programs import PROGRAMS, checkpointed, numbers_by_label
 HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("v*/answers/*.json"))
 # The first release's defaults that were wrong. With these arguments, its recordings replay.
-FIRST_DEFAULTS = {}
+FIRST_DEFAULTS = {
+    ("risk_score", "fit"): {"intervals": "percentile"},
+}
 
 
 def test_every_program_is_recorded():

@@ -41,10 +41,13 @@ risk_predictor_matrix <- function(predictors) {
 risk_fold_auc <- function(design, x, train, test) {
   design$variables$x <- x
   fit <- survey::svyglm(y ~ x - 1, design = design[train, ], family = stats::quasibinomial())
-  beta <- stats::coef(fit, na.rm = FALSE)
+  risk_test_auc(design$variables, x, stats::coef(fit, na.rm = FALSE), test)
+}
+
+risk_test_auc <- function(sample, x, beta, test) {
   # Summed in a fixed order, so that equal rows tie exactly; BLAS does not promise that.
   prediction <- colSums(t(x[test, , drop = FALSE]) * beta, na.rm = TRUE)
-  risk_weighted_auc(design$variables$y[test], prediction, design$variables$weight[test])
+  risk_weighted_auc(sample$y[test], prediction, sample$weight[test])
 }
 
 risk_fold_aucs <- function(design, x, fold, rows = seq_along(fold)) {
@@ -53,8 +56,12 @@ risk_fold_aucs <- function(design, x, fold, rows = seq_along(fold)) {
   }, 0)
 }
 
-risk_cv_auc <- function(sample, predictors, n_folds) {
-  fold <- risk_folds(sample$y, n_folds)
+risk_sample_folds <- function(sample, n_folds, by_design) {
+  if (by_design) risk_design_folds(sample, n_folds) else risk_folds(sample$y, n_folds)
+}
+
+risk_cv_auc <- function(sample, predictors, n_folds, by_design = FALSE) {
+  fold <- risk_sample_folds(sample, n_folds, by_design)
   auc <- risk_fold_aucs(risk_survey_design(sample), risk_predictor_matrix(predictors), fold)
   list(auc = auc, fold = fold)
 }
@@ -71,17 +78,4 @@ risk_cv_task <- function(data, population, spec, sample, predictors, fold, k) {
   score <- risk_refitted_score(data, population, spec, train)
   x <- cbind(risk_predictor_matrix(predictors), score)
   risk_fold_auc(risk_survey_design(sample), x, train, which(fold == k))
-}
-
-# One replicate of the paper's test: the AUC without and with a score fitted to all its rows.
-risk_gain_task <- function(data, population, spec, sample, predictors, n_folds) {
-  rows <- risk_resample(population)
-  fold <- risk_folds(sample$y[rows], n_folds)
-  score <- risk_refitted_score(data, population, spec, rows)
-  design <- risk_survey_design(sample)
-  x <- risk_predictor_matrix(predictors)
-  c(
-    mean(risk_fold_aucs(design, x, fold, rows)),
-    mean(risk_fold_aucs(design, cbind(x, score), fold, rows))
-  )
 }

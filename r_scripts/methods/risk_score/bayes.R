@@ -35,7 +35,9 @@ risk_thin_plate <- function(x, size) {
 }
 
 risk_bayes_setup <- function(problem) {
-  bases <- apply(problem$x, 2, risk_thin_plate, problem$spec$basis_size, simplify = FALSE)
+  bases <- lapply(seq_len(ncol(problem$x)), function(j) {
+    risk_thin_plate(problem$x[, j], problem$spec$basis_size)
+  })
   list(bases = bases, design = risk_score_design(bases, problem$x), cells = risk_cells(problem))
 }
 
@@ -94,7 +96,7 @@ risk_posterior <- function(problem, setup, chains) {
   cells <- lapply(setup$cells, `[`, c("kept", "aliases"))
   model_at <- function(values) {
     values <- split(unname(values), variable)
-    theta <- asplit(matrix(values$theta, ncol = length(cells)), 2)
+    theta <- risk_pieces(values$theta, length(cells))
     list(
       theta = Map(function(all, cell) c(all[cell$kept]), theta, cells),
       alpha = values$alpha, slopes = values$slope,

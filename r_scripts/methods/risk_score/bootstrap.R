@@ -24,10 +24,15 @@ risk_resample_from <- function(state, population) {
 
 # Clipping and scaling stay those of the full data; the knots are placed anew. A replicate that
 # does not converge warns but counts, since leaving it out would cut off an interval's tail.
-risk_replicate <- function(problem, rows) {
-  risk_snapshot(risk_profile(problem, rows), problem$encoding)
+risk_replicate <- function(problem, rows, corrected) {
+  model <- risk_profile(problem, rows)
+  if (corrected) {
+    return(risk_undersmoothed_snapshot(problem, model, rows))
+  }
+  risk_snapshot(model, problem$encoding)
 }
 
-risk_bootstrap_task <- function(data, population, spec, state) {
-  risk_replicate(risk_problem(data, population, spec), risk_resample_from(state, population))
+risk_bootstrap_task <- function(data, population, spec, state, corrected = FALSE) {
+  rows <- risk_resample_from(state, population)
+  risk_replicate(risk_problem(data, population, spec), rows, corrected)
 }

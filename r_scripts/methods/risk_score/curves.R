@@ -1,4 +1,4 @@
-# The score's curves on a fixed grid, and intervals from replicates or posterior draws.
+# The score's curves on a fixed grid.
 
 # Each component from its lowest to its highest clipped value, in its own unit: a column each.
 risk_grid <- function(encoding) {
@@ -20,10 +20,14 @@ risk_grid_maps <- function(bases, encoding) {
   list(curve = lapply(maps, `[[`, "curve"), derivative = lapply(maps, `[[`, "derivative"))
 }
 
+risk_pieces <- function(values, n_pieces) {
+  unname(split(values, rep(seq_len(n_pieces), each = length(values) / n_pieces)))
+}
+
 # What is kept of a fit to compare it with others, as one vector: coefficients, curves and
 # derivatives. A curve is in log-odds, with mean zero over the full data whichever rows were fitted.
 risk_snapshot <- function(model, encoding, maps = risk_grid_maps(model$bases, encoding)) {
-  alpha <- asplit(matrix(model$alpha, ncol = length(model$bases)), 2)
+  alpha <- risk_pieces(model$alpha, length(model$bases))
   curves <- Map(function(map, a, center) map %*% a - center, maps$curve, alpha, model$centers)
   derivatives <- Map(`%*%`, maps$derivative, alpha)
   c(risk_coefficients(model, encoding), unlist(curves), unlist(derivatives))
@@ -38,29 +42,12 @@ risk_parts <- function(snapshots, encoding) {
   })
 }
 
-risk_percentiles <- function(draws) {
-  limits <- apply(draws, 2, stats::quantile, c(0.025, 0.975), na.rm = TRUE, names = FALSE)
-  data.frame(conf_low = limits[1, ], conf_high = limits[2, ])
-}
-
-# Pointwise and simultaneous 95% bands for one curve. The simultaneous band holds 95% of the
-# replicates entirely, and is widened where skewness would put it inside the pointwise one.
-risk_bands <- function(estimate, draws) {
-  bands <- risk_percentiles(draws)
-  spread <- apply(draws, 2, stats::sd)
-  distance <- abs(t(draws) - estimate) / pmax(spread, .Machine$double.xmin)
-  critical <- stats::quantile(apply(distance, 2, max), 0.95, names = FALSE, na.rm = TRUE)
-  bands$simultaneous_low <- pmin(estimate - critical * spread, bands$conf_low)
-  bands$simultaneous_high <- pmax(estimate + critical * spread, bands$conf_high)
-  bands
-}
-
 # Curves or derivatives in score points: `shift` is added to each component before scaling.
-risk_curve_table <- function(estimate, draws, encoding, shift, points) {
+risk_curve_table <- function(estimate, draws, center, encoding, shift, points) {
   grid <- risk_grid(encoding)
   do.call(rbind, lapply(seq_len(ncol(grid)), function(j) {
     at <- which(col(grid) == j)
-    bands <- risk_bands(estimate[at], draws[, at, drop = FALSE])
+    bands <- risk_bands(estimate[at], draws[, at, drop = FALSE], center[at])
     values <- data.frame(estimate = estimate[at], bands)
     data.frame(x = grid[, j], (values + shift[j]) * points)
   }))

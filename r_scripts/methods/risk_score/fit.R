@@ -46,28 +46,35 @@ risk_size <- function(model) {
 }
 
 # `snapshots` has a row for each bootstrap replicate or posterior draw, if there are any.
-risk_tables <- function(model, snapshots = NULL) {
+# Corrected intervals lie around `center`, the undersmoothed snapshot of the full data.
+risk_tables <- function(model, snapshots = NULL, center = NULL) {
   encoding <- model$encoding
   own <- rbind(risk_snapshot(model, encoding))
   estimate <- lapply(risk_parts(own, encoding), drop)
   draws <- risk_parts(snapshots %||% own[0, , drop = FALSE], encoding)
+  corrected <- !is.null(center)
+  if (corrected) center <- lapply(risk_parts(rbind(center), encoding), drop)
   shift <- model$centers - model$lowest
   list(
-    coefficients = risk_coefficient_table(estimate$coefficients, draws$coefficients, model$mixing),
+    coefficients = risk_coefficient_table(
+      estimate$coefficients, draws$coefficients, model$mixing, corrected
+    ),
     replicates = draws$coefficients,
-    curves = risk_curve_table(estimate$curve, draws$curve, encoding, shift, model$points),
+    curves = risk_curve_table(
+      estimate$curve, draws$curve, center$curve, encoding, shift, model$points
+    ),
     derivatives = risk_curve_table(
-      estimate$derivative, draws$derivative, encoding, 0 * shift, model$points
+      estimate$derivative, draws$derivative, center$derivative, encoding, 0 * shift, model$points
     )
   )
 }
 
 # Only a posterior has `mixing`.
-risk_coefficient_table <- function(estimate, draws, mixing) {
+risk_coefficient_table <- function(estimate, draws, mixing, corrected) {
   posterior <- !is.null(mixing)
   # The second coefficient is the slope that is fixed at -1.
   draws[, 2] <- NA
-  limits <- risk_percentiles(draws)
+  limits <- risk_percentiles(draws, corrected)
   std_error <- (limits$conf_high - limits$conf_low) / 3.92
   if (posterior) std_error <- apply(draws, 2, stats::sd)
   statistic <- estimate / std_error
@@ -126,15 +133,4 @@ risk_predict <- function(model, newdata, population, outcome, type) {
     )
   }
   I(if (type == "link") log_odds else stats::plogis(log_odds))
-}
-
-# One population's own score. Profile likelihood keeps the pooled knots, as the paper does.
-risk_population_task <- function(data, population, spec, k) {
-  pooled <- risk_problem(data, population, spec)
-  own <- risk_single_population(pooled, k)
-  risk_check_components(own)
-  risk_size(switch(spec$method,
-    profile = risk_profile(own, bases = risk_profile_bases(pooled)),
-    bayes = risk_bayes(own)
-  ))
 }

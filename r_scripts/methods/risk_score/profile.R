@@ -5,16 +5,24 @@ risk_profile <- function(problem, rows = seq_along(problem$population), bases = 
   spec <- problem$spec
   if (is.null(bases)) bases <- risk_profile_bases(problem, rows)
   design <- risk_score_design(bases, problem$x)
-  random <- rep(c(FALSE, rep(TRUE, spec$basis_size)), length(bases))
   cells <- lapply(risk_cells(problem, rows), function(cell) {
     c(cell, list(b = design[cell$rows, , drop = FALSE]))
   })
   engine <- switch(spec$engine, gamm = risk_gamm_engine, fast = risk_fast_engine)
-  model <- risk_alternate(cells, engine(cells, random), spec$max_iterations)
+  model <- risk_alternate(cells, engine(cells, risk_penalised(problem)), spec$max_iterations)
   model$bases <- bases
-  model$centers <- colSums(matrix(colMeans(design) * model$alpha, ncol = length(bases)))
+  model$centers <- risk_centers(design, model)
   model$cells <- lapply(cells, `[`, c("kept", "aliases"))
   model
+}
+
+# Of each component's columns, all but the linear one.
+risk_penalised <- function(problem) {
+  rep(c(FALSE, rep(TRUE, problem$spec$basis_size)), ncol(problem$x))
+}
+
+risk_centers <- function(design, model) {
+  colSums(matrix(colMeans(design) * model$alpha, ncol = length(model$bases)))
 }
 
 risk_profile_bases <- function(problem, rows = seq_along(problem$population)) {

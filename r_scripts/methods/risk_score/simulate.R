@@ -70,7 +70,7 @@ risk_simulate <- function(people, n_per_population) {
 }
 
 # One data set of the study: estimates and 95% limits of the coefficients and the curves.
-risk_study_task <- function(people, n_per_population, spec, n_replicates) {
+risk_study_task <- function(people, n_per_population, spec, n_replicates, corrected = FALSE) {
   data <- risk_draw_data(people, n_per_population)
   encoding <- risk_encoding(data, spec)
   # Every data set's curves are read on the pool's grid.
@@ -78,9 +78,16 @@ risk_study_task <- function(people, n_per_population, spec, n_replicates) {
   problem <- risk_problem(data, data$population, spec, encoding)
   model <- risk_estimate(problem)
   snapshots <- model$snapshots %||% do.call(rbind, lapply(seq_len(n_replicates), function(i) {
-    risk_replicate(problem, risk_resample(problem$population))
+    risk_replicate(problem, risk_resample(problem$population), corrected)
   }))
   parts <- risk_parts(rbind(risk_snapshot(model, encoding), snapshots), encoding)
   values <- cbind(parts$coefficients, risk_center_on_grid(parts$curve))
-  data.frame(estimate = values[1, ], risk_percentiles(values[-1, , drop = FALSE]))
+  limits <- risk_percentiles(values[-1, , drop = FALSE], corrected)
+  if (corrected) {
+    center <- risk_parts(rbind(risk_undersmoothed_snapshot(problem, model)), encoding)$curve
+    at <- -seq_len(ncol(parts$coefficients))
+    bands <- risk_bands(values[1, at], values[-1, at], drop(risk_center_on_grid(center)))
+    limits[at, ] <- bands[names(limits)]
+  }
+  data.frame(estimate = values[1, ], limits)
 }

@@ -1,4 +1,4 @@
-"""Survey-weighted cross-validated AUC, and the test of a gain in it."""
+"""Survey-weighted cross-validated AUC."""
 
 import math
 from collections.abc import Sequence
@@ -8,26 +8,11 @@ import numpy as np
 import pandas as pd
 
 from rbridge.checks import check_count
-from rbridge.convert import as_frame
-from rbridge.methods.risk_score.sample import (
-    Sample,
-    complete_rows,
-    model_rows,
-    plain_columns,
-)
+from rbridge.methods.risk_score.sample import Sample
 from rbridge.methods.risk_score.settings import RiskScoreSettings
-from rbridge.modeling import (
-    as_names,
-    ask_r,
-    pick_column,
-    public,
-    row_values,
-    spread_rows,
-)
-from rbridge.modeling.resampling import resample
-from rbridge.modeling.rows import zeros_and_ones
+from rbridge.methods.risk_score.survey import Survey
+from rbridge.modeling import ask_r, public, spread_rows
 from rbridge.results import PerRow, Result, Stats, Summary
-from rbridge.runtime.calls import run
 from rbridge.runtime.jobs import Jobs, draw_seeds
 
 
@@ -59,107 +44,6 @@ class CrossValidatedAuc(Result):
         )
 
 
-class AucGainStats(Stats):
-    """`statistic` is the replicates' mean `gain` over their SD; `p_value` is two-sided."""
-
-    gain: float
-    std_error: float
-    statistic: float
-    p_value: float
-
-
-class AucGain(Result):
-    """`replicates` has each one's AUC without and with the score, or NaN if it is in `failures`."""
-
-    model: str
-    stats: AucGainStats
-    replicates: pd.DataFrame
-    failures: dict[int, str]
-
-    def _summarise(self) -> Summary:
-        stats = self.stats
-        facts = {
-            "gain": stats.gain,
-            "SE": stats.std_error,
-            "z": stats.statistic,
-            "p": stats.p_value,
-        }
-        return Summary(
-            f"Gain in cross-validated AUC from the score in {self.model}",
-            {**facts, "replicates": len(self.replicates)},
-            notes=["Each replicate's score saw its test folds; cross_validate keeps them apart."],
-            next_steps=".stats, .replicates",
-        )
-
-
-class Survey:
-    """An outcome, predictors and a sampling design, for the rows that have them all."""
-
-    def __init__(
-        self,
-        data: Any,
-        outcome: str,
-        predictors: Sequence[str],
-        weights: Any,
-        strata: Any,
-        psu: Any,
-    ) -> None:
-        self.source, self.outcome, self.names = as_frame(data), outcome, as_names(predictors)
-        if outcome in self.names:
-            raise ValueError(f"The outcome {outcome!r} cannot also be a predictor.")
-        self.predictors = plain_columns(self.source, self.names)
-        self.design = pd.DataFrame(
-            {
-                "y": zeros_and_ones(pick_column(self.source, outcome), f"The outcome {outcome!r}"),
-                "weight": self._weights(weights),
-                "stratum": self._groups(strata, "strata", 0),
-                "psu": self._groups(psu, "psu", np.arange(len(self.source))),
-            }
-        )
-        labelled = self.design.set_axis([outcome, "weights", "strata", "psu"], axis="columns")
-        self.complete = complete_rows(labelled) & complete_rows(self.predictors)
-
-    def inputs(self, rows: np.ndarray) -> dict[str, Any]:
-        return {
-            "sample": self.design[rows],
-            "predictors": model_rows(self.predictors[rows], self.names).data,
-        }
-
-    def describe(self, *more: str) -> str:
-        return f"{self.outcome} ~ {' + '.join([*self.names, *more]) or 1}"
-
-    def _weights(self, weights: Any) -> np.ndarray:
-        if weights is None:
-            return np.ones(len(self.source))
-        given = row_values(self.source, weights, "weights").to_frame("weights")
-        values = plain_columns(given, ["weights"], ["weights"])["weights"].to_numpy()
-        if (values < 0).any():
-            raise ValueError(f"weights must not be negative, but holds {np.nanmin(values)}.")
-        # Rows of weight zero stand for nobody, and a fold of them alone would have no AUC.
-        return np.where(values > 0, values, np.nan)
-
-    def _groups(self, labels: Any, argument: str, default: Any) -> Any:
-        if labels is None:
-            return default
-        codes, _ = row_values(self.source, labels, argument).factorize()
-        return np.where(codes < 0, np.nan, codes)
-
-    def result(self, rows: np.ndarray, folds: Any, aucs: Any, model: str) -> dict[str, Any]:
-        fold_aucs = pd.Series(aucs, pd.RangeIndex(1, len(aucs) + 1, name="fold"), name="auc")
-        every_row = spread_rows(folds, rows)
-        return {
-            "model": model,
-            "stats": AucStats(
-                n_obs=rows.sum(),
-                n_dropped=(~rows).sum(),
-                auc=fold_aucs.mean(),
-                std_error=fold_aucs.std() / math.sqrt(len(fold_aucs)),
-            ),
-            "fold_aucs": fold_aucs,
-            "folds": pd.Series(every_row, self.source.index, name="fold").astype("Int64"),
-        }
-
-
 @public
 def cv_auc(
     data: Any,
@@ -169,19 +53,24 @@ def cv_auc(
     weights: Any = None,
     strata: Any = None,
     psu: Any = None,
+    by_design: bool | None = None,
     n_folds: int = 10,
     seed: int | None = None,
 ) -> CrossValidatedAuc:
     """The survey-weighted, cross-validated AUC of a logistic model of ordinary columns.
 
     Each training fold is fitted by quasi-binomial `survey::svyglm`, and each test fold scored by
-    its weighted AUC. The folds depend only on the outcome and the seed, so models compare fairly.
-    A score that is passed as a column has seen the test folds; `fit.cross_validate` avoids that.
+    its weighted AUC. The folds depend only on the outcome, the design and the seed, so models
+    compare fairly. A score that is passed as a column has seen the test folds;
+    `fit.cross_validate` avoids that.
 
     Parameters
     ----------
     weights, strata, psu
         Column names or arrays. PSUs are nested in strata. Rows of weight zero count as dropped.
+    by_design
+        Whether folds keep PSUs whole and spread each stratum's over the folds. They do if `strata`
+        or `psu` is given. False, as in the paper and under `original=True`, deals out single rows.
 
     Examples
     --------
@@ -192,11 +81,11 @@ def cv_auc(
     10
     """
     n_folds = check_count(n_folds, "n_folds", least=2)
-    survey = Survey(data, outcome, predictors, weights, strata, psu)
+    survey = Survey(data, outcome, predictors, weights, strata, psu, by_design)
     inputs = survey.inputs(survey.complete)
-    sent = {**inputs, "n_folds": n_folds}
+    sent = {**inputs, "n_folds": n_folds, **survey.splitting()}
     answer = ask_r("risk_cv_auc", sent, packages=["survey"], seed=seed)
-    fields = survey.result(survey.complete, answer["fold"], answer["auc"], survey.describe())
+    fields = _fields(survey, survey.complete, answer["fold"], answer["auc"], survey.describe())
     return CrossValidatedAuc(**fields, **answer.result_fields(inputs))
 
 
@@ -206,7 +95,7 @@ def cross_validate(
     n_folds = check_count(n_folds, "n_folds", least=2)
     sample = Sample(survey.source, settings, survey.complete)
     inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
-    folds = run("risk_folds", {"y": inputs["sample"]["y"], "n_folds": n_folds}, seed=seed)
+    folds = survey.folds(sample.complete, n_folds, seed)
     runs = jobs.run(
         "risk_cv_task",
         [{"k": k} for k in range(1, n_folds + 1)],
@@ -217,50 +106,23 @@ def cross_validate(
         task_bytes=sample.task_bytes(),
     )
     return CrossValidatedAuc(
-        **survey.result(sample.complete, folds, runs.values, survey.describe("refitted score")),
+        **_fields(survey, sample.complete, folds, runs.values, survey.describe("refitted score")),
         provenance=sample.provenance(runs.session, "risk_cv_task", seed, inputs),
         warnings=runs.warnings,
     )
 
 
-def gain(
-    survey: Survey,
-    settings: RiskScoreSettings,
-    n_folds: int,
-    bootstrap: int,
-    seed: int | None,
-    jobs: Jobs,
-) -> AucGain:
-    n_folds = check_count(n_folds, "n_folds", least=2)
-    bootstrap = check_count(bootstrap, "bootstrap", least=2)
-    sample = Sample(survey.source, settings, survey.complete)
-    inputs, seed = survey.inputs(sample.complete), jobs.seed(seed)
-    runs = resample(
-        jobs,
-        "risk_gain_task",
-        bootstrap,
-        seed=seed,
-        label="Gain in AUC",
-        shared={**sample.inputs, **inputs, "n_folds": n_folds},
-        packages=[*settings.packages(), "survey"],
-        task_bytes=sample.task_bytes(),
-    )
-    pairs = [(np.nan, np.nan) if pair is None else tuple(pair) for pair in runs.values]
-    table = pd.DataFrame(pairs, columns=["without_score", "with_score"]).rename_axis("replicate")
-    gains = table["gain"] = table["with_score"] - table["without_score"]
-    # The replicates' SD is already the gain's standard error, so it is not divided by their number.
-    statistic = gains.mean() / gains.std()
-    return AucGain(
-        model=survey.describe("score"),
-        stats=AucGainStats(
-            **sample.counts(),
-            gain=gains.mean(),
-            std_error=gains.std(),
-            statistic=statistic,
-            p_value=math.erfc(abs(statistic) / math.sqrt(2)),
+def _fields(survey: Survey, rows: np.ndarray, folds: Any, aucs: Any, model: str) -> dict[str, Any]:
+    fold_aucs = pd.Series(aucs, pd.RangeIndex(1, len(aucs) + 1, name="fold"), name="auc")
+    every_row = spread_rows(folds, rows)
+    return {
+        "model": model,
+        "stats": AucStats(
+            n_obs=rows.sum(),
+            n_dropped=(~rows).sum(),
+            auc=fold_aucs.mean(),
+            std_error=fold_aucs.std() / math.sqrt(len(fold_aucs)),
         ),
-        replicates=table,
-        failures=runs.failures,
-        provenance=sample.provenance(runs.session, "risk_gain_task", seed, inputs),
-        warnings=runs.warnings,
-    )
+        "fold_aucs": fold_aucs,
+        "folds": pd.Series(every_row, survey.source.index, name="fold").astype("Int64"),
+    }

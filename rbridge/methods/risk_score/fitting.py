@@ -13,6 +13,7 @@ from rbridge.methods.risk_score.results import RiskScore, RiskScoreStats
 from rbridge.methods.risk_score.sample import Sample
 from rbridge.methods.risk_score.settings import (
     Engine,
+    Intervals,
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
@@ -35,6 +36,7 @@ def fit(
     method: Method = "profile",
     engine: Engine = "gamm",
     bootstrap: int = 0,
+    intervals: Intervals | None = None,
     mcmc: RiskScoreMcmc | None = None,
     winsorize: tuple[float, float] | None = (0.05, 0.95),
     basis_size: int = 10,
@@ -68,6 +70,9 @@ def fit(
         agrees to about 1e-6 and is about a hundred times faster.
     bootstrap
         The number of replicates. Without any, profile likelihood gives no intervals.
+    intervals
+        By default "corrected": bands allow for smoothing bias, and limits for the number of
+        replicates. "percentile", as in the paper and under `original=True`, covers less.
     mcmc
         The lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
     winsorize
@@ -102,6 +107,7 @@ def fit(
         max_iterations=max_iterations,
         mcmc=mcmc,
         bootstrap=bootstrap,
+        intervals=intervals,
     )
     jobs = Jobs(n_jobs, executor, checkpoint)
     sample = Sample(data, settings)
@@ -115,7 +121,11 @@ def fit(
         return _result(sample, answer, answer["tables"], None, used_seed)
     runs = _bootstrap(sample, int(bootstrap), jobs, used_seed)
     snapshots = np.array(list(runs.succeeded.values()))
-    tables = run("risk_tables", {"model": answer["model"], "snapshots": snapshots})
+    sent = {"model": answer["model"], "snapshots": snapshots}
+    if settings.intervals == "corrected":
+        tables = run("risk_corrected_tables", {**sample.inputs, **sent})
+    else:
+        tables = run("risk_tables", sent)
     return _result(sample, answer, tables, runs, used_seed)
 
 
@@ -127,7 +137,7 @@ def _bootstrap(sample: Sample, n_replicates: int, jobs: Jobs, seed: int | None) 
         "risk_bootstrap_task",
         [{"state": state} for state in states.T],
         label="Bootstrap",
-        shared=sample.inputs,
+        shared={**sample.inputs, **sample.settings.correction()},
         packages=sample.settings.packages(),
         task_bytes=sample.task_bytes(),
     )

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RObject, as_frame
-from rbridge.methods.risk_score import auc
+from rbridge.methods.risk_score import auc, gain
 from rbridge.methods.risk_score.calibration import HosmerLemeshow, hosmer_lemeshow
 from rbridge.methods.risk_score.labels import on_round_grids
 from rbridge.methods.risk_score.sample import population_numbers
 from rbridge.methods.risk_score.settings import Engine, RiskScoreSettings
+from rbridge.methods.risk_score.survey import Survey
 from rbridge.modeling import ModelColumns, ask_r, pick_column
 from rbridge.plots.risk_score import plot_components
 from rbridge.results import LikelihoodStats, PerRow, Result, Summary
@@ -116,6 +117,7 @@ class RiskScore(Result):
         weights: Any = None,
         strata: Any = None,
         psu: Any = None,
+        by_design: bool | None = None,
         n_folds: int = 10,
         engine: Engine | None = None,
         seed: int | None = None,
@@ -129,7 +131,7 @@ class RiskScore(Result):
         settings; naming an `engine` makes them by profile likelihood with that engine.
         """
         settings = self.settings.with_engine(engine)
-        survey = auc.Survey(data, self._outcome(outcome), baseline, weights, strata, psu)
+        survey = Survey(data, self._outcome(outcome), baseline, weights, strata, psu, by_design)
         return auc.cross_validate(
             survey, settings, n_folds, seed, Jobs(n_jobs, executor, checkpoint)
         )
@@ -143,23 +145,27 @@ class RiskScore(Result):
         weights: Any = None,
         strata: Any = None,
         psu: Any = None,
+        by_design: bool | None = None,
         n_folds: int = 10,
         bootstrap: int = 100,
+        scoring: gain.Scoring | None = None,
         engine: Engine | None = None,
         seed: int | None = None,
         n_jobs: int | None = None,
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
-    ) -> auc.AucGain:
-        """The paper's test of whether the score adds to the cross-validated AUC of `baseline`.
+    ) -> gain.AucGain:
+        """Test whether the score adds to the cross-validated AUC of `baseline`.
 
-        Each replicate refits the score on all its rows, so the gain is somewhat optimistic. The
-        other arguments are those of `cross_validate`.
+        The gain is that of `cross_validate` over `cv_auc`, whose other arguments these are. For
+        its standard error, each replicate refits the score to a resample of people, or of PSUs
+        within strata, and is judged on those left out. With `scoring="in_sample"`, as in the paper
+        and under `original=True`, it is judged on its own rows, where even noise shows a gain.
         """
         settings = self.settings.with_engine(engine)
-        survey = auc.Survey(data, self._outcome(outcome), baseline, weights, strata, psu)
+        survey = Survey(data, self._outcome(outcome), baseline, weights, strata, psu, by_design)
         jobs = Jobs(n_jobs, executor, checkpoint)
-        return auc.gain(survey, settings, n_folds, bootstrap, seed, jobs)
+        return gain.gain(survey, settings, scoring, n_folds, bootstrap, seed, jobs)
 
     def plot(self, axes: Any = None) -> np.ndarray:
         """Each component's curve in score points, with its bands and a rug of the data."""

@@ -6,11 +6,13 @@ from typing import Any, Literal
 import pandas as pd
 
 from rbridge.checks import check_count
+from rbridge.departures import is_original
 from rbridge.modeling import as_names
 from rbridge.results import Record
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
+Intervals = Literal["corrected", "percentile"]
 
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 
@@ -47,6 +49,7 @@ class RiskScoreSettings(Record):
     basis_size: int
     max_iterations: int
     mcmc: RiskScoreMcmc | None
+    intervals: Intervals = "percentile"
 
     @classmethod
     def checked(
@@ -64,6 +67,7 @@ class RiskScoreSettings(Record):
         max_iterations: int = 200,
         mcmc: RiskScoreMcmc | None = None,
         bootstrap: int | None = None,
+        intervals: Intervals | None = None,
     ) -> "RiskScoreSettings":
         check_count(basis_size, "basis_size", least=4)
         check_count(max_iterations, "max_iterations")
@@ -73,6 +77,11 @@ class RiskScoreSettings(Record):
             raise ValueError("mcmc applies only to method='bayes'.")
         if method == "bayes" and (bootstrap or engine != "gamm"):
             raise ValueError("bootstrap and engine apply only to method='profile'.")
+        is_resampled = method == "profile" and bootstrap != 0
+        if intervals is not None and not is_resampled:
+            raise ValueError("intervals applies only to method='profile' with bootstrap.")
+        if intervals is None:
+            intervals = "corrected" if is_resampled and not is_original() else "percentile"
         if population is None and reference is not None:
             raise ValueError("reference names a level of the population column, so give that too.")
         if winsorize is not None and not (
@@ -95,6 +104,7 @@ class RiskScoreSettings(Record):
             basis_size=basis_size,
             max_iterations=max_iterations,
             mcmc=(mcmc or RiskScoreMcmc()) if method == "bayes" else None,
+            intervals=intervals,
         )
         if not settings.outcomes or not settings.components:
             raise ValueError("A risk score needs at least one outcome and one component.")
@@ -112,6 +122,10 @@ class RiskScoreSettings(Record):
         if engine is None:
             return self
         return self.model_copy(update={"engine": engine, "method": "profile", "mcmc": None})
+
+    def correction(self) -> dict[str, bool]:
+        """Empty for the paper's intervals, so that its requests are those of earlier recordings."""
+        return {"corrected": True} if self.intervals == "corrected" else {}
 
     def packages(self) -> list[str]:
         if self.method == "bayes":

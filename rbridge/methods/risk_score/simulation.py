@@ -9,10 +9,12 @@ import pandas as pd
 
 from rbridge.checks import check_count
 from rbridge.convert import as_frame
+from rbridge.departures import guard
 from rbridge.methods.risk_score.labels import by_component, on_round_grids, ordered_product
 from rbridge.methods.risk_score.sample import complete_rows, plain_columns, population_numbers
 from rbridge.methods.risk_score.settings import (
     Engine,
+    Intervals,
     Method,
     RiskScoreMcmc,
     RiskScoreSettings,
@@ -119,6 +121,7 @@ def simulation_study(
     method: Method = "profile",
     engine: Engine = "gamm",
     bootstrap: int | None = None,
+    intervals: Intervals | None = None,
     mcmc: RiskScoreMcmc | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -145,6 +148,7 @@ def simulation_study(
         engine=engine,
         mcmc=mcmc,
         bootstrap=bootstrap,
+        intervals=intervals,
     )
     check_count(n_datasets, "n_datasets", least=2)
     n_replicates = 0
@@ -165,6 +169,7 @@ def simulation_study(
             "people": pool["people"],
             "spec": settings.for_r({}),
             "n_replicates": n_replicates,
+            **settings.correction(),
         },
         packages=settings.packages(),
     )
@@ -216,6 +221,7 @@ def _source(people: Any, n_per_population: int) -> dict[str, Any]:
         people = people[complete_rows(people)].astype({"population": "int32"})
         if people["Age"].max() > 1.5:
             raise ValueError(f"Age must be in units of 100 years, but holds {people['Age'].max()}.")
+        _refuse_impossible(people)
         fewest = np.bincount(people["population"], minlength=3)[1:].min()
         if fewest < n_per_population:
             raise ValueError(
@@ -223,3 +229,16 @@ def _source(people: Any, n_per_population: int) -> dict[str, Any]:
                 f"{fewest:,} complete rows to draw from without replacement."
             )
     return {"people": people, "n_per_population": n_per_population}
+
+
+def _refuse_impossible(people: pd.DataFrame) -> None:
+    """The true coefficients hold for these codings only, so another would change every risk."""
+    if people["Age"].min() < 0:
+        guard(f"Age cannot be negative, but holds {people['Age'].min()}. Use NaN if unknown.")
+    for value in people["Smoker"][~people["Smoker"].isin([0, 1])][:1]:
+        guard(f"Smoker must be 0 or 1, but holds {value}. Recode it, with NaN if unknown.")
+    for name in _COMPONENTS:
+        if people[name].min() < 0:
+            guard(f"{name} cannot be negative, but holds {people[name].min()}. Use NaN if unknown.")
+        if people[name].quantile([0.05, 0.95]).nunique() == 1:
+            raise ValueError(f"{name} has one value after clipping, so it can have no curve.")

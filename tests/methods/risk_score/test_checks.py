@@ -110,12 +110,13 @@ def test_survey_columns_are_checked_and_missing_rows_counted(data, fit):
         fit.cross_validate(data, baseline=["event"])
 
 
-def test_gain_is_referred_to_its_standard_deviation(data, fit):
-    result = fit.auc_gain(data, baseline=["Age"], n_folds=3, bootstrap=10, seed=1)
+def test_the_papers_gain_is_referred_to_its_standard_deviation(data, fit):
+    options = {"n_folds": 3, "bootstrap": 10, "seed": 1, "scoring": "in_sample"}
+    result = fit.auc_gain(data, baseline=["Age"], **options)
     gains = result.replicates["with_score"] - result.replicates["without_score"]
     assert result.stats.p_value == pytest.approx(2 * stats.norm.sf(gains.mean() / gains.std()))
     assert result.stats.p_value < 0.05
-    nothing_left = fit.auc_gain(data, baseline=["true_risk"], n_folds=3, bootstrap=10, seed=1)
+    nothing_left = fit.auc_gain(data, baseline=["true_risk"], **options)
     assert nothing_left.stats.p_value > 0.05
 
 

@@ -58,7 +58,8 @@ def test_other_forms_of_the_data_give_the_same_bits(data, fit, change):
     assert_same_bits(again.coefficients["estimate"], fit.coefficients["estimate"])
     assert_same_bits(again.score, fit.score)
     assert_allclose(again.predict(changed), fit.risks["event"])
-    assert risk_score.compare_populations(again).table["n_parameters"].tolist() == [29, 50]
+    comparison = risk_score.compare_populations(again, n_folds=2, seed=1)
+    assert comparison.table["n_parameters"].tolist() == [29, 50]
     if isinstance(changed, pd.DataFrame):
         assert again.score.index.equals(changed.index)
 

@@ -21,6 +21,12 @@ PAPER = runpy.run_path(str(EXAMPLE))
 MODEL, SURVEY = PAPER["MODEL"], PAPER["SURVEY"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def as_published():
+    with rb.options(original=True):
+        yield
+
+
 @pytest.fixture(scope="module")
 def data():
     return rb.datasets.nhanes_mortality()

@@ -35,9 +35,10 @@ def data():
 
 @pytest.fixture(scope="module")
 def fit(data):
-    return risk_score.fit(
-        data, outcome="death", covariates=["age", "era"], **MODEL, bootstrap=2, seed=7
-    )
+    with rb.options(original=True):
+        return risk_score.fit(
+            data, outcome="death", covariates=["age", "era"], **MODEL, bootstrap=2, seed=7
+        )
 
 
 def test_fit(fit, expected):
@@ -99,12 +100,17 @@ def test_survey_weighted_auc():
     people = dataset("survey", "nhanes").dropna(subset="HI_CHOL").iloc[::8]
     design = {"weights": "WTMEC2YR", "strata": "SDMVSTRA", "psu": "SDMVPSU"}
     options = {"outcome": "HI_CHOL", "n_folds": 5, "seed": 3, **design}
-    result = risk_score.cv_auc(people, predictors=["agecat", "RIAGENDR"], **options)
+    with rb.options(original=True):
+        result = risk_score.cv_auc(people, predictors=["agecat", "RIAGENDR"], **options)
     assert_allclose(result.fold_aucs, reference("risk_score_auc"), rtol=1e-12)
     aliased = risk_score.cv_auc(
-        people.assign(copy=people["RIAGENDR"]), predictors=["RIAGENDR", "copy", "agecat"], **options
+        people.assign(copy=people["RIAGENDR"]),
+        predictors=["RIAGENDR", "copy", "agecat"],
+        by_design=False,
+        **options,
     )
     assert_allclose(aliased.fold_aucs, result.fold_aucs, rtol=1e-12)
+    assert result.provenance.departures == aliased.provenance.departures == ()
 
 
 def draw(sizes, slopes, n_components, linear, seed):

@@ -1,0 +1,99 @@
+"""Corrected intervals, mirrored slopes, and people whom the simulation cannot use."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import rbridge as rb
+from rbridge.methods import risk_score
+from scripts.simulations import risk_score as designs
+from tests.support import ROOT, assert_same_bits, dataset, reference
+
+BANDS = "score's bands allow for smoothing bias"
+MIRRORED = "slopes mirrored for the reference"
+
+
+def test_intervals_are_corrected_unless_the_papers_are_asked_for():
+    data, options = designs.WAVE.draw(0, n=300), {"bootstrap": 39, "seed": 1}
+    default = designs.WAVE.fit(data, **options)
+    explicit = designs.WAVE.fit(data, **options, intervals="percentile")
+    with rb.options(original=True):
+        published = designs.WAVE.fit(data, **options)
+        asked = designs.WAVE.fit(data, bootstrap=2, intervals="corrected")
+    assert default.provenance.departures == asked.provenance.departures == (BANDS,)
+    assert explicit.provenance.departures == published.provenance.departures == ()
+    assert_same_bits(explicit.curves, published.curves)
+    assert_same_bits(default.replicates, published.replicates)
+    assert_same_bits(default.curves["estimate"], published.curves["estimate"])
+    # A fortieth value lies outside 39 others with a probability of 5%.
+    limits = default.coefficients.loc[(0, "z"), ["conf_low", "conf_high"]]
+    assert_allclose(limits, default.replicates[0, "z"].agg(["min", "max"]))
+    with pytest.raises(ValueError, match="intervals applies only"):
+        designs.WAVE.fit(data, intervals="corrected")
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+def test_bands_hold_the_true_curves():
+    rows = {row.what: row.figure for row in designs.bands(designs.RARE, 5)}
+    assert rows["curves: coverage"] > 0.88 and rows["derivatives: coverage"] > 0.92
+
+
+def test_bands_lie_around_the_fit_with_a_smaller_penalty():
+    data = dataset("survival", "flchain").iloc[::4]
+    fit = risk_score.fit(
+        data, outcome="death", components=["kappa"], engine="fast", bootstrap=10, seed=1
+    )
+    expected = reference(
+        "risk_score_undersmoothed",
+        ROOT / "tests/reference/risk_score_loop.R",
+        fit.stats.variance_component,
+    )
+    for table, name in ((fit.curves, "curve"), (fit.derivatives, "derivative")):
+        middle = table[["conf_low", "conf_high"]].mean(axis="columns").to_numpy()
+        ours = (middle - table["estimate"]) / fit.stats.points_per_log_odds
+        # One Newton step goes most of the way.
+        assert np.abs(ours - expected[name]).max() < 0.15 * np.abs(expected[name]).max()
+
+
+@pytest.fixture(scope="module")
+def outweighed():
+    rows = dataset("survival", "flchain").iloc[::20]
+    data = rows.assign(group=np.where(np.arange(len(rows)) % 4, "most", "few"))
+    model = {"outcome": "death", "components": ["lambda"], "population": "group"}
+    return lambda **options: risk_score.fit(data, **model, engine="fast", **options)
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+def test_slopes_are_mirrored_and_the_result_says_so(outweighed):
+    fit = outweighed()
+    assert fit.provenance.departures == (MIRRORED,) and MIRRORED in str(fit)
+    assert fit.stats.converged
+    # The groups are every fourth row and the rest, so their true slopes are equal.
+    assert fit.coefficients.loc[("most", "(Slope)"), "estimate"] == pytest.approx(-1, abs=0.6)
+    assert outweighed(reference="most").provenance.departures == ()
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+def test_slopes_are_not_mirrored_under_original(outweighed):
+    with rb.options(original=True):
+        fit = outweighed(max_iterations=3)
+    expected = reference("risk_score_unmirrored", ROOT / "tests/reference/risk_score_loop.R")
+    assert_allclose(fit.coefficients["estimate"], expected, rtol=1e-4)
+    assert fit.coefficients.loc[("most", "(Slope)"), "estimate"] > 1
+    assert fit.provenance.departures == ()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.assign(Smoker=d["Smoker"] + 1), "Smoker must be 0 or 1, but holds 2"),
+        (lambda d: d.assign(Age=d["Age"].mask(d.index == 3, -9)), "Age cannot be negative"),
+        (lambda d: d.assign(MVPA=d["MVPA"].mask(d.index == 3, -1)), "MVPA cannot be negative"),
+        (lambda d: d.assign(ASTP=0.3), "ASTP has one value"),
+        (lambda d: d.rename(columns={"Smoker": "smoker "}), "nearest is 'smoker '"),
+    ],
+)
+def test_impossible_people_are_refused(change, message):
+    people = change(risk_score.simulate(n_per_population=50, seed=1))
+    with pytest.raises(ValueError, match=message):
+        risk_score.simulate(people, n_per_population=20)
