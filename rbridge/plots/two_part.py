@@ -13,6 +13,7 @@ _PART_LABELS = {
     "probability": "Effect on the link scale of the probability",
     "positive": "Effect on the transformed positives",
     "outcome": "Effect on the outcome",
+    "combined": "Mean outcome, zeros included",
 }
 
 

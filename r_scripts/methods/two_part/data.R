@@ -2,7 +2,7 @@
 #
 # `design` has outcome, risk_factor, link, transform, smoother, size, and `parts`: for each part,
 # its `linear` and `smooth` covariates. A part is "probability" (of an outcome above zero),
-# "positive" (the transformed positives) or "outcome" (an ordinary Gaussian one).
+# "positive" (the transformed positives), "outcome" (an ordinary Gaussian one) or "combined".
 
 # Booleans count as 0 and 1, and ordered categories get the same contrasts as others.
 two_part_prepare <- function(data) {

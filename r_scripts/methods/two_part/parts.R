@@ -1,6 +1,7 @@
 # Fitting the two parts, and taking their linear predictors apart by variable.
 
-two_part_fit <- function(data, design, n_points = NULL, at = NULL) {
+two_part_fit <- function(data, design, n_points = NULL, at = NULL, clusters = NULL,
+                         undersmooth = FALSE) {
   data <- two_part_prepare(data)
   parts <- two_part_fit_parts(data, design)
   x <- data[[design$risk_factor]]
@@ -8,7 +9,9 @@ two_part_fit <- function(data, design, n_points = NULL, at = NULL) {
   grid <- at %||% signif(pretty(x, n_points), 12L)
   grid <- sort(unique(c(grid[grid > min(x) & grid < max(x)], range(x))))
   targets <- c(stats::setNames(list(grid), design$risk_factor), two_part_levels(data, design))
-  described <- Map(two_part_describe, parts, names(parts), MoreArgs = list(data, design, grid))
+  described <- Map(two_part_describe, parts, names(parts), MoreArgs = list(
+    data, design, grid, clusters, undersmooth
+  ))
   residuals <- two_part_residuals(parts$positive$model)
   list(
     call = paste(lapply(parts, function(part) formula_text(part$model$formula)), collapse = "; "),
@@ -38,7 +41,7 @@ two_part_fit_parts <- function(data, design) {
     if (!all(fitted)) {
       whole[!fitted, ] <- stats::predict(model, data[!fitted, , drop = FALSE], type = "lpmatrix")
     }
-    c(list(model = model), two_part_basis_terms(model, whole))
+    c(list(model = model, basis = basis), two_part_basis_terms(model, whole))
   })
 }
 
@@ -68,6 +71,9 @@ two_part_model <- function(name, rows, design, risk_term = NULL) {
 
 # `eta` is the linear predictor, and `terms` has each variable's share of it.
 two_part_terms <- function(model, rows) {
+  if (inherits(model, "two_part_rough")) {
+    return(two_part_rough_terms(model, rows))
+  }
   if (inherits(model, "gam")) {
     return(two_part_basis_terms(model, stats::predict(model, rows, type = "lpmatrix")))
   }

@@ -10,13 +10,17 @@ two_part_candidates <- function(x) {
   if (length(distinct) <= 200L) distinct else unique(sort(x)[ceiling(1:200 * length(x) / 201)])
 }
 
-# `shape` is "bend" or "step". Each part keeps at least `min_share` of its rows, and 5, between
-# neighbouring points and beyond the outer ones; or fewer, if the points in `allowed` do.
+# `shape` is "bend", "step" or "any", in which each point is listed twice: as a bend, then as a
+# step. Each part keeps at least `min_share` of its rows, and 5, between neighbouring points and
+# beyond the outer ones; or fewer, if the cuts in `allowed` do. Groups by such cuts have no slope.
 two_part_space <- function(data, design, shape, min_share, allowed = NULL) {
   x <- data[[design$risk_factor]]
   points <- sort(unique(c(two_part_candidates(x), allowed)))
+  points <- rep(points, each = if (shape == "any") 2L else 1L)
+  is_step <- shape == "step" | duplicated(points)
   scaled <- function(values) (values - mean(x)) / stats::sd(x)
-  space <- list(points = points, scaled = scaled(points), shape = shape, unit = stats::sd(x))
+  space <- list(points = points, scaled = scaled(points), is_step = is_step, unit = stats::sd(x))
+  space$cost <- double(length(points))
   space$inside <- space$apart <- TRUE
   for (name in names(design$parts)) {
     rows <- which(two_part_in(name, data, design))
@@ -26,11 +30,11 @@ two_part_space <- function(data, design, shape, min_share, allowed = NULL) {
     space$parts[[name]] <- list(
       rows = rows, x = scaled(x[rows]), y = unname(stats::model.response(frame)), bin = bin,
       above = outer(seq_along(points), sort(unique(bin)), "<=") + 0,
-      family = two_part_family(name, design),
-      base = cbind(if (shape == "bend") scaled(x[rows]), covariates)
+      family = two_part_family(name, design), weights = design$weights,
+      base = cbind(if (is.null(allowed)) scaled(x[rows]), covariates)
     )
     below <- findInterval(points, sort(x[rows]), left.open = TRUE)
-    beyond <- length(rows) - if (shape == "bend") findInterval(points, sort(x[rows])) else below
+    beyond <- length(rows) - ifelse(is_step, below, findInterval(points, sort(x[rows])))
     least <- max(5, min_share * length(rows))
     if (length(allowed)) {
       least <- min(least, diff(c(0, below[match(allowed, points)], length(rows))))
@@ -46,11 +50,19 @@ two_part_bends <- function(x, at) {
   pmax(outer(x, at, "-"), 0)
 }
 
-# One part with bends at the chosen candidates. `misfit` is -2 log-likelihood, less a constant.
+# The chosen candidates' columns at `x`, which is scaled. A step starts at its point.
+two_part_changes <- function(x, space, chosen) {
+  columns <- two_part_bends(x, space$scaled[chosen])
+  steps <- space$is_step[chosen]
+  columns[, steps] <- outer(x, space$scaled[chosen[steps]], ">=")
+  columns
+}
+
+# One part with the chosen candidates. `misfit` is -2 log-likelihood, less a constant.
 two_part_fit_at <- function(part, space, chosen) {
-  columns <- cbind(part$base, two_part_bends(part$x, space$scaled[chosen]))
+  columns <- cbind(part$base, two_part_changes(part$x, space, chosen))
   # Trial bends near the ends often separate a few rows, which says nothing of the final model.
-  fit <- suppressWarnings(stats::glm.fit(columns, part$y, family = part$family))
+  fit <- suppressWarnings(stats::glm.fit(columns, part$y, part$weights, family = part$family))
   if (part$family$family == "binomial") {
     return(c(fit, list(scale = 1, misfit = fit$deviance)))
   }
@@ -63,7 +75,16 @@ two_part_fit_at <- function(part, space, chosen) {
 two_part_cross <- function(part, space, values) {
   above <- function(v) part$above %*% rowsum(v, part$bin)
   steps <- above(values)
-  if (space$shape == "step") steps else above(values * part$x) - space$scaled * steps
+  if (all(space$is_step)) {
+    return(steps)
+  }
+  column <- two_part_column_lines(space)
+  column$slope * above(values * part$x) + column$level * steps
+}
+
+# From its point on, each candidate's column is level + slope * x.
+two_part_column_lines <- function(space) {
+  list(level = ifelse(space$is_step, 1, -space$scaled), slope = 1 - space$is_step)
 }
 
 two_part_linearise <- function(part, space, fit) {
@@ -72,12 +93,11 @@ two_part_linearise <- function(part, space, fit) {
   basis <- qr.Q(decomposition)[, seq_len(decomposition$rank), drop = FALSE]
   residuals <- qr.resid(decomposition, root * (fit$linear.predictors + fit$residuals))
   moments <- part$above %*% rowsum(root^2 * cbind(1, part$x, part$x^2), part$bin)
-  at <- space$scaled
-  later <- outer(seq_along(at), seq_along(at), pmax)
-  gram <- matrix(moments[later, 1L], length(at))
-  if (space$shape == "bend") {
-    gram <- moments[later, 3L] - outer(at, at, "+") * moments[later, 2L] + outer(at, at) * gram
-  }
+  column <- two_part_column_lines(space)
+  later <- outer(seq_along(space$points), seq_along(space$points), pmax)
+  mixed <- outer(column$level, column$slope)
+  gram <- outer(column$slope, column$slope) * moments[later, 3L] +
+    (mixed + t(mixed)) * moments[later, 2L] + outer(column$level, column$level) * moments[later, 1L]
   shared <- two_part_cross(part, space, root * basis)
   information <- gram - tcrossprod(shared)
   # A candidate that the covariates already span then gains nothing, and divides by no zero.
@@ -110,8 +130,12 @@ two_part_next <- function(forms, space, chosen = integer()) {
     left <- form$score - drop(form$score[chosen] %*% slopes)
     left^2 / (diag(form$information) - colSums(links * slopes))
   }))
-  free <- which(space$inside & colSums(!space$apart[chosen, , drop = FALSE]) == 0L)
-  free[which.max(gains[free])]
+  free <- which(two_part_free(space, chosen))
+  free[which.max(gains[free] - space$cost[free])]
+}
+
+two_part_free <- function(space, chosen) {
+  space$inside & colSums(!space$apart[chosen, , drop = FALSE]) == 0L
 }
 
 # The best k candidates, or NULL if there is no room. One or two are found by trying all; more, by
@@ -124,6 +148,7 @@ two_part_best <- function(forms, space, k) {
       weights <- form$pair_weights
       one * (weights[[1L]] * one + weights[[2L]] * other) + weights[[3L]] * other * other
     }))
+    if (!is.null(space$pair_cost)) gains <- gains - space$pair_cost
     return(if (length(gains)) unname(space$pairs[which.max(gains), ]))
   }
   chosen <- if (k > 2L) two_part_best(forms, space, k - 1L) else integer()

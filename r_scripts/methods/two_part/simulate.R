@@ -35,7 +35,7 @@ two_part_truth <- function(at) {
 }
 
 # Section 3's design. Thresholds and the last slope are drawn as there, unless given.
-two_part_simulate_thresholds <- function(n, sd, thresholds = NULL, slopes = NULL) {
+two_part_simulate_thresholds <- function(n, sd, thresholds = NULL, slopes = NULL, jumps = NULL) {
   while (is.null(thresholds)) {
     drawn <- sort(39L + sample.int(36L, 2L, replace = TRUE))
     if (diff(drawn) >= 5L) thresholds <- drawn
@@ -46,6 +46,7 @@ two_part_simulate_thresholds <- function(n, sd, thresholds = NULL, slopes = NULL
   x <- vapply(1:3, function(spread) stats::rnorm(n, sd = spread), double(n))
   colnames(x) <- paste0("x", 1:3)
   trend <- slopes[1L] * age + two_part_bends(age, thresholds) %*% diff(slopes)
+  if (!is.null(jumps)) trend <- trend + outer(age, thresholds, ">=") %*% jumps
   y <- drop(500 + x %*% c(3, -2, 1) + trend) + stats::rnorm(n, sd = sd)
   list(data = data.frame(y, age, x), thresholds = I(thresholds))
 }

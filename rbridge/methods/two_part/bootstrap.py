@@ -1,5 +1,6 @@
 """Bootstrap replicates, and the tables of estimates that they give limits to."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -32,13 +33,55 @@ def stacked(replicates: list[np.ndarray], like: np.ndarray) -> np.ndarray:
     return np.array(replicates, dtype=float).reshape(-1, *like.shape)
 
 
-def estimate_table(estimates: np.ndarray, replicates: np.ndarray, index: pd.Index) -> pd.DataFrame:
-    """The three quantities, and then each one's standard error and limits."""
+def recycled_replicates(
+    design: TwoPartDesign,
+    band_edf: Mapping[str, Sequence[float]],
+    targets: Mapping[str, Any],
+    n: int,
+    seed: int,
+    jobs: Jobs,
+) -> tuple[Outcomes, np.ndarray | None]:
+    """The replicates of the fit; or, with `band_edf`, those of the rougher fit, and that fit."""
+    own: dict[str, Any] = {
+        "targets": {design.columns[name].alias: targets[name] for name in targets}
+    }
+    if not (band_edf and n):
+        return replicate("two_part_replicate", design, n, seed, jobs, "Bootstrap", **own), None
+    own["edf"] = {part: np.array(edf) for part, edf in band_edf.items()}
+    centres = design.ask("two_part_rough_recycle", seed, clusters=False, **own).value
+    return replicate("two_part_rough_replicate", design, n, seed, jobs, "Bootstrap", **own), centres
+
+
+def estimate_table(
+    estimates: np.ndarray,
+    replicates: np.ndarray,
+    index: pd.Index,
+    centres: np.ndarray | None = None,
+    n_clusters: int | None = None,
+    factors: Sequence[float] = (1, 1, 1),
+) -> pd.DataFrame:
+    """The three quantities, and then each one's standard error and limits.
+
+    The limits lie around `centres`, if given, and always take in the estimate. Each quantity's
+    margin grows by its factor.
+    """
     table = pd.DataFrame(estimates, index, list(QUANTITIES))
+    centres = estimates if centres is None else centres
     for position, name in enumerate(QUANTITIES):
         # pandas skips the replicates that lack a rare level.
         std_error = pd.DataFrame(replicates[:, :, position]).std().to_numpy()
+        estimate, centre = estimates[:, position], centres[:, position]
+        margin = factors[position] * _multiplier(n_clusters) * std_error
         table[f"{name}_std_error"] = std_error
-        table[f"{name}_conf_low"] = estimates[:, position] - _Z * std_error
-        table[f"{name}_conf_high"] = estimates[:, position] + _Z * std_error
+        table[f"{name}_conf_low"] = np.minimum(centre - margin, estimate)
+        table[f"{name}_conf_high"] = np.maximum(centre + margin, estimate)
     return table
+
+
+def _multiplier(n_clusters: int | None) -> float:
+    """A bootstrap of few clusters understates their spread, and knows it only roughly."""
+    if n_clusters is None:
+        return _Z
+    from scipy.special import stdtrit
+
+    return float(stdtrit(n_clusters - 1, 0.975) * np.sqrt(n_clusters / (n_clusters - 1)))

@@ -30,6 +30,8 @@ _EFFECTS = [
 class ThresholdComparisonStats(Stats):
     n_bootstrap: int
     n_failed: int
+    # None unless all tests and limits allow for clusters.
+    n_clusters: int | None = None
 
 
 class ThresholdComparison(Result):
@@ -73,7 +75,7 @@ class ThresholdComparison(Result):
     def _summarise(self) -> Summary:
         shown = ["n", "probability", "conditional_mean", "mean", "mean_std_error"]
         notes = ["For cuts chosen on these data, p_value is too small: read p_value_searched."]
-        if self.clustered:
+        if self.clustered and self.stats.n_clusters is None:
             notes.append("Of the p-values, only p_value_searched allows for the clusters.")
         return Summary(
             f"Groups of {self.risk_factor} against the model without it",
@@ -91,6 +93,7 @@ def compare(
     seed: int | None,
     bootstrap: int,
     null_draws: int,
+    cluster_robust: bool,
 ) -> ThresholdComparison:
     if not isinstance(cuts, Mapping) or not cuts:
         raise TypeError("cuts must name each set of cut points, such as {'guideline': [55]}.")
@@ -98,7 +101,8 @@ def compare(
     sets = {str(name): _checked(str(name), given, design) for name, given in cuts.items()}
     seed = jobs.seed(seed)
     sent = [{"cuts": points} for points in sets.values()]
-    answer = design.ask("two_part_compare", seed, sets=sent, null_draws=null_draws)
+    robust = {"cluster_robust": True} if cluster_robust else {}
+    answer = design.ask("two_part_compare", seed, sets=sent, null_draws=null_draws, **robust)
     replies = dict(zip(sets, answer.value, strict=True))
     runs = replicate(
         "two_part_compare_replicate",
@@ -126,7 +130,8 @@ def compare(
     estimates, effects = (
         np.vstack([one[key] for one in answer.value]) for key in ("recycled", "effects")
     )
-    recycled = estimate_table(estimates, stacked(replicates, estimates), index)
+    n_clusters = design.n_clusters if cluster_robust else None
+    recycled = estimate_table(estimates, stacked(replicates, estimates), index, None, n_clusters)
     fields = answer.result_fields(design.rows)
     return ThresholdComparison(
         **fields | {"warnings": fields["warnings"] + runs.warnings},
@@ -147,6 +152,7 @@ def compare(
             n_dropped=design.n_dropped,
             n_bootstrap=bootstrap,
             n_failed=len(runs.failures),
+            n_clusters=n_clusters,
         ),
     )
 

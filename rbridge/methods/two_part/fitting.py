@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rbridge.checks import Replicates, check_count
-from rbridge.methods.two_part.bootstrap import replicate, stacked
+from rbridge.departures import departs, guard
+from rbridge.methods.two_part.bootstrap import recycled_replicates, stacked
 from rbridge.methods.two_part.design import (
     AnyCovariates,
     Covariates,
@@ -19,11 +20,13 @@ from rbridge.methods.two_part.design import (
 )
 from rbridge.methods.two_part.results import TwoPart, TwoPartStats
 from rbridge.modeling import as_names, public
+from rbridge.runtime.calls import emit_warnings
 from rbridge.runtime.jobs import Jobs
 
 Link = Literal["logit", "probit"]
 Transform = Literal["log", "sqrt", "identity"]
 Smoother = Literal["mgcv", "gam"]
+Bands = Literal["undersmoothed", "paper"]
 
 
 @public
@@ -42,7 +45,9 @@ def fit(
     df: float | None = None,
     grid: int | Sequence[float] = 100,
     bootstrap: Replicates = 0,
+    bands: Bands | None = None,
     cluster: str | None = None,
+    cluster_robust: bool | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     executor: Executor | None = None,
@@ -67,8 +72,13 @@ def fit(
         and besides its ends; or about how many round values to take.
     bootstrap
         Replicates for standard errors, each refitting both parts. With 0 they are NaN.
+    bands
+        By default "undersmoothed": limits come from a rougher fit, so they allow for the bias of
+        smoothing. "paper" puts them 1.96 of the fit's own standard errors from the estimate.
     cluster
-        A column whose groups are resampled whole.
+        A column whose groups are not independent within. They are resampled whole.
+    cluster_robust
+        Whether tests, coefficients and undersmoothed bands allow for `cluster`. By default they do.
     n_jobs, executor, checkpoint
         Where the replicates run and are kept.
 
@@ -96,15 +106,22 @@ def fit(
         data, outcome, risk_factor, parts, cluster, size=_size(smoother, k, df), **settings
     )
     positive = _positive_rows(design)
-    wanted = _grid(grid)
+    _check_size(design, positive)
+    wanted = _grid(grid, design)
+    if bands == "undersmoothed" or (bands is None and departs("undersmoothed bands")):
+        wanted["undersmooth"] = True
+    is_robust = design.is_cluster_robust(cluster_robust)
     seed = jobs.seed(seed)
-    answer = design.ask("two_part_fit", seed, clusters=False, **wanted)
+    answer = design.ask("two_part_fit", seed, clusters=is_robust, **wanted)
     targets = {name: tuple(values.tolist()) for name, values in answer["targets"].items()}
-    sent = {design.columns[name].alias: values for name, values in targets.items()}
-    runs = replicate("two_part_replicate", design, bootstrap, seed, jobs, "Bootstrap", targets=sent)
+    described, x = answer["parts"], design.numbers(design.risk_factor)
+    band_edf, band_factors = (
+        {part: tuple(own[name].tolist()) for part, own in described.items() if name in own}
+        for name in ("band_edf", "band_factors")
+    )
+    runs, centres = recycled_replicates(design, band_edf, targets, bootstrap, seed, jobs)
     replicates = list(runs.succeeded.values())
     fields = answer.result_fields(design.rows)
-    described, x = answer["parts"], design.numbers(design.risk_factor)
     values = pd.Index(targets[design.risk_factor], name=design.risk_factor)
     return TwoPart(
         **fields | {"warnings": fields["warnings"] + runs.warnings},
@@ -117,11 +134,15 @@ def fit(
         targets=targets,
         estimates=answer["recycled"],
         replicates=stacked(replicates, answer["recycled"]),
+        centres=centres,
+        band_edf=band_edf,
+        band_factors=band_factors,
         dense_ranges={"probability": _dense_range(x), "positive": _dense_range(x[positive])},
         stats=TwoPartStats(
             n_obs=len(x),
             n_dropped=design.n_dropped,
             n_positive=int(positive.sum()),
+            n_clusters=design.n_clusters if is_robust else None,
             smearing_factor=answer["smearing"],
             converged=all(own["converged"] for own in described.values()),
             n_bootstrap=bootstrap,
@@ -144,9 +165,26 @@ def _size(smoother: str, k: int | None, df: float | None) -> float | None:
     return k or df
 
 
-def _grid(grid: int | Sequence[float]) -> dict[str, Any]:
+def _check_size(design: TwoPartDesign, positive: np.ndarray) -> None:
+    if design.size is None:
+        return
+    n_values = len(np.unique(design.numbers(design.risk_factor)[positive]))
+    has = f"{design.risk_factor!r} has {n_values} distinct values where the outcome is positive"
+    if design.smoother == "gam" and design.size >= n_values:
+        guard(f"df={design.size:g} is impossible: {has}. Lower df.")
+    if design.smoother == "mgcv" and design.size > n_values:
+        emit_warnings([f"k={design.size:g} is lowered: {has}."], UserWarning)
+
+
+def _grid(grid: int | Sequence[float], design: TwoPartDesign) -> dict[str, Any]:
     if np.ndim(grid):
-        return {"at": finite_numbers(grid, "grid")}
+        at, x = finite_numbers(grid, "grid"), design.numbers(design.risk_factor)
+        reach = f"{design.risk_factor!r} runs from {x.min():g} to {x.max():g}"
+        if (outside := (at < x.min()) | (at > x.max())).all():
+            guard(f"No value of grid lies within the data: {reach}.")
+        if outside.any():
+            emit_warnings([f"grid loses {outside.sum()} of its values: {reach}."], UserWarning)
+        return {"at": at}
     check_count(grid, "grid", least=2)
     return {"n_points": grid}
 

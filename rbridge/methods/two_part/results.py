@@ -12,10 +12,11 @@ from pydantic import Field
 from rbridge.checks import Replicates
 from rbridge.convert import RObject
 from rbridge.convert.columns import level_label
-from rbridge.methods.two_part.bootstrap import estimate_table, replicate, stacked
+from rbridge.departures import guard
+from rbridge.methods.two_part.bootstrap import estimate_table, recycled_replicates, stacked
 from rbridge.methods.two_part.comparison import Cuts, ThresholdComparison, compare, cut_points
 from rbridge.methods.two_part.design import TwoPartDesign, finite_numbers
-from rbridge.methods.two_part.thresholds import ThresholdSearch, search
+from rbridge.methods.two_part.thresholds import Limits, Shape, ThresholdSearch, search
 from rbridge.modeling import ask_r
 from rbridge.plots.two_part import Curve, plot_curves
 from rbridge.results import Result, Stats, Summary, round_grid, rounded
@@ -25,7 +26,7 @@ from rbridge.runtime.jobs import Jobs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Part = Literal["both", "probability", "positive"]
+Part = Literal["both", "probability", "positive", "combined"]
 # The steps of a grid of no more values than this are no finer than `round_unit`.
 _COARSE_GRID = 20
 
@@ -41,6 +42,8 @@ class TwoPartStats(Stats):
     converged: bool
     n_bootstrap: int
     n_failed: int
+    # None unless tests and limits allow for clusters.
+    n_clusters: int | None = None
 
 
 class TwoPart(Result):
@@ -53,9 +56,13 @@ class TwoPart(Result):
     tests
         By part, a test of the risk factor's linear trend and one of its curvature.
     effects
-        By part, the risk factor's centred smooth on that part's scale, with the model's limits.
+        By part, the risk factor's centred smooth on that part's scale, with pointwise limits.
     targets, estimates, replicates
         What `recycled` reads: the values of each variable; a row for each; the same by replicate.
+    band_edf, band_factors, centres
+        The rougher fit that undersmoothed limits and replicates come from. By part, each smooth's
+        degrees of freedom and the factor of its margins, the risk factor's first; and, with a
+        bootstrap, that fit's own `estimates`.
     dense_ranges
         By part, the range of the risk factor outside which the data are sparse.
     """
@@ -72,6 +79,9 @@ class TwoPart(Result):
     stats: TwoPartStats
     # Why each failed replicate failed.
     failures: dict[int, str] = Field(default_factory=dict)
+    band_edf: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    band_factors: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    centres: np.ndarray | None = None
 
     def recycled(
         self, at: Any = None, *, variable: str | None = None, n_jobs: int | None = None
@@ -83,8 +93,7 @@ class TwoPart(Result):
         of categories are stored. For other values R runs the same replicates again, on `n_jobs`.
         """
         variable, values = self._values(variable, at)
-        estimates, replicates = self._at(variable, values, n_jobs)
-        return estimate_table(estimates, replicates, pd.Index(values, name=variable))
+        return self._table(variable, values, *self._at(variable, values, n_jobs))
 
     def contrasts(
         self,
@@ -98,12 +107,11 @@ class TwoPart(Result):
         variable, values = self._values(variable, at)
         first = values[0] if reference is None else self._values(variable, [reference])[1][0]
         others = [value for value in values if value != first]
-        estimates, replicates = self._at(variable, [first, *others], n_jobs)
-        return estimate_table(
-            estimates[1:] - estimates[:1],
-            replicates[:, 1:] - replicates[:, :1],
-            pd.Index(others, name=variable),
-        )
+        if not others:
+            guard(f"There is nothing to contrast with {first!r}. Give another value in at=.")
+        estimates, replicates, centres = self._at(variable, [first, *others], n_jobs)
+        gaps = (one[..., 1:, :] - one[..., :1, :] for one in (estimates, replicates, centres))
+        return self._table(variable, others, *gaps)
 
     def predict(self, data: Any) -> pd.DataFrame:
         """Each row's own `probability`, `conditional_mean` and `mean`, on the frame's index."""
@@ -118,27 +126,33 @@ class TwoPart(Result):
         self,
         *,
         part: Part = "both",
+        shape: Shape | None = None,
         n_thresholds: int | None = None,
         max_thresholds: int = 3,
         min_share: float = 0.05,
         alpha: float = 0.05,
         bootstrap: Replicates = 200,
+        limits: Limits | None = None,
         null_draws: int = 499,
         seed: int | None = None,
         n_jobs: int | None = None,
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> ThresholdSearch:
-        """The points where the slope changes, on each part's own scale; see `find_thresholds`.
+        """The points where the effect bends or steps; see `find_thresholds`.
 
-        With `part="both"` the parts share the points and have their own slopes. The seed is the
-        fit's unless one is given.
+        With `part="both"` the parts share the points, and have their own slopes and jumps on
+        their own scales. "combined" searches the recycled mean of the paper's Figure 3, on the
+        outcome's scale. The seed is the fit's unless one is given.
         """
         return search(
-            self.design.only(list(self.effects) if part == "both" else [part]),
+            self.design.only(list(self.effects) if part in ("both", "combined") else [part]),
             Jobs(n_jobs, executor, checkpoint),
             self.provenance.seed if seed is None else seed,
             bootstrap,
+            shape,
+            limits,
+            combined=part == "combined",
             n_thresholds=n_thresholds,
             max_thresholds=max_thresholds,
             min_share=min_share,
@@ -151,6 +165,7 @@ class TwoPart(Result):
         cuts: Mapping[str, Cuts],
         *,
         bootstrap: Replicates | None = None,
+        cluster_robust: bool | None = None,
         null_draws: int = 499,
         seed: int | None = None,
         n_jobs: int | None = None,
@@ -160,6 +175,7 @@ class TwoPart(Result):
         """The risk factor in groups, for each named set of cuts or `suggest_thresholds` result.
 
         A cut starts a group. The number of replicates and the seed are the fit's unless given.
+        Tests and limits allow for the fit's clusters unless `cluster_robust=False`.
         """
         return compare(
             self.design.only(list(self.effects)),
@@ -168,6 +184,7 @@ class TwoPart(Result):
             self.provenance.seed if seed is None else seed,
             self.stats.n_bootstrap if bootstrap is None else bootstrap,
             null_draws,
+            self.design.is_cluster_robust(cluster_robust),
         )
 
     def plot(self, thresholds: Cuts = (), *, axes: Any = None) -> np.ndarray:
@@ -219,12 +236,14 @@ class TwoPart(Result):
 
     def _at(
         self, variable: str, values: list[Any], n_jobs: int | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The estimates, their replicates, and the centres of their limits."""
         pairs = ((name, value) for name, stored in self.targets.items() for value in stored)
         positions = {pair: position for position, pair in enumerate(pairs)}
         if all((variable, value) in positions for value in values):
             rows = [positions[variable, value] for value in values]
-            return self.estimates[rows], self.replicates[:, rows]
+            stored = self.estimates if self.centres is None else self.centres
+            return self.estimates[rows], self.replicates[:, rows], stored[rows]
         design, seed = self.design, self.provenance.seed
         assert seed is not None
         if not isinstance(values[0], str):
@@ -237,8 +256,31 @@ class TwoPart(Result):
             "two_part_recycle_again", seed, clusters=False, models=self.r_models, **own
         )
         n, jobs = self.stats.n_bootstrap, Jobs(n_jobs)
-        runs = replicate("two_part_replicate", design, n, seed, jobs, "Bootstrap", **own)
-        return answer.value, stacked(list(runs.succeeded.values()), answer.value)
+        runs, centres = recycled_replicates(
+            design, self.band_edf, {variable: values}, n, seed, jobs
+        )
+        replicates = stacked(list(runs.succeeded.values()), answer.value)
+        return answer.value, replicates, answer.value if centres is None else centres
+
+    def _table(
+        self,
+        variable: str,
+        values: list[Any],
+        estimates: np.ndarray,
+        replicates: np.ndarray,
+        centres: np.ndarray,
+    ) -> pd.DataFrame:
+        def factor(part: str) -> float:
+            smooths = (self.design.risk_factor, *self.design.smooth[part])
+            return dict(zip(smooths, self.band_factors.get(part, ()), strict=False)).get(
+                variable, 1
+            )
+
+        factors = [factor("probability"), factor("positive")]
+        index, n_clusters = pd.Index(values, name=variable), self.stats.n_clusters
+        return estimate_table(
+            estimates, replicates, index, centres, n_clusters, [*factors, max(factors)]
+        )
 
     def _without_rows(self) -> dict[str, Any]:
         name = self.design.risk_factor
@@ -252,6 +294,7 @@ class TwoPart(Result):
             "targets": self.targets | {name: tuple(x[kept].tolist())},
             "estimates": self.estimates[rows],
             "replicates": self.replicates[:, rows],
+            "centres": None if self.centres is None else self.centres[rows],
             "effects": {part: _round_limits(own)[kept] for part, own in self.effects.items()},
             "dense_ranges": {
                 part: tuple(rounded(ends, x[-1] - x[0]).clip(low, high))
@@ -262,7 +305,7 @@ class TwoPart(Result):
     def _summarise(self) -> Summary:
         design, stats = self.design, self.stats
         notes = [] if stats.converged else ["A part did not converge."]
-        if design.cluster is not None:
+        if design.cluster is not None and stats.n_clusters is None:
             notes.append("The tests above take rows as independent; the bootstrap does not.")
         return Summary(
             f"Two-part GAM of {design.outcome} on {design.risk_factor} ({design.link}, "
@@ -270,6 +313,7 @@ class TwoPart(Result):
             {
                 "n": stats.n_obs,
                 "positive": stats.n_positive,
+                "clusters": stats.n_clusters,
                 **{f"edf of {part}": edf for part, edf in stats.edf.items()},
                 "bootstrap replicates": stats.n_bootstrap - stats.n_failed,
             },

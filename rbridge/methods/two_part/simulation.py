@@ -50,6 +50,7 @@ def simulate_thresholds(
     *,
     thresholds: Sequence[float] | None = None,
     slopes: Sequence[float] | None = None,
+    jumps: Sequence[float] | None = None,
     sd: float = 25.0,
     seed: int | None = None,
 ) -> pd.DataFrame:
@@ -62,6 +63,8 @@ def simulate_thresholds(
         Those used are in the frame's `attrs["thresholds"]`.
     slopes
         One for each segment. By default -5.2, 0.3, and one of -6.2, -5.2 and -4.2.
+    jumps
+        One for each threshold: the step that starts there. By default there are none.
 
     Examples
     --------
@@ -73,12 +76,20 @@ def simulate_thresholds(
     n_segments = 3 if thresholds is None else len(thresholds) + 1
     if n_segments > 3 if slopes is None else len(slopes) != n_segments:
         raise ValueError(f"slopes must have a value for each of the {n_segments} segments.")
+    if jumps is not None and len(jumps) != n_segments - 1:
+        raise ValueError(f"jumps must have a value for each of the {n_segments - 1} thresholds.")
+    if not 0 <= sd < np.inf:
+        raise ValueError(f"sd must be zero or positive, and finite, not {sd!r}.")
+    if thresholds is not None and (
+        len(set(thresholds)) < len(thresholds) or not all(30 < age < 80 for age in thresholds)
+    ):
+        raise ValueError(f"thresholds must be distinct ages between 30 and 80, not {thresholds!r}.")
     sent = {
         "n": n,
         "sd": float(sd),
         "thresholds": None if thresholds is None else np.sort(np.asarray(thresholds, float)),
         "slopes": None if slopes is None else finite_numbers(slopes, "slopes"),
-    }
+    } | ({} if jumps is None else {"jumps": finite_numbers(jumps, "jumps")})
     drawn = run("two_part_simulate_thresholds", sent, seed=seed)
     data: pd.DataFrame = drawn["data"]
     data.attrs["thresholds"] = drawn["thresholds"].tolist()

@@ -1,4 +1,4 @@
-"""Where a risk factor's slope changes."""
+"""Where a risk factor's effect bends or steps."""
 
 import os
 from concurrent.futures import Executor
@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from rbridge.checks import Replicates, check_count
+from rbridge.departures import departs
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_design
 from rbridge.modeling import public
@@ -18,6 +19,8 @@ from rbridge.results import Result, Stats, Summary, round_grid, rounded
 from rbridge.runtime.jobs import Jobs
 
 Family = Literal["gaussian", "binomial"]
+Shape = Literal["any", "bend", "step"]
+Limits = Literal["corrected", "percentile"]
 _MOST_THRESHOLDS = 10
 
 
@@ -33,16 +36,20 @@ class ThresholdStats(Stats):
 
 
 class ThresholdSearch(Result):
-    """The points where the slope changes: none, if a straight line will do.
+    """The points where the effect bends or steps: none, if a straight line will do.
 
     Attributes
     ----------
     thresholds
-        `estimate`, with its bootstrap `std_error` and 95% percentile limits, given their number.
+        `estimate`, with its bootstrap `std_error` and 95% limits, given their number; and `kind`,
+        which is "bend", "step" or "step and bend". A step starts at its threshold.
     slopes
         By segment, the slope in each part, on that part's scale.
+    jumps
+        By threshold, the size of the step in each part. It is 0 at a bend.
     selection
-        By number of thresholds, the best ones, their gain in deviance, and BIC less the line's.
+        By number of thresholds: the best ones, their gain in deviance, BIC less the line's, and
+        their kinds.
     lines, bins
         By part, what `plot` draws: the broken line, and mean partial residuals.
     """
@@ -50,12 +57,24 @@ class ThresholdSearch(Result):
     risk_factor: str
     thresholds: pd.DataFrame
     slopes: pd.DataFrame
+    jumps: pd.DataFrame
     selection: pd.DataFrame
     lines: dict[str, pd.DataFrame]
     bins: dict[str, pd.DataFrame]
     stats: ThresholdStats
     # Why each failed replicate failed.
     failures: dict[int, str] = Field(default_factory=dict)
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if "jumps" in fields:
+            return fields
+        thresholds, selection = fields["thresholds"], fields["selection"]
+        return fields | {
+            "thresholds": thresholds.assign(kind="bend"),
+            "jumps": pd.DataFrame(0.0, thresholds.index, fields["slopes"].columns),
+            "selection": selection.assign(kinds=[", ".join(["bend"] * n) for n in selection.index]),
+        }
 
     @property
     def values(self) -> list[float]:
@@ -74,12 +93,17 @@ class ThresholdSearch(Result):
             **{name: rounded(self.thresholds[name], span) for name in limits}
         )
         points, lines = thresholds["estimate"].to_numpy(), {}
+        is_step = (thresholds["kind"] != "bend").to_numpy()
         for part, line in self.lines.items():
             grid = round_grid(*line["value"].iloc[[0, -1]])
             x = np.r_[np.r_[grid, points].min(), points, np.r_[grid, points].max()]
             # From the slopes, since points on the exact line would give its corners away.
             rises = np.r_[np.interp(x[0], line["value"], line["effect"]), np.diff(x)]
             rises[1:] *= self.slopes[part].to_numpy()
+            # A step has a second corner, after its jump.
+            after = np.flatnonzero(is_step) + 2
+            rises = np.insert(rises, after, self.jumps[part].to_numpy()[is_step])
+            x = np.insert(x, after, points[is_step])
             lines[part] = pd.DataFrame({"value": x, "effect": rises.cumsum()})
         tried = [
             ", ".join(
@@ -97,10 +121,16 @@ class ThresholdSearch(Result):
 
     def _summarise(self) -> Summary:
         stats = self.stats
+        jumps = {"Jumps": self.jumps} if (self.thresholds["kind"] != "bend").any() else {}
         return Summary(
             f"Thresholds of {self.risk_factor}",
             {"n": stats.n_obs, "thresholds": stats.n_thresholds, "p of a line": stats.p_value},
-            {"Thresholds": self.thresholds, "Slopes": self.slopes, "Tried": self.selection},
+            {
+                "Thresholds": self.thresholds,
+                "Slopes": self.slopes,
+                **jumps,
+                "Tried": self.selection,
+            },
             [] if stats.n_thresholds else ["No threshold: a straight line will do."],
             ".values, .thresholds, .plot()",
         )
@@ -115,18 +145,20 @@ def find_thresholds(
     covariates: AnyCovariates = (),
     family: Family = "gaussian",
     cluster: str | None = None,
+    shape: Shape | None = None,
     n_thresholds: int | None = None,
     max_thresholds: int = 3,
     min_share: float = 0.05,
     alpha: float = 0.05,
     bootstrap: Replicates = 200,
+    limits: Limits | None = None,
     null_draws: int = 499,
     seed: int | None = None,
     n_jobs: int | None = None,
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> ThresholdSearch:
-    """Find where the slope of one Gaussian or binary outcome on a risk factor changes.
+    """Find where a risk factor's effect on one Gaussian or binary outcome bends or steps.
 
     There is none unless a straight line is rejected at the level `alpha`, by a test that allows
     for the search. BIC then chooses among the best broken lines with one threshold and more.
@@ -137,12 +169,18 @@ def find_thresholds(
         Column names, or `Covariates(linear=..., smooth=...)`.
     cluster
         A column whose groups are not independent within.
+    shape
+        By default "any": each threshold is a bend, a step or both. Or only "bend", as in the
+        paper's section 3, or only "step".
     n_thresholds, max_thresholds
         Their number, if it is known; or else the most to try.
     min_share
         The least share of the rows in a segment.
     bootstrap, null_draws
         Replicates for the thresholds' limits, and for the test of a straight line.
+    limits
+        By default "corrected": the replicates' percentiles for a bend and the likelihood's for a
+        step, widened to hold a threshold between the values tried. Or the bare "percentile".
 
     Examples
     --------
@@ -158,6 +196,8 @@ def find_thresholds(
         Jobs(n_jobs, executor, checkpoint),
         seed,
         bootstrap,
+        shape,
+        limits,
         n_thresholds=n_thresholds,
         max_thresholds=max_thresholds,
         min_share=min_share,
@@ -167,26 +207,53 @@ def find_thresholds(
 
 
 def search(
-    design: TwoPartDesign, jobs: Jobs, seed: int | None, bootstrap: int, **settings: Any
+    design: TwoPartDesign,
+    jobs: Jobs,
+    seed: int | None,
+    bootstrap: int,
+    shape: Shape | None,
+    limits: Limits | None,
+    *,
+    combined: bool = False,
+    **settings: Any,
 ) -> ThresholdSearch:
     _check_settings(**settings)
+    if limits == "percentile" and not bootstrap:
+        raise ValueError("Percentile limits come from the bootstrap, and bootstrap=0 has none.")
     seed = jobs.seed(seed)
-    answer = design.ask("two_part_thresholds", seed, **settings)
+    shape = shape or ("any" if departs("steps as well as bends") else "bend")
+    sought: dict[str, Any] = {} if shape == "bend" else {"shape": shape}
+    curve = {"combined": True} if combined else {}
+    answer = design.ask("two_part_thresholds", seed, **settings, **sought, **curve)
     found, parts = answer["thresholds"], answer["parts"]
-    n = bootstrap if len(found) else 0
-    own = {"k": len(found), "min_share": settings["min_share"]}
-    runs = replicate(
-        "two_part_threshold_replicate", design, n, seed, jobs, "Threshold bootstrap", **own
-    )
-    replicates = list(runs.succeeded.values())
+    # Replies that the first release recorded have only bends, and do not say so.
+    tried_kinds = answer.value.get("kinds") or [["bend"] * len(one) for one in answer["tried"]]
+    kinds = list(map(str, tried_kinds[len(found)]))
+    has_step, n = any(kind != "bend" for kind in kinds), bootstrap if len(found) else 0
+    function = "two_part_kinds_replicate" if has_step else "two_part_threshold_replicate"
+    own: dict[str, Any] = {"places": found, "kinds": kinds} if has_step else {"k": len(found)}
+    own |= {"min_share": settings["min_share"], **curve}
+    runs = replicate(function, design, n, seed, jobs, "Threshold bootstrap", **own)
+    table = _threshold_table(found, list(runs.succeeded.values()))
+    if (n or has_step) and (
+        limits == "corrected" or (limits is None and departs("corrected limits of thresholds"))
+    ):
+        least, is_bend = answer["least_limits"].set_axis(table.index), np.array(kinds) == "bend"
+        for end, outer in (("low", np.minimum), ("high", np.maximum)):
+            name = f"conf_{end}"
+            table[name] = np.where(is_bend, outer(table[name], least[end]), least[end])
     fields = answer.result_fields(design.rows)
     selection = answer["selection"].rename_axis("n_thresholds")
     selection.insert(0, "thresholds", [", ".join(map(_spell, one)) for one in answer["tried"]])
+    selection["kinds"] = [", ".join(one) for one in tried_kinds]
     return ThresholdSearch(
         **fields | {"warnings": fields["warnings"] + runs.warnings},
         failures=runs.failures,
         risk_factor=design.risk_factor,
-        thresholds=_threshold_table(found, replicates),
+        thresholds=table.assign(kind=pd.Series(kinds, table.index, str)),
+        jumps=pd.DataFrame(
+            {name: part.get("jumps", 0.0) for name, part in parts.items()}, table.index, dtype=float
+        ),
         slopes=pd.DataFrame(
             {name: part["slopes"] for name, part in parts.items()},
             pd.Index(group_labels(found), name=design.risk_factor),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import rbridge as rb
 from rbridge.methods import two_part
 from rbridge.methods.two_part import Covariates
 from tests.support import dataset, reference
@@ -22,7 +23,8 @@ def assert_agrees(ours, expected):
 
 def fit_receptors(**options):
     data = dataset("survival", "gbsg").astype({"grade": "category"}).eval("clinic = pid % 40")
-    return two_part.fit(data, outcome="pgr", risk_factor="age", n_jobs=1, **options)
+    with rb.options(original=True):
+        return two_part.fit(data, outcome="pgr", risk_factor="age", n_jobs=1, **options)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Small seeded versions of the simulations in scripts/simulate_two_part.py."""
+"""Small seeded versions of the simulations in scripts/simulations/two_part.py."""
 
 import numpy as np
 import pandas as pd
