@@ -21,6 +21,7 @@ def main(folder: Path, quick: bool = False) -> None:
             diagnoses=registers.diagnoses,
             procedures=registers.procedures,
             redemptions=registers.redemptions,
+            # These suit the simulated registers. A real study needs the protocol's lists.
             osteoporosis_drugs=["A02BC", "H02AB", "L02BG"],
             fall_drugs=["N02AA", "N05CF"],
             exclude_codes=["Z"],
@@ -39,7 +40,7 @@ def main(folder: Path, quick: bool = False) -> None:
     results = [review, rehearsal]
     for model in (lasso, boosting):
         validation = registry.validate(model, cohort, n_boot=n_boot, seed=4)
-        print(validation.performance)
+        print(validation)
         results += [model, validation]
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -48,10 +48,10 @@ lasso <- function(rows, curved = NULL, ...) {
   list(cv = cv, risk = function(d) c(predict(cv, design(d), s = "lambda.min", type = "response")))
 }
 
-boost <- function(rows, n_trees, ...) {
+boost <- function(rows, n_trees, rate = 0.1, ...) {
   suppressWarnings(gbm::gbm.fit(
     as.matrix(rows[c("age", "late", kept)]), rows$y,
-    n.trees = n_trees, interaction.depth = 2, shrinkage = 0.1, verbose = FALSE, ...
+    n.trees = n_trees, interaction.depth = 2, shrinkage = rate, verbose = FALSE, ...
   ))
 }
 boosted_link <- function(fit, d, n) predict(fit, as.matrix(d[c("age", "late", kept)]), n)
@@ -103,9 +103,13 @@ replicate_case <- function(fit_one) {
       fold <- setNames(sample(rep(1:k, length.out = length(unique(who)))), unique(who))
       unname(fold[as.character(who)])
     }
-    risk[study$sex == sex] <- fit_one(study[who, ], split_people)(study[study$sex == sex, ])
+    risk[study$sex == sex] <- fit_one(cbind(study[who, ], who), split_people)(study[study$sex == sex, ])
   }
-  list(resample = judge(risk[drawn], study$y[drawn]), original = judge(risk, study$y))
+  left_out <- split(risk[-drawn], study$y[-drawn])
+  list(
+    resample = judge(risk[drawn], study$y[drawn]), original = judge(risk, study$y),
+    unseen = mean(sign(outer(left_out[["1"]], left_out[["0"]], "-")) + 1) / 2
+  )
 }
 
 predictions <- read.csv(file.path(inputs[1], "predictions.csv"))
@@ -123,6 +127,28 @@ emit(list(
     best <- gbm::gbm.perf(trial, plot.it = FALSE, method = "test")
     fit <- boost(rows, best)
     function(d) plogis(boosted_link(fit, d, best))
+  }),
+  searched_replicate = replicate_case(function(rows, split_people) {
+    once <- rows[!duplicated(rows$who), ]
+    state <- .Random.seed
+    try_rate <- function(rate) {
+      .Random.seed <<- state
+      fit <- boost(once, 40, rate, w = as.numeric(table(rows$who)[as.character(once$who)]))
+      best <- suppressMessages(gbm::gbm.perf(fit, plot.it = FALSE, method = "OOB"))
+      list(fit = fit, n = c(best), gain = sum(attr(best, "smoother")$y[1:best]))
+    }
+    rates <- c(0.001, 0.003, 0.01, 0.03, 0.1)
+    at <- 3
+    chosen <- try_rate(rates[at])
+    repeat {
+      to <- if (chosen$n > 36 && at >= 3) at + 1 else if (chosen$n <= 4 && at <= 3) at - 1 else 0
+      if (!to %in% 1:5) break
+      other <- try_rate(rates[to])
+      if (other$gain <= chosen$gain) break
+      chosen <- other
+      at <- to
+    }
+    function(d) plogis(boosted_link(chosen$fit, d, chosen$n))
   }),
   val_prob = lapply(predictions[-1], function(millionths) {
     risk <- millionths / 1e6

@@ -4,8 +4,9 @@ registry_folds <- function(person, n_folds) {
   sample(rep(seq_len(n_folds), length.out = length(people)))[match(person, people)]
 }
 
-# One bootstrap replicate: the whole procedure on a resample, judged on it and on the original.
-# `stratum` numbers the sexes from 1. The table has a row for everybody and then one for each.
+# One bootstrap replicate: the whole procedure on a resample, judged on it, on the original and on
+# the people it left out. `stratum` numbers the sexes from 1. The table has a row for everybody and
+# then one for each.
 registry_replicate <- function(data, stratum, method, settings) {
   fit_resampled <- switch(method,
     lasso = registry_lasso_resampled,
@@ -24,8 +25,21 @@ registry_replicate <- function(data, stratum, method, settings) {
   data.frame(
     resample = registry_measures(data$y[drawn], risk[drawn], stratum[drawn]),
     original = registry_measures(data$y, risk, stratum),
+    out_of_bag.auc = registry_unseen_auc(data$y, risk, stratum, drawn),
     size = c(sum(size), size)
   )
+}
+
+# Missing for a group in which all the people with an event, or all without, were drawn.
+registry_unseen_auc <- function(y, risk, stratum, drawn) {
+  unseen <- which(tabulate(drawn, length(y)) == 0L)
+  groups <- c(list(unseen), split(unseen, factor(stratum[unseen], seq_len(max(stratum)))))
+  vapply(unname(groups), function(rows) {
+    if (length(unique(y[rows])) < 2L) {
+      return(NA_real_)
+    }
+    registry_assess(y[rows], risk[rows])$measures[["auc"]]
+  }, double(1L))
 }
 
 registry_measures <- function(y, risk, stratum) {

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbridge.checks import check_count
+from rbridge.checks import Share, check_count
 from rbridge.convert import RObject
+from rbridge.departures import is_original
 from rbridge.methods.registry.cohort import Cohort
 from rbridge.methods.registry.model import RegistryModel, Training
 from rbridge.modeling import make_provenance, public
@@ -28,6 +29,7 @@ _BYTES_PER_CELL = 50
 _FEWEST_TREES = 10
 # Half of the rows are in the bag, and must fill two leaves of ten.
 _FEWEST_ROWS = 43
+_PROTOCOL_RATE = 0.1
 
 
 class RegistryBoostingFit(Record):
@@ -45,12 +47,19 @@ class RegistryBoosting(RegistryModel):
     importance
         Each predictor's relative influence in per cent, with a column for each sex.
     strata
-        Also `n_used`, the rows fitted, and `offset`, which corrects their case-control sampling.
+        Also `n_used`, the rows fitted, `offset`, which corrects their case-control sampling, and
+        `shrinkage`, the learning rate.
     """
 
     method: ClassVar[str] = "boosting"
     importance: pd.DataFrame
     fits: dict[str, RegistryBoostingFit]
+
+    @classmethod
+    def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if "shrinkage" in (strata := fields["strata"]):
+            return fields
+        return fields | {"strata": strata.assign(shrinkage=fields["settings"]["shrinkage"])}
 
     def plot(self, axes: Any = None) -> np.ndarray:
         """Each sex's out-of-bag change in deviance, tree by tree."""
@@ -91,7 +100,7 @@ def fit_boosting(
     *,
     n_trees: int = 1000,
     interaction_depth: int = 2,
-    shrinkage: float = 0.1,
+    shrinkage: Share | None = None,
     controls_per_case: float | None = None,
     max_memory_gb: float | None = None,
     seed: int | None = None,
@@ -99,7 +108,7 @@ def fit_boosting(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> RegistryBoosting:
-    """For each sex, gbm with Bernoulli loss, and the number of trees chosen out of bag.
+    """For each sex, gbm with Bernoulli loss, and its rate and trees chosen out of bag.
 
     gbm needs dense data. If that would not fit in memory, this raises `ValueError` at once.
 
@@ -107,6 +116,9 @@ def fit_boosting(
     ----------
     outcome
         A column of `cohort.outcomes`; needed if there are several.
+    shrinkage
+        The learning rate. By default each sex gets one of 0.001, 0.003, 0.01, 0.03 and 0.1, at the
+        cost of up to three fits. The protocol's is 0.1, the default under `original=True`.
     controls_per_case
         Fit to all cases and a random sample of so many controls for each, and correct the
         intercept, so that predictions are still absolute risks.
@@ -128,8 +140,8 @@ def fit_boosting(
     training = Training(cohort, outcome)
     n_trees = check_count(n_trees, "n_trees", least=_FEWEST_TREES)
     interaction_depth = check_count(interaction_depth, "interaction_depth", most=49)
-    if not 0 < shrinkage <= 1:
-        raise ValueError(f"shrinkage must lie between 0 and 1, not {shrinkage!r}.")
+    if shrinkage is None and is_original():
+        shrinkage = _PROTOCOL_RATE
     optional = {"controls_per_case": controls_per_case, "max_memory_gb": max_memory_gb}
     for name, value in optional.items():
         if value is not None and not 0 < value < np.inf:
@@ -137,7 +149,7 @@ def fit_boosting(
     settings = {
         "n_trees": n_trees,
         "depth": interaction_depth,
-        "shrinkage": float(shrinkage),
+        "shrinkage": None if shrinkage is None else float(shrinkage),
         **{name: None if value is None else float(value) for name, value in optional.items()},
     }
     if (used := _rows_used(training, controls_per_case)).min() < _FEWEST_ROWS:
@@ -158,6 +170,8 @@ def fit_boosting(
     )
     replies = dict(zip(training.rows, outcomes.values, strict=True))
     tuning = pd.DataFrame(outcomes.values, training.strata.index, ["n_used", "n_trees", "offset"])
+    tuning["shrinkage"] = [one.get("shrinkage", shrinkage) for one in outcomes.values]
+    rates = " or ".join(map(str, tuning["shrinkage"].unique()))
     importance = pd.DataFrame(
         np.column_stack([one["importance"]["influence"] for one in outcomes.values]),
         pd.Index(["age", "incomplete_lookback", *cohort.predictors.index], name="predictor"),
@@ -166,7 +180,7 @@ def fit_boosting(
     trees = pd.RangeIndex(1, len(outcomes.values[0]["curve"]) + 1, name="n_trees")
     call = (
         f'gbm::gbm.fit(x, y, distribution = "bernoulli", n.trees = {n_trees}, '
-        f"interaction.depth = {interaction_depth}, shrinkage = {shrinkage})"
+        f"interaction.depth = {interaction_depth}, shrinkage = {rates})"
     )
     return RegistryBoosting(
         **training.model_fields([one["rows"]["risk"] for one in outcomes.values]),

@@ -22,6 +22,7 @@ from rbridge.methods.registry.protocol import (
     prefixes,
 )
 from rbridge.methods.registry.records import Records, Register
+from rbridge.methods.registry.tables import day_text
 from rbridge.modeling import public
 from rbridge.progress import progress_bar
 from rbridge.runtime.calls import emit_warnings
@@ -51,7 +52,9 @@ def build_cohort(
     """Select the cohort, and derive its sparse predictors and its outcomes.
 
     Each table is a data frame, a Parquet file or folder, or a `Table`. Records are read once, in
-    batches, so they need not fit in memory. R is not used.
+    batches, so they need not fit in memory. R is not used. Case and spaces in column names do not
+    matter. Impossible dates, a death date that may have another name, and a register that does
+    not span the follow-up are errors.
 
     Parameters
     ----------
@@ -62,18 +65,19 @@ def build_cohort(
         A row for each record: `person_id`, `code` (ICD-10, ATC, surgical) and `date`.
     osteoporosis_drugs, fall_drugs
         ATC codes, each of which becomes a predictor, or a mapping from names to groups of codes.
+        The protocol's own lists are not included.
     exclude_codes
         Administrative ICD-10 codes, which never become predictors.
     outcomes
         Names with an `Outcome` or a list of ICD-10 codes. The default is `mof` (major osteoporotic
-        fracture) and, if there are procedures, `hip`.
+        fracture) and, if there are procedures, `hip`. With `{}` the registers need no follow-up.
     index_date, min_age, lookback_years, follow_up_years
         The look-back ends on the day before the index date, and follow-up starts on it.
     danish_prefix
         Whether diagnoses carry the Danish register's leading D, as in DS720.
     on_invalid
-        Whether records with a missing or unreadable date or code are an error, or are left out
-        and counted.
+        Whether records with a missing, unreadable or impossible date or code are an error, or are
+        left out and counted.
 
     Examples
     --------
@@ -102,6 +106,7 @@ def build_cohort(
     population = read_people(people, protocol)
     exposures, hits = _scan(registers, population, protocol, definitions, on_invalid == "drop")
     _warn_of_lost_records(registers)
+    _warn_of_short_lookback(registers, protocol)
 
     names, blocks = zip(*(exposure.finish() for exposure in exposures), strict=True)
     x = sparse.hstack(blocks, format="csc")
@@ -176,7 +181,24 @@ def _scan(
                     note_outcomes(register.name, after)
                 bar.update(register.counts["read"] - bar.n)
         register.check(drop_invalid)
+        if any(getattr(outcome, register.name, ()) for outcome in outcomes.values()):
+            _check_spans_follow_up(register, population, protocol)
     return [diagnoses, proxies, osteoporosis, fall], hits
+
+
+def _check_spans_follow_up(
+    register: Register, population: Population, protocol: RegistryProtocol
+) -> None:
+    if register.reader.is_complete:
+        return
+    if gap := register.calendar.gap_in_follow_up(protocol, population.last_day):
+        raise ValueError(
+            f"{register.name} does not span the follow-up, from {protocol.index_date} to "
+            f"{day_text(protocol.follow_up_end - 1)}: it has {gap}, so events would be missed. "
+            "Add the records, or change index_date or follow_up_years. A cohort that is only to "
+            "be predicted for takes outcomes={}. If nothing is missing, pass "
+            f"registry.Table({register.name}, complete=True)."
+        )
 
 
 def _events(name: str, outcome: Outcome, hits: _Hits, n_people: int) -> NDArray[np.int64]:
@@ -205,6 +227,7 @@ def _warn_of_lost_records(registers: list[Register]) -> None:
     losses = {
         "unknown_person": "of people who are not in the people table",
         "invalid_date": "with a missing or unreadable date",
+        "impossible_date": "with a date before birth or in the future",
         "invalid_code": "with a missing or unreadable code",
     }
     lost = [
@@ -215,3 +238,14 @@ def _warn_of_lost_records(registers: list[Register]) -> None:
     ]
     if lost:
         emit_warnings([f"Left out {'; '.join(lost)}. See cohort.counts."])
+
+
+def _warn_of_short_lookback(registers: list[Register], protocol: RegistryProtocol) -> None:
+    """Not an error: the risks are still right for people whose records have the same gap."""
+    for register in registers:
+        if register.name == "procedures" or register.reader.is_complete:
+            continue
+        if not register.counts["read"]:
+            emit_warnings([f"{register.name} has no rows."])
+        elif gap := register.calendar.gap_in_lookback(protocol):
+            emit_warnings([f"{register.name} has {gap}, which its predictors therefore miss."])

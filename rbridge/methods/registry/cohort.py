@@ -11,6 +11,7 @@ from scipy import sparse
 
 from rbridge.checks import hint
 from rbridge.convert.to_r import as_frame, as_pandas
+from rbridge.methods.registry.life_events import OLDEST_AGE
 from rbridge.methods.registry.people import as_strata
 from rbridge.methods.registry.protocol import RegistryProtocol
 from rbridge.modeling import as_names
@@ -87,6 +88,11 @@ class Cohort:
         matrix, names = _labelled_matrix(x, columns)
         n = matrix.shape[0]
         ages = numbers(age, "age", n)
+        if (impossible := (ages < 0) | (ages > OLDEST_AGE)).any():
+            raise ValueError(
+                f"age has {impossible.sum():,} impossible value(s), such as "
+                f"{ages[impossible][0]:g}. It must be in years."
+            )
         flag = np.zeros(n) if incomplete_lookback is None else incomplete_lookback
         sexes = pd.Series(as_pandas(sex, "sex"))
         if len(sexes) != n:

@@ -1,6 +1,7 @@
 """Who is in the cohort on the index date, and until when each is followed."""
 
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rbridge.methods.registry import life_events
+from rbridge.methods.registry.life_events import LIFE_EVENTS
 from rbridge.methods.registry.protocol import RegistryProtocol
-from rbridge.methods.registry.tables import MISSING_DAY, UNREADABLE_DAY, Reader, distinct
+from rbridge.methods.registry.tables import MISSING_DAY, UNREADABLE_DAY, Batch, Reader, distinct
 
 UNKNOWN = -2
 NOT_IN_COHORT = -1
-_LIFE_EVENTS = ("immigration_date", "emigration_date", "death_date")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Population:
     ids: "pd.Index[Any]"
     row_of: NDArray[np.int64]
     members: pd.DataFrame
+    first_day: NDArray[np.int64]
     last_day: NDArray[np.int64]
     counts: dict[str, int]
 
@@ -41,11 +44,13 @@ class Population:
 
 def read_people(table: Any, protocol: RegistryProtocol) -> Population:
     """Select those who are old enough, alive and resident on the index date."""
-    reader = Reader("people", table, ["person_id", "sex", "birth_date"], _LIFE_EVENTS)
+    reader = Reader("people", table, ["person_id", "sex", "birth_date"], list(LIFE_EVENTS))
     if "%y" in (reader.date_format or ""):
         # strptime reads 00 to 68 as this century, and those people would count as too young.
         raise ValueError("people's dates need four-digit years: %y leaves the century open.")
-    batches = list(reader)
+    stand_ins = life_events.possible_stand_ins(reader)
+    parts = list(reader.with_unused([name for names in stand_ins.values() for name in names]))
+    batches = [batch for batch, _ in parts]
     if not batches:
         raise ValueError("people has no rows.")
     ids = _as_index(_complete_column(reader, batches, "person_id")).rename("person_id")
@@ -55,11 +60,12 @@ def read_people(table: Any, protocol: RegistryProtocol) -> Population:
             f"people has {len(repeated):,} duplicate person_id value(s), such as "
             f"{repeated.tolist()[0]!r}. Keep one row for each person."
         )
-    born, arrived, left, died = (
-        _dates(reader, batches, column, len(ids)) for column in ("birth_date", *_LIFE_EVENTS)
-    )
+    days = {name: _dates(reader, batches, name, len(ids)) for name in ("birth_date", *LIFE_EVENTS)}
+    born, arrived, left, died = days.values()
     index = protocol.index_day
     age = _completed_years(born, index)
+    life_events.check_none_overlooked(stand_ins, [unused for _, unused in parts], days)
+    life_events.check_possible(reader, days, age, protocol)
     # Of the two migrations, the later one up to the index date says where a person lives.
     returned = (left < arrived) & (arrived <= index)
     not_arrived = (arrived > index) & (arrived < MISSING_DAY) & (left >= arrived)
@@ -91,15 +97,15 @@ def read_people(table: Any, protocol: RegistryProtocol) -> Population:
     )
     last_day = np.minimum(np.where(returned, MISSING_DAY, left), died)[member]
     row_of = np.where(member, np.cumsum(member) - 1, NOT_IN_COHORT)
-    return Population(ids, row_of, members, last_day, counts)
+    return Population(ids, row_of, members, born[member], last_day, counts)
 
 
 def as_strata(sex: "pd.Series[Any]") -> "pd.Categorical[str]":
     """Sex as sorted text labels, so that 1, 1.0 and "1" name the same stratum in every cohort."""
     codes, values = pd.factorize(sex)
-    if (codes < 0).any():
-        raise ValueError(f"sex is missing for {(codes < 0).sum():,} people.")
     labels = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    if n_missing := np.array([*(not label.strip() for label in labels), True])[codes].sum():
+        raise ValueError(f"sex is missing for {n_missing:,} people.")
     if len({label.strip().casefold() for label in labels}) < len(labels):
         raise ValueError(
             f"sex has values that differ only in case or spaces: {sorted(labels)[:6]}. "
@@ -116,25 +122,30 @@ def _as_index(values: pa.Array) -> "pd.Index[Any]":
     return index
 
 
-def _complete_column(reader: Reader, batches: list[dict[str, pa.Array]], column: str) -> pa.Array:
+def _complete_column(reader: Reader, batches: list[Batch], column: str) -> pa.Array:
     parts = [batch[column] for batch in batches]
     if n_missing := sum(part.null_count for part in parts):
         raise ValueError(f"{reader.columns[column]!r} is missing for {n_missing:,} people.")
-    values = pa.concat_arrays(
-        [part.dictionary_decode() if pa.types.is_dictionary(part.type) else part for part in parts]
-    )
+    plain = (one.dictionary_decode() if pa.types.is_dictionary(one.type) else one for one in parts)
+    try:
+        # Files that spell the name in two ways may differ in its type too.
+        whole = pa.concat_tables(
+            [pa.table({column: one}) for one in plain], promote_options="permissive"
+        )
+    except pa.ArrowTypeError as error:
+        raise TypeError(f"The files of people differ ({error}). Give it one type.") from error
+    values = whole[column].combine_chunks()
     return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
-def _dates(
-    reader: Reader, batches: list[dict[str, pa.Array]], column: str, size: int
-) -> NDArray[np.int64]:
+def _dates(reader: Reader, batches: list[Batch], column: str, size: int) -> NDArray[np.int64]:
     if column not in reader.columns:
         return np.full(size, MISSING_DAY)
     days = np.concatenate([reader.days(batch, column) for batch in batches])
     bad = days >= UNREADABLE_DAY if column == "birth_date" else days == UNREADABLE_DAY
     if bad.any():
-        example = pa.chunked_array([batch[column] for batch in batches])[int(bad.argmax())]
+        values = chain.from_iterable(batch[column] for batch in batches)
+        example = next(islice(values, int(bad.argmax()), None))
         raise ValueError(
             f"Column {reader.columns[column]!r} of people has {bad.sum():,} unreadable date(s), "
             f"such as {example.as_py()!r}. Correct them, or give their format with "

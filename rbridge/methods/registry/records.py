@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rbridge.methods.registry.gaps import Calendar
+from rbridge.methods.registry.life_events import latest_possible_day
 from rbridge.methods.registry.people import NOT_IN_COHORT, UNKNOWN, Population
 from rbridge.methods.registry.protocol import ATC, DANISH_ICD10, ICD10, RegistryProtocol, normalise
 from rbridge.methods.registry.tables import UNREADABLE_DAY, Reader, distinct
+
+# The column at fault in each kind of invalid record, and what is wrong with it.
+INVALID = {
+    "invalid_date": ("date", "missing or unreadable"),
+    "impossible_date": ("date", "impossible"),
+    "invalid_code": ("code", "missing or unreadable"),
+}
 
 
 @dataclass(frozen=True)
@@ -48,15 +58,20 @@ class Register:
         self, people: Population, protocol: RegistryProtocol
     ) -> Iterator[tuple[Records, Records]]:
         """Each batch's records before the index date, and those during follow-up."""
+        latest = latest_possible_day(protocol)
+        self.calendar = Calendar(min(people.first_day.min(), protocol.lookback_start), latest)
         for batch in self.reader:
             row = people.rows(batch["person_id"], self.name)
             day = self.reader.days(batch, "date")
             texts, code = distinct(batch["code"])
             codes = [*map(self._clean, texts.cast(pa.large_string()).to_pylist()), ""]
+            impossible = (day < people.first_day[np.maximum(row, 0)]) | (day > latest)
+            self.calendar.add(day[(row >= 0) & ~impossible])
             reasons = {
                 "unknown_person": row == UNKNOWN,
                 "not_in_cohort": row == NOT_IN_COHORT,
                 "invalid_date": day >= UNREADABLE_DAY,
+                "impossible_date": impossible,
                 "outside_period": (day < protocol.lookback_start) | (day >= protocol.follow_up_end),
                 "invalid_code": np.array([not text for text in codes])[code],
             }
@@ -72,20 +87,21 @@ class Register:
                 f"None of the {self.counts['read']:,} records in {self.name} belongs to anyone in "
                 f"people; one has person_id {self._examples['unknown_person']!r}."
             )
-        for reason, what in (("invalid_date", "date"), ("invalid_code", "code")):
+        for reason, (what, fault) in INVALID.items():
             count = self.counts.get(reason, 0)
             # With nothing valid left the cause is a wrong format, which dropping would hide.
             if count and not (drop_invalid and self.counts["used"]):
                 raise ValueError(
-                    f"Column {self.reader.columns[what]!r} of {self.name} has {count:,} missing "
-                    f"or unreadable {what}(s), such as {self._examples[reason]!r}. "
-                    f"{self._advice(reason)}"
+                    f"Column {self.reader.columns[what]!r} of {self.name} has {count:,} {fault} "
+                    f"{what}(s), such as {self._examples[reason]!r}. {self._advice(reason)}"
                 )
 
     def _advice(self, reason: str) -> str:
         drop = "on_invalid='drop' leaves out and counts invalid records among valid ones."
         if reason == "invalid_date":
             return f"Give their format with registry.Table({self.name}, date_format=...); {drop}"
+        if reason == "impossible_date":
+            return f"They lie before the person's birth or in the future. Correct them; {drop}"
         if self.name != "diagnoses":
             return f"Correct them; {drop}"
         if self.danish_prefix:
@@ -98,14 +114,15 @@ class Register:
         self, batch: dict[str, pa.Array], reasons: dict[str, NDArray[np.bool_]]
     ) -> NDArray[np.bool_]:
         """Count each record under the first reason that applies, and return those with none."""
-        shown = {"unknown_person": "person_id", "invalid_date": "date", "invalid_code": "code"}
+        shown = {"unknown_person": "person_id"} | {why: what for why, (what, _) in INVALID.items()}
         keep = np.ones(len(batch["code"]), bool)
         self.counts["read"] += len(keep)
         for reason, applies in reasons.items():
             lost = keep & applies
             self.counts[reason] = self.counts.get(reason, 0) + int(np.count_nonzero(lost))
             if reason in shown and self._examples.get(reason) is None and lost.any():
-                self._examples[reason] = batch[shown[reason]][int(lost.argmax())].as_py()
+                value = batch[shown[reason]][int(lost.argmax())].as_py()
+                self._examples[reason] = str(value) if isinstance(value, date) else value
             keep &= ~applies
         self.counts["used"] = self.counts.get("used", 0) + int(np.count_nonzero(keep))
         return keep

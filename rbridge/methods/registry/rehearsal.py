@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rbridge.checks import Share
 from rbridge.methods.registry.boosting import RegistryBoosting, fit_boosting
 from rbridge.methods.registry.cohort import Cohort, describe_predictors
 from rbridge.methods.registry.lasso import RegistryLasso, fit_lasso
@@ -48,6 +49,7 @@ def rehearse(
     *,
     prevalence: float = 0.01,
     n_trees: int = 1000,
+    shrinkage: Share | None = None,
     controls_per_case: float | None = None,
     max_memory_gb: float | None = None,
     seed: int | None = None,
@@ -82,6 +84,7 @@ def rehearse(
     boosting = fit_boosting(
         pooled,
         n_trees=n_trees,
+        shrinkage=shrinkage,
         controls_per_case=controls_per_case,
         max_memory_gb=max_memory_gb,
         **shared,

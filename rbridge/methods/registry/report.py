@@ -158,6 +158,10 @@ class _Page:
             f"{len(validation.replicates):,} bootstrap replicates of the whole fit; "
             f"{len(validation.failures):,} more failed."
         )
+        if validation.out_of_bag is not None:
+            self.html.text("AUC among the people whom a replicate did not draw:")
+            self._table(validation.out_of_bag)
+        self.html.text("Corrected for optimism, which leaves the AUC too high if events are few:")
         self._table(validation.performance)
         self._table(validation.by_sex)
 

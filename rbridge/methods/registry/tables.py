@@ -1,6 +1,7 @@
 """Read a register in batches, whether it is a frame or Parquet files larger than memory."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -12,11 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from numpy.typing import NDArray
 
+from rbridge.checks import check
 from rbridge.convert.parquet import open_parquet
 
 BATCH_ROWS = 1_000_000
 MISSING_DAY = np.iinfo(np.int64).max
 UNREADABLE_DAY = MISSING_DAY - 1
+
+Batch = dict[str, pa.Array]
 
 
 class Table:
@@ -28,8 +32,11 @@ class Table:
         A pandas, polars or Arrow table, a Parquet file or folder, or a `pyarrow.dataset.Dataset`.
     date_format
         The `strptime` format of dates held as text or integers. Without it text must be ISO 8601.
+    complete
+        Vouches that the records cover the study period, though a stretch of it has next to none.
     **columns
-        The register's name for each standard column that it calls something else.
+        The register's name for each standard column that it calls something else. None, as in
+        `death_date=None`, says that the table has no such column.
 
     Examples
     --------
@@ -38,14 +45,27 @@ class Table:
     >>> table = Table(frame, person_id="pnr", code="atc", date="eksd", date_format="%d/%m/%Y")
     """
 
-    def __init__(self, source: Any, *, date_format: str | None = None, **columns: str) -> None:
+    def __init__(
+        self,
+        source: Any,
+        *,
+        date_format: str | None = None,
+        complete: bool = False,
+        **columns: str | None,
+    ) -> None:
+        check(complete, bool, "complete")
         self.source = source
         self.date_format = date_format
+        self.complete = complete
         self.columns = columns
 
 
 class Reader:
-    """Batches of one register, under the standard column names."""
+    """Batches of one register, under the standard column names.
+
+    `spellings` has the register's names for each standard column that it has, `unused` its other
+    columns, and `layouts` the columns of each of its files.
+    """
 
     def __init__(
         self, name: str, table: Any, required: Sequence[str], optional: Sequence[str] = ()
@@ -53,24 +73,35 @@ class Reader:
         table = table if isinstance(table, Table) else Table(table)
         self.name = name
         self.date_format = table.date_format
-        self._source = _open(name, table.source)
+        self.is_complete = table.complete
+        self.declared = table.columns
+        self._source, in_files = _with_all_columns(_open(name, table.source))
         standard = [*required, *optional]
         if unknown := sorted(set(table.columns) - set(standard)):
             raise ValueError(f"{name} has no standard column {unknown[0]!r}, only {standard}.")
         is_frame = isinstance(self._source, pd.DataFrame)
         present = list(self._source.columns if is_frame else self._source.schema.names)
-        self.columns: dict[str, str] = {}
+        self.layouts = in_files or [present]
+        self.spellings: dict[str, list[str]] = {}
         for column in standard:
-            actual = table.columns.get(column, column)
-            if present.count(actual) > 1:
-                raise ValueError(f"{name} has more than one column named {actual!r}.")
-            if actual in present:
-                self.columns[column] = actual
+            if (wanted := table.columns.get(column, column)) is None and column in optional:
+                continue
+            # A column that was declared as another is not also read as this one.
+            taken = [actual for other, actual in table.columns.items() if other != column]
+            alike = [one for one in present if folded(one) == folded(wanted)]
+            alike = [one for one in alike if one == wanted or one not in taken]
+            if len(set(alike)) < len(alike):
+                raise ValueError(f"{name} has more than one column named {alike[-1]!r}.")
+            if alike:
+                self.spellings[column] = sorted(alike, key=lambda one: one != wanted)
             elif column in required or column in table.columns:
                 raise ValueError(
-                    f"{name} has no column {actual!r}; it has {present}. Name the right one with "
-                    f"registry.Table({name}, {column}=...)."
+                    f"{name} has no column {wanted or column!r}; it has {present}. Name the right "
+                    f"one with registry.Table({name}, {column}=...)."
                 )
+        self.columns = {column: names[0] for column, names in self.spellings.items()}
+        self._used = [one for names in self.spellings.values() for one in names]
+        self.unused = [one for one in present if one not in self._used and present.count(one) == 1]
 
     def n_rows(self) -> int | None:
         """The number of rows, unless the source is a stream."""
@@ -78,27 +109,46 @@ class Reader:
             return int(self._source.count_rows())
         return len(self._source) if isinstance(self._source, pd.DataFrame) else None
 
-    def __iter__(self) -> Iterator[dict[str, pa.Array]]:
+    def __iter__(self) -> Iterator[Batch]:
+        return (batch for batch, _ in self.with_unused([]))
+
+    def with_unused(self, unused: Sequence[str]) -> Iterator[tuple[Batch, Batch]]:
+        """Each batch, and beside it these other columns."""
+        for part in self._parts(unused):
+            batch = {column: self._pick(part, column) for column in self.spellings}
+            yield batch, {name: part[name] for name in unused}
+
+    def _pick(self, part: Batch, column: str) -> pa.Array:
+        """A batch comes from one file, so only that file's spelling has values."""
+        filled = [
+            name for name in self.spellings[column] if part[name].null_count < len(part[name])
+        ]
+        if len(filled) > 1 and self.declared.get(column) != filled[0]:
+            raise ValueError(
+                f"{self.name} has both {filled[0]!r} and {filled[1]!r}, and either could be its "
+                f"{column}. Merge them, or choose with registry.Table({self.name}, {column}=...)."
+            )
+        return part[filled[0] if filled else self.columns[column]]
+
+    def _parts(self, unused: Sequence[str]) -> Iterator[Batch]:
         if isinstance(self._source, pd.DataFrame):
             for start in range(0, len(self._source), BATCH_ROWS):
-                rows = slice(start, start + BATCH_ROWS)
-                yield {
-                    column: self._from_pandas(self._source[actual].iloc[rows])
-                    for column, actual in self.columns.items()
-                }
+                rows = self._source.iloc[start : start + BATCH_ROWS]
+                part = {name: self._from_pandas(rows[name]) for name in self._used}
+                yield part | {name: _of_any_types(rows[name]) for name in unused}
             return
-        for batch in self._arrow_batches():
+        names = sorted({*self._used, *unused})
+        for batch in self._arrow_batches(names):
             for start in range(0, batch.num_rows, BATCH_ROWS):
-                part = batch.slice(start, BATCH_ROWS)
-                yield {column: part[actual] for column, actual in self.columns.items()}
+                yield {name: batch[name].slice(start, BATCH_ROWS) for name in names}
 
-    def _arrow_batches(self) -> Iterator[pa.RecordBatch]:
+    def _arrow_batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         if not isinstance(self._source, ds.Dataset):
             yield from self._source
             return
         # By default Arrow reads ahead of a slow consumer until whole files are in memory.
         yield from self._source.to_batches(
-            columns=sorted(set(self.columns.values())),
+            columns=names,
             batch_size=BATCH_ROWS,
             batch_readahead=0,
             fragment_readahead=0,
@@ -107,14 +157,13 @@ class Reader:
 
     def _from_pandas(self, column: "pd.Series[Any]") -> pa.Array:
         try:
-            values = pa.array(column, from_pandas=True)
+            return _as_arrow(column)
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise TypeError(
                 f"Column {column.name!r} of {self.name} mixes types ({error}). Give it one type."
             ) from error
-        return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
-    def days(self, batch: dict[str, pa.Array], column: str) -> NDArray[np.int64]:
+    def days(self, batch: Batch, column: str) -> NDArray[np.int64]:
         """Days since 1970, or MISSING_DAY or UNREADABLE_DAY."""
         values = batch[column]
         if values.null_count == len(values):
@@ -165,6 +214,16 @@ def day_number(day: date) -> int:
     return day.toordinal() - date(1970, 1, 1).toordinal()
 
 
+def day_text(day: Any) -> str:
+    """The ISO date of a `day_number`."""
+    return str(np.datetime64(int(day), "D"))
+
+
+def folded(name: object) -> str:
+    """A column's name without its case, spaces and what stands for spaces."""
+    return re.sub(r"[\s\ufeff_.-]", "", str(name)).casefold()
+
+
 def distinct(values: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
     """The distinct values and each row's position among them; a missing value is one past the end.
 
@@ -180,6 +239,30 @@ def _positions(encoded: pa.DictionaryArray) -> NDArray[np.int64]:
     return np.asarray(encoded.indices.cast(pa.int64()).fill_null(len(encoded.dictionary)))
 
 
+def _as_arrow(column: "pd.Series[Any]") -> pa.Array:
+    values = pa.array(column, from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _of_any_types(column: "pd.Series[Any]") -> pa.Array:
+    try:
+        return _as_arrow(column)
+    except (pa.ArrowException, OverflowError):
+        return _as_arrow(column.astype("string"))
+
+
+def _with_all_columns(source: Any) -> tuple[Any, list[list[str]]]:
+    """Also each file's columns. A dataset that the caller opened knows only the first file's."""
+    if not isinstance(source, ds.FileSystemDataset):
+        return source, []
+    schemas = [source.format.inspect(file, source.filesystem) for file in source.files]
+    known = source.schema
+    for field in (field for schema in schemas for field in schema):
+        if field.name not in known.names:
+            known = known.append(field.with_nullable(True))
+    return source.replace_schema(known), [schema.names for schema in schemas]
+
+
 def _open(name: str, source: Any) -> Any:
     if isinstance(source, pd.DataFrame):
         in_index = [level for level in source.index.names if level and level not in source.columns]
@@ -187,7 +270,13 @@ def _open(name: str, source: Any) -> Any:
     if isinstance(source, ds.Dataset):
         return source
     if isinstance(source, str | os.PathLike):
-        return open_parquet(source)
+        try:
+            return open_parquet(source)
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f"{name} is not Parquet data ({error}). Pass any other format as a data frame or "
+                "a pyarrow dataset."
+            ) from error
     if hasattr(source, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(source)
     raise TypeError(

@@ -1,4 +1,4 @@
-"""Internal validation: the optimism of a model's apparent performance, by the bootstrap."""
+"""Internal validation by the bootstrap: the out-of-bag AUC, and the optimism of each measure."""
 
 import os
 from concurrent.futures import Executor
@@ -17,21 +17,25 @@ from rbridge.results import Result, Summary
 from rbridge.runtime.jobs import Jobs
 
 _MEASURES = ["auc", "emax", "ici"]
+_UNSEEN = "out_of_bag.auc"
 
 
 class RegistryValidation(Result):
-    """Apparent and optimism-corrected performance.
+    """The out-of-bag AUC, and apparent and optimism-corrected performance.
 
     Attributes
     ----------
+    out_of_bag
+        The mean `auc` among the people whom a replicate did not draw, with its Monte Carlo error
+        `mcse`, for `everybody` and then for each sex. None in a result of release 0.1.0.
     performance
         For `auc`, `emax` and `ici`: `apparent`, the mean `optimism` with its Monte Carlo error
         `mcse`, and `corrected`, which is apparent minus optimism.
     by_sex
         The same within each sex.
     replicates
-        Each replicate's measures on its `resample` and on the `original` cohort, and under `size`
-        the number of terms or trees that it kept for each sex.
+        Each replicate's measures on its `resample` and on the `original` cohort, its AUC
+        `out_of_bag`, and under `size` the number of terms or trees that it kept for each sex.
     failures
         Why each failed replicate failed.
     """
@@ -43,13 +47,22 @@ class RegistryValidation(Result):
     replicates: pd.DataFrame
     failures: dict[int, str]
     stats: RegistryStats
+    out_of_bag: pd.DataFrame | None = None
 
     def _summarise(self) -> Summary:
+        facts: dict[str, object] = {
+            "replicates": len(self.replicates),
+            "failed": len(self.failures),
+        }
+        tables = {"Corrected for optimism": self.performance, "The same by sex": self.by_sex}
+        if self.out_of_bag is not None:
+            facts = {"out-of-bag AUC": self.out_of_bag["auc"].iloc[0]} | facts
+            tables = {"Out of bag": self.out_of_bag} | tables
         return Summary(
             f"Internal validation of the {self.method} model for {self.outcome}",
-            {"replicates": len(self.replicates), "failed": len(self.failures)},
-            {"Everybody": self.performance, "By sex": self.by_sex},
-            next_steps=".plot(), .replicates",
+            facts,
+            tables,
+            next_steps=".out_of_bag, .plot(), .replicates",
         )
 
     def plot(self, axes: Any = None) -> np.ndarray:
@@ -72,10 +85,11 @@ def validate(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> RegistryValidation:
-    """Correct a model's AUC, Emax and ICI for optimism.
+    """Estimate a model's AUC out of bag, and correct its AUC, Emax and ICI for optimism.
 
     Each replicate resamples people and repeats the fit with the model's settings: knots, lambda
     grid, case-control sample and tuning. Tuning never sees copies of one person on both sides.
+    Report the out-of-bag AUC: with few events, the corrected one stays too high.
 
     Parameters
     ----------
@@ -89,7 +103,10 @@ def validate(
     >>> from rbridge.methods import registry
     >>> cohort = registry.simulate(600, baseline_risk=0.05, seed=1).cohort()
     >>> model = registry.fit_boosting(cohort, "mof", n_trees=20, seed=1)
-    >>> list(registry.validate(model, cohort, n_boot=2, seed=1).performance)
+    >>> validation = registry.validate(model, cohort, n_boot=2, seed=1)
+    >>> list(validation.out_of_bag.index)
+    ['everybody', 'female', 'male']
+    >>> list(validation.performance)
     ['apparent', 'optimism', 'mcse', 'corrected']
     """
     if not isinstance(model, RegistryModel):
@@ -126,12 +143,20 @@ def validate(
     groups = [_measures(done, row) for row in range(len(apparent))]
     tables = [_correct(apparent.iloc[row], group) for row, group in enumerate(groups)]
     replicates = groups[0]
+    out_of_bag = None
+    # Recordings of the first release have none.
+    if all(_UNSEEN in table for table in done.values()):
+        unseen = pd.DataFrame([table[_UNSEEN].to_numpy() for table in done.values()])
+        replicates["out_of_bag", "auc"] = unseen[0].to_numpy()
+        out_of_bag = pd.DataFrame({"auc": unseen.mean(), "mcse": unseen.sem()})
+        out_of_bag.index = pd.Index(["everybody", *training.rows], name="group")
     for row, sex in enumerate(training.rows, 1):
         replicates["size", sex] = [table["size"].iloc[row] for table in done.values()]
     call = f"registry_replicate(method = {model.method!r}), {n_boot} times"
     return RegistryValidation(
         method=model.method,
         outcome=model.outcome,
+        out_of_bag=out_of_bag,
         performance=tables[0],
         by_sex=pd.concat(tables[1:], keys=list(training.rows), names=["sex"]),
         replicates=replicates,

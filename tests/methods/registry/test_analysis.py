@@ -143,8 +143,9 @@ def test_on_a_null_outcome_the_lasso_keeps_next_to_nothing():
     assert abs(auc["corrected"] - 0.5) < abs(auc["apparent"] - 0.5)
 
 
-def test_on_a_null_outcome_replicates_keep_few_trees(null, null_trees):
-    result = registry.validate(null_trees, null, n_boot=8, seed=1, n_jobs=1)
+def test_on_a_null_outcome_replicates_keep_few_trees(null):
+    model = registry.fit_boosting(null, "mof", n_trees=60, shrinkage=0.1, seed=1, n_jobs=1)
+    result = registry.validate(model, null, n_boot=8, seed=1, n_jobs=1)
     auc = result.performance.loc["auc"]
     assert abs(auc["corrected"] - 0.5) < abs(auc["apparent"] - 0.5)
     assert np.median(result.replicates["size"]) < 10
@@ -174,7 +175,8 @@ def test_rehearsal_is_blind_and_unstratified(reviewed):
     assert "sex:male" in rehearsal.lasso.predictors
     assert 40 < rehearsal.lasso.stats.n_events < 80
     assert rehearsal.lasso.strata.loc["all", "n_terms"] <= 3
-    assert rehearsal.boosting.strata.loc["all", "n_trees"] <= 3
+    # No more than three trees at the protocol's rate.
+    assert rehearsal.boosting.strata.loc["all", ["n_trees", "shrinkage"]].prod() <= 0.3
 
 
 def test_boosting_refuses_the_full_size_before_asking_r():

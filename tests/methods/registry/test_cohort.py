@@ -195,9 +195,9 @@ def test_records_from_the_index_date_on_reach_no_predictor(frames, clean):
         name: table[table["date"] < PAPER[1]] if "date" in table else table
         for name, table in frames.items()
     }
-    blind = build(past)
-    assert (blind.x != clean.x).nnz == 0
-    assert not blind.outcomes.to_numpy().any()
+    assert (build(past, outcomes={}).x != clean.x).nnz == 0
+    vouched = {name: registry.Table(table, complete=True) for name, table in past.items()}
+    assert not build(vouched).outcomes.to_numpy().any()
 
 
 def each_date(convert):
@@ -352,6 +352,7 @@ def test_every_row_is_accounted_for(frames, clean):
         ("people", lambda t: t.assign(birth_date="?"), ValueError, "400 unreadable date"),
         ("people", lambda t: t.assign(death_date="soon"), ValueError, "'death_date'.*'soon'"),
         ("people", lambda t: t.assign(sex=None), ValueError, "'sex' is missing for 400"),
+        ("people", lambda t: t.assign(sex=["f", " "] * 200), ValueError, "sex is missing"),
         ("people", lambda t: t.assign(sex=["f", "F"] * 200), ValueError, "only in case"),
         ("people", lambda t: t.assign(birth_date="2000-01-01"), ValueError, "Nobody is in"),
         ("diagnoses", lambda t: t.astype({"person_id": str}), TypeError, "text in one of"),
@@ -390,7 +391,8 @@ def test_hip_fracture_needs_procedures(frames):
 
 
 def test_an_empty_register_gives_no_exposure(frames):
-    cohort = build({name: t if name == "people" else t[:0] for name, t in frames.items()})
+    with pytest.warns(RWarning, match="(diagnoses|redemptions) has no rows"):
+        cohort = build({name: t if name == "people" else t[:0] for name, t in frames.items()})
     assert cohort.x.nnz == 0
     assert set(cohort.predictors["kind"]) == {"osteoporosis", "fall"}
 

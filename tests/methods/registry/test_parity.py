@@ -61,11 +61,15 @@ def expected(registers, study, predictions, tmp_path_factory):
 @pytest.fixture(scope="module")
 def models(study):
     common = {"outcome": "mof", "seed": 7, "n_jobs": 1}
+    with rb.options(original=True):
+        protocol = registry.fit_boosting(study, **common)
     return {
         "lasso": registry.fit_lasso(study, **common),
         "curved": registry.fit_lasso(study, splines=["dx:S52"], n_folds=3, **common),
-        "boosting": registry.fit_boosting(study, **common),
-        "sampled": registry.fit_boosting(study, n_trees=60, controls_per_case=3, **common),
+        "boosting": protocol,
+        "sampled": registry.fit_boosting(
+            study, n_trees=60, shrinkage=0.1, controls_per_case=3, **common
+        ),
     }
 
 
@@ -125,16 +129,21 @@ def test_boosting_predicts_only_with_its_r_model(models, later, tmp_path):
         rb.load(tmp_path / "model").predict(later)
 
 
-@pytest.mark.parametrize("case", ["curved", "boosting"])
+@pytest.mark.parametrize("case", ["curved", "boosting", "searched"])
 def test_replicates(models, expected, study, case):
-    model = models[case]
-    if case == "boosting":
-        model = registry.fit_boosting(study, "mof", n_trees=40, seed=7, n_jobs=1)
+    model = models["curved"]
+    if case != "curved":
+        with rb.options(original=case == "boosting"):
+            model = registry.fit_boosting(study, "mof", n_trees=40, seed=7, n_jobs=1)
     result = registry.validate(model, study, n_boot=2, seed=3, n_jobs=1)
-    for sample, measures in expected[f"{case}_replicate"].items():
+    for sample in ("resample", "original"):
+        measures = expected[f"{case}_replicate"][sample]
         ours = result.replicates[sample].loc[1]
         assert_same_bits(ours[["emax", "ici"]], measures[["Emax", "Eavg"]])
         assert ours["auc"] == pytest.approx(measures["C (ROC)"], abs=1e-14)
+    unseen = result.replicates["out_of_bag", "auc"]
+    assert unseen[1] == pytest.approx(expected[f"{case}_replicate"]["unseen"], abs=1e-14)
+    assert result.out_of_bag.loc["everybody"].tolist() == [unseen.mean(), unseen.sem()]
     apparent = registry.evaluate(study.outcomes["mof"], model.fitted)
     optimism = (result.replicates["resample"] - result.replicates["original"]).mean()
     for measure in MEASURES:
