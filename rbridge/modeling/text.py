@@ -56,6 +56,16 @@ def _refuse_variants(levels: pd.Series, name: str) -> None:
         )
 
 
+def refuse_stray_labels(groups: pd.Series, name: str) -> None:
+    """A cluster under two spellings would count as two, and blank labels would form one."""
+    if groups.dtype == "category" or pd.api.types.is_numeric_dtype(groups):
+        return
+    labels = pd.Series(map(str, groups.dropna().unique()), dtype=object)
+    if (labels.str.strip() == "").any():
+        guard(f"Column {name!r} has blank labels, which would be one group. Make them missing.")
+    _refuse_variants(labels, name)
+
+
 def refuse_merged_levels(numbers: pa.Array, name: str) -> None:
     """R's `factor` tells numbers apart by their first 15 digits, and long identifiers have more."""
     large = numbers.filter(pc.greater_equal(pc.abs(numbers), 1e15)).unique().to_pylist()

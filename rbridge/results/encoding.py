@@ -220,15 +220,18 @@ class Decoder:
         raise ValueError(f"a value of the unexpected type {kind!r}")
 
     def _record(self, record_class: type[Record], fields: dict[str, Any]) -> Record:
-        values = {}
+        values = record_class._migrated(
+            {
+                name: _adapter(record_class, name).validate_python((self.decode(fields[name]),))[0]
+                for name in record_class.model_fields
+                if name in fields
+            }
+        )
         for name, declared in record_class.model_fields.items():
-            is_model = declared.annotation is RObject
-            if name in fields:
-                decoded = (self.decode(fields[name]),)
-                (values[name],) = _adapter(record_class, name).validate_python(decoded)
-            elif declared.is_required() and not (is_model or record_class.is_per_row(name)):
+            may_lack = declared.annotation is RObject or record_class.is_per_row(name)
+            if name not in values and declared.is_required() and not may_lack:
                 raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
-        record = record_class.model_construct(**record_class._migrated(values))
+        record = record_class.model_construct(**values)
         sealed = [name for name, value in values.items() if isinstance(value, _SealedObject)]
         record._sealed = {name: vars(record).pop(name) for name in sealed}
         # A default must not stand in for rows that were left out.

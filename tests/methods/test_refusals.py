@@ -54,7 +54,7 @@ def test_a_report_holds_only_what_belongs_to_its_cohort_or_models(tmp_path):
     registry.write_report(path, cohort, review, validation)
     registry.write_report(path, cohort.subset(cohort.people["age"] > 50), review)
 
-    other = registers.cohort(index_date="2017-01-01")
+    other = registers.cohort(index_date="2017-01-01", outcomes={"mof": ["S"]})
     for result in (review, validation, rb.load(RELEASED / "RegistryRehearsal.rbridge")):
         with pytest.raises(ValueError, match="another cohort"):
             registry.write_report(path, other, result)

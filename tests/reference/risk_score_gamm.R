@@ -1,6 +1,6 @@
 # The risk score calls gamm's fitting routine directly. Here both get the same frame.
 
-source(file.path(inputs[1L], "methods/risk_score/engines.R"))
+source(file.path(inputs[1L], "patches/mgcv.R"))
 people <- survival::flchain[seq(1, 7874, by = 20), ]
 frame <- data.frame(event = people$death, everyone = factor(1))
 frame$fixed <- cbind(1, people$age)
@@ -10,4 +10,5 @@ whole <- mgcv::gamm(
   random = list(everyone = nlme::pdIdent(~ splines - 1)),
   family = binomial, data = frame, verbosePQL = FALSE
 )
-emit(list(engine = unlist(risk_gamm(frame)$coefficients), gamm = unlist(whole$lme$coefficients)))
+direct <- mgcv_binomial_pql(frame)
+emit(list(engine = unlist(direct$coefficients), gamm = unlist(whole$lme$coefficients)))

@@ -15,7 +15,11 @@ HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("v*/answers/*.json"))
 # The first release's defaults that were wrong. With these arguments, its recordings replay.
 FIRST_DEFAULTS = {
+    ("imputation", "impute"): {"random_effects": False},
+    ("pls_spline", "fit"): {"response": "time"},
+    ("registry", "fit_boosting"): {"shrinkage": 0.1},
     ("risk_score", "fit"): {"intervals": "percentile"},
+    ("two_part", "fit"): {"bands": "paper"},
 }
 
 

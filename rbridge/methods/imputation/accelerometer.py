@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
-from rbridge.methods.imputation.spelling import respelt
 from rbridge.methods.imputation.timeline import (
     NHANES,
     PREPARED,
@@ -20,6 +19,7 @@ from rbridge.methods.imputation.timeline import (
     read_minutes,
 )
 from rbridge.modeling import pick_column
+from rbridge.modeling.spelling import respelt
 
 TIMES_OF_DAY = ("00-05", "06-11", "12-17", "18-23")
 CADENCE_BANDS = ("0", "1-19", "20-39", "40-59", "60-79", "80-99", "100-119", "120+")

@@ -11,9 +11,9 @@ import pandas as pd
 from rbridge.checks import Level
 from rbridge.departures import note_departures
 from rbridge.methods.imputation.results import Imputations
-from rbridge.methods.imputation.spelling import respelt
 from rbridge.modeling import ask_r, public
 from rbridge.modeling.estimand import Difference, differences, estimand_of
+from rbridge.modeling.spelling import respelt
 from rbridge.plots.imputation import plot_before_and_after
 from rbridge.progress import progress_bar
 from rbridge.results import Result, Summary

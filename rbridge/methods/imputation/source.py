@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from rbridge.convert import as_frame
 from rbridge.convert.parquet import open_parquet
 from rbridge.departures import guard
-from rbridge.methods.imputation.spelling import check_not_split, folded, spellings
 from rbridge.methods.imputation.timeline import NHANES, PREPARED
 from rbridge.modeling import pick_column
+from rbridge.modeling.spelling import check_not_split, folded, spellings
 
 _BATCH_ROWS = 500_000
 

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import as_frame
-from rbridge.methods.imputation.spelling import respelt
 from rbridge.modeling import pick_column
+from rbridge.modeling.spelling import respelt
 
 # The entry of a prepared frame's `attrs` that names its person and day columns.
 PREPARED = "prepared_columns"

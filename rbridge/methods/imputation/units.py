@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from rbridge.methods.imputation import clusters
 from rbridge.methods.imputation.source import Source
-from rbridge.methods.imputation.spelling import spellings
 from rbridge.methods.imputation.timeline import NHANES
+from rbridge.modeling.spelling import spellings
 from rbridge.runtime.calls import run
 from rbridge.wrappers.hmisc.inputs import Variable
 

@@ -10,6 +10,7 @@ from rbridge.convert import as_frame
 from rbridge.departures import guard
 from rbridge.modeling import ModelFrame
 from rbridge.modeling.columns import pick_column
+from rbridge.modeling.spelling import folded
 
 _MOST_LEVELS = 1000
 _FEWEST_CENSORED = 5
@@ -32,7 +33,7 @@ def model_frame(data: Any, time: str, event: str, predictors: Iterable[str] | No
             raise ValueError(f"{name!r} is the outcome, so it cannot be among the predictors.")
     frame = ModelFrame(data, [time, event, *names], names)
     frame.require_complete_rows([time, event, *names])
-    outcomes = {_folded(time): time, _folded(event): event}
+    outcomes = {folded(time): time, folded(event): event}
     for column in frame.columns.columns[2:]:
         never_repeats = column.kind == "text" and len(column.levels) == len(data)
         if never_repeats or len(column.levels) > _MOST_LEVELS:
@@ -40,7 +41,7 @@ def model_frame(data: Any, time: str, event: str, predictors: Iterable[str] | No
                 f"Column {column.name!r} has {len(column.levels):,} levels in {len(data):,} rows, "
                 "which is too many. If it is an identifier, leave it out of predictors."
             )
-        if predictors is None and (twin := outcomes.get(_folded(column.name))):
+        if predictors is None and (twin := outcomes.get(folded(column.name))):
             guard(
                 f"Column {column.name!r} differs from the outcome {twin!r} only in case or "
                 f"spaces. {_NAME_THEM}"
@@ -71,7 +72,3 @@ def refuse_losing_the_censored(frame: ModelFrame, time: str, event: str) -> None
             f"All {len(censored):,} censored rows have missing values, most often in {worst!r}, "
             "so only events would be left. Leave out predictors that are known only after an event."
         )
-
-
-def _folded(label: str) -> str:
-    return "".join(label.split()).casefold()

@@ -16,8 +16,8 @@ from rbridge.methods.registry.tables import (
     day_number,
     day_text,
     distinct,
-    folded,
 )
+from rbridge.modeling.spelling import folded
 
 # Each optional column, and the part of a name that points to it.
 LIFE_EVENTS = {"immigration_date": "immigr", "emigration_date": "emigr", "death_date": "death"}

@@ -1,7 +1,6 @@
 """Read a register in batches, whether it is a frame or Parquet files larger than memory."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from rbridge.checks import check
 from rbridge.convert.parquet import open_parquet
+from rbridge.modeling.spelling import folded
 
 BATCH_ROWS = 1_000_000
 MISSING_DAY = np.iinfo(np.int64).max
@@ -217,11 +217,6 @@ def day_number(day: date) -> int:
 def day_text(day: Any) -> str:
     """The ISO date of a `day_number`."""
     return str(np.datetime64(int(day), "D"))
-
-
-def folded(name: object) -> str:
-    """A column's name without its case, spaces and what stands for spaces."""
-    return re.sub(r"[\s\ufeff_.-]", "", str(name)).casefold()
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import as_frame
-from rbridge.departures import guard, is_original
+from rbridge.departures import is_original
 from rbridge.methods.risk_score.sample import complete_rows, model_rows, plain_columns
 from rbridge.modeling import as_names, pick_column, row_values
 from rbridge.modeling.rows import zeros_and_ones
+from rbridge.modeling.text import refuse_stray_labels
 from rbridge.runtime.calls import run
 
 
@@ -97,20 +98,6 @@ class Survey:
             return default, []
         values = row_values(self.source, labels, argument)
         codes, seen = values.factorize()
-        if self.by_design and values.dtype != "category":
-            _refuse_stray_spellings(seen.tolist(), argument)
+        if self.by_design:
+            refuse_stray_labels(values, argument)
         return np.where(codes < 0, np.nan, codes), seen.tolist()
-
-
-def _refuse_stray_spellings(labels: list[Any], argument: str) -> None:
-    """A PSU under two spellings would be on both sides of a fold, and blanks would form one."""
-    spellings: dict[str, str] = {}
-    for label in (label for label in labels if isinstance(label, str)):
-        if not (folded := label.strip().casefold()):
-            guard(f"{argument} holds the blank label {label!r}. Replace it, with None if unknown.")
-        if (first := spellings.setdefault(folded, label)) != label:
-            guard(
-                f"{argument} holds {first!r} and {label!r}, which differ only in case or spaces. "
-                "Unify them with .str.strip().str.lower(), or use .astype('category') if they "
-                "really are different groups."
-            )

@@ -10,6 +10,7 @@ import pandas as pd
 from rbridge.convert import as_frame
 from rbridge.departures import departs, guard
 from rbridge.modeling import Answer, ModelColumns, ModelFrame, as_names, ask_r, pick_column
+from rbridge.modeling.text import refuse_stray_labels
 from rbridge.results import PerRow, Record
 
 
@@ -128,7 +129,9 @@ def make_design(
     complete, codes = frame.complete_rows(), None
     if cluster is not None:
         labels = pick_column(source, cluster)
-        _check_clusters(labels, str(cluster), outcome)
+        if cluster == outcome:
+            guard(f"Column {cluster!r} is the outcome, so it cannot name the clusters.")
+        refuse_stray_labels(labels, cluster)
         complete &= labels.notna().to_numpy()
         codes = labels[complete].factorize()[0] + 1
         if codes.max(initial=0) < 2:
@@ -157,24 +160,6 @@ def finite_numbers(values: Any, argument: str) -> np.ndarray:
     if not array.size:
         raise ValueError(f"{argument} is empty.")
     return array.astype(float)
-
-
-def _check_clusters(labels: pd.Series, name: str, outcome: str) -> None:
-    """Labels that split or join clusters by accident would change every standard error."""
-    if name == outcome:
-        guard(f"Column {name!r} is the outcome, so it cannot name the clusters.")
-    if isinstance(labels.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(labels):
-        return
-    seen: dict[str, Any] = {}
-    for label in labels.dropna().unique():
-        folded = str(label).strip().casefold()
-        if not folded:
-            guard(f"Column {name!r} has blank labels, which would be one cluster. Make them NaN.")
-        if (first := seen.setdefault(folded, label)) != label:
-            guard(
-                f"Column {name!r} holds {first!r} and {label!r}, which differ only in case, spaces "
-                "or type. Unify them, or use .astype('category') if they are different clusters."
-            )
 
 
 def _check_kinds(columns: ModelColumns, numeric: Sequence[str]) -> None:

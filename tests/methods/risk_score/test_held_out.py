@@ -144,7 +144,7 @@ def test_resamples_draw_whole_psus_within_strata(data):
         ({"psu": "group"}, "all in one PSU"),
         ({"psu": "psu", "strata": ["far"] * 10 + ["near"] * 290}, "'far' has only one PSU"),
         ({"psu": ["a", "b", "c", "A "] * 75}, "'a' and 'A ', which differ only in case"),
-        ({"strata": ["a", " "] * 150}, "strata holds the blank label"),
+        ({"strata": ["a", " "] * 150}, "'strata' has blank labels"),
         ({"psu": "PSU "}, "nearest is 'psu'"),
         ({"by_design": True}, "needs a design"),
     ],

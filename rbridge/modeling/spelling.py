@@ -1,5 +1,6 @@
 """Columns whose names differ only in case or spaces."""
 
+import re
 from collections.abc import Hashable, Iterable
 
 import pandas as pd
@@ -8,7 +9,8 @@ from rbridge.departures import guard
 
 
 def folded(name: Hashable) -> str:
-    return "".join(str(name).split()).casefold()
+    """A column's name without its case, its spaces and what stands for spaces."""
+    return re.sub(r"[\s\ufeff_.-]", "", str(name)).casefold()
 
 
 def spellings(name: str, present: Iterable[Hashable]) -> list[Hashable]:
