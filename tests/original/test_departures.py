@@ -10,14 +10,6 @@ from tests.original.cases import CASES, SETUP, frames
 from tests.support import ROOT, assert_same_bits, r_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
-# These correct a paper's program, and have their tests among the methods'.
-OF_METHODS = {
-    "slopes mirrored for the reference",
-    "score's bands allow for smoothing bias",
-    "gain in AUC on unseen people",
-    "populations compared by held-out likelihood",
-    "folds and resamples of whole PSUs",
-}
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +42,19 @@ def test_original_gives_what_r_gives(name, in_r):
     assert_same_bits(np.ravel(case.numbers(value)), np.ravel(in_r[name]))
 
 
+def listed_in(text):
+    tables = re.findall(r"### Changes a number\n\n(.*?)\n\n", f"{text}\n", re.DOTALL)
+    rows = [row for table in tables for row in table.splitlines()[2:]]
+    return [row.split(" | ")[-1].strip(" |") for row in rows]
+
+
 def test_the_docs_the_code_and_the_cases_name_the_same_corrections():
     page = (ROOT / "docs/differences.md").read_text()
-    tables = re.findall(r"### Changes a number\n\n(.*?)\n\n", f"{page}\n", re.DOTALL)
-    rows = [row for table in tables for row in table.splitlines()[2:]]
-    listed = [row.split(" | ")[-1].strip(" |") for row in rows]
+    of_packages, of_methods = map(listed_in, page.split("## The five methods"))
     files = [*ROOT.glob("rbridge/**/*.py"), *ROOT.glob("r_scripts/**/*.R")]
     code = "\n".join(path.read_text() for path in files)
     in_code = set(re.findall(r'(?:departs|note_departure)\(\s*"([^"]+)"', code))
-    tested = [case.departure for case in CASES.values()]
-    assert sorted(name for name in listed if name not in OF_METHODS) == sorted(tested)
-    assert in_code == set(listed)
+    assert sorted(of_packages) == sorted(case.departure for case in CASES.values())
+    assert in_code == {*of_packages, *of_methods}
+    tests = "\n".join(path.read_text() for path in ROOT.glob("tests/methods/**/*.py"))
+    assert [name for name in of_methods if name not in tests] == []
