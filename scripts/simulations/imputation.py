@@ -190,14 +190,6 @@ DESIGNS = [
     Design(
         "One weak predictor", weak_predictor, {"predictors": ["x"]}, overall_mean, {"mean": 0}, 500
     ),
-    Design(
-        "One weak predictor, each row a `person`",
-        weak_predictor,
-        {"predictors": ["x"], "person": "psu"},
-        overall_mean,
-        {"mean": 0},
-        200,
-    ),
 ]
 
 

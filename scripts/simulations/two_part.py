@@ -40,6 +40,8 @@ def falling(age: Any) -> Any:
 def people(rng: Generator, n: int, rows: int = 1) -> pd.DataFrame:
     """Whole ages, with `rows` rows for each person."""
     each = {"age": rng.integers(30, 81, n), "female": rng.integers(2, size=n), "unit": range(n)}
+    # The grid starts at 30, and has to lie within the data.
+    each["age"][0] = 30
     frame = pd.DataFrame({name: np.repeat(values, rows) for name, values in each.items()})
     return frame.assign(severity=rng.normal(size=len(frame)))
 
@@ -284,7 +286,7 @@ def section_3(n_rows: int, n: int) -> Iterator[Row]:
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (CORNERS, REPEATS, WAVE, CLINICS):
-        yield from fits(design, n or 150)
+        yield from fits(design, n or 300)
     yield from fits(FAINT, n or 150, replicates=0)
     for design in (REPEATS, WAVE, CLINICS):
         yield from groups(design, n or 120)

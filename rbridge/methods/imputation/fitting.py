@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.convert import digest
+from rbridge.departures import departs
 from rbridge.methods.imputation.far import far_notes, find_far, stack_far
 from rbridge.methods.imputation.model import (
     ImputationModel,
@@ -67,7 +68,7 @@ def impute(
     exclude: Any = None,
     n_impute: int = 5,
     match: Match = "closest",
-    pmmtype: PmmType = 2,
+    pmmtype: PmmType | None = None,
     tlinear: bool | None = None,
     nk: int | None = None,
     linear: str | Sequence[str] = (),
@@ -101,7 +102,7 @@ def impute(
         A boolean column or array. Those rows neither give nor receive values.
     match, pmmtype, tlinear, nk, far_recipients, r_args
         As in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that `tlinear`
-        is True with random effects.
+        is True with random effects, and `pmmtype` is 1 where there are no people or clusters.
     linear
         Numbers that enter as straight lines. Those too tied for a spline do so anyway.
     output
@@ -123,7 +124,12 @@ def impute(
     """
     source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
     people = prepared_column(source, "person") if person is None else as_names(person)
-    random_effects = uses_random_effects(random_effects, bool(people or as_names(cluster)))
+    has_units = bool(people or as_names(cluster))
+    if pmmtype is None:
+        # Type 2 moves donors and recipients alike, so with few predictors the matches never change.
+        is_plain = random_effects is None and not has_units
+        pmmtype = 1 if is_plain and departs("donors matched by the fitted model") else 2
+    random_effects = uses_random_effects(random_effects, has_units)
     tlinear = random_effects if tlinear is None else tlinear
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings, n_impute = areg_settings(given, r_args), int(n_impute)

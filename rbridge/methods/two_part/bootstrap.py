@@ -66,22 +66,26 @@ def estimate_table(
     margin grows by its factor.
     """
     table = pd.DataFrame(estimates, index, list(QUANTITIES))
+    multiplier = _multiplier(n_clusters, None if centres is None else len(replicates))
     centres = estimates if centres is None else centres
     for position, name in enumerate(QUANTITIES):
         # pandas skips the replicates that lack a rare level.
         std_error = pd.DataFrame(replicates[:, :, position]).std().to_numpy()
         estimate, centre = estimates[:, position], centres[:, position]
-        margin = factors[position] * _multiplier(n_clusters) * std_error
+        margin = factors[position] * multiplier * std_error
         table[f"{name}_std_error"] = std_error
         table[f"{name}_conf_low"] = np.minimum(centre - margin, estimate)
         table[f"{name}_conf_high"] = np.maximum(centre + margin, estimate)
     return table
 
 
-def _multiplier(n_clusters: int | None) -> float:
-    """A bootstrap of few clusters understates their spread, and knows it only roughly."""
-    if n_clusters is None:
+def _multiplier(n_clusters: int | None, n_replicates: int | None) -> float:
+    """Few clusters or replicates show the spread only roughly, and few clusters understate it."""
+    counts = [n for n in (n_clusters, n_replicates) if n is not None and n > 1]
+    if not counts:
         return _Z
     from scipy.special import stdtrit
 
-    return float(stdtrit(n_clusters - 1, 0.975) * np.sqrt(n_clusters / (n_clusters - 1)))
+    df = 1 / sum(1 / (n - 1) for n in counts)
+    inflation = 1 if n_clusters is None else np.sqrt(n_clusters / (n_clusters - 1))
+    return float(stdtrit(df, 0.975) * inflation)

@@ -278,8 +278,9 @@ class TwoPart(Result):
 
         factors = [factor("probability"), factor("positive")]
         index, n_clusters = pd.Index(values, name=variable), self.stats.n_clusters
+        rough = centres if self.band_edf else None
         return estimate_table(
-            estimates, replicates, index, centres, n_clusters, [*factors, max(factors)]
+            estimates, replicates, index, rough, n_clusters, [*factors, max(factors)]
         )
 
     def _without_rows(self) -> dict[str, Any]:

@@ -73,6 +73,22 @@ def test_the_default_departs_and_the_argument_gives_the_papers_procedure(minutes
     pd.testing.assert_frame_equal(asked.imputed, result.imputed)
 
 
+def test_imputations_from_one_predictor_differ_without_people_or_clusters():
+    x, noise = np.random.default_rng(1).normal(size=(2, 200))
+    rows = pd.DataFrame({"y": np.where(np.arange(200) < 60, np.nan, x + noise), "x": x})
+    model = {"target": "y", "predictors": ["x"], "linear": ["x", "y"], "seed": 1}
+    default = imputation.impute(rows, **model)
+    assert default.provenance.departures == ("donors matched by the fitted model",)
+    assert (default.imputed.nunique(axis=1) > 1).mean() > 0.9
+    with rb.options(original=True):
+        original = imputation.impute(rows, **model)
+    # Along one line, the nearest donor is the same whatever the slope.
+    assert (original.imputed.nunique(axis=1) == 1).all()
+    for way_back in ({"random_effects": False}, {"pmmtype": 2}):
+        asked = imputation.impute(rows, **model, **way_back)
+        assert asked.imputed.equals(original.imputed) and not asked.provenance.departures
+
+
 def test_each_group_equals_stock_hmisc(minutes, papers, tmp_path):
     recorded = [
         (sex, model.formula, model.seed, ";".join(f"{a} {b}" for a, b in model.clusters))

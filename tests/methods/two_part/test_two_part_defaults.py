@@ -43,7 +43,10 @@ def test_bands_are_those_of_mgcv_with_more_degrees_of_freedom(r):
     assert_allclose(fit.centres[1:-1], r["centres"], rtol=1e-3)
     assert_allclose(table[[f"{name}_std_error" for name in QUANTITIES]], r["errors"], rtol=0.01)
     multipliers = 1.96 * np.r_[r["factors"], r["factors"].max()]
-    high = np.maximum(r["centres"] + multipliers * r["errors"], table[QUANTITIES])
+    # Two replicates have one degree of freedom, whose t quantile is Cauchy's.
+    errors = table[[f"{name}_std_error" for name in QUANTITIES]].to_numpy()
+    margins = multipliers / 1.96 * np.tan(0.475 * np.pi) * errors
+    high = np.maximum(r["centres"] + margins, table[QUANTITIES])
     assert_allclose(table[[f"{name}_conf_high" for name in QUANTITIES]], high, rtol=1e-3)
     assert_allclose(effect["std_error"], r["effect_errors"], rtol=0.01)
     assert_allclose(
