@@ -41,6 +41,7 @@ def intervals(
 ) -> list[Row]:
     """Coverage and width of 95% limits. Rows are data sets; columns are points of a curve."""
     estimate, low, high = (np.reshape(one, (len(one), -1)) for one in (estimate, low, high))
+    truth = np.reshape(truth, (len(low), -1)) if np.size(truth) == low.size else truth
     covered = (low <= truth) & (truth <= high)
     rows = [mean(design, f"{what}: coverage", covered.mean(axis=1), at_least=0.92)]
     if covered.shape[1] > 1:

@@ -103,7 +103,8 @@ NOISE_IN_TWO = Design("The same in two populations", 600, (flat,) * 6, (-1, -1),
 BESIDE = Design("Two noise components beside a predictor*", 400, (flat,) * 2)
 CLUSTERED = Design("Noise in 30 PSUs*", 600, (flat,) * 2, n_psus=30)
 OPPOSED = Design("Opposite effects by sex", 3000, (line, lambda x: 0.22 * x), ((-1, -1), (-1, 1)))
-THREE = Design("Three populations, one score*", 900, (wave,), (-1, -0.7, -1.2))
+THREE = Design("Three populations, one score", 900, (wave,), (-1, -0.7, -1.2))
+FOUR = Design("Four populations, one score*", 2000, (plateau,), (-1, -0.6, -1.3, -0.9))
 SHAPES = Design("A wave in one population only*", 1000, (line, wave), ((-1, -1), (-1, 0)))
 
 
@@ -195,7 +196,7 @@ def choices(design: Design, n: int) -> Iterator[Row]:
 
 
 def simulate(n: int | None) -> Iterator[Row]:
-    for design, sets in ((PAPER, 70), (WAVE, 120), (RARE, 120)):
+    for design, sets in ((PAPER, 200), (WAVE, 300), (RARE, 200), (FOUR, 100)):
         yield from bands(design, n or sets)
         yield calibration(design, n or 200)
     yield calibration(WAVE, n or 100, is_right=False)
@@ -206,6 +207,6 @@ def simulate(n: int | None) -> Iterator[Row]:
     for design in (WAVE, RARE):
         yield power(design.name, "`auc_gain`", gains(design, n or 24)["p_value"])
     for design in (BESIDE, CLUSTERED):
-        yield from auc_limits(design, n or 100)
-    for design in (OPPOSED, SHAPES, PAPER, THREE):
+        yield from auc_limits(design, n or 500)
+    for design in (OPPOSED, SHAPES, PAPER, THREE, FOUR):
         yield from choices(design, n or 30)

@@ -1,4 +1,4 @@
-# How far a curve moves with a third of its penalty, and its derivative with a tenth, by mgcv::gam.
+# How far a curve moves with a fifth of its penalty, and its derivative with a tenth, by mgcv::gam.
 
 source(inputs[1L])
 data <- survival::flchain[seq(1, 7874, by = 4), ]
@@ -17,6 +17,6 @@ curve <- function(score) score(grid) - mean(score(x))
 derivative <- function(score) (score(grid + 1e-5) - score(grid - 1e-5)) / 2e-5 / unit
 
 emit(list(
-  curve = curve(score_with(1 / 3)) - curve(score_with(1)),
+  curve = curve(score_with(1 / 5)) - curve(score_with(1)),
   derivative = derivative(score_with(1 / 10)) - derivative(score_with(1))
 ))

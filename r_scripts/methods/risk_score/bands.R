@@ -36,7 +36,7 @@ risk_bands <- function(estimate, draws, center = NULL) {
 }
 
 # A penalty flattens bends in every replicate alike, so their spread does not show that bias. Bands
-# come from curves with a third of the penalty, and from derivatives, which suffer more, with a
+# come from curves with a fifth of the penalty, and from derivatives, which suffer more, with a
 # tenth. Each is one Newton step from `model`, which was fitted to `rows`, at its slopes.
 risk_undersmoothed_snapshot <- function(problem, model, rows = seq_along(problem$population)) {
   note_departure("score's bands allow for smoothing bias")
@@ -59,7 +59,7 @@ risk_undersmoothed_snapshot <- function(problem, model, rows = seq_along(problem
     model$centers <- risk_centers(design, model)
     risk_parts(rbind(risk_snapshot(model, problem$encoding, maps)), problem$encoding)
   }
-  first <- parts_with(1 / 3)
+  first <- parts_with(1 / 5)
   c(first$coefficients, first$curve, parts_with(1 / 10)$derivative)
 }
 

@@ -35,6 +35,7 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
   outcomes <- lapply(cells, `[[`, "y")
   slopes <- c(-1, rep(0.5, length(cells) - 1))
   previous <- Inf
+  is_tied <- FALSE
   for (iteration in seq_len(max_iterations)) {
     model <- mixed_model(slopes)
     scores <- lapply(cells, function(cell) drop(cell$b %*% model$alpha))
@@ -42,21 +43,27 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
     own_slope <- function(k) risk_own_slope(cells[[k]], scores[[k]], offsets[[k]], slopes[k])
     reference <- own_slope(1)
 
-    model$slopes <- c(-1, as.numeric(Map(risk_slope, outcomes[-1], scores[-1], offsets[-1])))
+    # Starting at +0.5, the other cells can outweigh the reference and turn the score upside down,
+    # or cancel it and leave almost none. The slopes would then run off and never come back.
+    is_astray <- (reference$estimate > 0 || reference$estimate < -3) &&
+      departs("slopes rescaled to the reference")
+    # Later on the start is not to blame. Free slopes also grow to undo the penalty's shrinkage,
+    # without end if the reference is weak, so they stay rescaled.
+    is_tied <- is_tied || (is_astray && iteration > 5)
+    own <- if (is_astray || is_tied) vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0)
+    model$slopes <- if (is_tied) {
+      slopes
+    } else {
+      c(-1, as.numeric(Map(risk_slope, outcomes[-1], scores[-1], offsets[-1])))
+    }
     model$log_likelihood <- sum(as.numeric(Map(function(y, score, offset, slope) {
       risk_log_likelihood(y, offset + slope * score)
     }, outcomes, scores, offsets, model$slopes)))
 
-    # Starting at +0.5, the other cells can outweigh the reference and turn the score upside down.
-    # The slopes would then run to infinity and never cross over, so they are mirrored here.
-    backwards <- reference$estimate > 0 && departs("slopes mirrored for the reference")
-    slopes <- if (backwards) {
-      -vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0) / reference$estimate
-    } else {
-      model$slopes
-    }
+    slopes <- if (is.null(own)) model$slopes else -own / own[1]
     change <- abs(model$log_likelihood / previous - 1)
-    settled <- length(cells) == 1 || (change <= 1e-6 && !backwards)
+    is_still <- all(abs(slopes - model$slopes) <= 1e-4 * abs(slopes))
+    settled <- length(cells) == 1 || (change <= 1e-6 && is_still)
     if (settled) break
     previous <- model$log_likelihood
   }

@@ -59,6 +59,7 @@ def estimate_table(
     centres: np.ndarray | None = None,
     n_clusters: int | None = None,
     factors: Sequence[float] = (1, 1, 1),
+    logged: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The three quantities, and then each one's standard error and limits.
 
@@ -70,13 +71,28 @@ def estimate_table(
     centres = estimates if centres is None else centres
     for position, name in enumerate(QUANTITIES):
         # pandas skips the replicates that lack a rare level.
-        std_error = pd.DataFrame(replicates[:, :, position]).std().to_numpy()
+        drawn = pd.DataFrame(replicates[:, :, position])
         estimate, centre = estimates[:, position], centres[:, position]
-        margin = factors[position] * multiplier * std_error
+        std_error = drawn.std().to_numpy()
+        reach = factors[position] * multiplier * np.array([[-1], [1]])
+        limits = centre + reach * std_error
+        if name in logged:
+            is_positive = (centre > 0) & ~(drawn <= 0).any().to_numpy()
+            limits[:, is_positive] = _log_limits(
+                centre[is_positive], drawn.loc[:, is_positive], reach
+            )
         table[f"{name}_std_error"] = std_error
-        table[f"{name}_conf_low"] = np.minimum(centre - margin, estimate)
-        table[f"{name}_conf_high"] = np.maximum(centre + margin, estimate)
+        table[f"{name}_conf_low"] = np.minimum(limits[0], estimate)
+        table[f"{name}_conf_high"] = np.maximum(limits[1], estimate)
     return table
+
+
+def _log_limits(centre: np.ndarray, drawn: pd.DataFrame, reach: np.ndarray) -> np.ndarray:
+    """A mean's error grows with its size, and smearing has a bias that the replicates show."""
+    logs = pd.DataFrame(np.log(drawn))
+    middle = 2 * np.log(centre) - logs.mean().to_numpy()
+    limits: np.ndarray = np.exp(middle + reach * logs.std().to_numpy())
+    return limits
 
 
 def _multiplier(n_clusters: int | None, n_replicates: int | None) -> float:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Part = Literal["both", "probability", "positive", "combined"]
 # The steps of a grid of no more values than this are no finer than `round_unit`.
 _COARSE_GRID = 20
+_MEANS = ("conditional_mean", "mean")
 
 
 class TwoPartStats(Stats):
@@ -93,7 +94,7 @@ class TwoPart(Result):
         of categories are stored. For other values R runs the same replicates again, on `n_jobs`.
         """
         variable, values = self._values(variable, at)
-        return self._table(variable, values, *self._at(variable, values, n_jobs))
+        return self._table(variable, values, *self._at(variable, values, n_jobs), logged=_MEANS)
 
     def contrasts(
         self,
@@ -269,6 +270,7 @@ class TwoPart(Result):
         estimates: np.ndarray,
         replicates: np.ndarray,
         centres: np.ndarray,
+        logged: tuple[str, ...] = (),
     ) -> pd.DataFrame:
         def factor(part: str) -> float:
             smooths = (self.design.risk_factor, *self.design.smooth[part])
@@ -278,9 +280,10 @@ class TwoPart(Result):
 
         factors = [factor("probability"), factor("positive")]
         index, n_clusters = pd.Index(values, name=variable), self.stats.n_clusters
-        rough = centres if self.band_edf else None
+        if not self.band_edf:
+            return estimate_table(estimates, replicates, index, n_clusters=n_clusters)
         return estimate_table(
-            estimates, replicates, index, rough, n_clusters, [*factors, max(factors)]
+            estimates, replicates, index, centres, n_clusters, [*factors, max(factors)], logged
         )
 
     def _without_rows(self) -> dict[str, Any]:

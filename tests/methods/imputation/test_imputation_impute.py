@@ -211,7 +211,8 @@ def test_a_category_is_imputed_from_an_incomplete_predictor(tmp_path):
     data = clustered()[:1500:3]
     truth = pd.Series(np.where(data["y"] > 60, "High", "low"), data.index)
     data = data.assign(level=truth.mask(data.index % 5 == 0), x=data["x"].mask(data.index % 7 == 0))
-    filled = imputation.impute(data, target="level", predictors=["x", "y"], seed=1, n_jobs=1)
+    model = {"target": "level", "predictors": ["x", "y"], "pmmtype": 2}
+    filled = imputation.impute(data, **model, seed=1, n_jobs=1)
     assert (filled.completed(0)["level"] == truth).mean() > 0.98
     assert filled.completed(0)["x"].isna().any()
     filled.write_parquet(tmp_path / "levels.parquet", 0)

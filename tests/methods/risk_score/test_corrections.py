@@ -1,4 +1,4 @@
-"""Corrected intervals, mirrored slopes, and people whom the simulation cannot use."""
+"""Corrected intervals, slopes that go astray, and people whom the simulation cannot use."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from scripts.simulations import risk_score as designs
 from tests.support import ROOT, assert_same_bits, dataset, reference
 
 BANDS = "score's bands allow for smoothing bias"
-MIRRORED = "slopes mirrored for the reference"
+RESCALED = "slopes rescaled to the reference"
 
 
 def test_intervals_are_corrected_unless_the_papers_are_asked_for():
@@ -66,7 +66,7 @@ def outweighed():
 @pytest.mark.filterwarnings("ignore::rbridge.RWarning")
 def test_slopes_are_mirrored_and_the_result_says_so(outweighed):
     fit = outweighed()
-    assert fit.provenance.departures == (MIRRORED,) and MIRRORED in str(fit)
+    assert fit.provenance.departures == (RESCALED,) and RESCALED in str(fit)
     assert fit.stats.converged
     # The groups are every fourth row and the rest, so their true slopes are equal.
     assert fit.coefficients.loc[("most", "(Slope)"), "estimate"] == pytest.approx(-1, abs=0.6)
@@ -74,6 +74,18 @@ def test_slopes_are_mirrored_and_the_result_says_so(outweighed):
 
 
 @pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_slopes_do_not_run_off_where_the_start_cancels_the_score(seed):
+    design = designs.THREE
+    fit = design.fit(data := design.draw(seed))
+    assert fit.stats.converged and fit.provenance.departures == (RESCALED,)
+    slopes = fit.coefficients.xs("(Slope)", level="term")["estimate"]
+    assert np.abs(np.log(slopes / np.array(design.slopes))).max() < np.log(2)
+    with rb.options(original=True):
+        assert design.fit(data).coefficients["estimate"].abs().max() > 100
+
+
 def test_slopes_are_not_mirrored_under_original(outweighed):
     with rb.options(original=True):
         fit = outweighed(max_iterations=3)

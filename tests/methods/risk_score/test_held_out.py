@@ -186,6 +186,8 @@ def test_held_out_likelihood_is_that_of_predictions_for_each_fold():
             # No model can predict a level that it never saw.
             test = rows[is_test & (rows["idle"] != "once")]
             risk = design.fit(rows[~is_test], winsorize=None).predict(test)
+            # No odds count as longer than the number of people.
+            risk = risk.clip(1 / (len(data) + 1), len(data) / (len(data) + 1))
             total += stats.bernoulli.logpmf(test["y"], risk).sum()
         return total
 
@@ -193,7 +195,12 @@ def test_held_out_likelihood_is_that_of_predictions_for_each_fold():
     assert shared == pytest.approx(held_out(data))
     # These fits place their own knots.
     assert own == pytest.approx(sum(held_out(rows) for _, rows in data.groupby("group")), abs=1)
-    assert result.best == "shared"
+
+
+def test_populations_that_share_a_score_are_told_so():
+    design = designs.THREE
+    fits = [design.fit(design.draw(seed)) for seed in range(3)]
+    assert [risk_score.compare_populations(fit, seed=1).best for fit in fits] == ["shared"] * 3
 
 
 def test_comparison_takes_several_outcomes_and_refuses_a_single_event():

@@ -44,9 +44,11 @@ def test_bands_are_those_of_mgcv_with_more_degrees_of_freedom(r):
     assert_allclose(table[[f"{name}_std_error" for name in QUANTITIES]], r["errors"], rtol=0.01)
     multipliers = 1.96 * np.r_[r["factors"], r["factors"].max()]
     # Two replicates have one degree of freedom, whose t quantile is Cauchy's.
-    errors = table[[f"{name}_std_error" for name in QUANTITIES]].to_numpy()
-    margins = multipliers / 1.96 * np.tan(0.475 * np.pi) * errors
-    high = np.maximum(r["centres"] + margins, table[QUANTITIES])
+    reach, drawn = multipliers / 1.96 * np.tan(0.475 * np.pi), fit.replicates[:, 1:-1]
+    high = r["centres"] + reach * drawn.std(axis=0, ddof=1)
+    logged = 2 * np.log(r["centres"]) - np.log(drawn).mean(axis=0)
+    high[:, 1:] = np.exp(logged + reach * np.log(drawn).std(axis=0, ddof=1))[:, 1:]
+    high = np.maximum(high, table[QUANTITIES])
     assert_allclose(table[[f"{name}_conf_high" for name in QUANTITIES]], high, rtol=1e-3)
     assert_allclose(effect["std_error"], r["effect_errors"], rtol=0.01)
     assert_allclose(
