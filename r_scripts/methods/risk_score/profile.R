@@ -43,14 +43,11 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
     own_slope <- function(k) risk_own_slope(cells[[k]], scores[[k]], offsets[[k]], slopes[k])
     reference <- own_slope(1)
 
-    # Starting at +0.5, the other cells can outweigh the reference and turn the score upside down,
-    # or cancel it and leave almost none. The slopes would then run off and never come back.
-    is_astray <- (reference$estimate > 0 || reference$estimate < -3) &&
-      departs("slopes rescaled to the reference")
-    # Later on the start is not to blame. Free slopes also grow to undo the penalty's shrinkage,
-    # without end if the reference is weak, so they stay rescaled.
-    is_tied <- is_tied || (is_astray && iteration > 5)
-    own <- if (is_astray || is_tied) vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0)
+    # Starting at +0.5, the other cells can turn the score upside down or cancel it. Later their
+    # slopes grow to undo the penalty's shrinkage, which a weak reference then bears alone. Either
+    # way they run off, so from here on each is its cell's own slope over the reference's.
+    is_astray <- reference$estimate > 0 || reference$estimate < if (iteration > 5) -1.2 else -3
+    is_tied <- is_tied || (is_astray && departs("slopes rescaled to the reference"))
     model$slopes <- if (is_tied) {
       slopes
     } else {
@@ -60,7 +57,11 @@ risk_alternate <- function(cells, mixed_model, max_iterations) {
       risk_log_likelihood(y, offset + slope * score)
     }, outcomes, scores, offsets, model$slopes)))
 
-    slopes <- if (is.null(own)) model$slopes else -own / own[1]
+    slopes <- if (is_tied) {
+      -vapply(seq_along(cells), function(k) own_slope(k)$estimate, 0) / reference$estimate
+    } else {
+      model$slopes
+    }
     change <- abs(model$log_likelihood / previous - 1)
     is_still <- all(abs(slopes - model$slopes) <= 1e-4 * abs(slopes))
     settled <- length(cells) == 1 || (change <= 1e-6 && is_still)

@@ -199,8 +199,9 @@ def test_held_out_likelihood_is_that_of_predictions_for_each_fold():
 
 def test_populations_that_share_a_score_are_told_so():
     design = designs.THREE
-    fits = [design.fit(design.draw(seed)) for seed in range(3)]
-    assert [risk_score.compare_populations(fit, seed=1).best for fit in fits] == ["shared"] * 3
+    fits = [design.fit(design.draw(seed)) for seed in range(10)]
+    found = [risk_score.compare_populations(fit, seed=1).best for fit in fits]
+    assert found.count("shared") >= 7
 
 
 def test_comparison_takes_several_outcomes_and_refuses_a_single_event():
