@@ -11,6 +11,7 @@ from rbridge.registration import WRAPPERS, PublicPaths
 _HOMES = {
     "convert": ("RCode", "RObject"),
     "each": ("Fits", "fit_each"),
+    "environments.environment": ("Environment",),
     "errors": (
         *("RBridgeError", "RCrashError", "RError", "RNotFoundError", "RPackageError"),
         *("RTimeoutError", "RWarning", "TaskError"),

@@ -15,7 +15,7 @@ from rbridge.environments import conda
 from rbridge.environments.discovery import Runtime, installed_runtime
 from rbridge.environments.home import Installation, described_versions
 from rbridge.environments.install import installations
-from rbridge.environments.lock import current_platform, locked_r_versions, read_lock
+from rbridge.environments.lock import locked_r_versions, read_lock
 from rbridge.errors import RBridgeError, RPackageError
 from rbridge.registration import WRAPPERS
 from rbridge.runtime.calls import execute
@@ -85,16 +85,14 @@ def _against_lock(installation: Installation) -> Iterator[Finding]:
         for name, version in locked.items()
         if found.get(name) != version
     ]
-    exact = {package.name for package in read_lock().platforms.get(current_platform(), [])}
+    exact = {package.name for package in read_lock().for_this_platform()}
     if not wrong:
         yield Finding("Lock", f"R and all {len(locked) - 1} locked R packages have their versions")
     elif exact:
         yield Finding("Lock", f"{conda.brief(wrong)}. {_REPAIR}", True)
     else:
         yield Finding("Lock", f"this platform solves the pins, and {conda.brief(wrong)}")
-    if exact and (
-        added := [item.name for item in installation.packages() if item.name not in exact]
-    ):
+    if exact and (added := sorted(installation.contents().names() - exact)):
         yield Finding("Added", conda.brief(added, 12))
 
 
@@ -103,7 +101,11 @@ def _in_r(runtime: Runtime) -> Iterator[Finding]:
     version = session.lock_differences.get("R", session.r_version)
     yield Finding("R", f"{version}, {session.blas}, {session.rng_kind}")
     advice = _REPAIR if runtime.managed else "renv.lock lists the packages that your R needs."
+    unbuilt = Installation.current().unbuilt() if runtime.managed else []
     for name in R_PACKAGES:
+        if name in unbuilt:
+            yield Finding(name, "has no binary for this platform, and is built on first use")
+            continue
         try:
             session = _session(name)
         except RBridgeError as error:

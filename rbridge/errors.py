@@ -45,7 +45,7 @@ class RTimeoutError(RBridgeError):
 
 
 class RPackageError(RBridgeError):
-    """An R package is missing or cannot be added."""
+    """An R package or version is missing, or cannot be had or built."""
 
 
 class RNotFoundError(RBridgeError):

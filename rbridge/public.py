@@ -1,6 +1,7 @@
 """What happens around every wrapper, method, and method of a result."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -8,9 +9,20 @@ import pandas as pd
 
 from rbridge.checks import check_arguments
 from rbridge.departures import collecting_departures, departures_so_far
+from rbridge.settings import current_options, options
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def where_made(*arguments: object) -> AbstractContextManager[object]:
+    """Unless an environment is set, a call that is given a result runs in that result's."""
+    if current_options().environment is None:
+        for argument in arguments:
+            is_result = hasattr(type(argument), "_summarise")
+            if is_result and (environment := vars(argument)["provenance"].environment):
+                return options(environment=environment)
+    return nullcontext()
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:
@@ -22,7 +34,7 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
         check_arguments(function, args, kwargs)
-        with collecting_departures():
+        with collecting_departures(), where_made(*args, *kwargs.values()):
             value = function(*args, **kwargs)
             if (departures := departures_so_far()) and isinstance(value, pd.Series | pd.DataFrame):
                 value.attrs["departures"] = departures

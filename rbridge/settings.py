@@ -5,6 +5,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from types import EllipsisType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rbridge.environments.environment import Environment
 
 
 @dataclass(frozen=True)
@@ -12,6 +16,7 @@ class Options:
     timeout: float | None = None
     progress: bool = True
     original: bool = False
+    environment: "Environment | None" = None
 
 
 _DEFAULTS = Options()
@@ -28,6 +33,7 @@ def options(
     timeout: float | EllipsisType | None = ...,
     progress: bool | EllipsisType = ...,
     original: bool | EllipsisType = ...,
+    environment: "Environment | EllipsisType | None" = ...,
 ) -> Iterator[Options]:
     """Change settings for the calls that this thread makes inside a `with` block.
 
@@ -42,6 +48,9 @@ def options(
         Give exactly what the R package gives, faults included: no patch, no correction, and no
         refusal of input that R takes. An explicit argument still wins. A result that was fitted
         so goes on predicting so.
+    environment
+        An `rb.Environment` whose R answers. `None` is the default R. A result goes on predicting
+        in the one that fitted it.
 
     Examples
     --------
@@ -61,6 +70,13 @@ def options(
         changed = replace(changed, progress=bool(progress))
     if original is not ...:
         changed = replace(changed, original=bool(original))
+    if environment is not ...:
+        if environment is not None and not hasattr(environment, "runtime"):
+            raise TypeError(
+                f"environment must be an rb.Environment or None, not {environment!r}. For a lock, "
+                "use rb.Environment.from_file."
+            )
+        changed = replace(changed, environment=environment)
     token = _current.set(changed)
     try:
         yield changed

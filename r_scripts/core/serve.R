@@ -9,6 +9,7 @@ serve <- function(scripts, folder) {
   paths <- list.files(folder, "[.]R$", full.names = TRUE, recursive = TRUE)
   for (path in paths[basename(paths) != "serve.R"]) define_on_first_use(path, scripts)
   list2env(backports(), scripts)
+  if (nzchar(Sys.getenv("RBRIDGE_MANAGED"))) guard_library()
   pipes <- paste0("/dev/fd/", Sys.getenv(c("RBRIDGE_REQUEST_FD", "RBRIDGE_REPLY_FD")))
   answer <- make_server(scripts, function(message) send_message(message, pipes[2L]))
   n_requests <- 0
@@ -19,6 +20,23 @@ serve <- function(scripts, folder) {
       jit_level <- compiler::enableJIT(jit_level)
     }
     answer(request)
+  }
+}
+
+# In an R that rbridge installs, a script's install.packages() would move locked versions.
+guard_library <- function() {
+  stand_in <- function(pkgs, ...) {
+    absent <- pkgs[!vapply(pkgs, function(name) nzchar(system.file(package = name)), NA)]
+    if (length(absent)) {
+      missing <- simpleError(paste("Not installed:", toString(absent)))
+      missing$absent_packages <- absent
+      stop(missing)
+    }
+    message("Already installed: ", toString(pkgs))
+  }
+  for (home in c(asNamespace("utils"), as.environment("package:utils"))) {
+    unlockBinding("install.packages", home)
+    home$install.packages <- stand_in
   }
 }
 
@@ -165,7 +183,7 @@ describe_error <- function(error, calls) {
 missing_package <- function(error) {
   wording <- "^(?:there is no package called|unable to (?:find|load) required package) .([\\w.]+).$"
   text <- iconv(conditionMessage(error)[1L], "UTF-8", "UTF-8", sub = "?")
-  regmatches(text, regexec(wording, text, perl = TRUE))[[1L]][-1L]
+  error$absent_packages %||% regmatches(text, regexec(wording, text, perl = TRUE))[[1L]][-1L]
 }
 
 call_line <- function(call) {

@@ -10,6 +10,11 @@ describe_session <- function(packages) {
   c(paste(RNGkind(), collapse = ", "), unlist(lapply(packages, version_of)))
 }
 
+installed_versions <- function() {
+  versions <- utils::installed.packages(priority = c("recommended", "NA"))[, "Version"]
+  as.list(c(R = as.character(getRversion()), versions[!duplicated(names(versions))]))
+}
+
 n_namespaces <- function() {
   length(loadedNamespaces())
 }

@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +26,19 @@ STALL_SECONDS = 60.0
 
 class CondaError(Exception):
     """A step failed. The installer adds what to do about it."""
+
+
+class ConflictError(CondaError):
+    """The channel answered, and has no packages that meet the specs together."""
+
+
+@dataclass(frozen=True)
+class Solved:
+    """`depends` has each package's needs by name, and `dropped` the specs that were left out."""
+
+    packages: list[Package]
+    depends: dict[str, list[str]]
+    dropped: list[str]
 
 
 def channel() -> str:
@@ -43,30 +58,44 @@ def solve(
     specs: Sequence[str], keep: Sequence[Package] = (), *, for_platform: str | None = None
 ) -> list[Package]:
     """The packages that `specs` need beyond `keep`, for this machine or any of `for_platform`."""
-    require_online()
+    return solve_most(specs, (), keep, for_platform=for_platform).packages
+
+
+def solve_most(
+    specs: Sequence[str],
+    optional: Sequence[str],
+    keep: Sequence[Package] = (),
+    *,
+    for_platform: str | None = None,
+) -> Solved:
+    """The same, with each of `optional` that fits those before it."""
     portable = for_platform is not None and for_platform.startswith("linux")
-    with tempfile.TemporaryDirectory(prefix="rbridge-solve-") as cache:
-        entries = _run(
-            "solve",
-            channel=channel(),
-            platform=for_platform or current_platform(),
-            specs=list(specs),
-            keep=[asdict(package) for package in keep],
-            glibc=OLDEST_GLIBC if portable else None,
-            cache=cache,
-        )
-    return [Package(**entry) for entry in entries]
+    found = _ask_channel(
+        "solve",
+        for_platform,
+        specs=list(specs),
+        optional=list(optional),
+        keep=[asdict(package) for package in keep],
+        glibc=OLDEST_GLIBC if portable else None,
+    )
+    return Solved([Package(**one) for one in found["packages"]], found["depends"], found["dropped"])
+
+
+def versions(name: str, r_version: str | None, for_platform: str | None) -> dict[str, date]:
+    """Each version that has a build, for that R if one is given, and the day of its first."""
+    found = _ask_channel("versions", for_platform, name=name, r_version=r_version)
+    return {version: date.fromisoformat(day) for version, day in found.items()}
 
 
 def download(packages: Sequence[Package], folder: Path) -> None:
     """Bring the archives into `folder`, checked, skipping those that are already there."""
-    require_online()
     folder.mkdir(parents=True, exist_ok=True)
     for package in packages:
         _accept_part(package, folder)
     wanted = [package for package in packages if not is_intact(package, folder / package.file)]
     if not wanted:
         return
+    require_online()
     total = sum(package.size for package in wanted)
     with progress_bar("Downloading", total, unit="B", unit_scale=True, delay=0) as bar:
         if (mirror := _local_channel()) is None:
@@ -90,7 +119,7 @@ def download(packages: Sequence[Package], folder: Path) -> None:
 
 
 def link(
-    packages: Sequence[Package], folder: Path, prefix: Path, cache: Path, keep: Sequence[Package]
+    packages: Sequence[Package], folder: Path, prefix: Path, unpacked: Path, keep: Sequence[Package]
 ) -> None:
     """Unpack checked archives from `folder` into `prefix`, beside the packages in `keep`."""
     with progress_bar("Unpacking", len(packages), unit=" packages", delay=0) as bar:
@@ -100,7 +129,7 @@ def link(
             archives=[str(folder / package.file) for package in packages],
             keep=[package.name for package in keep],
             prefix=str(prefix),
-            cache=str(cache),
+            cache=str(unpacked),
         )
 
 
@@ -137,6 +166,18 @@ def _local_channel() -> Path | None:
     return Path(channel()) if Path(channel()).is_absolute() else None
 
 
+@cache
+def _index_cache() -> tempfile.TemporaryDirectory[str]:
+    """One environment takes several questions, and the channel's index is large."""
+    return tempfile.TemporaryDirectory(prefix="rbridge-solve-")
+
+
+def _ask_channel(job: str, for_platform: str | None, **request: object) -> Any:
+    require_online()
+    where = {"channel": channel(), "platform": for_platform or current_platform()}
+    return _run(job, None, **where, cache=_index_cache().name, **request)
+
+
 def _run(job: str, advance: Callable[[int], object] | None = None, **request: object) -> Any:
     # -P keeps this folder's modules from shadowing the standard library's in the child.
     command = [sys.executable, "-P", str(Path(__file__).with_name("conda_child.py"))]
@@ -153,7 +194,8 @@ def _run(job: str, advance: Callable[[int], object] | None = None, **request: ob
                 if "result" in message:
                     return message["result"]
                 if "error" in message:
-                    raise CondaError(message["error"].strip())
+                    kind = ConflictError if message["is_conflict"] else CondaError
+                    raise kind(message["error"].strip())
                 if advance is not None:
                     advance(message["advance"])
         finally:

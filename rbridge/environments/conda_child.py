@@ -8,12 +8,14 @@ The request is one line of JSON on stdin. Replies are lines of JSON on stdout.
 import asyncio
 import json
 import os
+import re
 import sys
 import threading
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import rattler
+from rattler.exceptions import SolverError
 from rattler.package_streaming import download_to_writer
 
 Entry = dict[str, Any]
@@ -28,37 +30,84 @@ def reply(**message: object) -> None:
 
 
 async def solve(
-    channel: str, platform: str, specs: list[str], keep: list[Entry], glibc: str | None, cache: str
-) -> list[Entry]:
+    channel: str,
+    platform: str,
+    specs: list[str],
+    optional: list[str],
+    keep: list[Entry],
+    glibc: str | None,
+    cache: str,
+) -> Entry:
     """The packages that `specs` need beyond those in `keep`, none of which may move."""
-    source = rattler.Channel(channel)
+    source, gateway = rattler.Channel(channel), _gateway(cache)
     kept = {entry["name"] for entry in keep}
     subdirs: Any = [platform, "noarch"]
-    records = await rattler.solve(
-        [source],
-        [*specs, *kept],
-        gateway=rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.default_client()),
-        platforms=subdirs,
-        pinned_packages=[_pinned(entry, source) for entry in keep],
-        virtual_packages=_system(glibc),
-    )
-    solved = {record.name.normalized for record in records}
-    return [
-        {
-            "name": record.name.normalized,
-            "version": str(record.version),
-            "build": str(record.build),
-            "subdir": str(record.subdir),
-            "file": record.file_name,
-            "size": record.size,
-            "sha256": (record.sha256 or b"").hex(),
-            "constrains": [
-                spec for spec in record.constrains if spec.partition(" ")[0] not in solved
-            ],
-        }
-        for record in sorted(records, key=lambda record: record.name.normalized)
-        if record.name.normalized not in kept
-    ]
+    pinned, system = [_pinned(entry, source) for entry in keep], _system(glibc)
+
+    async def attempt(more: list[str]) -> list[rattler.RepoDataRecord]:
+        return await rattler.solve(
+            [source],
+            [*specs, *kept, *more],
+            gateway=gateway,
+            platforms=subdirs,
+            pinned_packages=pinned,
+            virtual_packages=system,
+        )
+
+    taken: list[str] = []
+    records, batches = None, [optional]
+    while batches:
+        batch = batches.pop()
+        try:
+            records = await attempt(taken + batch)
+            taken += batch
+        except SolverError:
+            records = records or await attempt([])
+            half = len(batch) // 2
+            batches += [batch[half:], batch[:half]] if half else []
+    by_name = {record.name.normalized: record for record in records or ()}
+    new = {name: by_name[name] for name in sorted(by_name.keys() - kept)}
+    return {
+        "packages": [_entry(record, set(by_name)) for record in new.values()],
+        "depends": {name: list(map(_name, record.depends)) for name, record in new.items()},
+        "dropped": [spec for spec in optional if spec not in taken],
+    }
+
+
+async def versions(
+    channel: str, platform: str, name: str, r_version: str | None, cache: str
+) -> dict[str, str]:
+    subdirs: Any = [platform, "noarch"]
+    found = await _gateway(cache).query([rattler.Channel(channel)], subdirs, [name], False)
+    r = rattler.PackageRecord("r-base", r_version or "0", rattler.BuildString("0"), 0, platform)
+    days: dict[str, str] = {}
+    for record in (record for records in found for record in records):
+        bounds = [spec for spec in record.depends if r_version and _name(spec) == "r-base"]
+        if all(rattler.MatchSpec(spec).matches(r) for spec in bounds):
+            day = str(record.timestamp or "9999-12-31")[:10]
+            days[str(record.version)] = min(day, days.get(str(record.version), day))
+    return days
+
+
+def _gateway(cache: str) -> rattler.Gateway:
+    return rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.default_client())
+
+
+def _name(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec)[0]
+
+
+def _entry(record: rattler.RepoDataRecord, solved: set[str]) -> Entry:
+    return {
+        "name": record.name.normalized,
+        "version": str(record.version),
+        "build": str(record.build),
+        "subdir": str(record.subdir),
+        "file": record.file_name,
+        "size": record.size,
+        "sha256": (record.sha256 or b"").hex(),
+        "constrains": [spec for spec in record.constrains if _name(spec) not in solved],
+    }
 
 
 def _pinned(entry: Entry, source: rattler.Channel) -> rattler.RepoDataRecord:
@@ -150,11 +199,16 @@ def _exit_with_parent() -> None:
 def main() -> None:
     request = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    jobs: dict[str, Any] = {"solve": solve, "download": download, "link": link}
+    jobs: dict[str, Any] = {
+        "solve": solve,
+        "versions": versions,
+        "download": download,
+        "link": link,
+    }
     try:
         reply(result=asyncio.run(jobs[request.pop("job")](**request)))
     except Exception as error:
-        reply(error=str(error))
+        reply(error=str(error), is_conflict=isinstance(error, SolverError))
     # rattler's threads can crash an interpreter that shuts down around them.
     os._exit(0)
 

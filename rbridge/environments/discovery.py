@@ -5,11 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from rbridge.environments.home import Installation
+from rbridge.environments.home import Installation, built_library
 from rbridge.errors import RNotFoundError
 
 _FIXED = {
@@ -31,7 +31,6 @@ _ISOLATED = {
     "R_PROFILE_USER": os.devnull,
     "R_ENVIRON_USER": os.devnull,
     "R_LIBS_USER": "NULL",
-    "R_LIBS_SITE": "NULL",
     "PYTHONNOUSERSITE": "1",
 }
 # A first heap of this size spares a fit most of its garbage collections, and large pages most of
@@ -66,7 +65,10 @@ class Runtime:
         variables = {key: text for key, text in os.environ.items() if not key.startswith(dropped)}
         path = os.pathsep.join([str(self.rscript.parent), os.environ.get("PATH", os.defpath)])
         variables = _DEFAULTS | variables | {**_FIXED, "R_HOME": str(self.r_home), "PATH": path}
-        return variables | _ISOLATED if self.managed else variables
+        if not self.managed:
+            return variables
+        own = {"R_LIBS_SITE": str(built_library(self.r_home.parents[1])), "RBRIDGE_MANAGED": "1"}
+        return variables | _ISOLATED | own
 
 
 def find_runtime() -> Runtime:
@@ -102,8 +104,12 @@ def installed_runtime() -> Runtime | None:
 
 
 def managed_runtime(installation: Installation) -> Runtime:
-    programs = installation.prefix / "bin"
-    return Runtime(programs / "python", installation.prefix / "lib/R", True, programs / "Rscript")
+    return replace(prefix_runtime(installation.prefix), python=installation.prefix / "bin/python")
+
+
+def prefix_runtime(prefix: Path) -> Runtime:
+    """An R that rbridge has installed, under Rscript."""
+    return Runtime(None, prefix / "lib/R", True, prefix / "bin/Rscript")
 
 
 @cache

@@ -1,25 +1,28 @@
 """Install, extend and remove the managed R."""
 
 import json
-import re
-import shutil
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from rbridge.environments import conda
-from rbridge.environments.home import OWNER_MARK, Installation, home
-from rbridge.environments.lock import Package, current_platform, read_lock, supported_platforms
-from rbridge.errors import RNotFoundError, RPackageError
+from rbridge.environments import build, conda
+from rbridge.environments.home import (
+    CACHE_NAME,
+    Contents,
+    Installation,
+    check_prefix,
+    claim,
+    exclusive,
+    home,
+    is_ours,
+    megabytes,
+    remove_folder,
+    remove_tree,
+    say,
+)
+from rbridge.environments.lock import Package, current_platform, read_lock
+from rbridge.errors import RNotFoundError
 
 MANIFEST = "rbridge-packages.json"
-_LOCK_NAME = ".rbridge-install.lock"
-# conda reserves 255 bytes for the path inside each compiled file.
-_LONGEST_PREFIX = 250
 _WAYS_OUT = (
     "Run `rbridge install` where conda-forge or a mirror in RBRIDGE_CHANNEL can be reached. "
     "Without internet, run `rbridge install --download DIR` on another machine and "
@@ -34,17 +37,17 @@ def install(source: Path | None = None, *, force: bool = False) -> Installation:
     if target.is_complete() and source is None and not force:
         return target
     try:
-        _check_target(target)
+        check_prefix(target.prefix)
         if source is None:
             conda.require_online()
         else:
             source = source.resolve()
         offered = None if source is None else _read_download(source)
-        with _exclusive():
+        with exclusive():
             if force or not target.is_complete():
                 _install_afresh(target, offered, source)
             elif offered is not None:
-                _extend(target, _not_yet_installed(offered, target), source)
+                extend(target, _not_yet_installed(offered, target), source)
     except (conda.CondaError, OSError) as error:
         raise RNotFoundError(
             f"Could not install R in {target.folder}: {error}\n{_WAYS_OUT}"
@@ -52,89 +55,67 @@ def install(source: Path | None = None, *, force: bool = False) -> Installation:
     return target
 
 
-def add(specs: Sequence[str]) -> list[Package]:
-    """Add conda packages to the managed R without moving any that it has; return the new ones."""
-    target = install()
-    with _adding(specs), _exclusive():
-        installed = target.packages()
-        if {package.name for package in installed}.issuperset(specs):
-            return []
-        new = conda.solve(specs, installed)
-        _extend(target, new, None)
-    return new
-
-
-def download(folder: Path, specs: Sequence[str] = (), platform: str | None = None) -> list[Package]:
-    """Fill `folder` with all that `install(folder)` needs on a machine without internet."""
-    platform = platform or current_platform()
+def locked_packages(for_platform: str | None = None) -> list[Package]:
+    """Where the lock has no solution, the pins are solved, less R packages that have no build."""
     lock = read_lock()
-    try:
-        packages = lock.platforms.get(platform) or conda.solve(lock.pins, for_platform=platform)
-        if specs:
-            with _adding(specs):
-                packages = packages + conda.solve(specs, packages, for_platform=platform)
-        _say(f"downloading R for {platform} ({_megabytes(packages)}) to {folder}")
-        conda.download(packages, folder.resolve())
-        manifest = {
-            "platform": platform,
-            "lock": lock.fingerprint(platform),
-            "packages": [asdict(package) for package in packages],
-        }
-        (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    except (conda.CondaError, OSError) as error:
-        raise RNotFoundError(
-            f"Could not download R to {folder}: {error}\nRun the command again where conda-forge "
-            "or a mirror in RBRIDGE_CHANNEL can be reached; finished files are kept."
-        ) from None
-    return packages
+    if packages := lock.platforms.get(for_platform or current_platform()):
+        return packages
+    optional = [pin for pin in lock.pins if pin.startswith("r-") and not pin.startswith("r-base ")]
+    required = [pin for pin in lock.pins if pin not in optional]
+    solved = conda.solve_most(required, optional, for_platform=for_platform)
+    if solved.dropped:
+        say(f"there is no binary of {conda.brief(solved.dropped)}; it is built on first use")
+    return solved.packages
 
 
 def installations() -> list[Path]:
-    """Every folder that rbridge made in its home, those of other releases included."""
-    return sorted(folder for folder in home().glob("r-*") if _is_ours(folder))
+    """Every managed R in the home, those of other releases included."""
+    return sorted(folder for folder in home().glob("r-*") if is_ours(folder))
 
 
 def uninstall() -> list[Path]:
-    """Remove every R that rbridge installed in its home, and nothing else."""
-    if not installations():
-        return []
-    with _exclusive():
-        folders = installations()
-        for folder in folders:
-            # In this order, an interrupted removal is neither used nor orphaned.
-            Installation(folder).receipt.unlink(missing_ok=True)
-            for child in filter(Path.is_dir, folder.iterdir()):
-                _remove_tree(child)
-            shutil.rmtree(folder)
+    """Remove every R that rbridge installed in its home, with their cache, and nothing else."""
+    patterns = ("r-*", "env-*", CACHE_NAME)
+    folders = [one for pattern in patterns for one in sorted(home().glob(pattern)) if is_ours(one)]
+    if folders:
+        with exclusive():
+            for folder in folders:
+                is_environment = folder.name.startswith("env-")
+                remove_folder(
+                    folder, folder / "complete" if is_environment else Installation(folder).receipt
+                )
     return folders
 
 
-def _install_afresh(
-    target: Installation, offered: list[Package] | None, source: Path | None
-) -> None:
-    lock = read_lock()
-    packages = offered or lock.platforms.get(current_platform()) or conda.solve(lock.pins)
-    if source is None:
-        # A repair keeps what `add` brought.
-        names = {package.name for package in packages}
-        packages = packages + [item for item in target.packages() if item.name not in names]
-    _claim(target.folder)
-    origin = source or f"{conda.channel_label()}, {_megabytes(packages)}"
-    _say(
-        f"installing R {lock.r_versions['R']} and its packages ({origin}) in {target.folder}; "
-        "this happens once"
+def extend(target: Installation, new: Contents, source: Path | None) -> None:
+    """The receipt follows each stage, so it is true whichever of them fails."""
+    have = target.contents()
+    build.gather(new.built, [source] if source else [])
+    if new.conda:
+        names = conda.brief([package.name for package in new.conda])
+        say(f"adding {names} ({megabytes(new.conda)}) to {target.folder}")
+        _unpack(target, new.conda, _archives(target, new.conda, source), have)
+    for package in new.built:
+        have = target.contents()
+        build.install_built(target.prefix, [package], have.conda, have.built)
+        target.write_receipt(have.with_all(Contents(built=[package])))
+    target.write_receipt(target.contents().with_all(Contents(asked=new.asked)))
+
+
+def _install_afresh(target: Installation, offered: Contents | None, source: Path | None) -> None:
+    # A repair keeps what was added.
+    contents = offered or target.contents().with_all(Contents(locked_packages()))
+    claim(target.folder)
+    origin = source or f"{conda.channel_label()}, {megabytes(contents.conda)}"
+    say(
+        f"installing R {read_lock().r_versions['R']} and its packages ({origin}) in "
+        f"{target.folder}; this happens once"
     )
-    archives = _archives(target, packages, source)
+    archives = _archives(target, contents.conda, source)
     target.receipt.unlink(missing_ok=True)
-    _remove_tree(target.prefix)
-    _unpack(target, packages, archives, keep=[])
-
-
-def _extend(target: Installation, new: list[Package], source: Path | None) -> None:
-    if new:
-        names = conda.brief([package.name for package in new])
-        _say(f"adding {names} ({_megabytes(new)}) to {target.folder}")
-        _unpack(target, new, _archives(target, new, source), keep=target.packages())
+    remove_tree(target.prefix)
+    _unpack(target, contents.conda, archives, Contents())
+    extend(target, replace(contents, conda=[]), source)
 
 
 def _archives(target: Installation, packages: list[Package], source: Path | None) -> Path:
@@ -144,22 +125,22 @@ def _archives(target: Installation, packages: list[Package], source: Path | None
     return target.folder / "downloads"
 
 
-def _unpack(target: Installation, new: list[Package], archives: Path, keep: list[Package]) -> None:
+def _unpack(target: Installation, new: list[Package], archives: Path, have: Contents) -> None:
     unpacked = target.folder / "unpacked"
-    _remove_tree(unpacked)
-    conda.link(new, archives, target.prefix, unpacked, keep)
-    target.write_receipt(keep + new)
-    _remove_tree(unpacked)
-    _remove_tree(target.folder / "downloads")
+    remove_tree(unpacked)
+    conda.link(new, archives, target.prefix, unpacked, have.conda)
+    target.write_receipt(have.with_all(Contents(new)))
+    remove_tree(unpacked)
+    remove_tree(target.folder / "downloads")
 
 
-def _read_download(folder: Path) -> list[Package]:
+def _read_download(folder: Path) -> Contents:
     """The packages in a download folder, each checked against its SHA-256."""
     lock, platform = read_lock(), current_platform()
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         made_for, made_from = manifest["platform"], manifest["lock"]
-        listed = [Package(**entry) for entry in manifest["packages"]]
+        listed = Contents.from_json(manifest)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise conda.CondaError(f"{folder} is not a finished download ({error})") from None
     if made_for != platform:
@@ -169,87 +150,21 @@ def _read_download(folder: Path) -> list[Package]:
     if made_from != lock.fingerprint(platform):
         raise conda.CondaError(f"{folder} was downloaded by a release of rbridge with another R")
     # The wheel's hashes overrule the folder's own, which travel with the files they describe.
-    by_name = {item.name: item for item in [*listed, *lock.platforms.get(platform, [])]}
+    by_name = {item.name: item for item in [*listed.conda, *lock.for_this_platform()]}
     packages = list(by_name.values())
     if missing := [item.file for item in packages if not (folder / item.file).is_file()]:
         raise conda.CondaError(f"{folder} lacks {conda.brief(missing)}")
     if wrong := [item.file for item in packages if not conda.is_intact(item, folder / item.file)]:
         raise conda.CondaError(f"wrong SHA-256 in {folder}: {conda.brief(wrong)}")
-    return packages
+    return replace(listed, conda=packages)
 
 
-def _not_yet_installed(offered: list[Package], target: Installation) -> list[Package]:
-    hashes = {package.name: package.sha256 for package in target.packages()}
+def _not_yet_installed(offered: Contents, target: Installation) -> Contents:
+    hashes = {package.name: package.sha256 for package in target.contents().conda}
     if moved := [
-        item.name for item in offered if hashes.get(item.name, item.sha256) != item.sha256
+        item.name for item in offered.conda if hashes.get(item.name, item.sha256) != item.sha256
     ]:
         raise conda.CondaError(
             f"other versions of {conda.brief(moved)} are installed; use --force to start afresh"
         )
-    return [package for package in offered if package.name not in hashes]
-
-
-def _check_target(target: Installation) -> None:
-    if current_platform() not in supported_platforms():
-        raise conda.CondaError(
-            f"rbridge has no R for {current_platform()} (on Windows, use it under WSL)"
-        )
-    # R's launcher is a shell script into which conda writes the path without quotes.
-    if unsafe := re.search(r"[^\w/.+,@%=-]", str(target.prefix)):
-        raise conda.CondaError(
-            f"R cannot run from a path that contains {unsafe[0]!r}; set RBRIDGE_HOME to another"
-        )
-    if len(bytes(target.prefix)) > _LONGEST_PREFIX:
-        raise conda.CondaError("that path is too long for R; set RBRIDGE_HOME to a shorter one")
-
-
-def _claim(folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    if not _is_ours(folder) and (folder.is_symlink() or any(folder.iterdir())):
-        raise conda.CondaError("that folder exists, and rbridge did not make it")
-    (folder / OWNER_MARK).write_text("`rbridge uninstall` deletes this folder.\n", encoding="utf-8")
-
-
-def _is_ours(folder: Path) -> bool:
-    return not folder.is_symlink() and (folder / OWNER_MARK).is_file()
-
-
-def _remove_tree(folder: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(folder)
-
-
-@contextmanager
-def _exclusive() -> Iterator[None]:
-    home().mkdir(parents=True, exist_ok=True)
-    lock = FileLock(home() / _LOCK_NAME)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        _say(f"waiting for another process that is changing {home()}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def _adding(specs: Sequence[str]) -> Iterator[None]:
-    try:
-        yield
-    except (conda.CondaError, OSError) as error:
-        raise RPackageError(
-            f"Could not add {', '.join(specs)}: {error}\n"
-            "Installed versions are never moved, and conda-forge spells R's packages in lower "
-            "case after `r-`. For a package that it lacks, or for other versions, bring your own "
-            "R through RBRIDGE_PYTHON."
-        ) from None
-
-
-def _megabytes(packages: Sequence[Package]) -> str:
-    return f"{sum(package.size for package in packages) / 1e6:,.0f} MB"
-
-
-def _say(message: str) -> None:
-    print(f"rbridge: {message}", file=sys.stderr, flush=True)
+    return replace(offered, conda=[item for item in offered.conda if item.name not in hashes])

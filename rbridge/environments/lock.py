@@ -37,6 +37,8 @@ class Package:
         # A channel or a download folder names the file, and must not point elsewhere.
         if not re.fullmatch(r"[\w.+!-]+\.(conda|tar\.bz2)", self.file):
             raise ValueError(f"{self.file!r} is not the name of a conda archive")
+        if not re.fullmatch(r"[a-z0-9-]+", self.subdir):
+            raise ValueError(f"{self.subdir!r} is not a platform")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Lock:
     pins: list[str]
     r_versions: dict[str, str]
     platforms: dict[str, list[Package]]
+
+    def for_this_platform(self) -> list[Package]:
+        return self.platforms.get(current_platform(), [])
 
     def fingerprint(self, platform_name: str) -> str:
         """Name this set, so that releases with different locks never share a folder."""

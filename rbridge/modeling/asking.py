@@ -15,11 +15,13 @@ from rbridge.modeling.rows import Inputs
 from rbridge.results import Provenance
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.messages import Request, Session, named_arguments
+from rbridge.settings import current_options
 
 
 def make_provenance(
     session: Session, *, call: str, seed: int | None, data: Any, approximations: Iterable[str] = ()
 ) -> Provenance:
+    environment = current_options().environment
     return Provenance(
         rbridge_version=__version__,
         **vars(session),
@@ -29,6 +31,7 @@ def make_provenance(
         approximations=tuple(approximations),
         departures=departures_so_far(),
         original=is_original(),
+        environment_lock=environment.as_text() if environment else "",
     )
 
 

@@ -4,16 +4,20 @@ import inspect
 import os
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
 
 from rbridge.public import public
 from rbridge.results import archive
 from rbridge.results.record import Record
 from rbridge.results.summary import Summary
-from rbridge.settings import options
+from rbridge.settings import current_options, options
+
+if TYPE_CHECKING:
+    from rbridge.environments.environment import Environment
 
 
 class Provenance(Record):
@@ -33,6 +37,18 @@ class Provenance(Record):
     # The corrections that changed this result. Without any, its numbers are R's own.
     departures: tuple[str, ...] = ()
     original: bool = False
+    # The versions that `rb.Environment(nearest=True)` took in place of those that were wanted.
+    substitutions: dict[str, str] = Field(default_factory=dict)
+    environment_lock: str = Field("", repr=False)
+
+    @property
+    def environment(self) -> "Environment | None":
+        """The `rb.Environment` that made the result, or None for the default R."""
+        if not self.environment_lock:
+            return None
+        from rbridge.environments.environment import remembered
+
+        return remembered(self.environment_lock, self._is_trusted)
 
 
 class Stats(Record):
@@ -51,11 +67,13 @@ class LikelihoodStats(Stats):
 
 
 def _as_fitted(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A result that was fitted under `original` answers under it too."""
+    """A result answers in the environment that fitted it, and under `original` if that was set."""
 
     @wraps(method)
     def answering(self: "Result", /, *args: Any, **kwargs: Any) -> Any:
-        with options(original=True) if self.provenance.original else nullcontext():
+        made = self.provenance
+        original = made.original or current_options().original
+        with options(original=original, environment=made.environment):
             return method(self, *args, **kwargs)
 
     return answering
@@ -90,6 +108,9 @@ class Result(Record):
                 f"Departures from R: {'; '.join(departures)}. For R's own numbers, use "
                 "rb.options(original=True)."
             )
+        if substitutions := self.provenance.substitutions:
+            taken = "; ".join(f"{name} {text}" for name, text in substitutions.items())
+            notes.append(f"Versions that were substituted: {taken}.")
         return replace(own, notes=notes)
 
     def save(self, path: str | os.PathLike[str], *, include_rows: bool = True) -> None:

@@ -233,6 +233,7 @@ class Decoder:
                 raise ValueError(f"{record_class.__name__} lacks its field {name!r}")
         record = record_class.model_construct(**values)
         sealed = [name for name, value in values.items() if isinstance(value, _SealedObject)]
+        record._is_trusted = self._trusted
         record._sealed = {name: vars(record).pop(name) for name in sealed}
         # A default must not stand in for rows that were left out.
         for name in record_class.model_fields.keys() - values.keys():

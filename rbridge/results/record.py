@@ -33,6 +33,8 @@ class Record(BaseModel):
     classes: ClassVar[dict[str, type["Record"]]] = {}
     # Read from a file in which `_without_rows` had been applied already.
     _is_reduced: bool = PrivateAttr(False)
+    # False if it was read from a file that was not trusted.
+    _is_trusted: bool = PrivateAttr(True)
     # The R models of a file that was not trusted, which only `save` reads.
     _sealed: dict[str, RObject] = PrivateAttr(default_factory=dict)
 

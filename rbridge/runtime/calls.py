@@ -16,6 +16,7 @@ from rbridge.convert.aliases import apply_aliases, restore_names
 from rbridge.convert.nodes import RList, strings
 from rbridge.departures import note_departures
 from rbridge.errors import RWarning
+from rbridge.public import where_made
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.pool import pool
 
@@ -119,7 +120,8 @@ def call(function: str, /, *args: Any, seed: int | None = None, **kwargs: Any) -
     }
     packages = (package,) if package and package != "base" else ()
     seed = check_seed(seed)
-    request = Request("call_function", named_arguments(sent), packages, seed)
+    with where_made(*models):
+        request = Request("call_function", named_arguments(sent), packages, seed)
     reply = execute(request if seed is None else replace(request, passes_seed=True))
     emit_warnings(reply.warnings)
     return from_node(restore_names(reply.value, aliases))

@@ -25,7 +25,7 @@ from rbridge.runtime.messages import Reply, Request, Session, Shared, named_argu
 from rbridge.runtime.pool import pool
 from rbridge.runtime.remote import RemoteRunner
 from rbridge.runtime.resources import available_memory, usable_cores
-from rbridge.settings import options
+from rbridge.settings import current_options, options
 
 _IDLE_WORKER_BYTES = 400 * 2**20
 _COPIES_OF_SHARED_DATA = 4
@@ -181,6 +181,9 @@ class Jobs:
             "data or arguments": shared.key if shared else None,
             "number of tasks": n_tasks,
             "the option original": is_original() or None,
+            "environment": environment.key
+            if (environment := current_options().environment)
+            else None,
             "versions": {"rbridge": __version__, "R": session.r_version, **session.packages},
         }
         return Checkpoint(Path(folder), job)

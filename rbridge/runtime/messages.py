@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rbridge.convert.nodes import Node, RList, digest, entries, named_list, strings, vector
 from rbridge.convert.to_r import to_node
 from rbridge.departures import is_original
+from rbridge.settings import current_options
+
+if TYPE_CHECKING:
+    from rbridge.environments.environment import Environment
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,7 @@ class Request:
     # Whether the reply should list the files that R looked at.
     watch_files: bool = False
     original: bool = field(default_factory=is_original)
+    environment: "Environment | None" = field(default_factory=lambda: current_options().environment)
 
     def all_arguments(self) -> RList:
         if not self.passes_seed:
@@ -51,7 +56,9 @@ class Request:
             vector("integer", [self.seed]),
             self.arguments,
         )
-        return digest(RList((*parts, strings("original")) if self.original else parts))
+        settings = ["original"] * self.original
+        settings += [f"environment {self.environment.key}"] if self.environment else []
+        return digest(RList((*parts, strings(*settings)) if settings else parts))
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,7 @@ class Session:
     blas: str
     rng_kind: str
     lock_differences: dict[str, str]
+    substitutions: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

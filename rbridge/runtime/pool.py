@@ -6,10 +6,14 @@ import threading
 from concurrent.futures import CancelledError
 
 from rbridge.environments.discovery import Runtime, find_runtime, runtime_choice
+from rbridge.environments.home import Installation
 from rbridge.errors import RBridgeError, RCrashError
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
 from rbridge.runtime.worker import Worker
+
+# Results of different environments may take turns, and should not start an R for each turn.
+_MOST_OF_OTHER_RS = 2
 
 
 class Pool:
@@ -21,13 +25,21 @@ class Pool:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._n_busy = 0
-        self._found: tuple[object, Runtime, int] | None = None
+        self._found: tuple[object, Runtime, int, list[str]] | None = None
 
     def run(
         self, request: Request, cancelled: threading.Event | None = None, limit: int | None = None
     ) -> Reply:
         """Run on an idle worker or a new one, once fewer than `limit` (the cores) are busy."""
-        runtime, n_cores = self._machine()
+        if request.environment is None:
+            runtime, n_cores, unbuilt = self._machine()
+            if needed := [package for package in request.packages if package in unbuilt]:
+                from rbridge.environments.additions import add
+
+                add(needed)
+                self._found = None
+        else:
+            runtime, n_cores = request.environment.runtime(), usable_cores()
         wanted = request.shared.key if request.shared else None
         limit = max(limit or 1, n_cores)
         with self._changed:
@@ -35,9 +47,14 @@ class Pool:
                 if cancelled and cancelled.is_set():
                     raise CancelledError
             # A worker that is dropped here is stopped by its finalizer.
-            self._idle = [w for w in self._idle if w.process.is_running and w.runtime == runtime]
-            self._idle.sort(key=lambda worker: worker.shared_key == wanted)
-            worker = self._idle.pop() if self._idle else Worker(runtime)
+            alive = [worker for worker in self._idle if worker.process.is_running]
+            own = [
+                worker for worker in alive if worker.runtime is runtime or worker.runtime == runtime
+            ]
+            own.sort(key=lambda worker: worker.shared_key == wanted)
+            others = [worker for worker in alive if worker not in own][-_MOST_OF_OTHER_RS:]
+            worker = own.pop() if own else Worker(runtime)
+            self._idle = others + own
             self._n_busy += 1
         try:
             return worker.run(request, cancelled)
@@ -51,11 +68,13 @@ class Pool:
                 self._changed.notify_all()
         return self.run(request, cancelled, limit)
 
-    def _machine(self) -> tuple[Runtime, int]:
+    def _machine(self) -> tuple[Runtime, int, list[str]]:
         """Looking takes longer than a small call, so it is not repeated while a worker waits."""
         choice, found = runtime_choice(), self._found
         if found is None or found[0] != choice or not self._idle:
-            self._found = found = choice, find_runtime(), usable_cores()
+            runtime = find_runtime()
+            unbuilt = Installation.current().unbuilt() if runtime.managed else []
+            self._found = found = choice, runtime, usable_cores(), unbuilt
         return found[1:]
 
     def release(self, shared_key: str | None, collect: bool) -> None:
@@ -67,7 +86,7 @@ class Pool:
         for worker in holders:
             if worker.process.is_running:
                 with contextlib.suppress(RBridgeError):
-                    worker.run(Request("release_memory", named_arguments({})))
+                    worker.run(Request("release_memory", named_arguments({}), environment=None))
         with self._changed:
             self._idle.extend(holders)
 

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -66,7 +67,7 @@ class Worker:
             if "error" in said:
                 # The error may have come before the shared arguments were read.
                 self.shared_key = self.shared_key if said["has_shared"][0] else None
-                raise self._as_exception(said, warnings)
+                raise self._as_exception(request, said, warnings)
             may_have_file = bool(size := int(said["size"][0]))
             node = wire.unpack(value, wire.read_bulk(Path(reply_file), size) if size else b"")
         finally:
@@ -74,7 +75,7 @@ class Worker:
                 self.process.stop()
             for path in [*parcel.files, Path(reply_file)] if may_have_file else parcel.files:
                 path.unlink(missing_ok=True)
-        session = _session(request.packages, tuple(said["session"]))
+        session = _session(request, tuple(said["session"]))
         files, departures = (tuple(said.get(name, ())) for name in ("files", "departures"))
         return Reply(node, tuple(warnings), request.seed, session, files, departures)
 
@@ -136,7 +137,9 @@ class Worker:
             progress.close()
         return answer
 
-    def _as_exception(self, said: dict[str, list[Any]], warnings: Iterable[str]) -> Exception:
+    def _as_exception(
+        self, request: Request, said: dict[str, list[Any]], warnings: Iterable[str]
+    ) -> Exception:
         message, call, *traceback = map(
             wire.readable, [*said["error"], *said["call"], *said["traceback"]]
         )
@@ -144,17 +147,20 @@ class Worker:
             return ValueError(message)
         if "rbridge_no_room" in said["class"]:
             return wire.no_room(self.process.folder.path)
-        for package in said["missing_package"]:
-            command = f"rbridge install --add r-{package.lower()}"
-            if not self.runtime.managed:
-                command = f"install.packages({package!r}) in your own R, or in rbridge's: {command}"
-            return RPackageError(
-                f"The R package {package!r} is not installed. Add it with: {command}"
-            )
+        if packages := said["missing_package"]:
+            return self._missing(request, list(map(wire.readable, packages)))
         failure = RError(message, call, traceback)
         for warning in warnings:
             failure.add_note(f"R also warned: {warning}")
         return failure
+
+    def _missing(self, request: Request, packages: list[str]) -> RPackageError:
+        way = shlex.join(["rbridge", "install", "--add", *packages])
+        if request.environment is not None:
+            way = f"packages=[..., {', '.join(map(repr, packages))}] in the rb.Environment"
+        elif not self.runtime.managed:
+            way = f"install.packages({packages[0]!r}) in your own R, or in rbridge's: {way}"
+        return RPackageError(f"The R package {packages[0]!r} is not installed. Add it with: {way}")
 
 
 def _entries(message: bytes) -> dict[str, Any]:
@@ -163,12 +169,13 @@ def _entries(message: bytes) -> dict[str, Any]:
     return parsed.entries()
 
 
-def _session(packages: tuple[str, ...], reported: tuple[str, ...]) -> Session:
+def _session(request: Request, reported: tuple[str, ...]) -> Session:
     r_version, blas, rng_kind, *others = reported
-    versions, locked = dict(zip(packages, others, strict=True)), read_lock().r_versions
+    versions, locked = dict(zip(request.packages, others, strict=True)), read_lock().r_versions
     differences = {
         name: f"{version} (locked: {locked[name]})"
         for name, version in {"R": r_version, **versions}.items()
         if locked.get(name, version) != version
     }
-    return Session(r_version, versions, blas, rng_kind, differences)
+    substitutions = request.environment.solution().substitutions if request.environment else {}
+    return Session(r_version, versions, blas, rng_kind, differences, substitutions)

@@ -16,6 +16,7 @@ from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.worker import Worker
+from rbridge.settings import current_options
 
 _STATE_IS_GONE = "This workspace's R has stopped, and its state is gone. Open a new rb.Workspace()."
 
@@ -42,7 +43,8 @@ class Workspace:
     """R's global environment, in a worker of its own that starts on first use.
 
     Whatever happens in it, `library()` and `options()` included, changes no wrapper's result.
-    R's printed output shows as it comes, and its plots collect in `plots`.
+    R's printed output shows as it comes, and its plots collect in `plots`. It stays in the
+    `rb.Environment` in which it was made or first used.
 
     Parameters
     ----------
@@ -64,6 +66,7 @@ class Workspace:
             raise ValueError("plot_size and dpi must be positive.")
         self._device = {"width": plot_size[0], "height": plot_size[1], "res": dpi}
         self._worker: Worker | None = None
+        self._environment = current_options().environment
         self._closed = False
         self._history = ""
         self._plots: dict[str, RPlot] = {}
@@ -123,7 +126,7 @@ class Workspace:
         try:
             if worker := self._live_worker():
                 with self._turn:
-                    worker.run(Request("workspace_close", named_arguments({})))
+                    worker.run(Request("workspace_close", named_arguments({}), environment=None))
         finally:
             self._closed = True
             if self._worker is not None:
@@ -169,9 +172,10 @@ class Workspace:
         with self._turn:
             if self._closed:
                 raise RBridgeError("This workspace is closed. Open a new rb.Workspace().")
-            request = Request(
-                function, named_arguments(arguments), seed=seed, history=self._history
-            )
+            if not self._history:
+                self._environment = self._environment or current_options().environment
+            request = Request(function, named_arguments(arguments), seed=seed)
+            request = replace(request, history=self._history, environment=self._environment)
             self._history = request.key
             # A script's random stream carries on from one run to the next, as it does in R.
             reply = execute(request, partial(self._run_in_r, seed), draw_seed=False)
@@ -180,7 +184,8 @@ class Workspace:
 
     def _run_in_r(self, given_seed: int | None, request: Request) -> Reply:
         if self._worker is None:
-            self._worker = Worker(find_runtime(), stateful=True, show=_show)
+            runtime = self._environment.runtime() if self._environment else find_runtime()
+            self._worker = Worker(runtime, stateful=True, show=_show)
         elif not self._worker.process.is_running:
             raise RCrashError(_STATE_IS_GONE)
         else:

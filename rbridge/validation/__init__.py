@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rbridge.validation.comparison import assert_matches, compare
+    from rbridge.validation.drifting import DriftReport, drift
     from rbridge.validation.replay import DriftError, recording
     from rbridge.validation.report import Report
     from rbridge.validation.spread import monte_carlo, seed_spread
@@ -13,11 +14,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DriftError",
+    "DriftReport",
     "RecordingError",
     "Report",
     "Tolerance",
     "assert_matches",
     "compare",
+    "drift",
     "monte_carlo",
     "printed",
     "recording",
@@ -25,7 +28,7 @@ __all__ = [
 ]
 
 # pytest imports this package for its plugin, and must not pay for pandas in every project.
-_HOMES = ("tolerances", "spread", "report", "comparison", "store", "replay")
+_HOMES = ("tolerances", "spread", "report", "comparison", "store", "replay", "drifting")
 
 if not TYPE_CHECKING:
 

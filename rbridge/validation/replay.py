@@ -136,6 +136,8 @@ class Recording:
         settings = {"seed": str(request.seed), "packages": ", ".join(request.packages) or "None"}
         if request.original:
             settings["option original"] = "True"
+        if request.environment:
+            settings["environment"] = request.environment.key
         if request.history:
             settings["hash of the workspace's earlier calls"] = request.history[:12]
         own = inputs.describe(request.arguments)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from rbridge.cli import main
-from rbridge.environments import conda, install, lock
+from rbridge.environments import additions, conda, install, lock
 from rbridge.environments.discovery import find_runtime, installed_runtime
 from rbridge.environments.home import Installation
 from rbridge.errors import RNotFoundError, RPackageError
@@ -206,7 +206,7 @@ def test_add_keeps_locked_versions_and_a_repair_keeps_additions(channel):
     assert main(["install", "--add", "r-extra"]) == 0
     assert [installed(path) for path in ("lib/extra", "lib/helper", "bin/Rscript")] == ["1.0"] * 3
     channel.requests.clear()
-    assert install.add(["r-extra"]) == [] and channel.requests == []
+    assert additions.add(["r-extra"]) == {} and channel.requests == []
     (Installation.current().prefix / "lib/extra").unlink()
     assert main(["install", "--force"]) == 0
     assert installed("lib/extra") == "1.0"
@@ -221,11 +221,11 @@ def test_a_mirrors_stored_credentials_serve_solving_too(channel, tmp_path, monke
 
 def test_add_says_why_it_cannot():
     with pytest.raises(RPackageError, match="(?s)r-extra.*r-base >=2.*r-base 1.0 is locked"):
-        install.add(["r-extra>=2"])
+        additions.add(["r-extra>=2"])
     with pytest.raises(RPackageError, match="No candidates were found for r-absent"):
-        install.add(["r-absent"])
+        additions.add(["r-absent"])
     assert installed("bin/Rscript") == "1.0"
-    assert len(Installation.current().packages()) == 2
+    assert len(Installation.current().contents().conda) == 2
 
 
 def test_download_then_install_without_a_network(channel, home, tmp_path, monkeypatch):
@@ -246,7 +246,7 @@ def test_download_then_install_without_a_network(channel, home, tmp_path, monkey
 def test_damaged_download_folder_is_refused(channel, home, tmp_path, monkeypatch):
     monkeypatch.setenv("RBRIDGE_CHANNEL", channel.folder.as_uri())
     folder = tmp_path / "download"
-    base = install.download(folder)[1]
+    base = additions.download(folder).conda[1]
     manifest = json.loads((folder / install.MANIFEST).read_text())
 
     def refused(cause, **changes):

@@ -1,0 +1,163 @@
+"""Packages that are added to the managed R, and removed again. Nothing that it has is moved."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rbridge.environments import conda, sources
+from rbridge.environments.cran import Cran, UnreachableError
+from rbridge.environments.home import (
+    Contents,
+    Installation,
+    built_library,
+    described_versions,
+    exclusive,
+    megabytes,
+    remove_tree,
+    say,
+)
+from rbridge.environments.install import MANIFEST, extend, install, locked_packages
+from rbridge.environments.lock import current_platform, locked_r_versions, read_lock
+from rbridge.environments.resolve import reachable, resolve
+from rbridge.environments.solution import conda_name
+from rbridge.environments.versions import NAME
+from rbridge.environments.wishes import Wish, parse
+from rbridge.errors import RNotFoundError, RPackageError
+
+
+def add(specs: Sequence[str]) -> dict[str, str]:
+    """Returns the names and versions of what is new."""
+    target = install()
+    with _adding(specs), exclusive():
+        have = target.contents()
+        new = _plan(specs, have, described_versions(target.prefix), None)
+        extend(target, new, None)
+    return {one.name: one.version for one in new.conda} | {p.name: p.version for p in new.built}
+
+
+def download(folder: Path, specs: Sequence[str] = (), platform: str | None = None) -> Contents:
+    """Fill `folder` with all that `install(folder)` needs on a machine without internet."""
+    platform = platform or current_platform()
+    try:
+        conda.require_online()
+        contents = _plan_download(specs, platform)
+        say(f"downloading R for {platform} ({megabytes(contents.conda)}) to {folder}")
+        conda.download(contents.conda, folder.resolve())
+        for package in contents.built:
+            shutil.copy(sources.cached(package.sha256), folder)
+        manifest = {"platform": platform, "lock": read_lock().fingerprint(platform)}
+        manifest |= contents.as_json()
+        (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    except (conda.CondaError, OSError) as error:
+        raise RNotFoundError(
+            f"Could not download R to {folder}: {error}\nRun the command again where conda-forge "
+            "or a mirror in RBRIDGE_CHANNEL can be reached; finished files are kept."
+        ) from None
+    return contents
+
+
+def _plan_download(specs: Sequence[str], platform: str) -> Contents:
+    """The managed R with these additions, for a machine of that platform."""
+    have = Contents(locked_packages(platform))
+    names = {package.name for package in have.conda}
+    versions = {n: v for n, v in locked_r_versions().items() if conda_name(n) in names}
+    # A server without internet could not fetch these on first use.
+    specs = [*specs, *have.unbuilt()]
+    with _adding(specs):
+        return have.with_all(_plan(specs, have, versions, platform))
+
+
+def _plan(
+    specs: Sequence[str], have: Contents, versions: dict[str, str], platform: str | None
+) -> Contents:
+    plain = [spec for spec in specs if _is_conda_spec(spec, versions, platform)]
+    # A wrapped package that had no binary gets the version that is tested.
+    locked = {name: f"{name}=={locked_r_versions()[name]}" for name in have.unbuilt()}
+    wanted = [parse(locked.get(spec, spec)) for spec in specs if spec not in plain]
+    plain = [spec.removeprefix("conda::") for spec in plain]
+    new = Contents(asked=[re.split(r"[^\w.-]", spec)[0].lower() for spec in plain])
+    if not have.names().issuperset(plain):
+        new = replace(new, conda=conda.solve(plain, have.conda, for_platform=platform))
+    if all(str(one) in versions for one in wanted):
+        return replace(new, asked=new.asked + [conda_name(one.name) for one in wanted])
+    solution = resolve(Wish(packages=tuple(wanted)), platform, have.conda + new.conda, versions)
+    hashes = {package.sha256 for package in have.built}
+    built = [package for package in solution.built if package.sha256 not in hashes]
+    if moved := [one.name for one in built if one.conda_name in {p.name for p in have.conda}]:
+        raise RPackageError(f"{moved[0]} {versions[moved[0]]} is installed.")
+    own = [package.name for package in solution.built if package.source != "CRAN"]
+    asked = [conda_name(name) for name in [*(one.name for one in wanted if one.name), *own]]
+    return new.with_all(Contents(solution.conda, built, asked))
+
+
+def remove(names: Sequence[str]) -> list[str]:
+    """Remove these, and what only they needed. Returns conda's names of all that went."""
+    target = Installation.current()
+    with exclusive():
+        have = target.contents()
+        needs = _needs(target, have)
+
+        def closure(roots: set[str]) -> set[str]:
+            return reachable(roots, lambda name: needs.get(name, ())) & needs.keys()
+
+        keys = {n.lower() if conda_name(n) not in needs else conda_name(n): n for n in names}
+        pins = {pin.partition(" ")[0] for pin in read_lock().pins}
+        locked = closure(pins | {p.name for p in read_lock().for_this_platform()})
+        # The first release did not note what was asked for.
+        roots = (set(have.asked) or needs.keys() - set().union(*needs.values())) - keys.keys()
+        for key, name in keys.items():
+            if key not in needs or key in locked:
+                why = "comes with rbridge's R" if key in locked else "is not installed"
+                raise RPackageError(f"{name} {why}, so it cannot be removed.")
+            if users := sorted(root for root in roots if key in closure({root})):
+                raise RPackageError(f"{name} is needed by {conda.brief(users)}. Remove both.")
+        gone = closure(set(keys)) - locked - closure(roots)
+        left = Contents(
+            [package for package in have.conda if package.name not in gone],
+            [package for package in have.built if package.conda_name not in gone],
+            sorted(roots),
+        )
+        target.write_receipt(left)
+        for package in have.built:
+            if package.conda_name in gone:
+                remove_tree(built_library(target.prefix) / package.name)
+        conda.link([], target.folder, target.prefix, target.folder / "unpacked", left.conda)
+    return sorted(gone)
+
+
+def _is_conda_spec(spec: str, versions: dict[str, str], platform: str | None) -> bool:
+    """A bare name is R's if there is such an R package, and otherwise conda's if conda has it."""
+    if "/" in spec or spec.endswith((".tar.gz", ".tgz")):
+        return False
+    if re.match(r"conda::|[\w.]+[-_]", spec):
+        return True
+    name = re.match(NAME, spec)
+    if not name or name[0] in versions or not conda.versions(name[0].lower(), None, platform):
+        return False
+    if conda.versions(conda_name(name[0]), None, platform):
+        return False
+    with suppress(UnreachableError):
+        return Cran().spelling(name[0]) is None
+    return True
+
+
+def _needs(target: Installation, have: Contents) -> dict[str, set[str]]:
+    records = (json.loads(path.read_bytes()) for path in target.prefix.glob("conda-meta/*.json"))
+    needs = {one["name"]: {spec.split()[0] for spec in one["depends"]} for one in records}
+    return needs | {package.conda_name: set(package.needs) for package in have.built}
+
+
+@contextmanager
+def _adding(specs: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (conda.CondaError, OSError, RPackageError, ValueError) as error:
+        shown = ", ".join(re.sub(r"//[^/]*@", "//", spec) for spec in specs)
+        raise RPackageError(
+            f"Could not add {shown}: {error}\nInstalled versions are never moved. For other "
+            "versions, use an rb.Environment."
+        ) from None

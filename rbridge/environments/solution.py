@@ -1,0 +1,95 @@
+"""Exactly what an environment holds. It is the lock that `Environment.save` writes."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rbridge.environments.lock import Package, fingerprint
+from rbridge.environments.versions import checked_name, checked_version
+
+FORMAT = "rbridge environment"
+FORMAT_VERSION = 1
+BINARY, CRAN = "conda-forge", "CRAN"
+
+
+@dataclass(frozen=True)
+class RPackage:
+    """`wanted` is empty if any version would do. Only one that is built has the last two.
+
+    `source` is BINARY, CRAN, "git", "archive" or "folder". `needs` has conda's names, as in
+    `r-rcpp` and `gsl`, also for what is itself built.
+    """
+
+    name: str
+    version: str
+    source: str
+    wanted: str = ""
+    is_substitute: bool = False
+    sha256: str = ""
+    needs: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        checked_version(self.version, checked_name(self.name))
+        if self.is_built and not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
+            raise ValueError(f"{self.name} has no SHA-256.")
+
+    @property
+    def is_built(self) -> bool:
+        return self.source != BINARY
+
+    @property
+    def conda_name(self) -> str:
+        return conda_name(self.name)
+
+
+def conda_name(name: str) -> str:
+    return f"r-{name.lower()}"
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`packages` starts with R, and has those that are built in the order of building."""
+
+    platform: str
+    conda: list[Package]
+    packages: list[RPackage]
+
+    @cached_property
+    def id(self) -> str:
+        hashes = [item.sha256 for item in self.conda] + [item.sha256 for item in self.built]
+        return fingerprint(self.platform, hashes)
+
+    @property
+    def built(self) -> list[RPackage]:
+        return [package for package in self.packages if package.is_built]
+
+    @cached_property
+    def substitutions(self) -> dict[str, str]:
+        return {
+            package.name: f"{package.version} (wanted: {package.wanted})"
+            for package in self.packages
+            if package.is_substitute
+        }
+
+    @cached_property
+    def text(self) -> str:
+        """A line for each package, so that a diff shows what moved."""
+        lists = {
+            name: "[\n" + ",\n".join(json.dumps(asdict(item)) for item in items) + "\n]"
+            for name, items in (("packages", self.packages), ("conda", self.conda))
+        }
+        head = {"format": FORMAT, "format_version": FORMAT_VERSION, "platform": self.platform}
+        parts = {name: json.dumps(value) for name, value in head.items()} | lists
+        return "{\n" + ",\n".join(f'"{name}": {part}' for name, part in parts.items()) + "\n}\n"
+
+    @classmethod
+    def from_json(cls, content: Any) -> "Solution":
+        if content["format_version"] > FORMAT_VERSION:
+            raise ValueError("a later release wrote it; upgrade rbridge")
+        packages = [RPackage(**entry) for entry in content["packages"]]
+        if not packages or packages[0].name != "R":
+            raise ValueError("it names no R")
+        conda = [Package(**entry) for entry in content["conda"]]
+        return cls(str(content["platform"]), conda, packages)
