@@ -14,6 +14,13 @@ check_levels <- function(newdata, xlevels, env = globalenv()) {
   }
 }
 
+# For what an older version would fail at obscurely, or would ignore.
+need_version <- function(package, least, what) {
+  if (package_version(version <- getNamespaceVersion(package)) < least) {
+    refuse(what, " needs ", package, " ", least, " or later, and this is ", version, ".")
+  }
+}
+
 # Which of the names that are no columns mean something to R: a function, a constant, or one of the
 # contrasts that C() takes by a short name.
 names_of_settings <- function(names) {

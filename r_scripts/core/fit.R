@@ -111,7 +111,11 @@ check_arguments <- function(given, fun, dots = list(), home = baseenv()) {
   }))
   accepted <- accepted[accepted != "..."]
   for (name in given[!given %in% c("", accepted)]) {
-    guard(deparse(fun), " has no argument ", quoted(name), ".", hint(name, accepted))
+    version <- getNamespaceVersion(topenv(environment(eval(fun, home))))
+    guard(
+      deparse(fun), " has no argument ", quoted(name), " in version ", version, ".",
+      hint(name, accepted)
+    )
   }
 }
 

@@ -172,11 +172,19 @@ describe_error <- function(error, calls) {
   plumbing <- "^(\\.handleSimpleError|h\\(simpleError|\\(function \\(error|eval\\(|withVisible\\()"
   lines <- lines[seq_along(lines) > max(0L, grep("^(invoke|evaluate_in_turn)\\(", lines))]
   list(
-    error = paste(conditionMessage(error), collapse = "\n"), class = class(error),
+    error = with_version(paste(conditionMessage(error), collapse = "\n")), class = class(error),
     call = if (is.null(conditionCall(error))) "" else call_line(conditionCall(error)),
     traceback = utils::tail(lines[!grepl(plumbing, lines)], 20L),
     missing_package = missing_package(error)
   )
+}
+
+# The usual cause is a function that the package gained later, or lost.
+with_version <- function(message) {
+  wording <- "is not an exported object from 'namespace:([[:alnum:].]+)'$"
+  package <- regmatches(message, regexec(wording, message, useBytes = TRUE))[[1L]][-1L]
+  is_loaded <- length(package) && isNamespaceLoaded(package)
+  if (is_loaded) paste(message, "in version", getNamespaceVersion(package)) else message
 }
 
 # Not every version of R gives these errors a class, and S4's have none.

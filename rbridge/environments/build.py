@@ -106,8 +106,8 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path) -> None
             "TAR": "tar",
         }
         del variables["R_HOME"]
-        command = [prefix / "bin/R", "CMD", "INSTALL", "--no-docs", "-l", library, archive]
-        if _run(command, variables, log) or not (library / package.name).is_dir():
+        status = _run([prefix / "bin/R", "CMD", "INSTALL", "-l", library, archive], variables, log)
+        if status or not (library / package.name).is_dir():
             raise RPackageError(
                 f"{package.name} {package.version} could not be built: {_cause(log)}\n"
                 f"The whole log is in {log}"

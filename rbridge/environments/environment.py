@@ -200,8 +200,12 @@ class Environment:
             return (
                 f"<Environment {self.key}: {', '.join(f'{p.name} {p.version}' for p in packages)}>"
             )
-        given = {"r": wish.r, "packages": list(map(str, wish.packages))}
-        given |= {"as_of": wish.as_of and str(wish.as_of), "nearest": wish.nearest}  # type: ignore[dict-item]
+        given = {
+            "r": wish.r,
+            "packages": list(map(str, wish.packages)),
+            "as_of": wish.as_of and str(wish.as_of),
+            "nearest": wish.nearest,
+        }
         return f"Environment({', '.join(f'{k}={v!r}' for k, v in given.items() if v)})"
 
 

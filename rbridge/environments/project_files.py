@@ -55,7 +55,8 @@ def _locked(record: Mapping[str, Any], folder: Path) -> Wanted:
 
 def _session_info(text: str) -> Wish:
     """A report can print it several times. `Wish` refuses those that disagree."""
-    r_versions, packages, last_r, is_listing = set(), {}, None, False
+    packages: dict[tuple[str, str], None] = {}
+    r_versions, last_r, is_listing = set(), None, False
     for line in text.splitlines():
         if found := re.search(r"\bR version (\d\.\d+\.\d+)", line.replace("\xa0", " ")):
             last_r, is_listing = found[1], False

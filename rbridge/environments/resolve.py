@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from rbridge.environments import conda, sources
 from rbridge.environments.cran import Cran, UnreachableError
@@ -234,15 +235,12 @@ class _Resolver:
         self._substitutes[key] = wanted.version, self._nearest(name, wanted.version, near, why)
 
     def _candidates(self, name: str, wanted: Wanted) -> Iterable[str]:
-        """A mirror may have an archived version without listing it."""
-        target = wanted.version
-        if target is not None:
-            yield target
-        for version in self._cran.versions(name):
-            if (target is None and numbers(version) >= numbers(wanted.least)) or (
-                target not in (None, version) and numbers(version) == numbers(target or "")
-            ):
-                yield version
+        listed = self._cran.versions(name)
+        if wanted.version is None:
+            return (version for version in listed if numbers(version) >= numbers(wanted.least))
+        # A mirror may have an archived version without listing it, or spell it otherwise.
+        target = numbers(wanted.version)
+        return chain([wanted.version], (one for one in listed if numbers(one) == target))
 
     def _download(self, name: str, version: str) -> sources.Source | None:
         if (archive := self._cran.source(name, version)) is None:
@@ -284,9 +282,8 @@ class _Resolver:
         raise RPackageError(f"{name} {wanted} cannot be had. {cause}{others}")
 
     def _check(self, needs: Mapping[str, Wanted], found: Mapping[str, str]) -> None:
-        r = self._r_version()
+        has = {**found, conda_name("R"): self._r_version()}
         for key, source in self._sources.items():
-            has = found | {"r-r": r}  # type: ignore[operator]
             for name, least in {"R": source.least_r, **source.requires}.items():
                 if numbers(version := has.get(conda_name(name), least)) < numbers(least):
                     raise RPackageError(
@@ -301,10 +298,10 @@ class _Resolver:
                     self._nearest(source.name, wanted, [source.version], why),
                 )
         for key in self._installed.keys() & self._asked.keys():
-            wanted, version = self._asked[key], numbers(self._installed[key])
-            is_other = wanted.version is not None and numbers(wanted.version) != version
-            if is_other or version < numbers(wanted.least):
-                raise RPackageError(f"{wanted.name} {self._installed[key]} is installed.")
+            asked, there = self._asked[key], numbers(self._installed[key])
+            is_other = asked.version is not None and numbers(asked.version) != there
+            if is_other or there < numbers(asked.least):
+                raise RPackageError(f"{asked.name} {self._installed[key]} is installed.")
 
 
 def _is_r_package(name: str) -> bool:

@@ -3,103 +3,24 @@
 import re
 from collections.abc import Iterable
 from datetime import date
-from os.path import commonprefix
 
 OLDEST_R = "3.5"
 # These come with R, and have its version.
-BASE_PACKAGES = frozenset(
-    [
-        "base",
-        "compiler",
-        "datasets",
-        "grDevices",
-        "graphics",
-        "grid",
-        "methods",
-        "parallel",
-        "splines",
-        "stats",
-        "stats4",
-        "tcltk",
-        "tools",
-        "translations",
-        "utils",
-    ]
-)
+BASE_PACKAGES = {
+    *("base", "compiler", "datasets", "grDevices", "graphics", "grid", "methods", "parallel"),
+    *("splines", "stats", "stats4", "tcltk", "tools", "translations", "utils"),
+}
 # CRAN publishes no table of R's own releases. These dates are those of each `R.version.string`.
-_RELEASES = [
-    "3.4.4",
-    "2018-03-15",
-    "3.5.0",
-    "2018-04-23",
-    "3.5.1",
-    "2018-07-02",
-    "3.5.2",
-    "2018-12-20",
-    "3.5.3",
-    "2019-03-11",
-    "3.6.0",
-    "2019-04-26",
-    "3.6.1",
-    "2019-07-05",
-    "3.6.2",
-    "2019-12-12",
-    "3.6.3",
-    "2020-02-29",
-    "4.0.0",
-    "2020-04-24",
-    "4.0.1",
-    "2020-06-06",
-    "4.0.2",
-    "2020-06-22",
-    "4.0.3",
-    "2020-10-10",
-    "4.0.4",
-    "2021-02-15",
-    "4.0.5",
-    "2021-03-31",
-    "4.1.0",
-    "2021-05-18",
-    "4.1.1",
-    "2021-08-10",
-    "4.1.2",
-    "2021-11-01",
-    "4.1.3",
-    "2022-03-10",
-    "4.2.0",
-    "2022-04-22",
-    "4.2.1",
-    "2022-06-23",
-    "4.2.2",
-    "2022-10-31",
-    "4.2.3",
-    "2023-03-15",
-    "4.3.0",
-    "2023-04-21",
-    "4.3.1",
-    "2023-06-16",
-    "4.3.2",
-    "2023-10-31",
-    "4.3.3",
-    "2024-02-29",
-    "4.4.0",
-    "2024-04-24",
-    "4.4.1",
-    "2024-06-14",
-    "4.4.2",
-    "2024-10-31",
-    "4.4.3",
-    "2025-02-28",
-    "4.5.0",
-    "2025-04-11",
-    "4.5.1",
-    "2025-06-13",
-    "4.5.2",
-    "2025-10-31",
-    "4.5.3",
-    "2026-03-11",
-]
-R_RELEASES = dict(zip(_RELEASES[::2], map(date.fromisoformat, _RELEASES[1::2]), strict=True))
+_RELEASES = """
+    3.4.4 2018-03-15  3.5.0 2018-04-23  3.5.1 2018-07-02  3.5.2 2018-12-20  3.5.3 2019-03-11
+    3.6.0 2019-04-26  3.6.1 2019-07-05  3.6.2 2019-12-12  3.6.3 2020-02-29  4.0.0 2020-04-24
+    4.0.1 2020-06-06  4.0.2 2020-06-22  4.0.3 2020-10-10  4.0.4 2021-02-15  4.0.5 2021-03-31
+    4.1.0 2021-05-18  4.1.1 2021-08-10  4.1.2 2021-11-01  4.1.3 2022-03-10  4.2.0 2022-04-22
+    4.2.1 2022-06-23  4.2.2 2022-10-31  4.2.3 2023-03-15  4.3.0 2023-04-21  4.3.1 2023-06-16
+    4.3.2 2023-10-31  4.3.3 2024-02-29  4.4.0 2024-04-24  4.4.1 2024-06-14  4.4.2 2024-10-31
+    4.4.3 2025-02-28  4.5.0 2025-04-11  4.5.1 2025-06-13  4.5.2 2025-10-31  4.5.3 2026-03-11
+"""
+R_RELEASES = {r: date.fromisoformat(day) for r, day in re.findall(r"(\S+) (\S+)", _RELEASES)}
 
 NAME = r"[A-Za-z][A-Za-z0-9.]{0,99}(?<!\.)"
 VERSION = r"[0-9]{1,10}(?:[.-][0-9]{1,10}){0,9}"
@@ -132,11 +53,15 @@ def is_in_series(version: str, series: str) -> bool:
 
 
 def nearest_first(wanted: str, available: Iterable[str]) -> list[str]:
-    """The next version on each side. The one that shares more leading numbers is nearer."""
+    """The next version on each side. The later one is nearer, unless it starts another series."""
     ordered, target = sorted(available, key=numbers), numbers(wanted)
     above = [version for version in ordered if numbers(version) > target][:1]
     below = [version for version in ordered if numbers(version) < target][-1:]
-    return sorted(above + below, key=lambda one: -len(commonprefix([numbers(one), target])))
+
+    def series(one: str) -> list[bool]:
+        return [(*numbers(one), 0)[:n] != (*target, 0)[:n] for n in (1, 2)]
+
+    return sorted(above + below, key=series)
 
 
 def current_on(day: date, dates: dict[str, date]) -> str | None:

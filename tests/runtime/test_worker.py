@@ -179,7 +179,7 @@ def test_error_carries_rs_message_call_and_traceback():
 
 
 def test_missing_package_says_how_to_add_it():
-    with pytest.raises(rb.RPackageError, match="rbridge install --add r-nosuchpackage"):
+    with pytest.raises(rb.RPackageError, match="rbridge install --add nosuchpackage"):
         rb.call("NoSuchPackage::f")
 
 

@@ -106,7 +106,7 @@ def test_an_error_keeps_the_state_and_the_plots(r):
     with pytest.raises(rb.RError, match="2:1: unexpected"):
         r.run("kept <- 2\n)")
     assert r["kept"] == 1
-    with pytest.raises(rb.RPackageError, match="--add r-nosuchpackage"):
+    with pytest.raises(rb.RPackageError, match="--add nosuchpackage"):
         r.run("library(nosuchpackage)")
 
 

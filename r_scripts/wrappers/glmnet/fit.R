@@ -2,6 +2,10 @@
 
 glmnet_recipe <- function(fun, arguments, control, dots = NULL) {
   check_arguments(names(control), quote(glmnet::glmnet.control))
+  if (is.language(arguments[["family"]])) need_version("glmnet", "4.0", "A family as R code")
+  if (NCOL(arguments$y) == 3L && inherits(arguments$y, "Surv")) {
+    need_version("glmnet", "4.1", "A start time")
+  }
   make_recipe(fun, arguments,
     # glmnet's `...` hands these on to relax.glmnet.
     dots = c(dots, if (isTRUE(arguments[["relax"]])) list(c("maxp", "path"))),
@@ -58,9 +62,16 @@ glmnet_df <- function(path) {
   as.integer(if (is.numeric(path$df)) path$df else sum(Reduce(`|`, lapply(path$beta, `!=`, 0))))
 }
 
+# By class, since glmnet has had a family() method only from version 4.
 glmnet_family <- function(path) {
-  family <- stats::family(path)
-  if (is.character(family)) unname(family) else sprintf("%s(%s)", family$family, family$link)
+  if (inherits(path, "glmnetfit") && !inherits(path, "coxnet")) {
+    return(sprintf("%s(%s)", path$family$family, path$family$link))
+  }
+  families <- c(
+    elnet = "gaussian", lognet = "binomial", fishnet = "poisson", multnet = "multinomial",
+    coxnet = "cox", mrelnet = "mgaussian"
+  )
+  families[[intersect(class(path), names(families))[1L]]]
 }
 
 # The data goes back apart from the model, so that predictions need not carry it along.

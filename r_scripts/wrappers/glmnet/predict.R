@@ -50,6 +50,7 @@ glmnet_assess <- function(model, x, y, s, gamma, weights = NULL, offset = NULL, 
 
 glmnet_survival <- function(model, recipe, x, s, gamma, times = NULL, offset = NULL,
                             strata = NULL) {
+  need_version("glmnet", "4.1", "A survival curve")
   path <- glmnet_path_at(model, s)
   inputs <- glmnet_training(recipe)$inputs
   given <- c(

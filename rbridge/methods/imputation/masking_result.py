@@ -81,7 +81,8 @@ class MaskingStudy(Result):
         table = table.assign(between_share=100 * table["between_share"])
         groups = _over_repeats(table[["within", "between", "total", "between_share"]])
         shares = groups["between_share"]
-        return groups.first().assign(mean_share=shares.mean(), monte_carlo_error=shares.sem())
+        first: pd.DataFrame = groups.first()
+        return first.assign(mean_share=shares.mean(), monte_carlo_error=shares.sem())
 
     def coverage(self) -> pd.DataFrame:
         """By method and group, how often the pooled 95% limits hold the mean before hiding.
@@ -195,6 +196,6 @@ class MaskingStudy(Result):
         )
 
 
-def _over_repeats(table: pd.DataFrame) -> Any:
+def _over_repeats(table: "pd.DataFrame | pd.Series[Any]") -> Any:
     """Grouped by all levels but the last."""
     return table.groupby(level=list(range(table.index.nlevels - 1)), sort=False)
