@@ -11,7 +11,7 @@ from rbridge.environments.versions import BASE_PACKAGES, NAME, VERSION
 from rbridge.environments.wishes import Origin, Wanted, Wish
 
 _GIT_HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
-_HEADING = re.compile(r"other attached packages|loaded via a namespace", re.IGNORECASE)
+_HEADING = re.compile(r"other (attached )?packages:|loaded via a namespace", re.IGNORECASE)
 # As printed, escaped in Markdown, from toLatex, and from pander.
 _PACKAGE = re.compile(rf"(?<![A-Za-z0-9.])({NAME})(?:\\?_|~|\(v\.)({VERSION})(?![0-9A-Za-z])")
 _NUMBERED = re.compile(r"\[\s*\d+\\?\]")

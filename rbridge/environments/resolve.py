@@ -164,12 +164,13 @@ class _Resolver:
             r = [] if self._keep else [f"r-base {self._r}.*"]
             self._solved = conda.solve_most(r, optional, self._keep, for_platform=self._platform)
 
-        if self._keep or numbers(self._r) >= numbers(OLDEST_R) or self._r == OLDEST_R[0]:
+        if self._keep or numbers(self._r) >= numbers(OLDEST_R):
             with suppress(conda.ConflictError):
                 return attempt()
         available = conda.versions("r-base", None, self._platform)
         usable = [one for one in available if numbers(one) >= numbers(OLDEST_R)]
-        self._r = self._nearest("R", self._r, nearest_first(self._r, usable), "")
+        if not any(is_in_series(one, self._r) for one in usable):
+            self._r = self._nearest("R", self._r, nearest_first(self._r, usable), "")
         return attempt()
 
     def _r_version(self) -> str:

@@ -20,7 +20,7 @@ QUANTITIES = ("probability", "conditional_mean", "mean")
 AGES = np.arange(30.0, 80, 4)
 # Each part's coefficients of `female` and `severity`.
 COEFFICIENTS = np.array([[-0.5, 0.6], [-0.3, 0.3]])
-REPLICATES, NULL_DRAWS = 30, 99
+REPLICATES, NULL_DRAWS, MOST_BOOTSTRAPPED = 30, 99, 300
 Curve = Callable[[Any], Any]
 Generator = np.random.Generator
 
@@ -136,10 +136,12 @@ def covering(design: str, what: str, runs: list[np.ndarray], *, curve: bool = Tr
 
 
 def fits(design: Design, n: int, replicates: int = REPLICATES) -> Iterator[Row]:
+    """Only the first `MOST_BOOTSTRAPPED` data sets get replicates."""
     truth, curves, points = design.truth(), defaultdict(list), defaultdict(list)
     p_values = []
     for seed in range(1, n + 1):
         data = design.draw(np.random.default_rng(seed))
+        replicates *= seed <= MOST_BOOTSTRAPPED
         fit = design.fit(data, seed, bootstrap=replicates)
         p_values.append(fit.tests["p_value"])
         for part, curve in zip(PARTS, design.curves, strict=True):
@@ -286,14 +288,14 @@ def section_3(n_rows: int, n: int) -> Iterator[Row]:
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (CORNERS, REPEATS, WAVE, CLINICS):
-        yield from fits(design, n or 300)
+        yield from fits(design, n or (1000 if design is REPEATS else 300))
     yield from fits(FAINT, n or 150, replicates=0)
     for design in (REPEATS, WAVE, CLINICS):
-        yield from groups(design, n or 120)
+        yield from groups(design, n or 400)
     yield from straight_lines(n or 250)
     yield from combined(n or 120)
     yield from thresholds("500 rows, step", {"step": 1}, True, n or 200)
-    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 80)
+    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 300)
     yield from thresholds("500 rows, bend and step*", {"bend": 0.2, "step": -1.5}, True, n or 60)
     yield from thresholds("500 continuous ages, step*", {"step": 1}, False, n or 60)
     for n_rows in (100, 5000):

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import os
 import pickle
 import re
 import shutil
@@ -27,7 +26,9 @@ R = "4.1.3"
 def channel(own_home, tmp_path_factory):
     """A local channel of one real R, with lattice 0.20-45 and no other R package."""
     real = rb.Environment(r=R, packages=["lattice==0.20-45", "toygsl"])
-    prefix, folder = real.build().parents[1], tmp_path_factory.mktemp("channel")
+    folder = tmp_path_factory.mktemp("channel")
+    real.download(folder / "all")
+    prefix = store.create_from(folder / "all").prefix
     Channel(folder).publish("python", "1.0", "bin/python")
     for path in prefix.glob("conda-meta/*.json"):
         record = json.loads(path.read_text())
@@ -39,7 +40,7 @@ def channel(own_home, tmp_path_factory):
         kind = "packages.conda" if package.file.endswith(".conda") else "packages"
         listed.setdefault(kind, {})[package.file] = entry
         index.write_text(json.dumps(listed))
-        os.link(own_home / "package-cache/archives" / package.file, index.parent / package.file)
+        (folder / "all" / package.file).rename(index.parent / package.file)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RBRIDGE_CHANNEL", str(folder))
         yield real

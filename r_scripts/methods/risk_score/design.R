@@ -16,7 +16,8 @@ risk_shuffle <- function(values) {
 }
 
 # The fold of each row. No fold gets a second PSU of a stratum before each has one. Within that
-# rule a PSU goes where events are fewest, or non-events if it has no event.
+# rule a PSU goes where it fills a gap, and else where events are fewest, or non-events if it has
+# no event.
 risk_design_folds <- function(sample, n_folds) {
   note_departure("folds and resamples of whole PSUs")
   psu <- risk_psus(sample)
@@ -28,7 +29,8 @@ risk_design_folds <- function(sample, n_folds) {
     free <- integer()
     for (unit in units[order(counts[units, 1] == 0)]) {
       if (!length(free)) free <- sample.int(n_folds)
-      k <- free[which.min(held[free, if (counts[unit, 1] > 0) 1 else 2])]
+      fills <- (held[free, , drop = FALSE] == 0) %*% (counts[unit, ] > 0)
+      k <- free[order(-fills, held[free, if (counts[unit, 1] > 0) 1 else 2])[1]]
       fold[unit] <- k
       held[k, ] <- held[k, ] + counts[unit, ]
       free <- free[free != k]

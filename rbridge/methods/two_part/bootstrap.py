@@ -67,7 +67,8 @@ def estimate_table(
     margin grows by its factor.
     """
     table = pd.DataFrame(estimates, index, list(QUANTITIES))
-    multiplier = _multiplier(n_clusters, None if centres is None else len(replicates))
+    is_papers = centres is None and n_clusters is None
+    multiplier = _Z if is_papers else _multiplier(n_clusters, len(replicates))
     centres = estimates if centres is None else centres
     for position, name in enumerate(QUANTITIES):
         # pandas skips the replicates that lack a rare level.
@@ -95,7 +96,7 @@ def _log_limits(centre: np.ndarray, drawn: pd.DataFrame, reach: np.ndarray) -> n
     return limits
 
 
-def _multiplier(n_clusters: int | None, n_replicates: int | None) -> float:
+def _multiplier(n_clusters: int | None, n_replicates: int) -> float:
     """Few clusters or replicates show the spread only roughly, and few clusters understate it."""
     counts = [n for n in (n_clusters, n_replicates) if n is not None and n > 1]
     if not counts:

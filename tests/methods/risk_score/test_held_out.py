@@ -154,6 +154,14 @@ def test_a_design_that_cannot_be_followed_is_refused(data, arguments, message):
         risk_score.cv_auc(data, **AUC, **arguments)
 
 
+def test_a_psu_of_events_alone_is_not_left_alone_in_its_fold():
+    psu = np.repeat(range(30), 20)
+    data = pd.DataFrame({"psu": psu, "y": (psu == 0) | (np.arange(600) % 20 == 0), "z": range(600)})
+    for seed in range(3):
+        found = risk_score.cv_auc(data, outcome="y", predictors=["z"], psu="psu", seed=seed)
+        assert (data.groupby(found.folds)["y"].nunique() == 2).all()
+
+
 def test_held_out_likelihood_sees_what_aic_misses():
     design = designs.OPPOSED
     fits = [design.fit(design.draw(seed)) for seed in range(3)]
