@@ -16,6 +16,7 @@ from rbridge.convert import RCode as RCode
 from rbridge.convert import RObject as RObject
 from rbridge.each import Fits as Fits
 from rbridge.each import fit_each as fit_each
+from rbridge.environments.environment import Environment as Environment
 from rbridge.errors import RBridgeError as RBridgeError
 from rbridge.errors import RCrashError as RCrashError
 from rbridge.errors import RError as RError

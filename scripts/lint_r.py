@@ -1,4 +1,4 @@
-"""Run lintr on r_scripts/, in the managed R (`rbridge install --add r-lintr`)."""
+"""Run lintr on r_scripts/, in the managed R (`rbridge install --add lintr`)."""
 
 import subprocess
 import sys
