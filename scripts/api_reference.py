@@ -67,8 +67,9 @@ def members(cls: type) -> Iterator[str]:
             yield f"- Fields: {', '.join(fields)}"
     found = {name: member for owner in reversed(owners) for name, member in vars(owner).items()}
     for name, member in found.items():
+        member = getattr(member, "__func__", member)
         summary = " ".join(description(member).split("\n\n")[0].split())
-        if name.startswith(("_", "model_")):
+        if name.startswith(("_", "model_")) or summary.startswith(":meta private:"):
             continue
         if isinstance(member, property):
             yield f"- `{name}`: {summary}".removesuffix(": ")

@@ -140,12 +140,14 @@ class Environment:
         write_whole(Path(path), solution.text.encode())
 
     def solution(self) -> Solution:
+        """:meta private:"""
         with self._turn:
             if self._solution is None:
                 self._solution = store.solution_for(self.key) or self._resolve(None)
             return self._solution
 
     def runtime(self) -> Runtime:
+        """:meta private:"""
         with self._turn:
             choice, found = runtime_choice(), self._found
             if found is None or found[0] != choice or not found[1].rscript.exists():
@@ -175,7 +177,7 @@ class Environment:
             return resolve(self._wish, for_platform)
 
     def as_text(self) -> str:
-        """What a result remembers. Under replay nothing has been looked up, so it is the key."""
+        """:meta private: What a result remembers. Under replay, that is only the key."""
         return f"{self.key}\n{self._solution.text if self._solution else ''}"
 
     def __reduce__(self) -> tuple[Any, ...]:
