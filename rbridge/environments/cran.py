@@ -52,10 +52,9 @@ class Cran:
 
     def spelling(self, name: str) -> str | None:
         """The name as CRAN has it, if it does."""
-        if name in self._current:
+        if name in self._current or name in self._archive:
             return name
-        alike = [one for one in [*self._current, *self._archive] if one.lower() == name.lower()]
-        return name if name in alike else next(iter(alike), None)
+        return self._by_lower_case.get(name.lower())
 
     def versions(self, name: str) -> Iterator[str]:
         """Newest first. The archive's long index is read only once the current one will not do."""
@@ -92,6 +91,10 @@ class Cran:
                 f"{NAME} {VERSION}", f"{record.get('Package')} {record.get('Version')}"
             )
         }
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, str]:
+        return {name.lower(): name for name in [*self._archive, *self._current]}
 
     @cached_property
     def _archive_file(self) -> bytes | None:

@@ -112,6 +112,7 @@ def _install_afresh(target: Installation, offered: Contents | None, source: Path
         f"{target.folder}; this happens once"
     )
     archives = _archives(target, contents.conda, source)
+    build.gather(contents.built, [source] if source else [])
     target.receipt.unlink(missing_ok=True)
     remove_tree(target.prefix)
     _unpack(target, contents.conda, archives, Contents())

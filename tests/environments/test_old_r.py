@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("own_home")
 # jsonlite is for the reference script.
 OTHERS = ["mgcv", "Hmisc", "jsonlite"]
 OLDEST = rb.Environment(r="3.5.1", packages=["glmnet==2.0-18", *OTHERS])
-LATER = rb.Environment(r="4.1.3", packages=["glmnet", *OTHERS])
+LATER = rb.Environment(r="4.1.3", packages=["glmnet", "pls==2.8-2", *OTHERS])
 
 
 def lasso(**options):
@@ -59,6 +59,13 @@ def test_wrappers_equal_the_environments_own_rscript(environment, pima, tmp_path
     assert_same_bits(adopted[0].coefficients["estimate"], r["parametric"][:, 0])
     np.testing.assert_allclose(adopted[0].predict(pima.head()), r["predicted"], rtol=1e-12)
     assert adopted[1].lambda_min == r["lambda_min"]
+
+
+def test_an_older_pls_finds_its_helpers(pima):
+    def errors():
+        return rb.pls.plsr("glu ~ age + bmi + bp", pima, validation="LOO").validation
+
+    assert rb.validation.drift(errors, {"then": LATER, "today": None}).passed
 
 
 def test_drift_shows_the_lambda_that_moved():

@@ -44,7 +44,8 @@ two_part_nested_test <- function(part, name, clusters, data, design) {
   if (!is.null(clusters)) {
     groups <- stats::model.matrix(model)
     groups <- groups[, attr(groups, "assign") == 1L, drop = FALSE]
-    return(data.frame(test = "score, by clusters", two_part_cluster_test(without, groups, clusters)))
+    tested <- two_part_cluster_test(without, groups, clusters)
+    return(data.frame(test = "score, by clusters", tested))
   }
   is_binary <- name == "probability"
   table <- stats::anova(without, model, test = if (is_binary) "LRT" else "F")[2L, ]

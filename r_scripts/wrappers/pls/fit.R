@@ -173,7 +173,10 @@ pls_validation <- function(fit, responses) {
     if (estimate != "train" && is.null(fit$validation)) {
       return(NA_real_)
     }
-    as.vector(t(matrix(measure(fit, estimate = estimate)$val, length(responses))))
+    # Older versions look for their own helpers where they were called from.
+    given <- list(measure = measure, fit = fit, estimate = estimate)
+    found <- eval(quote(measure(fit, estimate = estimate)), given, asNamespace("pls"))
+    as.vector(t(matrix(found$val, length(responses))))
   }
   data.frame(
     response = rep(responses, each = fit$ncomp + 1L), ncomp = 0:fit$ncomp,
