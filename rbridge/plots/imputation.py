@@ -120,6 +120,7 @@ def plot_boxes(tables: Mapping[str, pd.DataFrame], ylabel: str, axes: Any = None
             flierprops={"marker": ".", "mfc": GREY, "mec": GREY},
         )
         ax.axhline(table["median"].iloc[0], color=GREY, lw=0.7, ls=":", zorder=0)
-        ax.tick_params("x", labelrotation=30)
+        for label in ax.get_xticklabels():
+            label.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
         ax.set(title=literal(title), ylabel=literal(ylabel))
     return made

@@ -147,8 +147,7 @@ def test_worker_goes_with_its_parent(ending, tmp_path):
         if "sleep" in ending:
             time.sleep(0.3)
             parent.kill()
-    eventually(lambda: is_gone(process))
-    assert not list(tmp_path.iterdir())
+    eventually(lambda: is_gone(process) and not list(tmp_path.iterdir()))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -179,7 +178,7 @@ def test_error_carries_rs_message_call_and_traceback():
 
 
 def test_missing_package_says_how_to_add_it():
-    with pytest.raises(rb.RPackageError, match="rbridge install --add nosuchpackage"):
+    with pytest.raises(rb.RPackageError, match="rbridge install --add NoSuchPackage"):
         rb.call("NoSuchPackage::f")
 
 

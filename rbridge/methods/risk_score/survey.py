@@ -51,7 +51,7 @@ class Survey:
     def inputs(self, rows: np.ndarray) -> dict[str, Any]:
         n_psus = self._n_psus(rows)
         if (n_psus == 1).any():
-            label = self._strata[n_psus.index[n_psus == 1][0]] if self._strata else None
+            label = self._strata[int(n_psus.index[n_psus == 1][0])] if self._strata else None
             raise ValueError(
                 f"The stratum {label!r} has only one PSU among the complete rows. Merge it with "
                 "a similar stratum."
