@@ -1,5 +1,6 @@
 """The versions that a project states: in renv.lock, packrat.lock, or the output of sessionInfo."""
 
+import html
 import json
 import re
 from collections.abc import Mapping
@@ -57,8 +58,9 @@ def _session_info(text: str) -> Wish:
     """A report can print it several times. `Wish` refuses those that disagree."""
     packages: dict[tuple[str, str], None] = {}
     r_versions, last_r, is_listing = set(), None, False
-    for line in text.splitlines():
-        if found := re.search(r"\bR version (\d\.\d+\.\d+)", line.replace("\xa0", " ")):
+    for raw in html.unescape(text).splitlines():
+        line = " ".join(raw.split())
+        if found := re.search(r"\bR version (\d\.\d+\.\d+)", line):
             last_r, is_listing = found[1], False
         elif re.search(r"attached base packages|Base packages", line):
             r_versions.add(last_r)
@@ -67,7 +69,8 @@ def _session_info(text: str) -> Wish:
             line, is_listing = line[heading.end() :], True
         elif is_listing and not _NUMBERED.search(line) and not _is_a_list(line):
             is_listing = False
-        if is_listing:
+        # A page's footer can stand in the middle of a list.
+        if is_listing or (r_versions and _NUMBERED.search(line) and _is_a_list(line)):
             packages |= dict.fromkeys(_PACKAGE.findall(line))
     if not r_versions or None in r_versions:
         raise ValueError("it holds no renv.lock, packrat.lock or output of sessionInfo()")

@@ -156,7 +156,7 @@ DESIGNS = [
     NESTED,
     Design("Whole PSUs, without `person`", whole_psus, PSUS, overall_mean, {"mean": 10}, 200),
     Design(
-        "Skewed counts by sex †",
+        "Skewed counts by sex*",
         skewed_counts,
         PEOPLE | {"by": "sex"},
         mean_slope_and_sex,
@@ -164,7 +164,7 @@ DESIGNS = [
         300,
     ),
     Design(
-        "Short records †",
+        "Short records*",
         short_records,
         {"predictors": ["x", "age", "related", "noise"], "person": "person"},
         outcomes_on_means,
@@ -172,7 +172,7 @@ DESIGNS = [
         300,
     ),
     Design(
-        "Yes or no †",
+        "Yes or no*",
         yes_or_no,
         PSUS,
         overall_mean,
@@ -180,7 +180,7 @@ DESIGNS = [
         300,
     ),
     Design(
-        "Single rows †",
+        "Single rows*",
         single_rows,
         {"predictors": ["x", "z"]},
         mean_and_noise,

@@ -93,14 +93,14 @@ def simulate(n: int | None) -> Iterator[Row]:
     rare = partial(registers, baseline_risk=0.002)
     yield from learning_rates("20,000 people, 1.1% events", rare, 20_000, n or 6)
     yield from learning_rates(
-        "The same, 5 controls per case (not tuned on)", rare, 20_000, n or 10, controls_per_case=5
+        "The same, 5 controls per case*", rare, 20_000, n or 10, controls_per_case=5
     )
     rarer = partial(registers, baseline_risk=0.001)
-    yield from learning_rates("8,000 people, 0.6% events (not tuned on)", rarer, 8000, n or 6)
+    yield from learning_rates("8,000 people, 0.6% events*", rarer, 8000, n or 6)
     common = partial(registers, baseline_risk=0.06)
-    yield from learning_rates("1,500 people, 22% events (not tuned on)", common, 1500, n or 10)
+    yield from learning_rates("1,500 people, 22% events*", common, 1500, n or 10)
     yield from learning_rates(
-        "3,000 people, interactions, 200 trees (not tuned on)",
+        "3,000 people, interactions, 200 trees*",
         interactions,
         3000,
         n or 10,
@@ -110,8 +110,8 @@ def simulate(n: int | None) -> Iterator[Row]:
     null = {"baseline_risk": 0.05, "effect_size": 0}
     yield from validations("LASSO, 1,500 people, null outcome", lasso, 1500, n or 30, **null)
     yield from validations(
-        "100 trees, 1,500 people, null outcome (not tuned on)", boosting, 1500, n or 30, **null
+        "100 trees, 1,500 people, null outcome*", boosting, 1500, n or 30, **null
     )
     for name, fit in {"LASSO": lasso, "100 trees": boosting}.items():
-        design = f"{name}, 1,500 people, 9% events (not tuned on)"
+        design = f"{name}, 1,500 people, 9% events*"
         yield from validations(design, fit, 1500, n or 15, baseline_risk=0.02)

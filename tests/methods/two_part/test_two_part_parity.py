@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Bootstrap. Fitting terminated wi
 
 
 def assert_agrees(ours, expected):
-    assert_allclose(np.asarray(ours, float), np.asarray(expected, float), rtol=1e-8, strict=True)
+    assert np.shape(ours) == np.shape(expected)
+    assert_allclose(np.asarray(ours, float), np.asarray(expected, float), rtol=1e-8)
 
 
 def fit_receptors(**options):
