@@ -13,8 +13,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 from rbridge.environments.lock import Package, current_platform
 from rbridge.progress import progress_bar
@@ -162,7 +161,7 @@ def _accept_part(package: Package, folder: Path) -> bool:
 def _local_channel() -> Path | None:
     address = urlsplit(channel())
     if address.scheme == "file":
-        return Path(url2pathname(address.path))
+        return Path(unquote(address.path))
     return Path(channel()) if Path(channel()).is_absolute() else None
 
 

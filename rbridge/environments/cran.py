@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 from rbridge.environments import conda, rds
 from rbridge.environments.versions import NAME, VERSION, numbers
@@ -113,7 +112,7 @@ class Cran:
         address = urlsplit(self._address)
         if address.scheme in ("http", "https"):
             return fetch(f"{self._address.rstrip('/')}/src/contrib/{path}", self.label)
-        folder = url2pathname(address.path) if address.scheme == "file" else self._address
+        folder = unquote(address.path) if address.scheme == "file" else self._address
         file = Path(folder, "src/contrib", path).expanduser()
         return file.read_bytes() if file.is_file() else None
 

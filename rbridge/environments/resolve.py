@@ -73,7 +73,7 @@ class _Resolver:
         # The version that was wanted, and the one that takes its place or None for any.
         self._substitutes: dict[str, tuple[str, str | None]] = {}
         self._solved = conda.Solved([], {}, [])
-        self._tried: list[list[str]] = []
+        self._tried: list[tuple[list[str], int]] = []
         self._r_wanted = self._r = wish.r or self._default_r()
         self._asked = dict(map(self._root, wish.packages))
 
@@ -87,25 +87,27 @@ class _Resolver:
         }
         libraries = {name for source in self._sources.values() for name in source.libraries}
         optional = [*specs, *sorted(libraries - {package.name for package in self._keep})]
-        if optional in self._tried:
+        if (state := (optional, len(self._sources))) in self._tried:
             return False
-        self._tried.append(optional)
+        self._tried.append(state)
         self._solve(optional)
         dropped = [specs[spec] for spec in self._solved.dropped if spec in specs]
-        # Compiled code must be compiled against the version that it will run with.
-        linked = {key for key, source in self._sources.items() if source.has_headers}
-        stale = [
-            package
-            for package in self._solved.packages
-            if package.subdir != "noarch" and linked.intersection(self._depends(package.name))
-        ]
         for key in dropped:
             self._from_cran(key, needs[key])
-        for package in stale:
-            if package.name not in self._sources:
-                wanted = needs.get(package.name, Wanted(package.name.removeprefix("r-")))
-                self._from_cran(package.name, replace(wanted, version=_version_of(package)), False)
+        # Only now are the binaries' versions final.
+        if not dropped and needs == self._needs():
+            self._rebuild_dependants(needs)
         return True
+
+    def _rebuild_dependants(self, needs: Mapping[str, Wanted]) -> None:
+        """Compiled code must be compiled against the headers that it will run with."""
+        linked = {key for key, source in self._sources.items() if source.has_headers}
+        used = reachable(self._asked, self._depends) - self._sources.keys()
+        for package in self._solved.packages:
+            key, is_compiled = package.name, package.subdir != "noarch"
+            if key in used and is_compiled and linked.intersection(self._depends(key)):
+                wanted = needs.get(key, Wanted(key.removeprefix("r-")))
+                self._from_cran(key, replace(wanted, version=_version_of(package)), False)
 
     def solution(self) -> Solution:
         needs, used = self._needs(), reachable(["r-base", *self._asked], self._depends)
@@ -298,11 +300,11 @@ class _Resolver:
                     wanted,
                     self._nearest(source.name, wanted, [source.version], why),
                 )
-        for key in self._installed.keys() & self._asked.keys():
-            asked, there = self._asked[key], numbers(self._installed[key])
-            is_other = asked.version is not None and numbers(asked.version) != there
+        for key in self._asked.keys() - {"r-base"}:
+            asked, there = self._asked[key], numbers(found[key])
+            is_other = key in self._installed and numbers(asked.version or found[key]) != there
             if is_other or there < numbers(asked.least):
-                raise RPackageError(f"{asked.name} {self._installed[key]} is installed.")
+                raise RPackageError(f"{asked} is asked for, and this has {found[key]}.")
 
 
 def _is_r_package(name: str) -> bool:

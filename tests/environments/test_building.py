@@ -102,6 +102,25 @@ def test_as_of_dates_r_and_the_dependencies(day, r, toyc):
     assert found(r=None, as_of=day, packages=["toyCpp", "toyf"]) == expected
 
 
+@pytest.mark.parametrize("wish", [{"packages": ["toyCpp", "toyc==1.2"]}, {"as_of": "2022-04-01"}])
+def test_a_binary_is_built_anew_where_its_headers_are(wish, tmp_path, monkeypatch):
+    binaries = {"r-base": (R, []), "r-toyc": ("2.0", []), "r-toycpp": ("0.1", ["r-toyc"])}
+    common = {"build": "0", "build_number": 0, "subdir": lock.current_platform(), "size": 1}
+    listed = {
+        f"{name}-{version}-0.tar.bz2": common | {"name": name, "version": version, "depends": needs}
+        for name, (version, needs) in binaries.items()
+    }
+    for subdir, packages in ((common["subdir"], listed), ("noarch", {})):
+        (tmp_path / subdir).mkdir()
+        (tmp_path / subdir / "repodata.json").write_text(json.dumps({"packages": packages}))
+    monkeypatch.setenv("RBRIDGE_CHANNEL", str(tmp_path))
+    assert set(rb.Environment(r="4.1", packages="toyCpp").plan()["source"]) == {"conda-forge"}
+    paper = rb.Environment(**{"r": "4.1", "packages": "toyCpp"} | wish)
+    built = [(package.name, package.version) for package in paper.solution().built]
+    assert built == [("toyc", "1.2"), ("toyCpp", "0.1")]
+    assert [package.name for package in paper.solution().conda] == ["r-base"]
+
+
 def test_without_a_version_it_is_the_newest_that_this_r_can_have():
     assert found(packages=["toyCpp"]) == {"R": R, "toyc": "2.0", "toyCpp": "0.2"}
     assert found(packages=["lattice>=0.21"])["lattice"] == "0.22-9"
@@ -141,6 +160,7 @@ def test_a_result_names_the_substitutions():
 @pytest.mark.parametrize(
     ("packages", "message"),
     [
+        (["toyc>=3"], "toyc>=3 cannot be had.*needs R 4.4.0"),
         (["absent"], "absent cannot be had.*RBRIDGE_CRAN does not have it"),
         (["toyCpp==0.2", "toyc==1.2"], "toyCpp 0.2 needs toyc 2.0 or later, and this has 1.2"),
     ],
