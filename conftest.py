@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
+# No test reaches CRAN. Those that need a mirror make one.
+os.environ["RBRIDGE_CRAN"] = str(Path(__file__).with_name("no-cran"))
 
 
 def pytest_addoption(parser):
