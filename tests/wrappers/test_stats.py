@@ -247,7 +247,12 @@ def test_a_large_model_holds_its_data_once_and_is_whole_in_r():
     assert_same_bits(frame, data.assign(square=data["x1"] ** 2))
     assert_same_bits(rb.call("getElement", fit, "data"), data)
     assert rb.call("stats::family", fit).r_class == ("family",)
+
+
+@pytest.mark.locked_r
+def test_so_is_a_large_survey_model():
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(50_000, 21))).add_prefix("x")
     design = rb.survey.Design(data, weights=np.ones(len(data)))
-    survey_fit = rb.survey.svyglm("x0 ~ " + " + ".join(data.columns[1:]), design)
-    held = rb.call("getElement", rb.call("getElement", survey_fit, "survey.design"), "variables")
+    fit = rb.survey.svyglm("x0 ~ " + " + ".join(data.columns[1:]), design)
+    held = rb.call("getElement", rb.call("getElement", fit, "survey.design"), "variables")
     assert_same_bits(held[data.columns], data)
