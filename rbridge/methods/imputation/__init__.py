@@ -15,7 +15,8 @@ from rbridge.methods.imputation.fitting import impute
 from rbridge.methods.imputation.masking import METHODS, masking_study
 from rbridge.methods.imputation.masking_result import MaskingStudy
 from rbridge.methods.imputation.model import ImputationModel
-from rbridge.methods.imputation.pooling import BeforeAndAfter, Pooled, analyse, pool
+from rbridge.methods.imputation.pooled import BeforeAndAfter, Pooled
+from rbridge.methods.imputation.pooling import analyse, pool
 from rbridge.methods.imputation.results import Imputations
 from rbridge.methods.imputation.simulation import simulate
 from rbridge.methods.imputation.timeline import Columns
