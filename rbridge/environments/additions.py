@@ -2,13 +2,12 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rbridge.environments import conda, sources
+from rbridge.environments import build, conda
 from rbridge.environments.cran import Cran, UnreachableError
 from rbridge.environments.home import (
     Contents,
@@ -23,7 +22,7 @@ from rbridge.environments.home import (
 from rbridge.environments.install import MANIFEST, extend, install, locked_packages
 from rbridge.environments.lock import current_platform, locked_r_versions, read_lock
 from rbridge.environments.resolve import reachable, resolve
-from rbridge.environments.solution import conda_name
+from rbridge.environments.solution import CRAN, conda_name
 from rbridge.environments.versions import NAME
 from rbridge.environments.wishes import Wish, parse
 from rbridge.errors import RNotFoundError, RPackageError
@@ -47,8 +46,7 @@ def download(folder: Path, specs: Sequence[str] = (), platform: str | None = Non
         contents = _plan_download(specs, platform)
         say(f"downloading R for {platform} ({megabytes(contents.conda)}) to {folder}")
         conda.download(contents.conda, folder.resolve())
-        for package in contents.built:
-            shutil.copy(sources.cached(package.sha256), folder)
+        build.export(contents.built, folder)
         manifest = {"platform": platform, "lock": read_lock().fingerprint(platform)}
         manifest |= contents.as_json()
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
@@ -89,7 +87,7 @@ def _plan(
     built = [package for package in solution.built if package.sha256 not in hashes]
     if moved := [one.name for one in built if one.conda_name in {p.name for p in have.conda}]:
         raise RPackageError(f"{moved[0]} {versions[moved[0]]} is installed.")
-    own = [package.name for package in solution.built if package.source != "CRAN"]
+    own = [package.name for package in solution.built if package.source != CRAN]
     asked = [conda_name(name) for name in [*(one.name for one in wanted if one.name), *own]]
     return new.with_all(Contents(solution.conda, built, asked))
 
@@ -105,10 +103,9 @@ def remove(names: Sequence[str]) -> list[str]:
             return reachable(roots, lambda name: needs.get(name, ())) & needs.keys()
 
         keys = {n.lower() if conda_name(n) not in needs else conda_name(n): n for n in names}
-        pins = {pin.partition(" ")[0] for pin in read_lock().pins}
-        locked = closure(pins | {p.name for p in read_lock().for_this_platform()})
-        # The first release did not note what was asked for.
-        roots = (set(have.asked) or needs.keys() - set().union(*needs.values())) - keys.keys()
+        lock = read_lock()
+        locked = closure(lock.pinned_names() | {p.name for p in lock.for_this_platform()})
+        roots = set(have.asked) - keys.keys()
         for key, name in keys.items():
             if key not in needs or key in locked:
                 why = "comes with rbridge's R" if key in locked else "is not installed"

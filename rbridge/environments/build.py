@@ -58,6 +58,14 @@ def gather(packages: Sequence[RPackage], folders: Sequence[Path] = ()) -> None:
         sources.keep(archive)
 
 
+def export(packages: Sequence[RPackage], target: Path, folders: Sequence[Path] = ()) -> None:
+    """Copy their sources into `target`, where `gather` can find them on another machine."""
+    gather(packages, folders)
+    target.mkdir(exist_ok=True)
+    for package in packages:
+        shutil.copy(sources.cached(package.sha256), target)
+
+
 def install_built(
     prefix: Path, new: Sequence[RPackage], conda: Sequence[Package], kept: Sequence[RPackage] = ()
 ) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from rbridge.environments import conda, rds
+from rbridge.environments import conda
 from rbridge.environments.versions import NAME, VERSION, numbers
 from rbridge.errors import RPackageError
 
@@ -101,12 +101,12 @@ class Cran:
 
     @cached_property
     def _archive(self) -> dict[str, dict[str, date]]:
-        return _published(rds.read(self._archive_file).items) if self._archive_file else {}
+        return _published(self._archive_file) if self._archive_file else {}
 
     @cached_property
     def _current_dates(self) -> dict[str, dict[str, date]]:
         file = self._read("Meta/current.rds")
-        return _published([rds.read(file)]) if file else {}
+        return _published(file) if file else {}
 
     def _read(self, path: str) -> bytes | None:
         address = urlsplit(self._address)
@@ -117,8 +117,13 @@ class Cran:
         return file.read_bytes() if file.is_file() else None
 
 
-def _published(tables: list[rds.Value]) -> dict[str, dict[str, date]]:
-    """The tables are `file.info()` of source archives, whose times are those of publication."""
+def _published(file: bytes) -> dict[str, dict[str, date]]:
+    """It holds `file.info()` of source archives, in one table or in a list of tables."""
+    # This brings in pandas, which the command line must not wait for.
+    from rbridge.environments import rds
+
+    content = rds.read(file)
+    tables = [content] if "row.names" in content.attributes else content.items
     archive = re.compile(rf"(?:^|/)({NAME})_({VERSION})\.tar\.gz$")
     dates: dict[str, dict[str, date]] = {}
     for table in tables:

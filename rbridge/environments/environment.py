@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,13 +12,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rbridge.environments import build, sources, store
 from rbridge.environments.discovery import Runtime, prefix_runtime, runtime_choice
-from rbridge.environments.home import described_versions, write_whole
+from rbridge.environments.home import described_versions
 from rbridge.environments.lock import current_platform
 from rbridge.environments.project_files import read_project_file
 from rbridge.environments.resolve import resolve
 from rbridge.environments.solution import BINARY, CRAN, FORMAT, Solution
 from rbridge.environments.wishes import Origin, PackageLike, Wanted, Wish, parse
 from rbridge.errors import RPackageError
+from rbridge.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,10 +133,7 @@ class Environment:
         """
         solution = self.solution()
         if own := [package for package in solution.built if package.source != CRAN]:
-            build.gather(own, self._folders)
-            (folder := _sources_beside(Path(path))).mkdir(exist_ok=True)
-            for package in own:
-                shutil.copy(sources.cached(package.sha256), folder)
+            build.export(own, _sources_beside(Path(path)), self._folders)
         write_whole(Path(path), solution.text.encode())
 
     def solution(self) -> Solution:

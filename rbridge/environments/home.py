@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import secrets
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ import platformdirs
 from rbridge.environments.conda import CondaError
 from rbridge.environments.lock import Package, current_platform, read_lock, supported_platforms
 from rbridge.environments.solution import RPackage, conda_name
+from rbridge.files import write_whole
 
 # Only a folder that holds this file is ever deleted, since the home may hold a user's files too.
 OWNER_MARK = "made-by-rbridge"
@@ -79,7 +79,7 @@ class Contents:
     def unbuilt(self) -> list[str]:
         """The locked R packages that had no binary for this platform, and are not yet built."""
         lock = read_lock()
-        absent = {pin.partition(" ")[0] for pin in lock.pins} - self.names()
+        absent = lock.pinned_names() - self.names()
         return [name for name in lock.r_versions if conda_name(name) in absent]
 
     def with_all(self, new: "Contents") -> "Contents":
@@ -136,22 +136,11 @@ class Installation:
         write_whole(self.receipt, json.dumps(stored).encode())
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """No reader, and no full disk, ever leaves or meets half a file."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def remove_folder(folder: Path, mark: Path) -> None:
-    """In this order, an interrupted removal is neither used nor orphaned."""
-    mark.unlink(missing_ok=True)
+def remove_folder(folder: Path) -> None:
+    """Receipts go first and our mark last, so half a removal is neither used nor orphaned."""
+    for file in filter(Path.is_file, list(folder.iterdir())):
+        if file.name != OWNER_MARK:
+            file.unlink()
     for child in filter(Path.is_dir, folder.iterdir()):
         remove_tree(child)
     shutil.rmtree(folder)

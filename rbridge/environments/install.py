@@ -80,10 +80,7 @@ def uninstall() -> list[Path]:
     if folders:
         with exclusive():
             for folder in folders:
-                is_environment = folder.name.startswith("env-")
-                remove_folder(
-                    folder, folder / "complete" if is_environment else Installation(folder).receipt
-                )
+                remove_folder(folder)
     return folders
 
 

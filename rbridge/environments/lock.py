@@ -49,6 +49,9 @@ class Lock:
     r_versions: dict[str, str]
     platforms: dict[str, list[Package]]
 
+    def pinned_names(self) -> set[str]:
+        return {pin.partition(" ")[0] for pin in self.pins}
+
     def for_this_platform(self) -> list[Package]:
         return self.platforms.get(current_platform(), [])
 

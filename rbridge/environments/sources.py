@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rbridge.environments import conda
 from rbridge.environments.cran import UnreachableError, read_dcf
-from rbridge.environments.home import cache_folder, write_whole
+from rbridge.environments.home import cache_folder
 from rbridge.environments.versions import (
     BASE_PACKAGES,
     NAME,
@@ -22,6 +22,7 @@ from rbridge.environments.versions import (
     checked_version,
 )
 from rbridge.errors import RPackageError
+from rbridge.files import write_whole
 
 # What SystemRequirements may mention, and conda-forge's packages for it.
 _LIBRARIES = {

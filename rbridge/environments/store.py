@@ -1,13 +1,12 @@
 """The environments on this machine: each in a folder that is named after what it holds."""
 
 import json
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rbridge.environments import build, conda, sources
+from rbridge.environments import build, conda
 from rbridge.environments.home import (
     cache_folder,
     check_prefix,
@@ -19,11 +18,11 @@ from rbridge.environments.home import (
     remove_folder,
     remove_tree,
     say,
-    write_whole,
 )
 from rbridge.environments.lock import current_platform
 from rbridge.environments.solution import Solution
 from rbridge.errors import RPackageError
+from rbridge.files import write_whole
 
 LOCK_NAME = "environment.lock"
 _KEY_NAME = "asked-for"
@@ -69,8 +68,10 @@ def solution_for(key: str) -> Solution | None:
     return Solution.from_json(json.loads(note.read_bytes())) if note and is_built else None
 
 
-def create(solution: Solution, key: str | None, folders: Sequence[Path] = ()) -> Stored:
-    """Build it unless it is there. `folders` may hold its archives."""
+def create(
+    solution: Solution, key: str | None, folders: Sequence[Path], archives: Path | None = None
+) -> Stored:
+    """Build it unless it is there. `folders` may hold its sources; `archives` has been checked."""
     target = Stored.of(solution)
     if not target.is_complete():
         with explained(f"build the environment in {target.folder}"):
@@ -79,7 +80,7 @@ def create(solution: Solution, key: str | None, folders: Sequence[Path] = ()) ->
                 raise conda.CondaError(f"it was made for {solution.platform}")
             with exclusive():
                 if not target.is_complete():
-                    _build(target, solution, folders)
+                    _build(target, solution, folders, archives)
     # Two wishes can come to the same packages, with other substitutions.
     if key and not (note := target.folder / f"{_KEY_NAME}-{key}.lock").exists():
         write_whole(note, solution.text.encode())
@@ -91,9 +92,7 @@ def download(solution: Solution, key: str, folder: Path, folders: Sequence[Path]
     with explained(f"download the environment to {folder}"):
         say(f"downloading {_title(solution)} to {folder}")
         conda.download(solution.conda, folder.resolve())
-        build.gather(solution.built, folders)
-        for package in solution.built:
-            shutil.copy(sources.cached(package.sha256), folder)
+        build.export(solution.built, folder, folders)
         write_whole(folder / _KEY_NAME, key.encode())
         write_whole(folder / LOCK_NAME, solution.text.encode())
 
@@ -105,14 +104,14 @@ def create_from(folder: Path) -> Stored:
         raise RPackageError(f"{folder} is not a finished download ({error}).") from None
     if wrong := [p.file for p in solution.conda if not conda.is_intact(p, folder / p.file)]:
         raise RPackageError(f"Missing or changed in {folder}: {conda.brief(wrong)}")
-    return create(solution, key if key.isalnum() else None, [folder.resolve()])
+    return create(solution, key if key.isalnum() else None, [folder], folder.resolve())
 
 
 def remove(environments: Sequence[Stored]) -> None:
     """Conda's files go too, unless another environment has them. Built packages stay cached."""
     with exclusive():
         for environment in environments:
-            remove_folder(environment.folder, environment.folder / "complete")
+            remove_folder(environment.folder)
         left = (one.solution() for one in stored() if one.is_complete())
         files = {package.file for solution in left for package in solution.conda}
         stems = {file.removesuffix(".conda").removesuffix(".tar.bz2") for file in files}
@@ -132,18 +131,16 @@ def explained(task: str) -> Iterator[None]:
         ) from None
 
 
-def _build(target: Stored, solution: Solution, folders: Sequence[Path]) -> None:
+def _build(
+    target: Stored, solution: Solution, folders: Sequence[Path], archives: Path | None
+) -> None:
     claim(target.folder)
     say(f"building an environment of {_title(solution)} in {target.folder}; this happens once")
     write_whole(target.folder / LOCK_NAME, solution.text.encode())
     build.gather(solution.built, folders)
     if not target.has_reached("unpacked"):
-        archives = cache_folder("archives")
-        offered = (f for f in folders if all((f / p.file).is_file() for p in solution.conda))
-        if (archives := next(offered, archives)) not in folders:
-            conda.download(solution.conda, archives)
-        elif not all(conda.is_intact(item, archives / item.file) for item in solution.conda):
-            raise conda.CondaError(f"a file in {archives} has the wrong SHA-256")
+        if archives is None:
+            conda.download(solution.conda, archives := cache_folder("archives"))
         remove_tree(target.prefix)
         conda.link(solution.conda, archives, target.prefix, cache_folder("unpacked"), keep=[])
         write_whole(target.folder / "unpacked", bytes(target.prefix))

@@ -2,12 +2,10 @@
 
 import json
 import os
-import secrets
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from rbridge.files import replacing
 from rbridge.results.encoding import Decoder, Encoder
 from rbridge.results.record import Record
 
@@ -18,24 +16,6 @@ _MANIFEST = "manifest.json"
 
 class _RefusedError(ValueError):
     """A file that is well formed, but not one to open."""
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only if the block succeeds."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        # Overwriting a private file must not make it readable by others.
-        partial.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
-        yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def save(result: Record, path: str | os.PathLike[str], *, include_rows: bool) -> None:

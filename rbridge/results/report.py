@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from rbridge.results.archive import replacing
+from rbridge.files import replacing
 from rbridge.results.summary import table_html
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rbridge.files import replacing
 from rbridge.methods.imputation.model import ImputationModel, Specification
 from rbridge.methods.imputation.rows import EXCLUDED, IMPUTED, LOGICAL, OBSERVED, STATUSES
 from rbridge.methods.imputation.source import Source, check_output, open_source
 from rbridge.modeling import as_names, pick_column
 from rbridge.plots.imputation import plot_observed_and_imputed
 from rbridge.results import PerRow, Result, Summary
-from rbridge.results.archive import replacing
 from rbridge.wrappers.hmisc.inputs import Variable, fill
 from rbridge.wrappers.hmisc.results import ImputationStats
 

@@ -1,0 +1,30 @@
+"""Writing a file so that no reader, and no full disk, ever meets or leaves half of it."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        # Overwriting a private file must not make it readable by others.
+        partial.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
