@@ -17,10 +17,13 @@ _HOMES = {
         *("RTimeoutError", "RWarning", "TaskError"),
     ),
     "loading": ("load",),
+    "r_files": ("read", "write"),
     "results": ("Result",),
-    "runtime.calls": ("call",),
+    "runtime.functions": ("call",),
+    "runtime.pages": ("RPlot",),
     "runtime.workspace": ("Workspace",),
     "settings": ("options",),
+    "wrappers.generic": ("Fit", "fit", "from_r"),
 }
 _MODULES = sorted(["datasets", "methods", "validation", *WRAPPERS])
 

@@ -26,7 +26,13 @@ from rbridge.errors import RTimeoutError as RTimeoutError
 from rbridge.errors import RWarning as RWarning
 from rbridge.errors import TaskError as TaskError
 from rbridge.loading import load as load
+from rbridge.r_files import read as read
+from rbridge.r_files import write as write
 from rbridge.results import Result as Result
-from rbridge.runtime.calls import call as call
+from rbridge.runtime.functions import call as call
+from rbridge.runtime.pages import RPlot as RPlot
 from rbridge.runtime.workspace import Workspace as Workspace
 from rbridge.settings import options as options
+from rbridge.wrappers.generic import Fit as Fit
+from rbridge.wrappers.generic import fit as fit
+from rbridge.wrappers.generic import from_r as from_r

@@ -47,6 +47,9 @@ class RTimeoutError(RBridgeError):
 class RPackageError(RBridgeError):
     """An R package or version is missing, or cannot be had or built."""
 
+    # The package that R asked for, if that is the cause.
+    missing = ""
+
 
 class RNotFoundError(RBridgeError):
     """There is no usable R, and it could not be installed."""

@@ -6,6 +6,7 @@ import pkgutil
 from typing import Any
 
 from rbridge import methods, wrappers
+from rbridge.objects import SavedObject
 from rbridge.results import archive
 
 
@@ -30,7 +31,8 @@ def load(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int 
     True
     """
     import_result_classes()
-    return archive.load(path, trusted=trusted, max_bytes=max_bytes)
+    loaded = archive.load(path, trusted=trusted, max_bytes=max_bytes)
+    return loaded.unpacked() if isinstance(loaded, SavedObject) else loaded
 
 
 def import_result_classes() -> None:

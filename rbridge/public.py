@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 import pandas as pd
 
 from rbridge.checks import check_arguments
+from rbridge.convert import RObject
 from rbridge.departures import collecting_departures, departures_so_far
 from rbridge.settings import current_options, options
 
@@ -16,12 +17,18 @@ T = TypeVar("T")
 
 
 def where_made(*arguments: object) -> AbstractContextManager[object]:
-    """Unless an environment is set, a call that is given a result runs in that result's."""
+    """Unless an environment is set, a call that is given a result or R object runs in its own."""
     if current_options().environment is None:
         for argument in arguments:
             is_result = hasattr(type(argument), "_summarise")
             if is_result and (environment := vars(argument)["provenance"].environment):
                 return options(environment=environment)
+            if isinstance(argument, RObject) and argument.environment_lock:
+                from rbridge.environments.environment import remembered
+
+                # One from a file that was not trusted has no payload, and must build nothing.
+                is_trusted = len(argument.payload) > 0
+                return options(environment=remembered(argument.environment_lock, is_trusted))
     return nullcontext()
 
 

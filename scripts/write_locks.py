@@ -36,6 +36,25 @@ PINS = {
     "r-survey": "4.5",
     "r-survival": "3.8_12",
 }
+# The first install goes without these, and the first call that needs one adds it.
+ON_DEMAND = {
+    "betareg": ["betareg==3.2-6"],
+    "broom": ["broom==1.0.13"],
+    "broom.mixed": ["broom.mixed==0.2.9.7"],
+    "flexsurv": ["flexsurv==2.3.2"],
+    "geepack": ["geepack==1.3.13"],
+    # It warns under any TMB but the one that it was built with.
+    "glmmTMB": ["glmmTMB==1.1.14", "TMB==1.9.19"],
+    "lme4": ["lme4==2.0-6"],
+    "lmerTest": ["lmerTest==3.2-1"],
+    "marginaleffects": ["marginaleffects==0.32.0"],
+    "metafor": ["metafor==4.8-0"],
+    "mice": ["mice==3.19.0"],
+    "ordinal": ["ordinal==2025.12-29"],
+    "pscl": ["pscl==1.5.9"],
+    "quantreg": ["quantreg==6.1"],
+    "rms": ["rms==8.1-1"],
+}
 RENV_LOCK = Path(__file__).parents[1] / "renv.lock"
 
 
@@ -71,9 +90,9 @@ def main() -> None:
     else:
         pins = ["python 3.12.*", *(f"{name} =={version}" for name, version in PINS.items())]
         platforms = {name: conda.solve(pins, for_platform=name) for name in PLATFORMS}
-        write_runtime_lock(lock.Lock(pins, {"R": PINS["r-base"]}, platforms))
+        write_runtime_lock(lock.Lock(pins, {"R": PINS["r-base"]}, platforms, ON_DEMAND))
     versions = read_r_versions(install().prefix, platforms[lock.current_platform()])
-    write_runtime_lock(lock.Lock(pins, versions, platforms))
+    write_runtime_lock(lock.Lock(pins, versions, platforms, ON_DEMAND))
     write_renv_lock(versions)
 
 

@@ -2,11 +2,12 @@
 
 # `describe` names the wrapper's function from a fit to its reply. It may add `variables`, the
 # columns that prediction needs, and `frame`, the model frame, where the defaults do not work.
-adopt_model <- function(model, r_class, describe) {
+adopt_model <- function(model, r_class, describe, ...) {
+  model <- unquoted(model)
   if (!inherits(model, r_class)) {
     refuse("Expected an R model of class ", quoted(r_class), ", not ", quoted(class(model)), ".")
   }
-  reply <- get(describe, mode = "function")(model)
+  reply <- get(describe, mode = "function")(model, ...)
   frame <- reply[["frame"]] %||% tryCatch(stats::model.frame(model), error = function(error) NULL)
   variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
   reply$frame <- NULL

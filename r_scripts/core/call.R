@@ -2,7 +2,7 @@
 
 # The call is made from below the package, as if it were attached: many functions look for their
 # package's other functions where they were called from.
-call_function <- function(name, package, arguments, seed = NULL) {
+call_function <- function(name, package, arguments, seed = NULL, device = NULL) {
   target <- if (is.null(package)) as.name(name) else call("::", as.name(package), as.name(name))
   is_attached <- is.null(package) || paste0("package:", package) %in% search()
   home <- if (is_attached) globalenv() else asNamespace(package)
@@ -11,8 +11,17 @@ call_function <- function(name, package, arguments, seed = NULL) {
   if (!is.null(seed) && lacks_seed(call, bound$inputs)) {
     call$seed <- seed
   }
-  value <- eval(call, bound$inputs)
-  for_user(value)
+  if (is.null(device)) {
+    return(for_user(eval(call, bound$inputs)))
+  }
+  capture_plots(device)
+  on.exit(grDevices::graphics.off())
+  on.exit(unlink(plots_folder(), recursive = TRUE), add = TRUE)
+  # ggplot2 and lattice draw only when their value is printed.
+  outcome <- withVisible(eval(call, bound$inputs))
+  if (outcome$visible && is.object(outcome$value)) print(outcome$value)
+  grDevices::graphics.off()
+  workspace_plots()
 }
 
 # Whether the function, or its S3 method, has an argument `seed` that the call leaves open.

@@ -25,11 +25,15 @@ rehome <- function(part, copies, depth) {
   } else if (is.call(part) && is_below_global(environment(part))) {
     environment(part) <- list2env(as.list(environment(part), all.names = TRUE), parent = copies)
   } else if (is.data.frame(part) && !is.null(attr(part, "terms"))) {
-    attr(part, "terms") <- rehome(attr(part, "terms"), copies, depth)
+    for (name in c("terms", "formula")) attr(part, name) <- rehome(attr(part, name), copies, depth)
   } else if (typeof(part) == "list" && !is.data.frame(part) && depth > 0L) {
     rehomed <- lapply(unclass(part), rehome, copies, depth - 1L)
     attributes(rehomed) <- attributes(part)
     part <- rehomed
+  } else if (typeof(part) == "S4" && depth > 0L) {
+    for (slot in names(attributes(part))) {
+      attr(part, slot) <- rehome(attr(part, slot), copies, depth - 1L)
+    }
   }
   part
 }

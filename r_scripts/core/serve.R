@@ -34,9 +34,14 @@ guard_library <- function() {
     }
     message("Already installed: ", toString(pkgs))
   }
-  for (home in c(asNamespace("utils"), as.environment("package:utils"))) {
-    unlockBinding("install.packages", home)
-    home$install.packages <- stand_in
+  replace_function("utils", "install.packages", stand_in)
+}
+
+replace_function <- function(package, name, stand_in) {
+  attached <- intersect(paste0("package:", package), search())
+  for (home in c(asNamespace(package), lapply(attached, as.environment))) {
+    unlockBinding(name, home)
+    home[[name]] <- stand_in
   }
 }
 

@@ -1,8 +1,8 @@
 # Which R values have a Python form. The rest cross as opaque objects.
 
 # Marks a value, such as a fitted model, that Python should hold without looking inside.
-keep <- function(object) {
-  structure(list(object = object), class = "rbridge_kept")
+keep <- function(object, is_portable = FALSE) {
+  structure(list(object = object, is_portable = is_portable), class = "rbridge_kept")
 }
 
 # Marks a value of the user's own, which must come back to R as it left.
@@ -137,6 +137,9 @@ printed <- function(value) {
     if (device > 1L) grDevices::dev.set(device)
     options(before)
   })
-  lines <- tryCatch(utils::capture.output(print(value)), error = function(error) "")
-  paste(lines, collapse = "\n")
+  # A text connection takes time with the square of the lines.
+  path <- tempfile()
+  on.exit(unlink(path), add = TRUE)
+  tryCatch(utils::capture.output(print(value), file = path), error = function(e) file.create(path))
+  paste(readLines(path, 200L, warn = FALSE), collapse = "\n")
 }

@@ -56,6 +56,7 @@ read_object <- function(path) {
   if (length(home) && home != ".GlobalEnv") {
     loadNamespace(home)
   }
+  if (is.null(recipe_of(object))) load_packages_of(object)
   with_copies(object)
 }
 
@@ -105,12 +106,12 @@ wire_write <- function(value, path, is_small) {
     })
     `attr<-`(raw(), "rbridge_part", list(kind, c(start, end), ...))
   }
-  store_object <- function(object, text, try_inline = FALSE) {
+  store_object <- function(object, text, try_inline = FALSE, xdr = FALSE) {
     r_class <- as.vector(class(object))
-    if (try_inline && length(bytes <- serialize(object, NULL, xdr = FALSE)) < 2^22) {
+    if (try_inline && length(bytes <- serialize(object, NULL, xdr = xdr)) < 2^22) {
       return(`attr<-`(bytes, "rbridge_part", list("object", NULL, r_class, text)))
     }
-    store("object", function(file) serialize(object, file, xdr = FALSE), r_class, text)
+    store("object", function(file) serialize(object, file, xdr = xdr), r_class, text)
   }
   store_vector <- function(values) {
     if (!is.character(values)) {
@@ -131,7 +132,7 @@ wire_write <- function(value, path, is_small) {
       return(lapply(part, describe))
     }
     switch(c(oldClass(part), "")[1L],
-      rbridge_kept = return(store_object(part$object, "", is_small)),
+      rbridge_kept = return(store_object(part$object, "", is_small, part$is_portable)),
       rbridge_users = return(describe(part$value, TRUE)),
       data.frame = if (!is_users && is_inline_table(part)) return(part)
     )

@@ -1,8 +1,14 @@
 # rb.Workspace: an author's code in R's global environment.
 
 # `is_garbled` says that the file had bytes which are not UTF-8. In comments they do no harm.
-workspace_run <- function(code, file_name, device, is_garbled = FALSE) {
+workspace_run <- function(code, file_name, device, is_garbled = FALSE, wants_value = FALSE) {
   capture_plots(device)
+  if (wants_value) {
+    return(for_user(with_globals(eval(str2expression(code), globalenv()))))
+  }
+  if (grepl("[.](rmd|qmd)$", tolower(file_name %||% ""))) {
+    return(run_document(code, file_name))
+  }
   source <- srcfilecopy(file_name %||% "<code>", code)
   if (is_garbled && !is_garbled_only_in_comments(code)) {
     refuse(
@@ -17,6 +23,45 @@ workspace_run <- function(code, file_name, device, is_garbled = FALSE) {
   }
   withRestarts(evaluate_in_turn(expressions), end_script = function() NULL)
   NULL
+}
+
+# knitr says which chunks run and in which folder. Their output and plots come as a script's do.
+run_document <- function(text, file_name) {
+  folder <- setwd(dirname(file_name))
+  hooks <- knitr::knit_hooks$get()
+  option_hooks <- knitr::opts_hooks$get()
+  on.exit({
+    setwd(folder)
+    knitr::knit_hooks$restore(hooks)
+    knitr::opts_hooks$restore(option_hooks)
+  })
+  knitr::opts_hooks$set(cache = function(options) replace(options, "cache", FALSE))
+  knitr::knit_hooks$set(evaluate = function(code, ...) {
+    device <- grDevices::dev.cur()
+    open_page_device()
+    own <- grDevices::dev.cur()
+    on.exit(if (own %in% grDevices::dev.list()) grDevices::dev.off(own))
+    on.exit(if (device %in% grDevices::dev.list()) grDevices::dev.set(device), add = TRUE)
+    goes_on <- isTRUE(knitr::opts_current$get("error")) && !knitr::opts_chunk$get("error")
+    for (expression in str2expression(code)) {
+      if (goes_on) try(evaluate_in_turn(list(expression))) else evaluate_in_turn(list(expression))
+    }
+    list()
+  })
+  lines <- strsplit(text, "\n", fixed = TRUE)[[1L]]
+  set_parameters(lines)
+  before <- knitr::opts_chunk$get()
+  on.exit(knitr::opts_chunk$restore(before), add = TRUE)
+  knitr::opts_chunk$set(error = FALSE)
+  knitr::knit(text = lines, envir = globalenv(), quiet = TRUE)
+  NULL
+}
+
+# The defaults of a document's `params`, which rmarkdown would supply.
+set_parameters <- function(lines) {
+  if (any(startsWith(lines, "params:"))) {
+    assign("params", lapply(knitr::knit_params(lines), `[[`, "value"), globalenv())
+  }
 }
 
 is_garbled_only_in_comments <- function(code) {
@@ -80,73 +125,4 @@ workspace_close <- function() {
   grDevices::graphics.off()
   closeAllConnections()
   NULL
-}
-
-plots_folder <- function() {
-  file.path(tempdir(), "rbridge-plots")
-}
-
-# Makes the default device write its pages into the worker's private folder, not Rplots.pdf.
-capture_plots <- function(device) {
-  if (!is.null(getOption("rbridge.plot_device"))) {
-    return(invisible())
-  }
-  n_devices <- 0L
-  options(rbridge.plot_device = c(device, units = "in"), device = function(...) {
-    dir.create(plots_folder(), showWarnings = FALSE, recursive = TRUE)
-    n_devices <<- n_devices + 1L
-    open_png(file.path(plots_folder(), sprintf("%05d-%%05d.png", n_devices)))
-    grDevices::dev.control("enable")
-  })
-}
-
-open_png <- function(path) {
-  do.call(grDevices::png, c(path, getOption("rbridge.plot_device")))
-}
-
-# New pages in base64, by name. A page that is still open is copied and left open, so that the
-# next run can add to it; it comes again, under the same name, until it is finished.
-workspace_plots <- function() {
-  pages <- list.files(plots_folder(), full.names = TRUE)
-  encoded <- lapply(stats::setNames(pages, basename(pages)), function(page) {
-    if (file.size(page) > 0) read_and_remove(page)
-  })
-  for (number in grDevices::dev.list()) {
-    open_page <- last_page_of(number, pages)
-    if (length(open_page)) {
-      encoded[[basename(open_page)]] <- copy_open_page(number)
-    }
-  }
-  Filter(Negate(is.null), encoded)
-}
-
-last_page_of <- function(device_number, pages) {
-  pattern <- attr(get(".Devices", baseenv())[[device_number]], "filepath") %||% ""
-  own <- pages[startsWith(pages, sub("%05d.png", "", pattern, fixed = TRUE)) & nzchar(pattern)]
-  utils::tail(own[file.exists(own)], 1L)
-}
-
-copy_open_page <- function(device_number) {
-  current <- grDevices::dev.cur()
-  on.exit(grDevices::dev.set(current))
-  path <- tempfile(fileext = ".png")
-  grDevices::dev.set(device_number)
-  grDevices::dev.copy(function() open_png(path))
-  grDevices::dev.off()
-  if (file.exists(path)) read_and_remove(path)
-}
-
-read_and_remove <- function(path) {
-  on.exit(unlink(path))
-  as_base64(readBin(path, "raw", file.size(path)))
-}
-
-as_base64 <- function(bytes) {
-  n_padding <- -length(bytes) %% 3L
-  triples <- colSums(matrix(c(as.integer(bytes), integer(n_padding)), 3L) * 256^(2:0))
-  digits <- rep(triples, each = 4L) %/% 64^(3:0) %% 64
-  digits[length(digits) + 1L - seq_len(n_padding)] <- 64
-  text <- paste(c(LETTERS, letters, 0:9, "+", "/", "=")[digits + 1], collapse = "")
-  # In lines, as recordings hold it.
-  gsub("(.{72})(?=.)", "\\1\n", text, perl = TRUE)
 }

@@ -3,11 +3,12 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 
 from rbridge.convert.formula import is_syntactic, rename_variables
-from rbridge.convert.nodes import Node, RCode, RList, Vector, attribute, strings, transform
+from rbridge.convert.nodes import Node, RCode, RList, RObject, Vector, attribute, strings, transform
 
 
 def alias_for(name: str, taken_text: str) -> str:
@@ -50,6 +51,8 @@ def restore_names(node: Node, aliases: Mapping[str, str]) -> Node:
     restore = text_restorer(aliases)
 
     def restore_strings(part: Node) -> Node:
+        if isinstance(part, RObject):
+            return replace(part, text=restore(part.text), aliases=aliases)
         if not isinstance(part, Vector) or part.r_type != "character":
             return part
         restored = [text and restore(text) for text in part.values.to_pylist()]

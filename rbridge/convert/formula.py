@@ -84,6 +84,16 @@ def split_sides(formula: str) -> tuple[str, str]:
     return (formula[:tilde], formula[tilde + 1 :]) if tilde >= 0 else ("", formula)
 
 
+def split_at(code: str, symbol: str) -> tuple[str, str]:
+    """The text before the first `symbol` that is outside all brackets, and the text from it on."""
+    masked, depth = _TOKENS.sub(lambda token: " " * len(token[0]), code), 0
+    for found in re.finditer(rf"[][(){{}}]|{re.escape(symbol)}", masked):
+        if found[0] == symbol and not depth:
+            return code[: found.start()], code[found.start() :]
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+    return code, ""
+
+
 def without_comments(formula: str) -> str:
     return _TOKENS.sub(lambda token: "" if token[0].startswith("#") else token[0], formula)
 

@@ -7,14 +7,20 @@ hashes, checkpoints and recordings need to know nothing about pandas.
 from __future__ import annotations
 
 import hashlib
+import importlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_LINES, _WIDEST_LINE = 50, 160
 ARROW_TYPES = {
     "logical": pa.bool_(),
     "integer": pa.int32(),
@@ -75,13 +81,52 @@ class RCode:
 
 @dataclass(frozen=True, eq=False)
 class RObject:
-    """A copy of an R value that has no Python form. It prints as in R and can be passed back."""
+    """A copy of an R value that has no Python form. It can be indexed, saved and passed back.
+
+    `obj["name"]` is a part of it, or an S4 slot, and `obj[0]` is its first part.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> round(rb.call("t.test", [1.0, 2.0, 4.0], [5.0, 7.0, 8.0])["p.value"], 4)
+    0.0255
+    """
 
     payload: Payload = field(repr=False)
     r_class: tuple[str, ...]
     text: str = ""
     # A recording names an object by the call that made it, and keeps no payload.
     origin: str = ""
+    # The names that it has in R for odd column names, and the environment that made it.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    environment_lock: str = ""
+
+    # Python would otherwise loop over it by position, with a trip to R for each part.
+    __iter__ = None
+
+    def __getitem__(self, key: str | int) -> Any:
+        return _objects().part_of(self, key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.keys()
+
+    def keys(self) -> list[str]:
+        """The names of its parts and of its S4 slots."""
+        return list(_objects().ask(self, "object_keys"))
+
+    def tidy(self, **arguments: Any) -> pd.DataFrame:
+        """The table of R's `broom::tidy`, with underscores for dots, as in `conf_int=True`."""
+        dotted = {name.replace("_", "."): value for name, value in arguments.items()}
+        table: pd.DataFrame = _objects().ask(self, "object_tidy", arguments=dotted)
+        return table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `rb.load(path, trusted=True)`, or R's own if `path` ends in .rds."""
+        _objects().save(self, path)
+
+    def r_aliases(self) -> dict[str, str]:
+        """:meta private:"""
+        return dict(self.aliases)
 
     @cached_property
     def key(self) -> str:
@@ -99,7 +144,18 @@ class RObject:
         return {"type": "is-instance", "cls": cls}
 
     def __repr__(self) -> str:
-        return self.text or f"<R object of class {', '.join(self.r_class)}>"
+        lines = [
+            line if len(line) <= _WIDEST_LINE else f"{line[:_WIDEST_LINE]} ..."
+            for line in self.text.split("\n", _MOST_LINES)
+        ]
+        name = f"<R object of class {', '.join(self.r_class)}>"
+        lines[_MOST_LINES:] = [f"... and more of this {name}"] * (len(lines) > _MOST_LINES)
+        return "\n".join(lines) or name
+
+
+def _objects() -> Any:
+    """What an object asks of R lies above this layer."""
+    return importlib.import_module("rbridge.objects")
 
 
 Node: TypeAlias = Vector | RList | RCode | RObject | None

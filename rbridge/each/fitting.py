@@ -17,7 +17,7 @@ from rbridge.each.groups import group_rows
 from rbridge.each.plans import Plans
 from rbridge.each.results import Fits
 from rbridge.each.tables import Tables
-from rbridge.each.wrappers import wrapper_name
+from rbridge.each.wrappers import wrapper_name, wrapper_named
 from rbridge.modeling import make_provenance, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.results import Result
@@ -32,7 +32,7 @@ _FEWEST_TASKS, _MOST_FITS_IN_A_TASK = 40, 500
 
 @public
 def fit_each(
-    fit: Callable[..., Result],
+    fit: Callable[..., Result] | str,
     formula: Formulas,
     data: Any,
     *,
@@ -51,7 +51,8 @@ def fit_each(
     Parameters
     ----------
     fit
-        A wrapper that takes a formula, such as `rb.stats.glm`.
+        A wrapper that takes a formula, such as `rb.stats.glm`, or the name of an R function as
+        `rb.fit` takes it.
     formula
         One formula, a list of them, or a mapping from names of your own to formulas.
     data
@@ -74,8 +75,9 @@ def fit_each(
     50
     """
     function, jobs = wrapper_name(fit), Jobs(n_jobs, executor, checkpoint)
+    fit = wrapper_named(function)
     inspect.signature(fit).bind(formula, data, **arguments)
-    check_arguments(fit, (), arguments)
+    check_arguments(getattr(fit, "func", fit), (), arguments)
     formulas, level = _by_key(formula, by)
     design = data if function.startswith("survey.") else None
     frame = with_text_labels(as_frame(getattr(design, "data", data)))

@@ -82,7 +82,8 @@ class Fits(Result):
 
     def _summarise(self) -> Summary:
         return Summary(
-            f"Fits of rb.{self.function} by {', '.join(map(str, self.stats.index.names))}",
+            f"Fits of {'' if '::' in self.function else 'rb.'}{self.function} by "
+            f"{', '.join(map(str, self.stats.index.names))}",
             {"fitted": len(self.stats), "failed": len(self.failures)},
             {"Coefficients": self.coefficients, "Failures": self.failures},
             next_steps=".coefficients, .stats, .failures, fits[key]",

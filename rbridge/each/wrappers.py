@@ -3,24 +3,32 @@
 import importlib
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rbridge.checks import annotations_of
 from rbridge.modeling.arguments import MODEL_FORMULA, marks
 from rbridge.registration import WRAPPERS, wrapper_of
+from rbridge.wrappers import generic
+from rbridge.wrappers.generic.fitting import split_function
 
 
 def wrapper_name(fit: Any) -> str:
+    if isinstance(fit, str):
+        return "::".join(split_function(fit))
     name = f"{wrapper_of(getattr(fit, '__module__', ''))}.{getattr(fit, '__name__', '')}"
     if _formula_wrapper(name) is not fit:
         raise TypeError(
-            f"fit_each takes a wrapper that has a formula, such as rb.stats.glm, not {fit!r:.60}. "
-            "The wrapper comes first, and its arguments go to fit_each."
+            "fit_each takes a wrapper that has a formula, such as rb.stats.glm, or the name of an "
+            f"R function, such as 'lme4::lmer', not {fit!r:.60}. It comes first, and its "
+            "arguments go to fit_each."
         )
     return name
 
 
 def wrapper_named(name: str) -> Callable[..., Any]:
+    if "::" in name:
+        return partial(generic.fit, name)
     if (found := _formula_wrapper(name)) is None:
         raise ValueError(f"{name!r} is no wrapper that takes a formula.")
     return found

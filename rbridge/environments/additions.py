@@ -72,6 +72,8 @@ def _plan_download(specs: Sequence[str], platform: str) -> Contents:
 def _plan(
     specs: Sequence[str], have: Contents, versions: dict[str, str], platform: str | None
 ) -> Contents:
+    pinned = read_lock().on_demand
+    specs = [one for spec in specs for one in (spec not in versions and pinned.get(spec)) or [spec]]
     plain = [spec for spec in specs if _is_conda_spec(spec, versions, platform)]
     # A wrapped package that had no binary gets the version that is tested.
     locked = {name: f"{name}=={locked_r_versions()[name]}" for name in have.unbuilt()}

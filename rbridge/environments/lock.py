@@ -48,6 +48,8 @@ class Lock:
     pins: list[str]
     r_versions: dict[str, str]
     platforms: dict[str, list[Package]]
+    # R packages that the first call which needs them adds, each with the specs to add.
+    on_demand: dict[str, list[str]]
 
     def pinned_names(self) -> set[str]:
         return {pin.partition(" ")[0] for pin in self.pins}
@@ -73,7 +75,7 @@ def read_lock() -> Lock:
         name: [Package(**entry) for entry in entries]
         for name, entries in stored["platforms"].items()
     }
-    return Lock(stored["pins"], stored["r_versions"], platforms)
+    return Lock(stored["pins"], stored["r_versions"], platforms, stored["on_demand"])
 
 
 def locked_r_versions() -> dict[str, str]:

@@ -97,6 +97,6 @@ def r_arguments(given: Mapping[str, Any], r_args: RArgs = None) -> RList:
         if name in arguments:
             raise ValueError(f"{name!r} is given twice: as an argument and in r_args.")
         if name in _ROW_ARGUMENTS:
-            raise ValueError(f"r_args cannot set {name!r}. {_ROW_ARGUMENTS[name]}")
+            raise ValueError(f"R's argument {name!r} cannot be set. {_ROW_ARGUMENTS[name]}")
         arguments[name] = value
     return named_arguments(arguments)

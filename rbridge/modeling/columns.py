@@ -143,9 +143,14 @@ class ModelColumns(Record):
         return frame_node(coded, len(frame)), frame.index
 
     @classmethod
-    def adopted(cls, variables: Mapping[str, Mapping[str, Any]]) -> "ModelColumns":
+    def adopted(
+        cls, variables: Mapping[str, Mapping[str, Any]], aliases: Mapping[str, str] = {}
+    ) -> "ModelColumns":
         """From R's description of a model that rbridge did not fit."""
-        columns = tuple(Column(name=name, alias=name, **facts) for name, facts in variables.items())
+        columns = tuple(
+            Column(name=name, alias=aliases.get(name, name), **facts)
+            for name, facts in variables.items()
+        )
         return cls(columns=columns, predictors=tuple(variables))
 
 

@@ -60,7 +60,7 @@ class Call(Generic[M]):
         packages: Iterable[str] = (),
     ) -> None:
         self._wrapper, self._module = wrapper, wrapper_of(wrapper.__module__)
-        self.packages = (*WRAPPERS[self._module], *packages)
+        self.packages = (*WRAPPERS.get(self._module, ()), *packages)
         self.seed: int | None = given.get("seed")
         self.jobs = Jobs(given.get("n_jobs"), given.get("executor"), given.get("checkpoint"))
         # Those of earlier steps, such as folds.
@@ -156,18 +156,25 @@ def formula_frame(
 
 
 def adopt_model(
-    result: type[Model], model: Any, r_class: str, describe: str, packages: Iterable[str] = ()
+    result: type[Model],
+    model: Any,
+    r_class: str,
+    describe: str,
+    packages: Iterable[str] = (),
+    **more: Any,
 ) -> tuple[Answer, Inputs]:
     """For `from_r`: what the R function `describe` says of a model that an author fitted."""
     model = to_node(model, "model")
     if not isinstance(model, RObject):
         raise TypeError("from_r takes a fitted R model, such as workspace['fit'].")
-    sent = {"model": model, "r_class": r_class, "describe": describe}
-    packages = (*WRAPPERS[wrapper_of(result.__module__)], *packages)
-    answer = ask_r("adopt_model", sent, packages=packages)
+    sent = {"model": model, "r_class": r_class, "describe": describe, **more}
+    packages = (*WRAPPERS.get(wrapper_of(result.__module__), ()), *packages)
+    aliases = model.r_aliases()
+    named = ModelColumns.adopted({name: {"kind": "any"} for name in aliases}, aliases)
+    answer = ask_r("adopt_model", sent, packages=packages, columns=named)
     if (rows := answer.value.get("row_labels")) is None or not len(rows):
         rows = pd.DataFrame(index=range(answer["stats"]["n_obs"] + answer["stats"]["n_dropped"]))
-    columns = ModelColumns.adopted(answer["variables"] or {})
+    columns = ModelColumns.adopted(answer["variables"] or {}, aliases)
     # No seed of ours had a part in this fit.
     return replace(answer, seed=None), Inputs(rows, columns, model)
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -89,8 +89,10 @@ class ModelFrame(Inputs):
         )
 
     @classmethod
-    def for_formula(cls, data: Any, formula: str, *also: str | None) -> "ModelFrame":
-        """The columns that `formula` and any further R expressions name; all of them for a dot.
+    def for_formula(
+        cls, data: Any, formula: str, *also: str | None, columns: Iterable[str] = ()
+    ) -> Self:
+        """`columns`, and those that `formula` and any further R code name; all for a dot.
 
         The predictors are those right of the formula's tilde.
         """
@@ -100,19 +102,24 @@ class ModelFrame(Inputs):
                 "The formula comes first, then the data."
             )
         frame = as_frame(data)
-        left, right = (columns_in(side, frame) for side in split_sides(formula))
+        left, right = (cls.columns_in(side, frame) for side in split_sides(formula))
         if "." in right:
             # In the frame's order, which is the order of the terms that the dot stands for.
             everything = column_names(list(frame.columns))
             named = [name for name in (*left, *right) if name != "."]
             predictors = [name for name in everything if name in right or name not in left]
             left, right = [*everything, *named], predictors
-        others = [name for text in also if text for name in columns_in(text, frame)]
+        others = [name for text in also if text for name in cls.columns_in(text, frame)]
+        others += columns
         names = [name for name in (*left, *right, *others) if name != "."]
         code = [formula, *filter(None, also)]
         used = cls(frame, names, right, only_subtracted(formula) - set(others), code)
         used.require_complete_rows([*left, *right])
         return used
+
+    @staticmethod
+    def columns_in(code: str, frame: pd.DataFrame) -> list[str]:
+        return columns_in(code, frame)
 
     @classmethod
     def for_expression(cls, data: Any, expression: str) -> "ModelFrame":

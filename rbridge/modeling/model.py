@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -56,7 +57,8 @@ class Model(Result):
 
     def as_r_object(self) -> RObject:
         """What R receives when this result is passed to `rb.call` or a workspace."""
-        return self.r_model
+        lock = self.provenance.environment_lock
+        return replace(self.r_model, aliases=self.r_aliases(), environment_lock=lock)
 
     def r_aliases(self) -> dict[str, str]:
         """The names in the R model of those columns whose own names R cannot read."""

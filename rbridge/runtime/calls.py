@@ -11,12 +11,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from rbridge.convert import from_node, to_node
-from rbridge.convert.aliases import apply_aliases, restore_names
-from rbridge.convert.nodes import RList, strings
+from rbridge.convert import from_node
+from rbridge.convert.nodes import Node, RObject, transform
 from rbridge.departures import note_departures
 from rbridge.errors import RWarning
-from rbridge.public import where_made
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.pool import pool
 
@@ -47,7 +45,15 @@ def execute(request: Request, runner: Runner = pool.run, *, draw_seed: bool = Tr
 
     reply = _interceptors[-1](request, run_in_r) if _interceptors else run_in_r(request)
     note_departures(*reply.departures)
-    return reply
+    if (environment := request.environment) is None:
+        return reply
+
+    def marked(part: Node) -> Node:
+        if isinstance(part, RObject):
+            return replace(part, environment_lock=environment.as_text())
+        return part
+
+    return replace(reply, value=transform(reply.value, marked))
 
 
 def check_seed(seed: object) -> int | None:
@@ -81,47 +87,3 @@ def run(
     reply = execute(Request(function, named_arguments(arguments), (*packages,), check_seed(seed)))
     emit_warnings(reply.warnings)
     return from_node(reply.value)
-
-
-def call(function: str, /, *args: Any, seed: int | None = None, **kwargs: Any) -> Any:
-    """Call one R function and return its value. Nothing stays behind in R.
-
-    Parameters
-    ----------
-    function
-        A name such as `"median"` or `"stats::median"`. It is never parsed as code.
-    *args, **kwargs
-        Its arguments, under R's names: `**{"na.rm": True}`. Formulas and other code are
-        `rb.RCode("y ~ x")`, and a fitted result stands for its R model.
-    seed
-        `set.seed(seed)` runs right before the call. A function that has an argument `seed`, such
-        as `ranger` or `mice`, is given it too.
-
-    Examples
-    --------
-    >>> import rbridge as rb
-    >>> rb.call("stats::median", [1.0, None, 4.0], **{"na.rm": True})
-    2.5
-    """
-    if not isinstance(function, str) or not function:
-        raise TypeError(f"function must be a name such as 'stats::median', not {function!r}.")
-    package, _, name = function.rpartition("::")
-    values = (
-        *(to_node(value, f"Argument {position + 1}") for position, value in enumerate(args)),
-        *(to_node(value, key) for key, value in kwargs.items()),
-    )
-    arguments = RList(values, {"names": strings(*[""] * len(args), *kwargs)})
-    models = [value for value in (*args, *kwargs.values()) if hasattr(type(value), "r_aliases")]
-    aliases = {name: alias for model in models for name, alias in model.r_aliases().items()}
-    sent = {
-        "name": name,
-        "package": package or None,
-        "arguments": apply_aliases(arguments, aliases),
-    }
-    packages = (package,) if package and package != "base" else ()
-    seed = check_seed(seed)
-    with where_made(*models):
-        request = Request("call_function", named_arguments(sent), packages, seed)
-    reply = execute(request if seed is None else replace(request, passes_seed=True))
-    emit_warnings(reply.warnings)
-    return from_node(restore_names(reply.value, aliases))

@@ -7,7 +7,9 @@ from concurrent.futures import CancelledError
 
 from rbridge.environments.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.environments.home import Installation
-from rbridge.errors import RBridgeError, RCrashError
+from rbridge.environments.lock import read_lock
+from rbridge.environments.solution import conda_name
+from rbridge.errors import RBridgeError, RCrashError, RPackageError
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
 from rbridge.runtime.worker import Worker
@@ -25,19 +27,37 @@ class Pool:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._n_busy = 0
-        self._found: tuple[object, Runtime, int, list[str]] | None = None
+        self._found: tuple[object, Runtime, int] | None = None
 
     def run(
         self, request: Request, cancelled: threading.Event | None = None, limit: int | None = None
     ) -> Reply:
-        """Run on an idle worker or a new one, once fewer than `limit` (the cores) are busy."""
-        if request.environment is None:
-            runtime, n_cores, unbuilt = self._machine()
-            if needed := [package for package in request.packages if package in unbuilt]:
-                from rbridge.environments.additions import add
+        """Run on an idle worker or a new one, once fewer than `limit` (the cores) are busy.
 
-                add(needed)
-                self._found = None
+        A missing package that the lock pins is added first.
+        """
+        try:
+            return self._run(request, cancelled, limit)
+        except RPackageError as error:
+            # A user's own code may have done half its work, and must not run twice.
+            may_repeat = request.function != "call_function" or error.missing in request.packages
+            if not (may_repeat and request.environment is None and self._may_add(error.missing)):
+                raise
+            from rbridge.environments.additions import add
+
+            add([error.missing])
+        return self.run(request, cancelled, limit)
+
+    def _may_add(self, package: str) -> bool:
+        if not self._machine()[0].managed:
+            return False
+        installation = Installation.current()
+        is_absent = conda_name(package) not in installation.contents().names()
+        return is_absent and package in (*read_lock().on_demand, *installation.unbuilt())
+
+    def _run(self, request: Request, cancelled: threading.Event | None, limit: int | None) -> Reply:
+        if request.environment is None:
+            runtime, n_cores = self._machine()
         else:
             runtime, n_cores = request.environment.runtime(), usable_cores()
         wanted = request.shared.key if request.shared else None
@@ -66,15 +86,13 @@ class Pool:
                 self._n_busy -= 1
                 self._idle.append(worker)
                 self._changed.notify_all()
-        return self.run(request, cancelled, limit)
+        return self._run(request, cancelled, limit)
 
-    def _machine(self) -> tuple[Runtime, int, list[str]]:
+    def _machine(self) -> tuple[Runtime, int]:
         """Looking takes longer than a small call, so it is not repeated while a worker waits."""
         choice, found = runtime_choice(), self._found
         if found is None or found[0] != choice or not self._idle:
-            runtime = find_runtime()
-            unbuilt = Installation.current().unbuilt() if runtime.managed else []
-            self._found = found = choice, runtime, usable_cores(), unbuilt
+            self._found = found = choice, find_runtime(), usable_cores()
         return found[1:]
 
     def release(self, shared_key: str | None, collect: bool) -> None:

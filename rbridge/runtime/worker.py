@@ -160,7 +160,9 @@ class Worker:
             way = f"packages=[..., {', '.join(map(repr, packages))}] in the rb.Environment"
         elif not self.runtime.managed:
             way = f"install.packages({packages[0]!r}) in your own R, or in rbridge's: {way}"
-        return RPackageError(f"The R package {packages[0]!r} is not installed. Add it with: {way}")
+        error = RPackageError(f"The R package {packages[0]!r} is not installed. Add it with: {way}")
+        error.missing = packages[0]
+        return error
 
 
 def _entries(message: bytes) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """An R session with state, for scripts that mix the two languages."""
 
-import base64
 import os
 import sys
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -15,28 +14,11 @@ from rbridge.environments.discovery import find_runtime
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
 from rbridge.runtime.messages import Reply, Request, named_arguments
+from rbridge.runtime.pages import RPlot, read_pages
 from rbridge.runtime.worker import Worker
 from rbridge.settings import current_options
 
 _STATE_IS_GONE = "This workspace's R has stopped, and its state is gone. Open a new rb.Workspace()."
-
-
-@dataclass(frozen=True)
-class RPlot:
-    """One page that R drew. It shows itself in a notebook."""
-
-    png: bytes = field(repr=False)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).suffix.lower() != ".png":
-            raise ValueError(
-                f"R's plots are captured as PNG, so {path} must end in .png. For another "
-                "format, call pdf() or svg() in the R code."
-            )
-        Path(path).write_bytes(self.png)
-
-    def _repr_png_(self) -> bytes:
-        return self.png
 
 
 class Workspace:
@@ -78,17 +60,18 @@ class Workspace:
         `seed` calls `set.seed` first. Never build `code` from untrusted text: assign the text
         to a variable instead.
         """
-        if not isinstance(code, str):
-            raise TypeError(
-                f"code must be text, not a {type(code).__name__}. For a file, use source."
-            )
         self._evaluate(code, None, seed)
+
+    def eval(self, code: str, *, seed: int | None = None) -> Any:
+        """Run R code like `run`, and return the value of its last expression without printing."""
+        return self._evaluate(code, None, seed, wants_value=True)
 
     def source(
         self, path: str | os.PathLike[str], *, encoding: str | None = None, seed: int | None = None
     ) -> None:
         """Run a script as `Rscript` would, from Python's working folder.
 
+        The chunks of an `.Rmd` or `.qmd` file run as knitr runs them, from the file's own folder.
         Without an `encoding` such as `"cp1252"`, all but its comments must be UTF-8.
         """
         errors = "strict" if encoding else "surrogateescape"
@@ -146,23 +129,24 @@ class Workspace:
         if name not in self:
             raise KeyError(f"The workspace has no variable {name!r}. It has {self.keys()[:20]}.")
 
-    def _evaluate(
-        self, code: str, file_name: str | None, seed: int | None, is_garbled: bool = False
-    ) -> None:
+    def _evaluate(self, code: str, file_name: str | None, seed: int | None, **flags: bool) -> Any:
+        if not isinstance(code, str):
+            raise TypeError(
+                f"code must be text, not a {type(code).__name__}. For a file, use source."
+            )
         sent: dict[str, Any] = {"code": code, "file_name": file_name, "device": self._device}
-        if is_garbled:
-            sent["is_garbled"] = True
+        sent |= {name: True for name, is_set in flags.items() if is_set}
         try:
-            self._ask("workspace_run", sent, check_seed(seed))
+            value = self._ask("workspace_run", sent, check_seed(seed))
         except (RBridgeError, ValueError):
             if self._live_worker():
                 self._collect_plots()
             raise
         self._collect_plots()
+        return value
 
     def _collect_plots(self) -> None:
-        for page, encoded in (self._ask("workspace_plots", {}) or {}).items():
-            plot = RPlot(base64.b64decode(encoded))
+        for page, plot in read_pages(self._ask("workspace_plots", {}), self._device).items():
             if self._plots.get(page) != plot:
                 self._plots[page] = plot
                 if "ipykernel" in sys.modules:

@@ -159,7 +159,8 @@ class Recording:
 
     def _verified(self, request: Request, key: str, stored: Outcome, live: Outcome) -> Outcome:
         __tracebackhide__ = True
-        name, is_wrappers = self._name(request, key), request.function not in _RUN_USERS_CODE
+        name = self._name(request, key)
+        is_wrappers = request.function not in _RUN_USERS_CODE - {"workspace_plots"}
         if drift := _drift(stored, live, self._tolerance, is_wrappers):
             raise DriftError(
                 f"R has drifted from {self.folder / name}.json, which is the reference below.\n"

@@ -1,0 +1,50 @@
+# The variance components of any model, as standard deviations and correlations.
+
+generic_components <- function(fit) {
+  found <- if (inherits(fit, "rma")) {
+    meta_blocks(fit)
+  } else if (inherits(fit, "lme")) {
+    relative <- nlme::pdMatrix(fit$modelStruct$reStruct)
+    structure(lapply(relative, `*`, fit$sigma^2), sc = fit$sigma, useSc = TRUE)
+  } else if (isNamespaceLoaded("nlme")) {
+    attempt(nlme::VarCorr(fit))
+  }
+  parts <- if (inherits(fit, "glmmTMB")) found else list(fixed = found)
+  none <- data.frame(part = "", group = "", term = "", estimate = 0)[0L, ]
+  table <- do.call(rbind, c(list(none), unname(Map(component_rows, parts, names(parts)))))
+  as_table(as.list(table))
+}
+
+meta_blocks <- function(fit) {
+  as_blocks <- function(values) lapply(values, matrix, dimnames = rep(list("(Intercept)"), 2L))
+  if (!inherits(fit, "rma.mv")) {
+    is_random <- length(fit$tau2) == 1L && !fit$method %in% c("FE", "EE", "CE")
+    return(if (is_random) as_blocks(c(study = unname(fit$tau2))))
+  }
+  c(
+    if (fit$withS) as_blocks(stats::setNames(fit$sigma2, fit$s.names)),
+    if (fit$withG) stats::setNames(list(fit$G), utils::tail(fit$g.names, 1L)),
+    if (fit$withH) stats::setNames(list(fit$H), utils::tail(fit$h.names, 1L))
+  )
+}
+
+# `blocks` has a covariance matrix for each grouping factor.
+component_rows <- function(blocks, part) {
+  is_block <- function(block) is.matrix(block) && is.numeric(block)
+  groups <- if (is.list(blocks)) Filter(is_block, unclass(blocks))
+  rows <- Map(function(block, group) {
+    terms <- rownames(block)
+    plain <- matrix(block, nrow(block))
+    pairs <- which(lower.tri(plain), arr.ind = TRUE)
+    correlation <- attr(block, "correlation") %||% attempt(stats::cov2cor(plain))
+    paired <- sprintf("cor__%s.%s", terms[pairs[, 2L]], terms[pairs[, 1L]])
+    data.frame(
+      part = part, group = group, term = c(paste0("sd__", terms), paired),
+      estimate = unname(c(attr(block, "stddev") %||% sqrt(diag(plain)), correlation[pairs]))
+    )
+  }, groups, names(groups))
+  residual <- if (isTRUE(attr(blocks, "useSc"))) {
+    data.frame(part, group = "Residual", term = "sd__Observation", estimate = attr(blocks, "sc"))
+  }
+  do.call(rbind, c(unname(rows), list(residual)))
+}

@@ -1,0 +1,65 @@
+# Predictions of any model, with a row for each new row.
+
+# `absent` names the predictors that the new rows lack.
+generic_predict <- function(model, newdata, arguments, absent) {
+  model <- in_reach(model)
+  for (name in unlist(absent)) {
+    # R would take the script's variable of that name, and so the old rows' values.
+    found <- get0(name, environment(generic_formula(model)) %||% globalenv())
+    if (!is.null(found) && !is.function(found)) stop("object '", name, "' not found")
+  }
+  method <- s3_method("predict", classes_of(model))
+  arguments <- by_r_names(arguments, method %||% stats::predict)
+  predict_at <- function(rows) {
+    new <- if (inherits(model, "rma")) moderators_at(model, rows) else list(rows)
+    if ("newdata" %in% names(formals(method %||% stats::predict))) names(new) <- "newdata"
+    bound <- bind_arguments(c(list(model), new, arguments), environment(method) %||% globalenv())
+    call <- as.call(c(method_finder("predict", model), bound$arguments))
+    prediction_table(eval(call, bound$inputs), nrow(rows))
+  }
+  is_complete <- if (length(newdata)) stats::complete.cases(newdata) else rep(TRUE, nrow(newdata))
+  # Some methods predict from incomplete rows, some drop them and some stop.
+  whole <- if (!all(is_complete) && !inherits(model, "rma")) attempt(predict_at(newdata))
+  if (!any(is_complete) || length(whole)) {
+    return(on_rows(whole, is_complete))
+  }
+  on_rows(predict_at(newdata[is_complete, , drop = FALSE]), is_complete)
+}
+
+prediction_table <- function(values, n_rows) {
+  if (inherits(values, "ranger.prediction")) values <- values$predictions
+  if (inherits(values, "list.rma")) {
+    values <- unclass(values)[c("pred", "se", "ci.lb", "ci.ub", "pi.lb", "pi.ub")]
+    # Without moderators there is one prediction for all.
+    values <- lapply(Filter(length, values), function(x) if (length(x) > 1L) x else rep(x, n_rows))
+  }
+  if (is.list(values) && !is.data.frame(values)) {
+    # Beside `fit` and `se.fit`, such a list may hold single numbers.
+    is_by_row <- function(part) is.atomic(part) && length(part) && length(part) %% n_rows == 0L
+    tables <- lapply(Filter(is_by_row, unclass(values)), prediction_table, n_rows)
+    columns <- lapply(tables, function(one) if (length(one) > 1L) c(one) else list(one[[1L]]))
+    values <- if (length(tables) > 1L) as_table(do.call(c, columns)) else tables[[1L]]
+  } else if (!is.data.frame(values)) {
+    # R drops the matrix of one row to a vector.
+    is_dropped <- n_rows == 1L && is.null(dim(values)) && length(values) > 1L
+    values <- as_columns(if (is_dropped) t(values) else values)
+  }
+  if (NROW(values) != n_rows) {
+    refuse("The package's predict gave ", NROW(values), " rows for ", n_rows, ". Use rb.call.")
+  }
+  values
+}
+
+# metafor predicts from a matrix of moderators, and would ignore a frame.
+moderators_at <- function(model, rows) {
+  if (model$int.only) {
+    return(list())
+  }
+  formula <- generic_formula(model) %||% refuse("These moderators were given without a formula.")
+  terms <- stats::delete.response(stats::terms(formula, data = model$data))
+  fitted <- stats::model.frame(terms, model$data, na.action = stats::na.pass)
+  terms <- attr(fitted, "terms")
+  frame <- new_frame(terms, rows, xlev = stats::.getXlevels(terms, fitted))
+  design <- stats::model.matrix(terms, frame)
+  list(newmods = unname(design[, setdiff(colnames(model$X), "intrcpt"), drop = FALSE]))
+}

@@ -1,0 +1,68 @@
+"""`rb.call`."""
+
+from dataclasses import replace
+from typing import Any
+
+from rbridge.convert import from_node, to_node
+from rbridge.convert.aliases import apply_aliases, restore_names
+from rbridge.convert.nodes import RList, strings
+from rbridge.public import where_made
+from rbridge.runtime.calls import check_seed, emit_warnings, execute
+from rbridge.runtime.messages import Request, named_arguments
+from rbridge.runtime.pages import DEFAULT_DEVICE, read_pages
+
+
+def call(
+    function: str, /, *args: Any, seed: int | None = None, figure: bool = False, **kwargs: Any
+) -> Any:
+    """Call one R function and return its value. Nothing stays behind in R.
+
+    Parameters
+    ----------
+    function
+        A name such as `"median"` or `"stats::median"`. It is never parsed as code.
+    *args, **kwargs
+        Its arguments, under R's names: `**{"na.rm": True}`. Formulas and other code are
+        `rb.RCode("y ~ x")`, and a fitted result stands for its R model.
+    seed
+        `set.seed(seed)` runs right before the call. A function that has an argument `seed`, such
+        as `ranger` or `mice`, is given it too.
+    figure
+        Return the `RPlot` that the function drew, in place of its value. Several pages come as a
+        list.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> rb.call("stats::median", [1.0, None, 4.0], **{"na.rm": True})
+    2.5
+    """
+    if not isinstance(function, str) or not function:
+        raise TypeError(f"function must be a name such as 'stats::median', not {function!r}.")
+    package, _, name = function.rpartition("::")
+    values = (
+        *(to_node(value, f"Argument {position + 1}") for position, value in enumerate(args)),
+        *(to_node(value, key) for key, value in kwargs.items()),
+    )
+    arguments = RList(values, {"names": strings(*[""] * len(args), *kwargs)})
+    models = [value for value in (*args, *kwargs.values()) if hasattr(type(value), "r_aliases")]
+    aliases = {name: alias for model in models for name, alias in model.r_aliases().items()}
+    sent: dict[str, Any] = {
+        "name": name,
+        "package": package or None,
+        "arguments": apply_aliases(arguments, aliases),
+    }
+    if figure:
+        sent["device"] = DEFAULT_DEVICE
+    packages = (package,) if package and package != "base" else ()
+    seed = check_seed(seed)
+    with where_made(*models):
+        request = Request("call_function", named_arguments(sent), packages, seed)
+    reply = execute(request if seed is None else replace(request, passes_seed=True))
+    emit_warnings(reply.warnings)
+    value = from_node(restore_names(reply.value, aliases))
+    if not figure:
+        return value
+    if not (pages := list(read_pages(value, DEFAULT_DEVICE).values())):
+        raise ValueError(f"{function} drew nothing, so there is no figure.")
+    return pages if len(pages) > 1 else pages[0]

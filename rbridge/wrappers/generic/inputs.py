@@ -1,0 +1,54 @@
+"""The data and arguments of a function that rbridge knows nothing about."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from rbridge.convert import RCode
+from rbridge.convert.formula import split_at, variables
+from rbridge.modeling import ModelFrame, pick_column
+
+
+def as_meant(key: str, value: Any, frame: pd.DataFrame) -> Any:
+    """Text stays text, except for a formula and a call such as `binomial(link='log')`."""
+    if not isinstance(value, str):
+        return value
+    is_code = "(" in value if key == "family" else "~" in value and value not in frame
+    return RCode(value) if is_code else value
+
+
+class LenientFrame(ModelFrame):
+    """A name that is no column may be a parameter, as in `nls`. Only R can tell."""
+
+    absent: list[str]
+
+    @classmethod
+    def for_call(
+        cls, frame: pd.DataFrame, formula: str, code: list[str], named: list[str], start: Any
+    ) -> "LenientFrame":
+        parameters = set(start.keys()) if isinstance(start, Mapping | pd.Series) else set()
+        # A column that shares a parameter's name must not stand in for it.
+        frame = frame.drop(columns=list(parameters.intersection(frame.columns)))
+        self = cls.for_formula(frame, formula, *code, columns=named)
+        in_code = dict.fromkeys(name for text in (formula, *code) for name in variables(text))
+        self.absent = [n for n in in_code if n not in frame and n not in {".", *parameters}]
+        # Prediction also needs the columns of further formulas, such as `random`.
+        more = (n for text in code if split_at(text, "~")[1] for n in variables(text) if n in frame)
+        predictors = tuple(dict.fromkeys([*self.columns.predictors, *more]))
+        self.columns = self.columns.model_copy(update={"predictors": predictors})
+        return self
+
+    @staticmethod
+    def columns_in(code: str, frame: pd.DataFrame) -> list[str]:
+        return [name for name in variables(code) if name == "." or name in frame]
+
+    def cause_of(self, r_message: str) -> str | None:
+        for name in self.absent:
+            if re.search(rf"['\u2018 ]{re.escape(name)}(['\u2019,]|$)", r_message):
+                try:
+                    pick_column(self.source, name)
+                except ValueError as error:
+                    return str(error)
+        return super().cause_of(r_message)
