@@ -38,6 +38,8 @@ estimand_labels <- function(terms) {
 
 estimand_levels <- function(model) {
   contrasts <- as.list(model[["contrasts"]])
+  # A gam with several formulas lists a factor once for each of them.
+  contrasts <- contrasts[!duplicated(names(contrasts))]
   code <- function(name, contrast) {
     levels <- as.character(model[["xlevels"]][[name]])
     # These terms are named by their levels, all but the one that they are measured from.
