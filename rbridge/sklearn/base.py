@@ -21,7 +21,7 @@ class Supervised(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in R. `y` and `sample_weight` go with the rows of `X` by position."""
         # Otherwise a failed fit would leave the last model under the new columns and classes.
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         y = validate_data(self, y=y)
         table = self._read(X, reset=True)
         check_consistent_length(table, y)

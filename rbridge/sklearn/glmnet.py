@@ -68,11 +68,12 @@ class _Glmnet(Supervised):
             if not result.stats.converged:
                 raise ValueError(f"glmnet did not converge at s={self.s}. Raise s or maxit.")
             self.lambda_ = float(result.path["lambda"].iloc[-1])
-        self.result_ = result
-        return result.coef(self.lambda_).to_numpy(copy=True).reshape(len(result.responses) or 1, -1)
+        # By its name, a chosen penalty brings the blend that goes with it in a relaxed fit.
+        self.result_, self._s = result, self.s if isinstance(self.s, str) else self.lambda_
+        return result.coef(self._s).to_numpy(copy=True).reshape(len(result.responses) or 1, -1)
 
     def _predict(self, table: Any, type: Scale) -> Any:
-        return self.result_.predict(table, self.lambda_, type=type)
+        return self.result_.predict(table, self._s, type=type)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

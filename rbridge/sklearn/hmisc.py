@@ -80,7 +80,7 @@ class AregImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the models and the donors. `y` is not used."""
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         frame = read_table(self, X, reset=True, least_columns=2)
         check_values(self, frame)
         options = self.get_params(deep=False)

@@ -48,6 +48,12 @@ class _Gam(Supervised):
             if self.k is not None:
                 raise ValueError("k has no effect with a formula. Write it there: 's(age, k=5)'.")
             return split_sides(self.formula)[1]
+        # As a plain term, seconds since 1970 are so large that mgcv drops the other terms.
+        for name in (name for name, dtype in frame.dtypes.items() if dtype.kind == "M"):
+            raise ValueError(
+                f"Column {name!r} holds dates or times. Make it a number, such as days since the "
+                f"first, or write s(as.numeric({backtick(str(name))})) in a formula."
+            )
         size = _MGCV_BASIS_SIZE if self.k is None else check_count(self.k, "k", least=3)
         return " + ".join(
             f"s({backtick(name)}, k = {size})"

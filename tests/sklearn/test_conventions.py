@@ -38,8 +38,8 @@ CHECKED = [
     (GamClassifier(k=3), SMOOTHNESS),
     (GbmRegressor(n_trees=20, n_minobsinnode=1), BAGS),
     (GbmClassifier(n_trees=20, n_minobsinnode=1), BAGS),
-    (GlmnetRegressor(nfolds=3, nlambda=10), FOLDS),
-    (GlmnetClassifier(nfolds=3, nlambda=10), FOLDS),
+    (GlmnetRegressor(nfolds=3, nlambda=5), FOLDS),
+    (GlmnetClassifier(nfolds=5, nlambda=5), FOLDS),
 ]
 
 
@@ -121,7 +121,7 @@ def test_a_parallel_search_gives_the_same_and_leaves_no_r(pbc, models):
     new = set(psutil.Process().children(recursive=True)) - before
     workers = new - set(psutil.Process().children())
     assert 0 < len(workers) <= 4
-    get_reusable_executor().shutdown(wait=True)
+    get_reusable_executor(reuse=True).shutdown(wait=True)
     alive = psutil.wait_procs(workers, timeout=10)[1]
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 

@@ -215,6 +215,14 @@ def test_missing_values_are_refused_only_where_they_matter(X, gbsg):
         assert np.isfinite(model.predict(X)).all()
 
 
+def test_times_need_a_formula(X, gbsg):
+    X["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(gbsg["rfstime"], "D")
+    with pytest.raises(ValueError, match="'seen' holds dates"):
+        GamRegressor().fit(X, gbsg["total"])
+    model = GamRegressor("age + size + s(as.numeric(seen))").fit(X, gbsg["total"] + X["hormon"])
+    assert model.score(X, gbsg["total"]) > 0.99
+
+
 def test_more_classes_through_one_against_the_rest(X, gbsg):
     model = OneVsRestClassifier(GbmClassifier(n_trees=5, random_state=1)).fit(X, gbsg["grade"])
     assert model.predict_proba(X).shape == (len(X), 3)
