@@ -8,6 +8,7 @@ model_estimand <- function(fit, call) {
     return(list(settings = list(quantiles = toString(eval(call[["quantiles"]], inputs)))))
   }
   model <- if (inherits(fit, "stpm2")) fit@lm else if (inherits(fit, "gamm")) fit$gam else fit
+  if (inherits(fit, "pstpm2")) model <- fit@gam
   if (!inherits(model, c("lm", "coxph", "gam"))) {
     return(NULL)
   }
@@ -27,7 +28,10 @@ model_estimand <- function(fit, call) {
     )),
     settings = list(offset = offset, weights = given("weights")),
     levels = estimand_levels(model),
-    bases = do.call(c, lapply(all_terms, estimand_bases, data, names(model[["xlevels"]])))
+    bases = c(
+      do.call(c, lapply(all_terms, estimand_bases, data, names(model[["xlevels"]]))),
+      if (inherits(fit, "pstpm2")) rstpm2_smooth_bases(fit)
+    )
   )
 }
 

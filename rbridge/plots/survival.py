@@ -1,9 +1,9 @@
-"""Survival curves, and hazard ratios."""
+"""Survival curves, numbers at risk, and hazard ratios."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_IN_LEGEND = 12
+_DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
+_LINE_POINTS = 13
 
 
 def plot_over_kaplan_meier(
@@ -61,6 +63,74 @@ def plot_over_time(
     return ax
 
 
+def plot_step_curves(
+    groups: Sequence[tuple[object, Mapping[str, pd.DataFrame]]],
+    ylabel: str,
+    at_risk: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """By group and state, tables over time, with `estimate` and perhaps limits and `n_censor`.
+
+    Groups differ in colour and states in dashes, or in colour if there is one group. `at_risk` has
+    a row for each group and a column for each time.
+    """
+    n_lines = 0 if at_risk is None else len(at_risk) + 1
+    ax = one_panel(ax, (6.2, 4.0 + n_lines * _LINE_POINTS / 72))
+    is_grouped = len(groups) > 1
+    for number, (_, curves) in enumerate(groups):
+        for place, table in enumerate(curves.values()):
+            shade, dashes = _look(number, place, is_grouped)
+            ax.step(table.index, table["estimate"], where="post", color=shade, ls=dashes)
+            if "conf_low" in table:
+                band = table.index, table["conf_low"], table["conf_high"]
+                ax.fill_between(*band, step="post", color=shade, alpha=0.18, linewidth=0)
+            if "n_censor" in table:
+                marked = table["estimate"][table["n_censor"] > 0]
+                ax.plot(marked.index, marked, "|", color=shade, markersize=6)
+    for number, (group, _) in enumerate(groups if 1 < len(groups) <= _MOST_IN_LEGEND else ()):
+        ax.plot([], [], color=colour(number), label=literal(group))
+    for place, state in enumerate(filter(None, groups[0][1])):
+        shade, dashes = _look(0, place, is_grouped)
+        ax.plot([], [], color=GREY if is_grouped else shade, ls=dashes, label=literal(state))
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
+    ax.set(xlabel="Time", ylabel=ylabel)
+    ax.set_ylim(bottom=0)
+    if at_risk is not None:
+        _draw_at_risk(ax, at_risk)
+    return ax
+
+
+def _look(group: int, state: int, is_grouped: bool) -> tuple[str, Any]:
+    return (colour(group), _DASHES[state % len(_DASHES)]) if is_grouped else (colour(state), "-")
+
+
+def _draw_at_risk(ax: Axes, at_risk: pd.DataFrame) -> None:
+    """As text that hangs from the axes, so that the plot stays one panel of a caller's figure."""
+
+    def write(text: str, x: float, line: int, coordinates: Any, shift: float, **style: Any) -> None:
+        offset = shift, -42 - line * _LINE_POINTS
+        place = {"xycoords": coordinates, "textcoords": "offset points", "annotation_clip": False}
+        ax.annotate(text, (x, 0), offset, fontsize=9, va="top", **place, **style)
+
+    ax.set_xticks(at_risk.columns.to_numpy(float))
+    write("Number at risk", 0, 0, "axes fraction", 0, fontweight="bold")
+    for number, (group, counts) in enumerate(at_risk.iterrows()):
+        shade = colour(number) if len(at_risk) > 1 else "black"
+        if len(at_risk) > 1:
+            write(literal(group), 0, number + 1, "axes fraction", -12, ha="right", color=shade)
+        for time, count in zip(at_risk.columns.to_numpy(float), counts, strict=True):
+            write(
+                f"{count:,.0f}",
+                time,
+                number + 1,
+                ax.get_xaxis_transform(),
+                0,
+                ha="center",
+                color=shade,
+            )
+
+
 def curves_by_row(table: pd.DataFrame, n_times: int) -> list[tuple[object, pd.DataFrame]]:
     """Cut a table indexed by row and time into curves. By position, since labels may repeat."""
     parts = (table.iloc[start : start + n_times] for start in range(0, len(table), n_times))
@@ -74,11 +144,13 @@ def _row_label(key: tuple[object, ...]) -> str:
     return ", ".join(map(str, key[:-1]))
 
 
-def plot_hazard_ratios(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def plot_hazard_ratios(
+    table: pd.DataFrame, ax: Axes | None = None, *, xlabel: str = "Hazard ratio"
+) -> Axes:
     """`estimate`, `conf_low` and `conf_high`, on a log scale."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
-    ax = plot_intervals(table, "Hazard ratio", ax, reference=1)
+    ax = plot_intervals(table, xlabel, ax, reference=1)
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     if high < 300 * low:

@@ -134,6 +134,38 @@ rstpm2_check_splines <- function(arguments) {
   }
 }
 
+rstpm2_smoothers <- function() c("s", "te", "ti", "t2")
+
+rstpm2_check_penalised <- function(arguments) {
+  splines <- arguments[intersect(c("smooth.formula", "tvc.formula"), names(arguments))]
+  smooths <- unlist(lapply(splines, survival_calls, rstpm2_smoothers()))
+  # This would abort R.
+  if (!is.null(splines$smooth.formula) && !length(c(smooths, arguments[["tvc"]]))) {
+    refuse("smooth_formula needs a penalised term, such as s(log(time)). Otherwise use stpm2.")
+  }
+  for (name in intersect(c("df", "cure"), names(arguments))) {
+    guard("pstpm2 ignores ", name, ". Use stpm2, or shape the spline with smooth_formula.")
+  }
+  # pstpm2 removes the column's own term, and mgcv centres the smooth of each category.
+  for (name in names(Filter(Negate(is.numeric), arguments$data[names(arguments[["tvc"]])]))) {
+    guard(
+      "tvc names ", quoted(name), ", which is not a number, and pstpm2 would lose its main ",
+      "effect. Give tvc a 0/1 column for each category instead."
+    )
+  }
+}
+
+# pstpm2 forms its own sandwich, from the scores of single right-censored rows.
+rstpm2_check_sandwich <- function(model, has_clusters) {
+  left_out <- c(
+    clusters = has_clusters, `delayed entry` = model$delayed,
+    `interval censoring` = model$interval, `an offset` = any(model$offset != 0)
+  )
+  for (name in if (model$robust) names(which(left_out))) {
+    guard("pstpm2's robust standard errors ignore ", name, ". Use stpm2, or leave out robust.")
+  }
+}
+
 # bbmle matches coefficients by name, and so garbles those that R names alike.
 rstpm2_distinguish <- function(fit) {
   if (anyDuplicated(names(fit@coef)) && departs("own likelihood for terms named alike")) {
@@ -186,7 +218,7 @@ rstpm2_fault <- function(fit) {
   # A cure model's hazard is zero at the last event by design.
   events <- fit@args$event == 1
   events <- events & fit@args$time < max(fit@args$time[events])
-  if (!fit@args$excess && !fit@interval && any(slope[events] <= 0)) {
+  if (!fit@args$excess && !fit@args$interval && any(slope[events] <= 0)) {
     "its hazard is negative at the time of an event"
   }
 }

@@ -1,7 +1,15 @@
-# From a fitted stpm2 to its tables.
+# From a fitted stpm2 or pstpm2 to its tables.
 
-rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
-                            formula = fit@call.formula) {
+rstpm2_is_penalised <- function(fit) {
+  inherits(fit, "pstpm2")
+}
+
+# The regression that gave the starting values, and that codes new rows.
+rstpm2_basis <- function(fit) {
+  if (rstpm2_is_penalised(fit)) fit@gam else fit@lm
+}
+
+rstpm2_describe <- function(fit, n_dropped, formula) {
   if (!is.name(fit@timeExpr)) {
     guard(
       "This model's time is the expression ", deparse1(fit@timeExpr), ", for which stpm2's ",
@@ -10,21 +18,28 @@ rstpm2_describe <- function(fit, n_dropped = sum(!fit@args$.include),
   }
   columns <- function(code) survival_columns(code, fit@args$data)
   variables <- setdiff(columns(stats::delete.response(fit@terms)), fit@timeVar)
+  is_penalised <- rstpm2_is_penalised(fit)
   model_reply(fit,
     formula = formula_text(formula),
     link_type = fit@args$link,
     coefficients = coefficient_table(fit@coef, sqrt(diag(fit@vcov))),
     covariance = term_matrix(fit@vcov, names(fit@coef)),
     knots = rstpm2_knots(fit),
+    smooths = if (is_penalised) data.frame(edf = fit@edf_var),
+    sp = if (is_penalised) I(unname(fit@sp)),
     time = deparse1(rstpm2_time_code(fit)),
     time_columns = as.list(columns(rstpm2_time_code(fit))),
     predictors = as.list(variables),
     is_relative = fit@args$excess,
     curves = rstpm2_curves(fit, seq_len(nrow(fit@args$data))),
-    stats = list(
-      n_obs = nrow(fit@x), n_dropped = n_dropped, n_events = sum(fit@args$event),
-      log_likelihood = as.double(stats4::logLik(fit)), aic = stats4::AIC(fit),
-      bic = stats4::BIC(fit), converged = fit@details$convergence == 0L
+    stats = c(
+      list(
+        n_obs = nrow(fit@x), n_dropped = n_dropped, n_events = sum(fit@args$event),
+        log_likelihood = as.double(stats4::logLik(fit)), aic = stats4::AIC(fit),
+        bic = stats4::BIC(fit)
+      ),
+      # pstpm2 always says that it converged.
+      if (is_penalised) list(edf = fit@edf) else list(converged = fit@details$convergence == 0L)
     )
   )
 }
@@ -34,7 +49,10 @@ rstpm2_adopted <- function(fit) {
   scope <- environment(fit@terms)
   if (identical(parent.env(scope), globalenv())) parent.env(scope) <- asNamespace("rstpm2")
   rstpm2_check_likelihood(fit@args)
-  reply <- rstpm2_describe(rstpm2_distinguish(fit))
+  is_penalised <- rstpm2_is_penalised(fit)
+  if (is_penalised) rstpm2_check_sandwich(fit@args, !is.null(fit@args$cluster))
+  formula <- if (is_penalised) fit@Call$formula else fit@call.formula
+  reply <- rstpm2_describe(rstpm2_distinguish(fit), sum(!fit@args$.include), formula)
   reply$call <- model_entries(list(call = fit@Call))$call
   c(reply, list(variables = unlist(c(reply$predictors, reply$time_columns)), frame = fit@args$data))
 }
@@ -73,12 +91,12 @@ rstpm2_knots <- function(fit) {
 rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   y <- fit@y[rows]
   weights <- as.double(fit@args$wt[rows])
-  observed <- if (fit@interval) {
+  observed <- if (fit@args$interval) {
     with(survival::survfit(y ~ 1, weights = weights), data.frame(time = time, survival = surv))
   } else {
     survival_kaplan_meier(y, weights)
   }
-  start <- if (fit@delayed && !fit@interval) observed$time[1L] else 0
+  start <- if (fit@delayed && !fit@args$interval) observed$time[1L] else 0
   times <- start + (max(observed$time) - start) * seq(0, 1, length.out = n_times)^1.5
   beta <- fit@coef[seq_len(ncol(fit@x))]
   newdata <- fit@args$data[rows, , drop = FALSE]
@@ -97,10 +115,7 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   survival <- if (fit@frailty) {
     suppressWarnings(rstpm2::predict(fit, grid, type = "margsurv"))
   } else {
-    terms <- stats::delete.response(fit@terms)
-    frame <- stats::model.frame(terms, grid, xlev = fit@lm$xlevels)
-    design <- stats::model.matrix(terms, frame, contrasts.arg = fit@lm$contrasts)
-    fit@link$ilink(fit@args$transX(design, grid) %*% beta + offset)
+    fit@link$ilink(fit@args$transX(rstpm2_design(fit, grid), grid) %*% beta + offset)
   }
   survival <- matrix(survival, nrow(newdata))
   # With delayed entry, Kaplan-Meier is conditional on surviving to the first entry.
@@ -108,6 +123,15 @@ rstpm2_curves <- function(fit, rows, n_points = 100L, n_times = 50L) {
   fitted <- data.frame(time = times, survival = colSums(survival * weights) / sum(weights))
   source <- rep(c("kaplan_meier", "model"), c(nrow(observed), n_times))
   data.frame(source, rbind(observed, fitted), stringsAsFactors = FALSE)
+}
+
+rstpm2_design <- function(fit, newdata) {
+  if (rstpm2_is_penalised(fit)) {
+    return(stats::predict(fit@gam, newdata, type = "lpmatrix"))
+  }
+  terms <- stats::delete.response(fit@terms)
+  frame <- stats::model.frame(terms, newdata, xlev = fit@lm$xlevels)
+  stats::model.matrix(terms, frame, contrasts.arg = fit@lm$contrasts)
 }
 
 # The values of the column at which a time such as days / 365.25 takes these values.
@@ -136,4 +160,10 @@ rstpm2_curves_by <- function(model, by) {
     cbind(group = level, rstpm2_curves(model, which(groups == level)), stringsAsFactors = FALSE)
   })
   do.call(rbind, tables)
+}
+
+# For the estimand. A smooth's coefficients are in the table, and its penalty tells its basis.
+rstpm2_smooth_bases <- function(fit) {
+  bases <- lapply(fit@gam$smooth, function(smooth) toString(numbers_in(lapply(smooth$S, norm))))
+  stats::setNames(bases, names(fit@edf_var))
 }

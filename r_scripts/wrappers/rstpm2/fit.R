@@ -1,15 +1,12 @@
-# stpm2. It finds gsm() only if attached, or if called from below its namespace, as fit_model does.
+# stpm2 and pstpm2. They find gsm() only if attached, or if called from below their namespace, as
+# fit_model does.
 
 # `per_row` holds weights, background hazards and clusters.
 rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL) {
   formula <- arguments$formula
-  prepared <- (if (is_original()) rstpm2_as_written else rstpm2_prepare)(arguments, per_row)
+  prepared <- rstpm2_prepared(arguments, per_row)
   arguments <- prepared$arguments
   rstpm2_check_tvc(arguments)
-  if (is_patched("rstpm2")) rstpm2_check_control(arguments[["control"]])
-  rstpm2_check_splines(arguments)
-  plan <- rstpm2_plan(arguments, prepared)
-  rstpm2_check_likelihood(plan)
   y <- prepared$y
   event_times <- y[y[, "status"] > 0, 1L + (attr(y, "type") == "counting")]
   if (length(c(knots, boundary_knots))) {
@@ -19,17 +16,43 @@ rstpm2_stpm2 <- function(arguments, per_row, knots = NULL, boundary_knots = NULL
   for (df in c(if (!own_spline) arguments[["df"]] %||% 3L, unlist(arguments[["tvc"]]))) {
     rstpm2_check_knots(event_times, df, isTRUE(arguments[["cure"]]))
   }
-  if (!is.null(arguments[["RandDist"]]) && !plan$frailty) {
-    guard("rand_dist is the distribution of a frailty, so it needs cluster= without robust=True.")
-  }
   fit <- rstpm2_checked(function() rstpm2_fit(rstpm2_place_init(arguments)))
   if (is_patched("rstpm2")) rstpm2_shed_workings(fit)
   attr(fit, "rbridge_time") <- prepared$time
   rstpm2_describe(fit, prepared$n_dropped %||% sum(!fit@args$.include), formula)
 }
 
-rstpm2_fit <- function(arguments) {
-  fit_model(quote(rstpm2::stpm2), arguments, dots = list(rstpm2::gsm), libraries = "survival")
+rstpm2_pstpm2 <- function(arguments, per_row) {
+  if (length(survival_calls(arguments$formula, rstpm2_smoothers()))) {
+    refuse("Smooths go in smooth_formula, beside that of time: '~ s(log(time)) + s(age)'.")
+  }
+  prepared <- rstpm2_prepared(arguments, per_row)
+  rstpm2_check_penalised(prepared$arguments)
+  rstpm2_check_sandwich(prepared$plan, !is.null(prepared$arguments[["cluster"]]))
+  fit <- rstpm2_checked(function() rstpm2_fit(prepared$arguments, quote(rstpm2::pstpm2)))
+  n_penalties <- sum(lengths(lapply(fit@gam$smooth, `[[`, "S")))
+  if (!length(arguments[["sp"]]) %in% c(0L, n_penalties)) {
+    guard("sp needs one value for each penalty, and this model has ", n_penalties, ".")
+  }
+  attr(fit, "rbridge_time") <- prepared$time
+  rstpm2_describe(fit, prepared$n_dropped %||% sum(!fit@args$.include), arguments$formula)
+}
+
+rstpm2_prepared <- function(arguments, per_row) {
+  prepared <- (if (is_original()) rstpm2_as_written else rstpm2_prepare)(arguments, per_row)
+  arguments <- prepared$arguments
+  if (is_patched("rstpm2")) rstpm2_check_control(arguments[["control"]])
+  rstpm2_check_splines(arguments)
+  plan <- rstpm2_plan(arguments, prepared)
+  rstpm2_check_likelihood(plan)
+  if (!is.null(arguments[["RandDist"]]) && !plan$frailty) {
+    guard("rand_dist is the distribution of a frailty, so it needs cluster= without robust=True.")
+  }
+  c(prepared, list(plan = plan))
+}
+
+rstpm2_fit <- function(arguments, fun = quote(rstpm2::stpm2)) {
+  fit_model(fun, arguments, dots = list(rstpm2::gsm), libraries = "survival")
 }
 
 # What the fit's `args` will say. Some combinations abort R, so they are checked beforehand.

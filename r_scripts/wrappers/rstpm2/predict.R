@@ -1,4 +1,4 @@
-# Predictions from an stpm2.
+# Predictions from an stpm2 or a pstpm2.
 
 rstpm2_repeat_rows <- function(data, rows) {
   columns <- lapply(data, function(x) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows])
@@ -72,6 +72,9 @@ rstpm2_check_prediction <- function(model, type) {
   if (any(model@args$offset != 0)) {
     guard("rstpm2 leaves an offset out of its predictions. Fit it as an ordinary term instead.")
   }
+  if (rstpm2_is_penalised(model) && type %in% c("uncured", "probcure")) {
+    refuse("type=", quoted(type), " needs a cure model, which only stpm2 fits.")
+  }
   # For these rstpm2 takes the new rows for the fitted ones, and aborts R.
   is_gamma <- model@frailty && model@args$RandDist == "Gamma" && !model@delayed
   if (is_gamma && type %in% c("meansurvdiff", "af")) {
@@ -87,7 +90,7 @@ rstpm2_check_prediction <- function(model, type) {
 }
 
 rstpm2_usable_rows <- function(model, newdata) {
-  check_levels(newdata, model@lm$xlevels, environment(model@terms))
+  check_levels(newdata, rstpm2_basis(model)$xlevels, environment(model@terms))
   known <- !is.na(newdata[[model@timeVar]])
   newdata[[model@timeVar]] <- rep(model@args$time[1L], nrow(newdata))
   known & survival_complete_rows(model@terms, newdata)

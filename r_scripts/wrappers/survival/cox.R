@@ -1,20 +1,29 @@
 # coxph.
 
-survival_coxph <- function(arguments) {
-  outcome <- survival_outcome(arguments$formula, arguments$data)
+survival_coxph <- function(arguments, censored = NULL, transitions = NULL) {
+  outcome <- survival_outcome(arguments$formula, arguments$data, censored)
   survival_require_events(outcome$y[, "status"])
   survival_check_used(arguments)
+  if (startsWith(outcome$type, "m")) {
+    arguments <- multistate_arguments(arguments, outcome, transitions)
+  } else if (!is.null(arguments[["istate"]]) || length(transitions)) {
+    refuse("istate and transitions are for an outcome with states. Name censored= too.")
+  }
   # cox.zph fails on integer weights.
   if (is.integer(arguments[["weights"]])) arguments$weights <- as.double(arguments$weights)
   fit <- sparing_copies(fit_model(quote(survival::coxph), arguments, list(survival::coxph.control)))
   survival_require_events(fit$nevent)
   if (inherits(fit, "coxph.penal")) survival_check_penalised(fit$call)
-  # coxph keeps a level that no row has, and would predict for it as for the reference.
+  survival_describe(survival_with_levels(fit, arguments$data), arguments$data)
+}
+
+# coxph keeps a level that no row has, and would predict for it as for the reference.
+survival_with_levels <- function(fit, data) {
   used <- if (length(fit$na.action)) -fit$na.action else TRUE
   coded <- unlist(lapply(names(fit$xlevels), function(term) all.vars(str2lang(term))))
-  factors <- Filter(is.factor, arguments$data[intersect(coded, names(arguments$data))])
+  factors <- Filter(is.factor, data[intersect(coded, names(data))])
   attr(fit, "rbridge_levels") <- lapply(factors, function(x) levels(droplevels(x[used])))
-  survival_describe(fit, arguments$data)
+  fit
 }
 
 # coxph would drop one argument of each of these pairs.
@@ -45,16 +54,16 @@ survival_check_penalised <- function(call) {
 }
 
 survival_describe <- function(fit, data) {
-  if (inherits(fit, "coxphms")) {
-    refuse("Multi-state models have no typed result. Use rb.call or a workspace.")
-  }
+  has_states <- inherits(fit, "coxphms")
   estimate <- stats::coef(fit) %||% stats::setNames(numeric(), character())
+  labels <- if (has_states) multistate_labels(fit)
+  if (has_states) names(estimate) <- paste0(labels$transition, ": ", labels$term)
   covariance <- if (length(estimate)) stats::vcov(fit) else matrix(0, 0L, 0L)
   std_error <- ifelse(is.na(estimate), NA_real_, sqrt(diag(covariance)))
   z <- estimate / std_error
   log_likelihood <- stats::logLik(fit)
-  # With tt(), the model's rows are (row, event time) pairs.
-  per_row <- if (is.null(attr(fit$terms, "specials")$tt)) {
+  # With tt(), the model's rows are (row, event time) pairs, and with states (row, transition).
+  per_row <- if (is.null(attr(fit$terms, "specials")$tt) && !has_states) {
     row_table(fit$na.action, linear_predictor = fit$linear.predictors, residual = fit$residuals)
   }
   concordance <- fit$concordance %||% c(concordance = NA_real_, std = NA_real_)
@@ -65,8 +74,12 @@ survival_describe <- function(fit, data) {
   variables <- Filter(function(code) !deparse1(code) %in% sparse, variables)
   predictors <- columns(as.expression(variables))
   unstratified <- columns(survival_unstratified(fit$terms))
+  formula <- stats::formula(fit)
+  # clogit has made its outcome the event of a Surv().
+  if (inherits(fit, "clogit")) formula[[2L]] <- formula[[2L]][[3L]]
   model_reply(fit,
-    formula = formula_text(stats::formula(fit)),
+    formula = formula_text(formula), labels = labels, states = as.list(fit[["states"]]),
+    transitions = if (has_states) multistate_counts(fit),
     coefficients = coefficient_table(
       estimate, std_error,
       p_value = stats::pchisq(z^2, 1, lower.tail = FALSE)

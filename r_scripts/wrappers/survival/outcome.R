@@ -1,13 +1,14 @@
-# The left side of a survival formula, for coxph and stpm2.
+# The left side of a survival formula, for survival's functions and rstpm2's.
 
 # Returns the Surv matrix `y`, its `type`, and the expressions for `entry`, `time` and `event`.
-# An outcome that is a Surv already has no such expressions.
-survival_outcome <- function(formula, data) {
+# An outcome that is a Surv already has no such expressions. With `censored`, the event's other
+# values are states, and `formula` comes back with their order spelt out.
+survival_outcome <- function(formula, data, censored = NULL) {
   left <- if (is.call(formula) && length(formula) == 3L) formula[[2L]]
   if (!is.call(left) || !deparse1(left[[1L]]) %in% c("Surv", "survival::Surv")) {
     y <- eval(left, data, asNamespace("survival"))
-    if (inherits(y, "Surv") && !startsWith(attr(y, "type"), "m")) {
-      return(list(y = y, type = attr(y, "type")))
+    if (inherits(y, "Surv") && !startsWith(attr(y, "type"), "m") && is.null(censored)) {
+      return(list(y = y, type = attr(y, "type"), formula = formula))
     }
     refuse("The formula must start with Surv(), as in 'Surv(time, event) ~ x'.")
   }
@@ -20,7 +21,14 @@ survival_outcome <- function(formula, data) {
   event <- if (has_event) codes[[length(codes)]]
   times <- if (has_event) codes[-length(codes)] else codes
   for (time in times) survival_check_time(given(time), deparse1(time))
-  if (has_event && type != "interval") {
+  if (!is.null(censored)) {
+    if (!has_event || !type %in% c("", "mstate")) {
+      refuse("censored= needs the outcome Surv(time, event) or Surv(start, stop, event).")
+    }
+    levels <- survival_state_levels(given(event), deparse1(event), censored)
+    left <- as.call(c(quote(Surv), times, call("factor", event, levels), parts["origin"]))
+    formula[[2L]] <- left <- left[!vapply(left, is.null, NA)]
+  } else if (has_event && type != "interval") {
     survival_check_event(given(event), deparse1(event))
   }
   if (length(times) == 2L) {
@@ -35,8 +43,28 @@ survival_outcome <- function(formula, data) {
   }
   list(
     y = y, type = attr(y, "type"), event = event, entry = if (is_counting) times[[1L]],
-    time = times[[1L + is_counting]]
+    time = times[[1L + is_counting]], formula = formula
   )
+}
+
+# Surv takes a factor's first level for censoring, which by default is the first in the alphabet.
+survival_state_levels <- function(event, name, censored) {
+  censored <- as.character(censored)
+  known <- levels(as.factor(event))
+  if (!censored %in% known) {
+    refuse(
+      "censored=", quoted(censored), " is no value of ", quoted(name), ", which holds ",
+      quoted(utils::head(known, 10L)), ". If no row is censored, add it as an unused category."
+    )
+  }
+  states <- setdiff(levels(factor(event)), censored)
+  if (!length(states)) {
+    refuse("There are no events: every value of ", quoted(name), " is ", quoted(censored), ".")
+  }
+  if (!all(nzchar(trimws(states)))) {
+    refuse("The event ", quoted(name), " has blank values. Name that state, or make them missing.")
+  }
+  c(censored, states)
 }
 
 # The difference of two dates is in days. Other durations are in a unit that the caller cannot see.
@@ -57,7 +85,8 @@ survival_check_event <- function(event, name) {
     guard(
       "The event ", quoted(name), " must be binary (0 and 1, booleans, or 1 and 2 with 2 for the ",
       "event), but holds ", if (is_categorical(event)) "the categories ",
-      quoted(utils::head(seen, 6L)), ". Say which value is the event, by a comparison with ==."
+      quoted(utils::head(seen, 6L)), ". Say which value is the event, by a comparison with ==. ",
+      "For several kinds of event, give coxph or survfit the value that means censored=."
     )
   }
 }

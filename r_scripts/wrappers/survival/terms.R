@@ -1,4 +1,4 @@
-# The right side of a survival formula, for coxph and stpm2.
+# The right side of a survival formula, for survival's functions and rstpm2's.
 
 # The columns that `code` reads. all.vars() also lists functions, such as `median` in FUN = median.
 # Without `data`, the author's variables were loose in `env`.
@@ -21,4 +21,9 @@ survival_calls <- function(formula, functions) {
 survival_complete_rows <- function(terms, newdata) {
   frame <- new_frame(terms, newdata)
   if (ncol(frame)) stats::complete.cases(frame) else rep(TRUE, nrow(newdata))
+}
+
+# R's labels, such as "sex=F, stage=II", without the spaces with which it lines them up.
+survival_group_labels <- function(labels) {
+  if (is.null(labels)) "all" else make.unique(gsub(" +(, |$)", "\\1", labels))
 }

@@ -12,8 +12,8 @@ from rbridge.results import Result, Summary
 _LIMITS = ["estimate", "conf_low", "conf_high"]
 # Links, and the scales and families that stand in for one.
 RATIOS = {
-    "odds": {"logit", "PO", "odds", "Ordered Categorical", "multinom", "RiskScore"},
-    "hazard": {"PH", "hazard", "Cox PH", "Coxph", "SurveyCox"},
+    "odds": {"logit", "PO", "odds", "Ordered Categorical", "multinom", "RiskScore", "Clogit"},
+    "hazard": {"PH", "hazard", "Cox PH", "Coxph", "MultiStateCoxph", "SurveyCox"},
 }
 UNKNOWN = "unknown"
 

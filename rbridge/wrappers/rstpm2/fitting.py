@@ -1,18 +1,19 @@
-"""Fitting, adopting and comparing `stpm2` models."""
+"""Fitting, adopting and comparing `stpm2` and `pstpm2` models."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from rbridge.checks import Count, check
+from rbridge.checks import Count, Positive, check
 from rbridge.departures import guard
 from rbridge.modeling import (
     Call,
     ColumnCode,
     Formula,
     InR,
+    Model,
     Own,
     RArgs,
     adopt_model,
@@ -23,8 +24,9 @@ from rbridge.modeling import (
 from rbridge.modeling.fitting import formula_frame
 from rbridge.modeling.times import time_grid
 from rbridge.registration import WRAPPERS
-from rbridge.wrappers.rstpm2.results import Stpm2
+from rbridge.wrappers.rstpm2.results import Pstpm2, Stpm2
 
+M = TypeVar("M", bound=Model)
 LinkType = Literal["PH", "PO", "probit", "AH", "AO"]
 FrailtyDistribution = Literal["Gamma", "LogN"]
 
@@ -32,6 +34,7 @@ _EITHER_OR = [
     ("df", "knots"),
     *((name, "smooth_formula") for name in ("df", "knots", "boundary_knots")),
     ("tvc", "tvc_formula"),
+    ("sp", "criterion"),
 ]
 
 
@@ -101,21 +104,77 @@ def stpm2(
     """
     given = locals().copy()
     _check_settings(given)
-    frame = formula_frame(stpm2, given, *(backtick(str(name)) for name in tvc or {}))
     ready = {
-        # As doubles, since R prints an integer's L in the names of the coefficients.
+        # As a double, since R prints an integer's L in the names of the coefficients.
         "df": df and float(df),
-        "tvc": {frame.columns[str(name)].alias: float(n) for name, n in (tvc or {}).items()}
-        or None,
         "init": None if init is None else {str(term): float(x) for term, x in init.items()},
         "control": control or None,
     }
-    readers = {"weights": frame.weights, "bhazard": frame.weights, "cluster": frame.labels}
-    return Call(stpm2, given, frame, ready).fit(
-        per_row={n: read(given[n], n) for n, read in readers.items() if given[n] is not None},
+    return _fit(
+        stpm2,
+        given,
+        ready,
         knots=_knots(knots, "knots"),
         boundary_knots=_knots(boundary_knots, "boundary_knots"),
     )
+
+
+@public
+def pstpm2(
+    formula: Formula,
+    data: Any,
+    *,
+    smooth_formula: ColumnCode | None = None,
+    link_type: LinkType | None = None,
+    theta_ao: Annotated[float | None, InR("theta.AO")] = None,
+    tvc: Mapping[str, int] | None = None,
+    tvc_formula: ColumnCode | None = None,
+    sp: Positive | Sequence[Positive] | None = None,
+    criterion: Own[Literal["GCV", "BIC"] | None] = None,
+    weights: Own[Any] = None,
+    bhazard: Own[Any] = None,
+    cluster: Own[Any] = None,
+    robust: bool | None = None,
+    rand_dist: Annotated[FrailtyDistribution | None, InR("RandDist")] = None,
+    control: Mapping[str, Any] | None = None,
+    r_args: RArgs = None,
+    seed: int | None = None,
+) -> Pstpm2:
+    """Fit a survival model with penalised splines, with `rstpm2::pstpm2`.
+
+    The data decide how smooth each spline is. Parameters that are not listed are as in `stpm2`.
+
+    Parameters
+    ----------
+    smooth_formula
+        R code for all of mgcv's smooths, that of time included: `"~ s(log(time)) + s(age)"`.
+    tvc
+        Effects of numeric columns that vary with time, as `{column: size of the basis}`.
+    sp, criterion
+        Fixed smoothing parameters, one for each penalty, or what chooses them. R's is "GCV".
+    cluster
+        The rows of a cluster share a frailty.
+
+    Examples
+    --------
+    >>> import rbridge as rb
+    >>> gbsg = rb.datasets.load("survival", "gbsg")
+    >>> fit = rb.rstpm2.pstpm2("Surv(rfstime / 365.25, status) ~ hormon", gbsg)
+    >>> round(float(fit.eform().loc["hormon", "estimate"]), 2)
+    0.69
+    """
+    given = locals().copy()
+    _check_settings(given)
+    if criterion is not None:
+        # R has this argument too, but reads only the setting.
+        if "criterion" in (control := dict(control or {})):
+            raise ValueError("criterion is given twice: as an argument and in control.")
+        control["criterion"] = criterion
+    ready = {
+        "sp": None if sp is None else np.asarray(sp, float).ravel(),
+        "control": control or None,
+    }
+    return _fit(pstpm2, given, ready, packages=["mgcv"])
 
 
 @public
@@ -135,16 +194,33 @@ def anova(model: Stpm2, *others: Stpm2) -> pd.DataFrame:
     """
     models = [model, *others]
     if not others or not all(isinstance(each, Stpm2) for each in models):
-        raise TypeError("anova takes two or more results of stpm2.")
+        raise TypeError("anova takes two or more results of stpm2. Compare pstpm2's by AIC.")
     answer = ask_r("rstpm2_anova", {"models": models}, packages=WRAPPERS["rstpm2"])
     table: pd.DataFrame = answer.value
     return table
 
 
 @public
-def from_r(model: Any) -> Stpm2:
-    """The typed result of an `stpm2` that an R script fitted, such as `r["fit"]`."""
+def from_r(model: Any) -> Stpm2 | Pstpm2:
+    """The typed result of an `stpm2` or `pstpm2` that an R script fitted, such as `r["fit"]`."""
+    if "pstpm2" in getattr(model, "r_class", ()):
+        return Pstpm2._from_reply(*adopt_model(Pstpm2, model, "pstpm2", "rstpm2_adopted", ["mgcv"]))
     return Stpm2._from_reply(*adopt_model(Stpm2, model, "stpm2", "rstpm2_adopted"))
+
+
+def _fit(
+    wrapper: Callable[..., M],
+    given: Mapping[str, Any],
+    ready: Mapping[str, Any],
+    packages: Sequence[str] = (),
+    **extra: Any,
+) -> M:
+    tvc = {str(name): float(n) for name, n in (given["tvc"] or {}).items()}
+    frame = formula_frame(wrapper, given, *map(backtick, tvc))
+    ready = {**ready, "tvc": {frame.columns[name].alias: n for name, n in tvc.items()} or None}
+    readers = {"weights": frame.weights, "bhazard": frame.weights, "cluster": frame.labels}
+    per_row = {n: read(given[n], n) for n, read in readers.items() if given[n] is not None}
+    return Call(wrapper, given, frame, ready, packages=packages).fit(per_row=per_row, **extra)
 
 
 def _check_settings(given: Mapping[str, Any]) -> None:
@@ -153,7 +229,7 @@ def _check_settings(given: Mapping[str, Any]) -> None:
         raise TypeError("tvc must map columns to degrees of freedom, such as {'treated': 2}.")
     for df in tvc.values():
         check(df, Count, "Each value of tvc")
-    if not isinstance(given["init"], Mapping | pd.Series | None):
+    if not isinstance(given.get("init"), Mapping | pd.Series | None):
         raise TypeError("init must be labelled by term, like fit.coefficients['estimate'].")
     for one, other in _EITHER_OR:
         if {one, other} <= named:

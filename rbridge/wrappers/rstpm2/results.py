@@ -1,4 +1,4 @@
-"""A fitted flexible parametric survival model."""
+"""Fitted flexible parametric survival models."""
 
 import re
 from collections.abc import Mapping
@@ -73,20 +73,20 @@ class Stpm2Stats(LikelihoodStats):
     converged: bool
 
 
-class Stpm2(Model):
-    """A Royston-Parmar model. On every link, a positive coefficient means a higher risk.
+class Pstpm2Stats(LikelihoodStats):
+    """As in R, the likelihood is less the penalty, and AIC and BIC count `edf` parameters."""
 
-    `knots` has a row for each knot of each spline in time. `curves` is what `plot` draws.
-    With background hazards (`is_relative`), survival is relative and hazards are excess hazards.
-    """
+    n_events: int
+    edf: float
+
+
+class SplineSurvival(Model):
+    """What the results of `stpm2` and `pstpm2` share."""
 
     formula: str
     link_type: str
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    # They stand at the first, the last and other rows' event times.
-    knots: PerRow[pd.DataFrame]
-    stats: Stpm2Stats
     is_relative: bool
     time: str
     time_columns: tuple[str, ...]
@@ -160,9 +160,9 @@ class Stpm2(Model):
         level: Level = 0.95,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """`predict_interval` as curves with bands, by default between the boundary knots."""
+        """`predict_interval` as curves with bands, by default over the times of the events."""
         if times is None:
-            span = (self.knots if len(self.knots) else self.curves.query("time > 0"))["time"]
+            span = self._span()
             times = np.linspace(span.min(), span.max(), 100)
         grid = time_grid(times)
         table = self._predict(data, type, grid, exposed, var, level)
@@ -170,6 +170,9 @@ class Stpm2(Model):
         return plot_over_time(
             [*curves], self.time, _LABELS[type], ax, no_effect=_CONTRASTS.get(type)
         )
+
+    def _span(self) -> pd.Series:
+        return self.curves.query("source == 'kaplan_meier' and time > 0")["time"]
 
     def _predict(
         self,
@@ -222,6 +225,21 @@ class Stpm2(Model):
             "provenance": self.provenance.model_copy(update=call),
         }
 
+
+class Stpm2(SplineSurvival):
+    """A Royston-Parmar model. On every link, a positive coefficient means a higher risk.
+
+    `knots` has a row for each knot of each spline in time. `curves` is what `plot` draws.
+    With background hazards (`is_relative`), survival is relative and hazards are excess hazards.
+    """
+
+    # They stand at the first, the last and other rows' event times.
+    knots: PerRow[pd.DataFrame]
+    stats: Stpm2Stats
+
+    def _span(self) -> pd.Series:
+        return self.knots["time"] if len(self.knots) else super()._span()
+
     def _summarise(self) -> Summary:
         stats = self.stats
         kind = "relative survival" if self.is_relative else "survival"
@@ -235,4 +253,29 @@ class Stpm2(Model):
             },
             {"Coefficients": self.coefficients},
             next_steps=".eform(), .knots, .predict_interval(data, type=, times=), .plot(by=)",
+        )
+
+
+class Pstpm2(SplineSurvival):
+    """A flexible parametric model whose splines are penalised. It predicts as `Stpm2` does.
+
+    `smooths` has each smooth's effective degrees of freedom, and `sp` the smoothing parameters.
+    """
+
+    smooths: pd.DataFrame
+    sp: tuple[float, ...]
+    stats: Pstpm2Stats
+
+    def _summarise(self) -> Summary:
+        stats, terms = self.stats, self.coefficients.index
+        kind = "relative survival" if self.is_relative else "survival"
+        in_smooths = terms.str.replace(r"\.\d+$", "", regex=True).isin(self.smooths.index)
+        return Summary(
+            f"Penalised flexible parametric {kind} model ({self.link_type}): {self.formula}",
+            {"n": stats.n_obs, "events": stats.n_events, "edf": stats.edf, "AIC": stats.aic},
+            {
+                "Coefficients outside smooths": self.coefficients[~in_smooths],
+                "Smooths": self.smooths,
+            },
+            next_steps=".eform(), .predict_interval(data, type=, times=), .plot(by=)",
         )

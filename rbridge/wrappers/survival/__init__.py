@@ -1,17 +1,45 @@
-"""The Cox model and the parametric models of R's package survival."""
+"""Survival curves, tests, and Cox and parametric models with R's package survival."""
 
 from typing import Any
 
 from rbridge.modeling import adopt_model, public
+from rbridge.wrappers.survival.clogit import Clogit, clogit
 from rbridge.wrappers.survival.cox import Coxph, coxph
+from rbridge.wrappers.survival.multistate import MultiStateCoxph
+from rbridge.wrappers.survival.survdiff import Survdiff, survdiff
+from rbridge.wrappers.survival.survfit import Survfit, survfit
 from rbridge.wrappers.survival.survreg import Survreg, survreg
 
-__all__ = ["Coxph", "Survreg", "coxph", "from_r", "survreg"]
+__all__ = [
+    "Clogit",
+    "Coxph",
+    "MultiStateCoxph",
+    "Survdiff",
+    "Survfit",
+    "Survreg",
+    "clogit",
+    "coxph",
+    "from_r",
+    "survdiff",
+    "survfit",
+    "survreg",
+]
+
+_Adopted = Coxph | MultiStateCoxph | Clogit | Survreg | Survfit | Survdiff
+# By R's class, the result and the R function that describes it.
+_ADOPTERS: dict[str, tuple[type[_Adopted], str]] = {
+    "coxph": (Coxph, "survival_adopted"),
+    "coxphms": (MultiStateCoxph, "survival_adopted"),
+    "clogit": (Clogit, "survival_adopted"),
+    "survreg": (Survreg, "survreg_describe"),
+    "survfit": (Survfit, "survfit_describe"),
+    "survdiff": (Survdiff, "survdiff_describe"),
+}
 
 
 @public
-def from_r(model: Any) -> Coxph | Survreg:
-    """The typed result of a `coxph` or `survreg` that an R script fitted, such as `r["fit"]`."""
-    if "survreg" in getattr(model, "r_class", ()):
-        return Survreg._from_reply(*adopt_model(Survreg, model, "survreg", "survreg_describe"))
-    return Coxph._from_reply(*adopt_model(Coxph, model, "coxph", "survival_adopted"))
+def from_r(model: Any) -> Coxph | MultiStateCoxph | Clogit | Survreg | Survfit | Survdiff:
+    """The typed result of what an R script fitted with these functions, such as `r["fit"]`."""
+    r_class = next((name for name in getattr(model, "r_class", ()) if name in _ADOPTERS), "coxph")
+    result, describe = _ADOPTERS[r_class]
+    return result._from_reply(*adopt_model(result, model, r_class, describe))

@@ -1,12 +1,12 @@
 """`coxph`."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
 from rbridge.checks import Level
-from rbridge.convert import as_frame
 from rbridge.modeling import (
     Call,
     Code,
@@ -20,9 +20,13 @@ from rbridge.modeling import (
     Weights,
     public,
 )
+from rbridge.modeling.fitting import formula_frame, offset_in_formula
 from rbridge.modeling.times import by_row_and_time, exponentiated, time_grid, with_level
 from rbridge.plots.survival import curves_by_row, plot_hazard_ratios, plot_over_time
-from rbridge.results import LikelihoodStats, Summary
+from rbridge.results import Summary
+from rbridge.wrappers.survival.inputs import Censored, predictors_in, terms_of_transitions
+from rbridge.wrappers.survival.multistate import MultiStateCoxph
+from rbridge.wrappers.survival.results import CoxphStats, Transform
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,16 +38,6 @@ Reference = Literal["strata", "sample", "zero"]
 Residual = Literal[
     "martingale", "deviance", "score", "dfbeta", "dfbetas", "schoenfeld", "scaledsch"
 ]
-Transform = Literal["km", "rank", "identity", "log"]
-
-
-class CoxphStats(LikelihoodStats):
-    """The likelihood is partial: its AIC and BIC compare only with other Cox models'."""
-
-    n_events: int
-    null_log_likelihood: float
-    concordance: float
-    concordance_std_error: float
 
 
 class Coxph(Model):
@@ -95,7 +89,7 @@ class Coxph(Model):
 
         Rows without the columns of the strata get a curve in each `stratum`, a further level.
         """
-        needed, has_strata = self._predictors_in(data)
+        needed, has_strata = predictors_in(data, self.columns, self.strata_columns)
         rows, index = self.columns.new_data(data, needed)
         reply = self._ask(
             "survival_curves",
@@ -141,16 +135,9 @@ class Coxph(Model):
         outcome = self.outcome_columns if type in ("expected", "survival") else ()
         needed, has_strata = self.columns.predictors, None
         if reference == "sample" and level is None and not outcome:
-            needed, has_strata = self._predictors_in(data)
+            needed, has_strata = predictors_in(data, self.columns, self.strata_columns)
         options = {"type": type, "reference": reference, "level": level, "has_strata": has_strata}
         return self._table_at("survival_predict", data, (*needed, *outcome), **options)
-
-    def _predictors_in(self, data: Any) -> tuple[tuple[str, ...], Literal[False] | None]:
-        """The columns to send, and False if that is without the strata, as `data` has none."""
-        names, strata = self.columns.predictors, set(self.strata_columns)
-        if not strata or strata & set(map(str, as_frame(data).columns)):
-            return names, None
-        return tuple(name for name in names if name not in strata), False
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
@@ -174,7 +161,7 @@ class Coxph(Model):
         )
 
 
-@public
+@overload
 def coxph(
     formula: Formula,
     data: Any,
@@ -188,8 +175,43 @@ def coxph(
     cluster: RowLabels = None,
     r_args: RArgs = None,
     seed: int | None = None,
-) -> Coxph:
-    """Fit a Cox model with `survival::coxph`.
+) -> Coxph: ...
+@overload
+def coxph(
+    formula: Formula,
+    data: Any,
+    *,
+    weights: Weights = None,
+    offset: Own[Any] = None,
+    ties: Ties | None = None,
+    robust: bool | None = None,
+    id: RowLabels = None,
+    cluster: RowLabels = None,
+    censored: Censored,
+    istate: RowLabels = None,
+    transitions: Sequence[str] = (),
+    r_args: RArgs = None,
+    seed: int | None = None,
+) -> MultiStateCoxph: ...
+@public
+def coxph(
+    formula: Formula,
+    data: Any,
+    *,
+    weights: Weights = None,
+    offset: Own[Any] = None,
+    ties: Ties | None = None,
+    robust: bool | None = None,
+    tt: Code | None = None,
+    id: RowLabels = None,
+    cluster: RowLabels = None,
+    censored: Own[Censored | None] = None,
+    istate: RowLabels = None,
+    transitions: Own[Sequence[str]] = (),
+    r_args: RArgs = None,
+    seed: int | None = None,
+) -> Coxph | MultiStateCoxph:
+    """Fit a Cox model with `survival::coxph`. An outcome with states gives a multi-state model.
 
     Parameters
     ----------
@@ -199,6 +221,12 @@ def coxph(
         A column name or an array. `cluster` gives robust standard errors.
     tt
         R code for the function that `tt()` terms use, such as `"function(x, t, ...) x * log(t)"`.
+    censored
+        For an event column whose values are states: the value that means that nothing happened.
+    istate
+        The state in which each row starts, as a column name or an array.
+    transitions
+        R's further formulas for some transitions, such as `["'ill':'dead' ~ dose"]`.
     r_args
         Further arguments, by their R names, such as `{"iter.max": 50}`.
 
@@ -210,4 +238,10 @@ def coxph(
     >>> round(float(fit.hazard_ratios.loc["hormon", "estimate"]), 3)
     0.695
     """
-    return Call(coxph, locals()).fit()
+    given = offset_in_formula(locals())
+    frame = formula_frame(coxph, given, *terms_of_transitions(transitions))
+    states: dict[str, Any] = {} if censored is None else {"censored": censored}
+    if transitions:
+        states["transitions"] = [frame.columns.code(text) for text in transitions]
+    answer = Call(coxph, given, frame).answer(**states)
+    return (MultiStateCoxph if answer.value.get("states") else Coxph)._from_reply(answer, frame)
