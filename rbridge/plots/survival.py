@@ -148,12 +148,14 @@ def plot_hazard_ratios(
     table: pd.DataFrame, ax: Axes | None = None, *, xlabel: str = "Hazard ratio"
 ) -> Axes:
     """`estimate`, `conf_low` and `conf_high`, on a log scale."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
     ax = plot_intervals(table, xlabel, ax, reference=1)
     ax.set_xscale("log")
     low, high = ax.get_xlim()
-    if high < 300 * low:
+    if high < 4 * low:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    elif high < 300 * low:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())

@@ -376,6 +376,18 @@ CASES = {
         """new <- transform(gb[1:2, ], meno = c(NA, 1))
         predict(coxph(Surv(t, status) ~ a + strata(meno), gb), new, 'survival')""",
     ),
+    "late entry": Case(
+        "nobody at risk before entry",
+        lambda d: survival.survfit("Surv(age, age + t, status) ~ 1", d.gb).at([50, 60]),
+        column("n_risk"),
+        "summary(survfit(Surv(age, age + t, status) ~ 1, gb), c(50, 60))$n.risk",
+    ),
+    "start of states": Case(
+        "limits at the start of a multi-state curve",
+        lambda d: survival.survfit("Surv(t, grade) ~ 1", d.gb, censored=1).at(0),
+        column("conf_low"),
+        "c(summary(survfit(Surv(t, factor(grade)) ~ 1, gb), 0)$lower)",
+    ),
     "survreg offset": Case(
         OFFSET,
         lambda d: survival.survreg(COX + "nodes", d.gb, offset="a").predict(d.gb),

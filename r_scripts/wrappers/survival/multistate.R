@@ -2,7 +2,9 @@
 
 multistate_arguments <- function(arguments, outcome, transitions) {
   need_version("survival", "3.0", "A multi-state Cox model")
-  if (!length(c(all.vars(outcome$formula[[3L]]), transitions))) {
+  terms <- attr(stats::terms(eval(outcome$formula), allowDotAsName = TRUE), "term.labels")
+  n_strata <- length(survival_calls(outcome$formula, c("strata", "cluster")))
+  if (length(terms) <= n_strata && !length(transitions)) {
     refuse("A multi-state Cox model needs a predictor. For the curves alone, use survfit.")
   }
   # Without start times, nobody can have a second row.
@@ -45,6 +47,9 @@ multistate_counts <- function(fit) {
 
 multistate_check_new <- function(model, newdata) {
   survival_check_new(model, newdata, has_strata = TRUE)
+  if (ncol(model$cmap) < 2L) {
+    refuse("R needs two transitions for this. With one, fit a binary event for survival_curves.")
+  }
   if (!is.null(attr(model$terms, "offset"))) {
     guard("R leaves an offset out of the probabilities of states. Fit it as an ordinary term.")
   }
@@ -66,8 +71,8 @@ multistate_probabilities <- function(model, newdata, times = NULL, start_state =
   complete <- which(survival_complete_rows(model$terms, newdata))
   if (is.null(times)) {
     y <- model[["y"]] %||% stats::model.response(stats::model.frame(model))
-    times <- sort(unique(c(start_time, y[y[, "status"] > 0, ncol(y) - 1L])))
-    times <- times[times >= (start_time %||% -Inf)]
+    start <- start_time %||% min(y[, 1L], if (ncol(y) == 2L) 0)
+    times <- sort(unique(pmax(start, c(start, y[y[, "status"] > 0, ncol(y) - 1L]))))
   }
   values <- array(NA_real_, c(length(times), nrow(newdata), length(model$states)))
   # survfit goes through all of the fitted data for each new row.

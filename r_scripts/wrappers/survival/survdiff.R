@@ -21,7 +21,9 @@ survdiff_describe <- function(fit) {
     rho = tryCatch(as.double(eval(rho, baseenv())), error = function(error) NA_real_),
     groups = as_table(c(list(n = as.integer(fit$n)), totals), groups),
     covariance = term_matrix(fit$var, groups),
-    statistic = fit$chisq, df = df, p_value = stats::pchisq(fit$chisq, df, lower.tail = FALSE),
-    stats = list(n_obs = sum(fit$n), n_dropped = length(fit$na.action))
+    stats = list(
+      n_obs = sum(fit$n), n_dropped = length(fit$na.action), statistic = fit$chisq, df = df,
+      p_value = stats::pchisq(fit$chisq, df, lower.tail = FALSE)
+    )
   )
 }

@@ -1,17 +1,39 @@
 # survfit: Kaplan-Meier and Aalen-Johansen curves.
 
 survival_survfit <- function(arguments, censored = NULL) {
-  arguments$formula <- survival_outcome(arguments$formula, arguments$data, censored)$formula
+  outcome <- survival_outcome(arguments$formula, arguments$data, censored)
+  arguments$formula <- outcome$formula
   survival_check_used(arguments)
   if (!is.null(arguments[["istate"]]) && is.null(censored)) {
     guard("istate= is for an outcome with states. Name its censoring value with censored=.")
   }
   settings <- c("se.fit", "conf.int", "conf.type", "conf.lower", "start.time", "influence", "p0")
   dots <- list(utils::getS3method("survfit", "formula", envir = asNamespace("survival")), settings)
-  survfit_describe(fit_model(quote(survival::survfit), arguments, dots, show = quote(print(fit))))
+  fit <- fit_model(quote(survival::survfit), arguments, dots, show = quote(print(fit)))
+  survfit_describe(fit, if (endsWith(outcome$type, "counting")) survfit_risk_sets(fit, outcome$y))
 }
 
-survfit_describe <- function(fit) {
+# R counts those at risk only where a row ends, and between two such times gives the later count,
+# which includes those who have yet to enter. With `entry`, it counts where a row starts too.
+survfit_risk_sets <- function(fit, y) {
+  method <- utils::getS3method("survfit", "formula", envir = asNamespace("survival"))
+  if (is_original() || !"entry" %in% names(formals(method))) {
+    return(NULL)
+  }
+  call <- recipe_of(fit)$call
+  call$id <- call[["id"]] %||% seq_len(nrow(y))
+  call[c("entry", "se.fit")] <- list(TRUE, FALSE)
+  curves <- survfit_curves(suppressWarnings(eval(call, fit_inputs(fit))), opens = FALSE)
+  # By custom, those who enter when the curve starts count as at risk then.
+  curves <- curves[curves$time > min(survfit_start(fit), y[, 1L], na.rm = TRUE), ]
+  curves[intersect(c("group", "state", "time", "n_risk"), names(curves))]
+}
+
+survfit_start <- function(fit) {
+  fit[["t0"]] %||% fit[["start.time"]] %||% min(0, fit$time)
+}
+
+survfit_describe <- function(fit, risk_sets = NULL) {
   if (inherits(fit, c("survfitcox", "survfit.cox", "survfitcoxms"))) {
     refuse("These are a Cox model's curves. Give from_r the model, and ask its result for them.")
   }
@@ -20,7 +42,7 @@ survfit_describe <- function(fit) {
   model_reply(fit,
     formula = formula_text(fit$call$formula), variables = character(),
     states = as.list(survfit_states(fit)), level = fit$conf.int %||% NA_real_,
-    is_weighted = !is.null(fit$call$weights), curves = survfit_curves(fit),
+    is_weighted = !is.null(fit$call$weights), curves = survfit_curves(fit), risk_sets = risk_sets,
     groups = as_table(list(n = as.integer(fit$n[fit$n > 0]), n_events = c(n_events)), groups),
     medians = if (is.null(fit$states)) as_table(as.list(survfit_quantiles(fit, 0.5)), groups),
     stats = list(n_obs = sum(fit$n), n_dropped = length(fit$na.action))
@@ -41,7 +63,7 @@ survfit_states <- function(fit) {
 }
 
 # A row for each group, state and time. R leaves out the row at which a curve starts.
-survfit_curves <- function(fit) {
+survfit_curves <- function(fit, opens = TRUE) {
   groups <- survfit_groups(fit)
   states <- survfit_states(fit)
   estimate <- as.matrix(fit[["pstate"]] %||% fit[["surv"]])
@@ -54,7 +76,7 @@ survfit_curves <- function(fit) {
     ),
     function(x) array(if (length(x) == length(estimate)) as.double(x) else NA_real_, dim(estimate))
   )
-  start <- fit[["t0"]] %||% fit[["start.time"]] %||% min(0, fit$time)
+  start <- survfit_start(fit)
   at_start <- lapply(list(fit[["p0"]] %||% 1, fit[["sp0"]] %||% 0), function(values) {
     matrix(values, length(groups), ncol(estimate), byrow = !is.matrix(values))
   })
@@ -67,7 +89,7 @@ survfit_curves <- function(fit) {
     limit <- if (first[2L] == 0 && !is.null(fit$lower)) first[1L] else NA
     if (is.null(fit$std.err)) first[2L] <- NA
     opening <- c(start, curve[1L, "n_risk"], 0, 0, first, limit, limit)
-    cbind(group, state, rbind(if (curve[1L, "time"] > start) unname(opening), curve))
+    cbind(group, state, rbind(if (opens && curve[1L, "time"] > start) unname(opening), curve))
   }, curves$group, curves$state)
   table <- as.data.frame(`rownames<-`(do.call(rbind, parts), NULL))
   table$group <- factor(groups, groups)[table$group]

@@ -50,7 +50,7 @@ class MultiStateCoxph(Model):
         Parameters
         ----------
         times
-            By default each time of a transition.
+            By default the start, and each time of a transition.
         start_state, start_time
             Where and when the rows start. By default they are spread over the states as the
             fitted rows were at their start.
@@ -61,7 +61,7 @@ class MultiStateCoxph(Model):
         if grid is not None and start_time is not None and grid.min() < start_time:
             raise ValueError(f"times must not lie before start_time, but holds {grid.min()}.")
         rows, index = self.columns.new_data(data)
-        start = {"start_state": start_state, "start_time": start_time}
+        start: dict[str, Any] = {"start_state": start_state, "start_time": start_time}
         reply = self._ask("multistate_probabilities", newdata=rows, times=grid, **start)
         index = by_row_and_time(index, np.asarray(reply["times"], dtype=float))
         return pd.DataFrame(reply["table"], index, pd.Index(self.states, name="state"))

@@ -27,12 +27,23 @@ def curves_at(curves: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
 def _curve_at(curve: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
     steps = curve.index.to_numpy(float)
     last = np.searchsorted(steps, times, "right") - 1
-    counts = {"n_risk": np.append(curve["n_risk"], 0)[np.searchsorted(steps, times)]}
+    counts = {"n_risk": at_risk(curve, times)}
     for name in ("n_event", "n_censor"):
         # R's cumsum adds in long doubles.
         totals = np.cumsum(curve[name].to_numpy(), dtype=np.longdouble).astype(float)
         counts[name] = np.diff(totals[last], prepend=0)
     return curve.iloc[last].assign(**counts)
+
+
+def at_risk(curve: pd.DataFrame, times: np.ndarray) -> np.ndarray:
+    """A count holds up to its own time, where an estimate holds from it."""
+    return np.append(curve["n_risk"], 0)[np.searchsorted(curve.index.to_numpy(float), times)]
+
+
+def indexed(table: pd.DataFrame) -> pd.DataFrame:
+    """R's long table, with its labels as the index."""
+    labels = [name for name in ("group", "state", "time") if name in table]
+    return table.drop(columns=labels).set_axis(index_in_order(table[labels]))
 
 
 def round_times(low: float, high: float) -> np.ndarray:

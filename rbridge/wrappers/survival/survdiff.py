@@ -8,6 +8,12 @@ from rbridge.modeling import Call, Formula, Inputs, Model, RArgs, public
 from rbridge.results import Stats, Summary
 
 
+class SurvdiffStats(Stats):
+    statistic: float
+    df: float
+    p_value: float
+
+
 class Survdiff(Model):
     """A chi-squared test of whether groups have the same survival.
 
@@ -17,12 +23,9 @@ class Survdiff(Model):
 
     formula: str
     rho: float
-    statistic: float
-    df: float
-    p_value: float
     groups: pd.DataFrame
     covariance: pd.DataFrame
-    stats: Stats
+    stats: SurvdiffStats
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
@@ -34,12 +37,12 @@ class Survdiff(Model):
             f"{name}: {self.formula}",
             {
                 "n": self.stats.n_obs,
-                "chi-squared": self.statistic,
-                "df": self.df,
-                "p": self.p_value,
+                "chi-squared": self.stats.statistic,
+                "df": self.stats.df,
+                "p": self.stats.p_value,
             },
             {"Events": self.groups},
-            next_steps=".p_value, .groups",
+            next_steps=".stats.p_value, .groups",
         )
 
 
@@ -67,7 +70,7 @@ def survdiff(
     --------
     >>> import rbridge as rb
     >>> lung = rb.datasets.load("survival", "lung")
-    >>> round(rb.survival.survdiff("Surv(time, status) ~ sex", lung).p_value, 4)
+    >>> round(rb.survival.survdiff("Surv(time, status) ~ sex", lung).stats.p_value, 4)
     0.0013
     """
     return Call(survdiff, locals()).fit()

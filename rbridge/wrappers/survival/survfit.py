@@ -11,12 +11,11 @@ from rbridge.departures import departs
 from rbridge.modeling import Call, Formula, Inputs, Model, Own, RArgs, RowLabels, Weights, public
 from rbridge.modeling.times import time_grid, with_level
 from rbridge.plots.survival import plot_step_curves
-from rbridge.results import Stats, Summary
+from rbridge.results import PerRow, Stats, Summary
 from rbridge.results.grids import rounded
 from rbridge.results.record import FEWEST_ROWS, LeftOutError
 from rbridge.wrappers.survival.inputs import Censored, chosen_states
-from rbridge.wrappers.survival.results import index_in_order
-from rbridge.wrappers.survival.steps import curves_at, round_times, split_curves
+from rbridge.wrappers.survival.steps import at_risk, curves_at, indexed, round_times, split_curves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +31,7 @@ class Survfit(Model):
 
     `curves` is indexed by `group`, `state` if there are any, and `time`. It has a row for the
     start and for each observed time. Its limits are at `level`. With states, `medians` is None.
+    With start times, `risk_sets` has the numbers at risk at each time of entry or exit.
     """
 
     formula: str
@@ -42,6 +42,7 @@ class Survfit(Model):
     medians: pd.DataFrame | None
     curves: pd.DataFrame
     stats: Stats
+    risk_sets: PerRow[pd.DataFrame | None] = None
 
     def at(self, times: Any) -> pd.DataFrame:
         """The curves at these times, in rising order, as R's `summary(times=, extend=TRUE)`.
@@ -124,7 +125,17 @@ class Survfit(Model):
             raise LeftOutError(f"A file without rows has the curves only at {own.tolist()}.")
         if grid[0] < own[0]:
             raise ValueError(f"The curves start at {own[0]:g}, but times holds {grid[0]:g}.")
-        return curves_at(self.curves, grid)
+        return self._read(self.curves, grid)
+
+    def _read(self, curves: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
+        table = curves_at(curves, times)
+        if len(table) and not self._is_reduced and self.risk_sets is not None:
+            sets = split_curves(self.risk_sets)
+            counts = np.concatenate([at_risk(sets[key], times) for key in split_curves(curves)])
+            is_same = np.allclose(counts, table["n_risk"], rtol=1e-9)
+            if not is_same and departs("nobody at risk before entry"):
+                table["n_risk"] = counts
+        return table
 
     def _at_risk(self, times: Any) -> pd.DataFrame:
         """By group and time, in all states together."""
@@ -137,10 +148,9 @@ class Survfit(Model):
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
-        curves = reply["curves"]
-        labels = [name for name in ("group", "state", "time") if name in curves]
         return {
-            "curves": curves.drop(columns=labels).set_axis(index_in_order(curves[labels])),
+            "curves": indexed(reply["curves"]),
+            "risk_sets": None if reply["risk_sets"] is None else indexed(reply["risk_sets"]),
             "groups": reply["groups"].rename_axis("group"),
             "medians": None if reply["states"] else reply["medians"].rename_axis("group"),
         }
@@ -150,7 +160,7 @@ class Survfit(Model):
         own, groups, medians = self._times(), self.groups, self.medians
         large = groups.index[groups["n"] >= FEWEST_ROWS]
         curves = self.curves[self.curves.index.get_level_values("group").isin(large)]
-        curves = curves_at(curves, round_times(own[0], own[-1]))
+        curves = self._read(curves, round_times(own[0], own[-1]))
         if self.is_weighted:
             curves[_COUNTS] = rounded(curves[_COUNTS])
             groups = groups.assign(n_events=rounded(groups["n_events"]))
