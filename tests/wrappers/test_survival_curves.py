@@ -78,7 +78,7 @@ def test_cumulative_incidence_equals_r(aj, in_r):
 
 def test_log_rank_equals_r(data, in_r):
     test = survdiff("Surv(time, status) ~ ph.ecog + strata(sex)", data)
-    tables = [*test.groups.T.to_numpy().ravel(), *test.covariance.to_numpy().ravel()]
+    tables = [*test.groups.T.to_numpy().ravel(), *test.covariance.to_numpy().ravel("F")]
     assert_same_bits([test.stats.statistic, test.stats.p_value, *tables], in_r["test"])
     assert (test.stats.df, test.stats.n_dropped, test.groups.index[0]) == (3, 1, "ph.ecog=0")
 
@@ -137,11 +137,11 @@ def test_a_file_without_rows_keeps_round_times_of_large_groups(data, tmp_path):
 
 def test_from_r(km, aj, in_r):
     with rb.Workspace() as r:
-        r.run(f"{SETUP}; of_cox <- survfit(coxph(Surv(time, status) ~ age, d))")
+        r.run(f"{SETUP}of_cox <- survfit(coxph(Surv(time, status) ~ age, d))")
         assert from_r(r["km"]).curves.equals(km.curves)
         assert_same_bits(from_r(r["km"]).quantiles(), in_r["quantiles"])
         assert from_r(r["aj"]).curves.equals(aj.curves)
-        assert from_r(r["test"]).stats.p_value == in_r["test"][1]
+        assert from_r(r["test"]).stats.p_value == in_r["test"].iloc[1]
         with pytest.raises(ValueError, match="a Cox model's curves"):
             from_r(r["of_cox"])
 

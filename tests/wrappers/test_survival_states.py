@@ -18,7 +18,7 @@ d <- rbind(
   transform(m, start = 0, stop = mid, e = ifelse(ill, "ill", end), from = "well"),
   transform(m, start = mid, stop = futime, e = end, from = "ill")[ill, ]
 )
-d$e <- factor(d$e, c("none", "dead", "ill"))
+d$e <- factor(d$e, c("none", "ill", "dead"))
 fit <- coxph(Surv(start, stop, e) ~ age + strata(sex), d, id = id, istate = from)
 matched <- clogit(case ~ induced + spontaneous + strata(stratum), infert)
 """
@@ -47,7 +47,7 @@ def in_r():
         {
             "states": "fit$states",
             "covariance": "vcov(fit)",
-            "zph": "cox.zph(fit)$table",
+            "zph": "cox.zph(update(fit, . ~ age))$table",
             "probabilities": """new <- data.frame(age = c(60, 80))
             p <- summary(survfit(fit, new), c(0, 50, 100))$pstate
             unname(rbind(p[4:6, 1, ], p[1:3, 2, ]))""",
@@ -68,8 +68,11 @@ def test_each_coefficient_stands_under_its_own_transition(fit, data, in_r):
         estimate = fit.coefficients.loc[(transition, "age"), "estimate"]
         assert estimate == pytest.approx(in_r[transition].item(), rel=1e-6)
     assert_same_bits(fit.covariance, in_r["covariance"])
-    assert_same_bits(fit.cox_zph(), in_r["zph"])
-    assert fit.cox_zph().index[0] == "well -> dead: age"
+    tests = coxph(FORMULA, data, **STATES).cox_zph()
+    assert_same_bits(tests, in_r["zph"])
+    assert tests.index[0] == "well -> ill: age"
+    with pytest.raises(ValueError, match="with strata"):
+        fit.cox_zph()
     assert fit.transitions.loc["well", "ill"] == (data.e == "ill").sum()
     assert fit.transitions["(censored)"].sum() == (data.e == "none").sum()
 
@@ -81,6 +84,12 @@ def test_each_row_gets_the_probabilities_of_its_own_stratum(fit, in_r):
     assert table.loc["b"].isna().all(axis=None) and tuple(table) == fit.states
     ax = fit.plot_states(new.tail(1), states=["ill"])
     assert_same_bits(ax.lines[0].get_ydata(), fit.state_probabilities(new.tail(1))["ill"])
+
+
+def test_states_that_are_left_come_first_also_without_istate(fit, data):
+    unnamed = coxph(f"{FORMULA} + strata(sex)", data[::-1], censored="none", id="id")
+    assert unnamed.states == ("(s0)", "ill", "dead")
+    np.testing.assert_allclose(unnamed.coefficients, fit.coefficients, rtol=1e-9)
 
 
 def test_a_shared_coefficient_names_its_transitions(data):

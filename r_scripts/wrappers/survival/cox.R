@@ -5,7 +5,7 @@ survival_coxph <- function(arguments, censored = NULL, transitions = NULL) {
   survival_require_events(outcome$y[, "status"])
   survival_check_used(arguments)
   if (startsWith(outcome$type, "m")) {
-    arguments <- multistate_arguments(arguments, outcome, transitions)
+    arguments <- multistate_arguments(arguments, outcome, censored, transitions)
   } else if (!is.null(arguments[["istate"]]) || length(transitions)) {
     refuse("istate and transitions are for an outcome with states. Name censored= too.")
   }

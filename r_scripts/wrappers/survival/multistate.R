@@ -1,6 +1,6 @@
 # What a Cox model needs, and tells, when its outcome has states.
 
-multistate_arguments <- function(arguments, outcome, transitions) {
+multistate_arguments <- function(arguments, outcome, censored, transitions) {
   need_version("survival", "3.0", "A multi-state Cox model")
   terms <- attr(stats::terms(eval(outcome$formula), allowDotAsName = TRUE), "term.labels")
   n_strata <- length(survival_calls(outcome$formula, c("strata", "cluster")))
@@ -14,9 +14,18 @@ multistate_arguments <- function(arguments, outcome, transitions) {
   if (is.null(arguments[["id"]])) {
     refuse("With Surv(start, stop, event) and states, id= must say whose each row is.")
   }
-  formulas <- as.call(c(quote(list), outcome$formula, transitions))
-  arguments$formula <- if (length(transitions)) formulas else outcome$formula
+  # coxph miscounts its rows, and fails, if a state where rows start follows one where none do.
+  first <- multistate_starts(outcome$y, arguments[["id"]], arguments[["istate"]])
+  formula <- survival_outcome(arguments$formula, arguments$data, censored, first)$formula
+  formulas <- as.call(c(quote(list), formula, transitions))
+  arguments$formula <- if (length(transitions)) formulas else formula
   arguments
+}
+
+multistate_starts <- function(y, id, istate) {
+  rows <- order(id, y[, 1L], method = "radix")
+  is_followed <- duplicated(id[rows], fromLast = TRUE)
+  unique(c(as.character(istate), attr(y, "states")[y[rows[is_followed], "status"]]))
 }
 
 # R names a transition by the positions of its states, as "1:3".
@@ -105,7 +114,9 @@ multistate_at <- function(model, newdata, curves, times) {
 }
 
 multistate_zph <- function(model, transform) {
-  table <- survival_zph(model, transform)
+  table <- tryCatch(survival_zph(model, transform), subscriptOutOfBoundsError = function(error) {
+    refuse("R's cox.zph fails on a multi-state model with strata. Test each transition alone.")
+  })
   pairs <- match(sub(".*_", "", rownames(table)), colnames(model$cmap))
   named <- paste0(multistate_transitions(model)[pairs], ": ", sub("_[0-9:]+$", "", rownames(table)))
   `rownames<-`(table, ifelse(is.na(pairs), rownames(table), named))

@@ -2,8 +2,8 @@
 
 # Returns the Surv matrix `y`, its `type`, and the expressions for `entry`, `time` and `event`.
 # An outcome that is a Surv already has no such expressions. With `censored`, the event's other
-# values are states, and `formula` comes back with their order spelt out.
-survival_outcome <- function(formula, data, censored = NULL) {
+# values are states, and `formula` comes back with their order spelt out, from `first` on.
+survival_outcome <- function(formula, data, censored = NULL, first = NULL) {
   left <- if (is.call(formula) && length(formula) == 3L) formula[[2L]]
   if (!is.call(left) || !deparse1(left[[1L]]) %in% c("Surv", "survival::Surv")) {
     y <- eval(left, data, asNamespace("survival"))
@@ -25,7 +25,7 @@ survival_outcome <- function(formula, data, censored = NULL) {
     if (!has_event || !type %in% c("", "mstate")) {
       refuse("censored= needs the outcome Surv(time, event) or Surv(start, stop, event).")
     }
-    levels <- survival_state_levels(given(event), deparse1(event), censored)
+    levels <- survival_state_levels(given(event), deparse1(event), censored, first)
     left <- as.call(c(quote(Surv), times, call("factor", event, levels), parts["origin"]))
     formula[[2L]] <- left <- left[!vapply(left, is.null, NA)]
   } else if (has_event && type != "interval") {
@@ -48,7 +48,7 @@ survival_outcome <- function(formula, data, censored = NULL) {
 }
 
 # Surv takes a factor's first level for censoring, which by default is the first in the alphabet.
-survival_state_levels <- function(event, name, censored) {
+survival_state_levels <- function(event, name, censored, first) {
   censored <- as.character(censored)
   known <- levels(as.factor(event))
   if (!censored %in% known) {
@@ -64,7 +64,7 @@ survival_state_levels <- function(event, name, censored) {
   if (!all(nzchar(trimws(states)))) {
     refuse("The event ", quoted(name), " has blank values. Name that state, or make them missing.")
   }
-  c(censored, states)
+  c(censored, states[order(!states %in% first)])
 }
 
 # The difference of two dates is in days. Other durations are in a unit that the caller cannot see.

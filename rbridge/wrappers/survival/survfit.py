@@ -165,7 +165,8 @@ class Survfit(Model):
             curves[_COUNTS] = rounded(curves[_COUNTS])
             groups = groups.assign(n_events=rounded(groups["n_events"]))
         if medians is not None:
-            medians = medians.loc[large].apply(rounded).reindex(groups.index)
+            medians = pd.DataFrame(rounded(medians), medians.index, medians.columns)
+            medians = medians.loc[large].reindex(groups.index)
         return super()._without_rows() | {"curves": curves, "groups": groups, "medians": medians}
 
     def _summarise(self) -> Summary:
