@@ -68,6 +68,8 @@ def plot_step_curves(
     ylabel: str,
     at_risk: pd.DataFrame | None = None,
     ax: Axes | None = None,
+    *,
+    has_every_step: bool = True,
 ) -> Axes:
     """By group and state, tables over time, with `estimate` and perhaps limits and `n_censor`.
 
@@ -77,13 +79,16 @@ def plot_step_curves(
     n_lines = 0 if at_risk is None else len(at_risk) + 1
     ax = one_panel(ax, (6.2, 4.0 + n_lines * _LINE_POINTS / 72))
     is_grouped = len(groups) > 1
+    # A curve that is known only on a grid does not stay flat from one point to the next.
+    step: Any = "post" if has_every_step else None
     for number, (_, curves) in enumerate(groups):
         for place, table in enumerate(curves.values()):
             shade, dashes = _look(number, place, is_grouped)
-            ax.step(table.index, table["estimate"], where="post", color=shade, ls=dashes)
+            style = "steps-post" if step else "default"
+            ax.plot(table.index, table["estimate"], drawstyle=style, color=shade, ls=dashes)
             if "conf_low" in table:
                 band = table.index, table["conf_low"], table["conf_high"]
-                ax.fill_between(*band, step="post", color=shade, alpha=0.18, linewidth=0)
+                ax.fill_between(*band, step=step, color=shade, alpha=0.18, linewidth=0)
             if "n_censor" in table:
                 marked = table["estimate"][table["n_censor"] > 0]
                 ax.plot(marked.index, marked, "|", color=shade, markersize=6)
@@ -121,7 +126,7 @@ def _draw_at_risk(ax: Axes, at_risk: pd.DataFrame) -> None:
             write(literal(group), 0, number + 1, "axes fraction", -12, ha="right", color=shade)
         for time, count in zip(at_risk.columns.to_numpy(float), counts, strict=True):
             write(
-                f"{count:,.0f}",
+                f"{round(count):,}",
                 time,
                 number + 1,
                 ax.get_xaxis_transform(),

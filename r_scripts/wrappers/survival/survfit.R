@@ -26,6 +26,8 @@ survfit_risk_sets <- function(fit, y) {
   curves <- survfit_curves(suppressWarnings(eval(call, fit_inputs(fit))), opens = FALSE)
   # By custom, those who enter when the curve starts count as at risk then.
   curves <- curves[curves$time > min(survfit_start(fit), y[, 1L], na.rm = TRUE), ]
+  # A weighted count is a difference of sums, which can end just below zero.
+  curves$n_risk <- pmax(curves$n_risk, 0)
   curves[intersect(c("group", "state", "time", "n_risk"), names(curves))]
 }
 

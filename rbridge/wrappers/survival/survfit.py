@@ -114,7 +114,8 @@ class Survfit(Model):
         ]
         ylabel = "Probability of the event" if cumulative else "Survival"
         ylabel = "Probability of the state" if self.states else ylabel
-        return plot_step_curves(groups, ylabel, self._at_risk(times) if at_risk else None, ax)
+        counts = self._at_risk(times) if at_risk else None
+        return plot_step_curves(groups, ylabel, counts, ax, has_every_step=not self._is_reduced)
 
     def _times(self) -> np.ndarray:
         return np.unique(self.curves.index.get_level_values("time"))
