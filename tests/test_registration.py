@@ -15,7 +15,8 @@ from tests.support import ROOT
 
 
 def test_every_wrapper_is_registered():
-    assert {module.name for module in pkgutil.iter_modules(wrappers.__path__)} == set(WRAPPERS)
+    modules = {module.name for module in pkgutil.iter_modules(wrappers.__path__)}
+    assert modules == {*WRAPPERS, "generic"}
 
 
 @pytest.mark.parametrize("name", WRAPPERS)

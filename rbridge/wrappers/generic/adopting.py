@@ -17,10 +17,13 @@ _WRAPPED = {
     "mgcv": "gam bam gamm",
     "pls": "mvr",
     "rjags": "mcmc.list",
-    "rstpm2": "stpm2",
+    "rstpm2": "stpm2 pstpm2",
     "stats": "lm glm aov",
     "survey": "svyglm svrepglm svycoxph svrepcoxph survey.design2 svyrep.design",
-    "survival": "coxph coxph.penal coxph.null survreg survreg.penal",
+    "survival": (
+        "coxph coxph.penal coxph.null coxphms clogit survreg survreg.penal survfit survfitms "
+        "survdiff"
+    ),
 }
 
 
