@@ -36,6 +36,12 @@ _COMPILERS = re.compile(r"(gcc|gxx|gfortran|clang|clangxx)_(impl_)?(linux|osx)")
 _PASSED_ON = re.compile(r"HOME|PATH|USER|LANG.*|TZ|R_.*|.*_THREADS|.*_proxy|SDKROOT", re.IGNORECASE)
 
 
+class BuildError(RPackageError):
+    """A source package did not compile or install."""
+
+    package: RPackage
+
+
 def gather(packages: Sequence[RPackage], folders: Sequence[Path] = ()) -> None:
     """Have each one's source in the cache: from there, from `folders`, or else from CRAN."""
     cran = Cran()
@@ -116,10 +122,12 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path) -> None
         del variables["R_HOME"]
         status = _run([prefix / "bin/R", "CMD", "INSTALL", "-l", library, archive], variables, log)
         if status or not (library / package.name).is_dir():
-            raise RPackageError(
+            error = BuildError(
                 f"{package.name} {package.version} could not be built: {_cause(log)}\n"
                 f"The whole log is in {log}"
             )
+            error.package = package
+            raise error
         (library / package.name).rename(built)
 
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cache
@@ -38,6 +38,17 @@ class Solved:
     packages: list[Package]
     depends: dict[str, list[str]]
     dropped: list[str]
+
+
+@dataclass(frozen=True)
+class Builds:
+    """The builds of one version: the day of the first, and the Rs that they are for."""
+
+    since: date
+    r_versions: list[str]
+
+    def fit(self, r_version: str | None) -> bool:
+        return r_version is None or r_version in self.r_versions
 
 
 def channel() -> str:
@@ -80,10 +91,19 @@ def solve_most(
     return Solved([Package(**one) for one in found["packages"]], found["depends"], found["dropped"])
 
 
+def builds(names: Iterable[str], for_platform: str | None) -> dict[str, dict[str, Builds]]:
+    """What there is of each of these, by version."""
+    found = _ask_channel("builds", for_platform, names=list(names))
+    return {
+        name: {version: Builds(date.fromisoformat(day), rs) for version, (day, rs) in table.items()}
+        for name, table in found.items()
+    }
+
+
 def versions(name: str, r_version: str | None, for_platform: str | None) -> dict[str, date]:
     """Each version that has a build, for that R if one is given, and the day of its first."""
-    found = _ask_channel("versions", for_platform, name=name, r_version=r_version)
-    return {version: date.fromisoformat(day) for version, day in found.items()}
+    table = builds([name], for_platform)[name]
+    return {version: one.since for version, one in table.items() if one.fit(r_version)}
 
 
 def download(packages: Sequence[Package], folder: Path) -> None:

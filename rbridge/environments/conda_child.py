@@ -6,6 +6,7 @@ The request is one line of JSON on stdin. Replies are lines of JSON on stdout.
 """
 
 import asyncio
+import functools
 import json
 import os
 import re
@@ -74,19 +75,27 @@ async def solve(
     }
 
 
-async def versions(
-    channel: str, platform: str, name: str, r_version: str | None, cache: str
-) -> dict[str, str]:
+async def builds(channel: str, platform: str, names: list[str], cache: str) -> dict[str, Entry]:
+    """For each version of each name: the day of its first build, and the Rs that have one."""
     subdirs: Any = [platform, "noarch"]
-    found = await _gateway(cache).query([rattler.Channel(channel)], subdirs, [name], False)
-    r = rattler.PackageRecord("r-base", r_version or "0", rattler.BuildString("0"), 0, platform)
-    days: dict[str, str] = {}
-    for record in (record for records in found for record in records):
-        bounds = [spec for spec in record.depends if r_version and _name(spec) == "r-base"]
-        if all(rattler.MatchSpec(spec).matches(r) for spec in bounds):
-            day = str(record.timestamp or "9999-12-31")[:10]
-            days[str(record.version)] = min(day, days.get(str(record.version), day))
-    return days
+    asked = sorted({*names, "r-base"})
+    found = await _gateway(cache).query([rattler.Channel(channel)], subdirs, asked, False)
+    records = [record for some in found for record in some]
+    every_r = [record for record in records if record.name.normalized == "r-base"]
+
+    @functools.cache
+    def fitting(*bounds: str) -> set[str]:
+        specs = list(map(rattler.MatchSpec, bounds))
+        return {str(r.version) for r in every_r if all(spec.matches(r) for spec in specs)}
+
+    tables: dict[str, Entry] = {name: {} for name in asked}
+    for record in records:
+        day = str(record.timestamp or "9999-12-31")[:10]
+        rs = fitting(*(spec for spec in record.depends if _name(spec) == "r-base"))
+        table = tables[record.name.normalized]
+        first, others = table.get(str(record.version), (day, []))
+        table[str(record.version)] = min(day, first), sorted(rs.union(others))
+    return tables
 
 
 def _gateway(cache: str) -> rattler.Gateway:
@@ -201,7 +210,7 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     jobs: dict[str, Any] = {
         "solve": solve,
-        "versions": versions,
+        "builds": builds,
         "download": download,
         "link": link,
     }

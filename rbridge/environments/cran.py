@@ -48,6 +48,7 @@ class Cran:
     def __init__(self) -> None:
         self._address = os.environ.get("RBRIDGE_CRAN") or _DEFAULT
         self.label = "CRAN" if self._address == _DEFAULT else "The mirror in RBRIDGE_CRAN"
+        self._silence: UnreachableError | None = None
 
     def spelling(self, name: str) -> str | None:
         """The name as CRAN has it, if it does."""
@@ -111,7 +112,13 @@ class Cran:
     def _read(self, path: str) -> bytes | None:
         address = urlsplit(self._address)
         if address.scheme in ("http", "https"):
-            return fetch(f"{self._address.rstrip('/')}/src/contrib/{path}", self.label)
+            # Each further question would wait as long as the first.
+            if self._silence is None:
+                try:
+                    return fetch(f"{self._address.rstrip('/')}/src/contrib/{path}", self.label)
+                except UnreachableError as error:
+                    self._silence = error
+            raise self._silence
         folder = unquote(address.path) if address.scheme == "file" else self._address
         file = Path(folder, "src/contrib", path).expanduser()
         return file.read_bytes() if file.is_file() else None

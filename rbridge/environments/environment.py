@@ -220,6 +220,10 @@ def remembered(text: str, is_trusted: bool) -> Environment:
     return environment
 
 
+def from_solution(solution: Solution) -> Environment:
+    return Environment.__new__(Environment)._start(solution)
+
+
 def _from_wish(wish: Wish) -> Environment:
     return Environment.__new__(Environment)._start(wish)
 

@@ -1,18 +1,21 @@
 """From a wish to exact versions.
 
 conda's solver takes all that it can. What it has to leave out is built from source, and that
-package's own needs go back to the solver. No choice of a version is ever revisited.
+package's own needs go back to the solver. Only under `nearest` is a choice ever revisited: a
+version that will not do is struck off, and the next nearest is tried.
 """
 
 import graphlib
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
 from itertools import chain
 
 from rbridge.environments import conda, sources
-from rbridge.environments.cran import Cran, UnreachableError
+from rbridge.environments.cran import Cran
 from rbridge.environments.lock import Package, current_platform, locked_r_versions
 from rbridge.environments.solution import BINARY, CRAN, RPackage, Solution, conda_name
 from rbridge.environments.versions import (
@@ -25,11 +28,26 @@ from rbridge.environments.versions import (
     nearest_first,
     numbers,
 )
-from rbridge.environments.wishes import Wanted, Wish
+from rbridge.environments.wishes import Origin, Wanted, Wish
 from rbridge.errors import RPackageError
 from rbridge.progress import progress_bar
 
 _TAKE_NEAREST = "Ask for one of those, or pass nearest=True."
+_MOST_FAILED_BUILDS = 3
+
+
+@dataclass
+class Findings:
+    """What one try at a wish passes on to the next. Packages go by conda's names."""
+
+    cran: Cran = field(default_factory=Cran)
+    builds: dict[str, dict[str, conda.Builds]] = field(default_factory=dict)
+    origins: dict[Origin, sources.Source | RPackageError] = field(default_factory=dict)
+    downloads: dict[tuple[str, str], sources.Source | None] = field(default_factory=dict)
+    # Why a source did not build, by its package and its SHA-256.
+    failed: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What a version's own DESCRIPTION requires, where conda's index says less.
+    requires: dict[tuple[str, tuple[int, ...]], dict[str, str]] = field(default_factory=dict)
 
 
 def resolve(
@@ -39,11 +57,14 @@ def resolve(
     installed: Mapping[str, str] = {},
 ) -> Solution:
     """What `wish` needs beyond the conda packages in `keep` and the R packages `installed`."""
-    with progress_bar("Finding versions", None, unit=" steps") as bar:
-        resolver = _Resolver(wish, for_platform, keep, installed)
-        while resolver.step():
-            bar.update()
-        return resolver.solution()
+    return _Resolver(wish, Findings(), for_platform, keep, installed).run()
+
+
+def resolve_most(wish: Wish, findings: Findings, r: str | None) -> tuple[Solution, dict[str, str]]:
+    """The nearest, under `r` if that is given, and why each of the rest was left out."""
+    left_out: dict[str, str] = {}
+    resolver = _Resolver(replace(wish, nearest=True), findings, r=r, left_out=left_out)
+    return resolver.run(), left_out
 
 
 def reachable(roots: Iterable[str], depends: Callable[[str], Iterable[str]]) -> set[str]:
@@ -61,55 +82,107 @@ class _Resolver:
     def __init__(
         self,
         wish: Wish,
-        for_platform: str | None,
-        keep: Sequence[Package],
-        installed: Mapping[str, str],
+        findings: Findings,
+        for_platform: str | None = None,
+        keep: Sequence[Package] = (),
+        installed: Mapping[str, str] = {},
+        *,
+        r: str | None = None,
+        left_out: dict[str, str] | None = None,
     ) -> None:
         self._wish, self._platform, self._keep = wish, for_platform, keep
         self._installed = {conda_name(name): version for name, version in installed.items()}
-        self._cran = Cran()
+        self._findings, self._cran, self._left_out = findings, findings.cran, left_out
         self._sources: dict[str, sources.Source] = {}
         self._kinds: dict[str, str] = {}
-        # The version that was wanted, and the one that takes its place or None for any.
-        self._substitutes: dict[str, tuple[str, str | None]] = {}
+        # What was wanted, where that has no version number that we know.
+        self._unknown: dict[str, str] = {}
+        # The version that takes the wanted one's place, or None for any.
+        self._instead: dict[str, str | None] = {}
+        # These have only binaries, so the versions of others give way to them.
+        self._first: set[str] = set()
+        # Versions whose binary conflicts with others, and those that will not do in any form.
+        self._passed: dict[str, set[tuple[int, ...]]] = defaultdict(set)
+        self._unfit: dict[str, dict[str, str]] = defaultdict(dict)
+        # Why a package's first source was given up.
+        self._lost: dict[str, str] = {}
         self._solved = conda.Solved([], {}, [])
-        self._tried: list[tuple[list[str], int]] = []
-        self._r_wanted = self._r = wish.r or self._default_r()
+        self._tried: list[object] = []
+        self._r_wanted = wish.r or self._default_r()
+        self._r = r or self._r_wanted
         self._asked = dict(map(self._root, wish.packages))
 
-    def step(self) -> bool:
+    def run(self) -> Solution:
+        with progress_bar("Finding versions", None, unit=" steps") as bar:
+            if self._wish.nearest:
+                self._solve([])
+            while self._step():
+                bar.update()
+            return self._solution()
+
+    def _step(self) -> bool:
         """Solve once more. False once that would change nothing."""
         needs = self._needs()
-        specs = {
-            _spec(key, wanted): key
-            for key, wanted in needs.items()
-            if key not in self._sources and key not in self._installed
-        }
-        libraries = {name for source in self._sources.values() for name in source.libraries}
-        optional = [*specs, *sorted(libraries - {package.name for package in self._keep})]
-        if (state := (optional, len(self._sources))) in self._tried:
+        if self._wish.nearest and self._move_the_hopeless(needs):
+            return True
+        keys = [key for key in needs if key not in self._sources and key not in self._installed]
+        first = {self._spec(key, needs[key], None): key for key in keys if key in self._first}
+        keys.sort(key=lambda key: key in self._instead or key in self._unknown)
+        specs = {self._spec(key, needs[key], self._pin(key, needs[key])): key for key in keys}
+        built = {key: self._sources[key] for key in needs if key in self._sources}
+        libraries = {name for source in built.values() for name in source.libraries}
+        optional = [*(first | specs), *sorted(libraries - {package.name for package in self._keep})]
+        struck = len(self._first) + sum(
+            map(len, chain(self._passed.values(), self._unfit.values()))
+        )
+        if (state := (optional, built, struck)) in self._tried:
             return False
         self._tried.append(state)
         self._solve(optional)
+        for key in (first[spec] for spec in self._solved.dropped if spec in first):
+            self._passed[key].update(map(numbers, self._binaries(key, needs[key].least)))
         dropped = [specs[spec] for spec in self._solved.dropped if spec in specs]
         for key in dropped:
-            self._from_cran(key, needs[key])
+            self._do_without_binary(key, needs[key])
         # Only now are the binaries' versions final.
         if not dropped and needs == self._needs():
             self._rebuild_dependants(needs)
         return True
 
+    def _move_the_hopeless(self, needs: Mapping[str, Wanted]) -> bool:
+        """Deal with versions that the solver need not be asked about. True if there were any."""
+        moved = False
+        for key, wanted in needs.items():
+            if source := self._sources.get(key):
+                if why := self._fault(key, source):
+                    self._lost.setdefault(key, why)
+                if why or not self._is_fit(key, source.version, wanted.least):
+                    self._forget_source(key)
+                    moved = True
+                continue
+            there, version = self._binaries(key, wanted.least), self._pin(key, wanted)
+            if not there or (version and numbers(version) not in map(numbers, there)):
+                self._do_without_binary(key, wanted)
+                moved = True
+        return moved
+
     def _rebuild_dependants(self, needs: Mapping[str, Wanted]) -> None:
         """Compiled code must be compiled against the headers that it will run with."""
-        linked = {key for key, source in self._sources.items() if source.has_headers}
         used = reachable(self._asked, self._depends) - self._sources.keys()
         for package in self._solved.packages:
-            key, is_compiled = package.name, package.subdir != "noarch"
-            if key in used and is_compiled and linked.intersection(self._depends(key)):
-                wanted = needs.get(key, Wanted(key.removeprefix("r-")))
-                self._from_cran(key, replace(wanted, version=_version_of(package)), False)
+            key, version = package.name, _version_of(package)
+            depends = filter(None, map(self._sources.get, self._depends(key)))
+            linked = [source for source in depends if source.has_headers]
+            if key in used and package.subdir != "noarch" and linked:
+                wanted = replace(needs.get(key, Wanted(key.removeprefix("r-"))), version=version)
+                if why := self._from_cran(key, wanted):
+                    why = f"{wanted.name} {version} must be compiled anew here. {why}"
+                    if not self._wish.nearest:
+                        raise RPackageError(why)
+                    for source in linked:
+                        self._unfit[conda_name(source.name)][source.version] = why
 
-    def solution(self) -> Solution:
+    def _solution(self) -> Solution:
         needs, used = self._needs(), reachable(["r-base", *self._asked], self._depends)
         binaries = [p for p in self._solved.packages if p.name in used - self._sources.keys()]
         found = self._installed | {key: source.version for key, source in self._sources.items()}
@@ -121,11 +194,14 @@ class _Resolver:
         def row(key: str, name: str, source: str) -> RPackage:
             wanted = needs.get(key, Wanted(name))
             text = wanted.version or f">={wanted.least}" * (wanted.least != "0")
-            text = self._substitutes.get(key, (text,))[0]
-            return RPackage(name, found[key], source, text, key in self._substitutes)
+            is_other = numbers(wanted.version or found[key]) != numbers(found[key])
+            text = self._unknown.get(key, text)
+            return RPackage(name, found[key], source, text, is_other or key in self._unknown)
 
-        r = self._r_version()
-        rows = [RPackage("R", r, BINARY, self._r_wanted, not is_in_series(r, self._r_wanted))]
+        r, day = self._r_version(), self._wish.as_of
+        is_early = not self._wish.r and day and day < min(R_RELEASES.values())
+        r_wanted = f"as of {day}" if is_early else self._r_wanted
+        rows = [RPackage("R", r, BINARY, r_wanted, not is_in_series(r, r_wanted))]
         keys = [package.name for package in binaries if _is_r_package(package.name)]
         rows += [row(key, names.get(key, key[2:]), BINARY) for key in keys]
         graph = {key: self._depends(key) for key in sorted(used) if key.startswith("r-")}
@@ -139,18 +215,38 @@ class _Resolver:
     def _root(self, wanted: Wanted) -> tuple[str, Wanted]:
         if wanted.name in BASE_PACKAGES or wanted.name == "R":
             return "r-base", Wanted("base")
-        if (origin := wanted.origin) is not None:
-            source = sources.describe(origin.read(), origin.label)
-            if wanted.name not in ("", source.name):
-                raise RPackageError(f"{origin.label} holds {source.name}, not {wanted.name}.")
-            if conda_name(source.name) in self._sources:
-                raise ValueError(f"Two sources of {source.name} are asked for. Give one of them.")
-            if not wanted.name and any(one.name == source.name for one in self._wish.packages):
-                raise ValueError(f"{source.name} is asked for by name and from a source.")
-            wanted = replace(wanted, name=source.name, version=wanted.version or source.version)
-            self._sources[conda_name(source.name)] = source
-            self._kinds[conda_name(source.name)] = origin.kind
-        return conda_name(wanted.name), wanted
+        if (origin := wanted.origin) is None:
+            return conda_name(wanted.name), wanted
+        if isinstance(source := self._read(origin, wanted.name), RPackageError):
+            if wanted.name and self._wish.nearest:
+                self._unknown[conda_name(wanted.name)] = _from_origin(wanted)
+                self._lost[conda_name(wanted.name)] = str(source)
+                return conda_name(wanted.name), wanted
+            if self._left_out is None:
+                raise source
+            self._left_out[origin.label] = str(source)
+            return "r-base", Wanted("base")
+        if (key := conda_name(source.name)) in self._sources:
+            raise ValueError(f"Two sources of {source.name} are asked for. Give one of them.")
+        if not wanted.name and any(one.name == source.name for one in self._wish.packages):
+            raise ValueError(f"{source.name} is asked for by name and from a source.")
+        self._sources[key], self._kinds[key] = source, origin.kind
+        return key, replace(wanted, name=source.name, version=wanted.version or source.version)
+
+    def _read(self, origin: Origin, name: str) -> sources.Source | RPackageError:
+        if origin not in (known := self._findings.origins):
+            try:
+                known[origin] = source = sources.describe(origin.read(), origin.label)
+                if name not in ("", source.name):
+                    raise RPackageError(f"{origin.label} holds {source.name}, not {name}.")
+            except RPackageError as error:
+                known[origin] = error
+        return known[origin]
+
+    def _forget_source(self, key: str) -> None:
+        del self._sources[key]
+        if self._kinds.pop(key, None):
+            self._unknown[key] = _from_origin(self._asked[key])
 
     def _default_r(self) -> str:
         if (day := self._wish.as_of) is None:
@@ -172,17 +268,33 @@ class _Resolver:
         available = conda.versions("r-base", None, self._platform)
         usable = [one for one in available if numbers(one) >= numbers(OLDEST_R)]
         if not any(is_in_series(one, self._r) for one in usable):
-            self._r = self._nearest("R", self._r, nearest_first(self._r, usable), "")
+            near = nearest_first(self._r, usable)
+            if not (near and self._wish.nearest):
+                raise _refusal(
+                    f"R {self._r}", f"conda-forge has no such R, from {OLDEST_R} on.", near
+                )
+            self._r = near[0]
         return attempt()
 
     def _r_version(self) -> str:
         packages = [*self._keep, *self._solved.packages]
         return next(package.version for package in packages if package.name == "r-base")
 
-    def _depends(self, key: str) -> list[str]:
+    def _version(self, key: str) -> str:
         if source := self._sources.get(key):
-            return [*map(conda_name, source.requires), *source.libraries]
-        return self._solved.depends.get(key, [])
+            return source.version
+        return next((_version_of(one) for one in self._solved.packages if one.name == key), "0")
+
+    def _requires(self, key: str) -> dict[str, str]:
+        if source := self._sources.get(key):
+            return source.requires
+        stated = self._findings.requires
+        return stated.get((key, numbers(self._version(key))), {}) if stated else {}
+
+    def _depends(self, key: str) -> list[str]:
+        source = self._sources.get(key)
+        others = source.libraries if source else self._solved.depends.get(key, [])
+        return [*map(conda_name, self._requires(key)), *others]
 
     def _needs(self) -> dict[str, Wanted]:
         """Every R package whose version is ours to say."""
@@ -190,52 +302,113 @@ class _Resolver:
         for key in sorted(reachable(needs, self._depends)):
             if source := self._sources.get(key):
                 needs.setdefault(key, Wanted(source.name))
-                for name, least in source.requires.items():
-                    known = needs.get(conda_name(name), Wanted(name))
-                    least = max(known.least, least, key=numbers)
-                    needs[conda_name(name)] = replace(known, name=name, least=least)
-            elif self._wish.as_of and _is_r_package(key):
+            elif (self._wish.as_of and _is_r_package(key)) or self._unfit[key]:
                 needs.setdefault(key, Wanted(key.removeprefix("r-")))
-        return {key: self._pinned(key, wanted) for key, wanted in needs.items()}
+            for name, least in self._requires(key).items():
+                known = needs.get(conda_name(name), Wanted(name))
+                least = max(known.least, least, key=numbers)
+                needs[conda_name(name)] = replace(known, name=name, least=least)
+        if self._wish.nearest:
+            self._look_up(needs)
+        return {key: self._dated(key, wanted) for key, wanted in needs.items()}
 
-    def _pinned(self, key: str, wanted: Wanted) -> Wanted:
-        day = self._wish.as_of
-        if day and not wanted.version and key not in self._substitutes:
-            name = self._cran.spelling(wanted.name) or wanted.name
+    def _dated(self, key: str, wanted: Wanted) -> Wanted:
+        if (day := self._wish.as_of) is None or wanted.version:
+            return wanted
+        name, dates = wanted.name, {}
+        with suppress(RPackageError) if self._wish.nearest else nullcontext():
+            name = self._cran.spelling(name) or name
             dates = self._cran.dates(name)
-            if version := current_on(day, dates):
-                return replace(wanted, name=name, version=version)
-            first = sorted(dates, key=dates.__getitem__)[:1] or self._binaries(key)[-1:]
+        if version := current_on(day, dates):
+            return replace(wanted, name=name, version=version)
+        # A build is uploaded after CRAN has its source, so these were out by then.
+        built = self._built(key)
+        near = [one for one in built if built[one] <= day][-1:] or list(built)[:1]
+        near = near or sorted(dates, key=dates.__getitem__)[:1]
+        if not self._wish.nearest:
             why = f"{self._cran.label} has none from before then."
-            self._substitutes[key] = f"as of {day}", self._nearest(name, f"as of {day}", first, why)
-        if key in self._substitutes:
-            return replace(wanted, version=self._substitutes[key][1])
-        return wanted
+            raise _refusal(f"{name} as of {day}", why, near)
+        self._unknown.setdefault(key, f"as of {day}")
+        return replace(wanted, name=name, version=near[0] if near else None)
 
-    def _from_cran(self, key: str, wanted: Wanted, may_substitute: bool = True) -> None:
-        r, listed, why = self._r_version(), [], ""
+    def _pin(self, key: str, wanted: Wanted) -> str | None:
+        return self._instead.get(key, wanted.version)
+
+    def _spec(self, key: str, wanted: Wanted, version: str | None) -> str:
+        bounds = [f">={wanted.least}"] * (wanted.least != "0") + [
+            f"!={v}" for v in self._unfit[key]
+        ]
+        text = f"=={version}" if version else ",".join(bounds)
+        return f"{key} {text.replace('-', '_')}".strip()
+
+    def _do_without_binary(self, key: str, wanted: Wanted) -> None:
+        """The pinned version's source, or else another version."""
+        pinned = self._pin(key, wanted)
+        if not (why := self._from_cran(key, replace(wanted, version=pinned))):
+            return
+        why = f"conda-forge has no build of it that fits R {self._r_version()}. {why}"
+        if pinned and key in self._first:
+            self._passed[key].add(numbers(pinned))
+        binaries = self._binaries(key, wanted.least)
+        near = self._usable_near(key, wanted, binaries) if wanted.version else []
+        if not self._wish.nearest:
+            if wanted.version:
+                others = [one for one in near if numbers(one) != numbers(wanted.version)]
+                raise _refusal(f"{wanted.name} {wanted.version}", why, others)
+            others = list(self._built(key))
+            raise _refusal(
+                str(wanted), why + f" There are builds of {', '.join(others)}." * bool(others)
+            )
+        if near or (binaries and key not in self._first):
+            self._instead[key] = near[0] if near else None
+            self._first |= {key} if binaries else set()
+        else:
+            self._give_up(key, wanted, why)
+
+    def _give_up(self, key: str, wanted: Wanted, why: str) -> None:
+        """Other versions of its dependants may ask for less."""
+        faults = [*self._unfit[key].values(), *self._findings.failed.get(key, {}).values()]
+        why = faults[0] if faults else f"{self._lost.get(key, '')} {why}".strip()
+        name = wanted.name + f" {wanted.least} or later" * (wanted.least != "0")
+        dependants = [
+            user
+            for user in reachable(self._asked, self._depends)
+            if (wanted.name, wanted.least) in self._requires(user).items()
+        ]
+        for user in dependants:
+            self._unfit[user][self._version(user)] = f"It needs {name}, which cannot be had. {why}"
+        if dependants or key not in self._asked:
+            return
+        if self._left_out is None:
+            raise _refusal(str(wanted), why)
+        self._left_out[self._asked.pop(key).name] = f"{wanted.name} cannot be had. {why}"
+
+    def _from_cran(self, key: str, wanted: Wanted) -> str:
+        """Take its source, or else say why not."""
+        why = f"{self._cran.label} does not have it."
         try:
             name = self._cran.spelling(wanted.name) or wanted.name
-            why = f"{self._cran.label} does not have it."
             for version in self._candidates(name, wanted):
-                if (source := self._download(name, version)) is None:
-                    continue
-                if numbers(source.least_r) <= numbers(r):
+                is_fit = self._is_fit(key, version, wanted.least)
+                source = self._download(name, version) if is_fit else None
+                if source and not (why := self._fault(key, source)):
                     self._sources[key] = source
-                    return
-                why = f"Its source needs R {source.least_r}."
-            listed = list(self._cran.versions(name)) if wanted.version else []
-        except UnreachableError as error:
-            name, why = wanted.name, str(error)
-        if not may_substitute:
-            raise RPackageError(f"{name} {wanted.version} must be compiled anew here. {why}")
-        why = f"conda-forge has no build of it that fits R {r}. {why}"
-        binaries = self._binaries(key)
-        if wanted.version is None or key in self._substitutes:
-            others = f" There are builds of {', '.join(binaries)}." if binaries else ""
-            raise RPackageError(f"{wanted} cannot be had. {why}{others}")
-        near = self._usable_near(name, wanted.version, listed, binaries)
-        self._substitutes[key] = wanted.version, self._nearest(name, wanted.version, near, why)
+                    return ""
+        except RPackageError as error:
+            return str(error)
+        return why
+
+    def _is_fit(self, key: str, version: str, least: str) -> bool:
+        is_too_old = self._wish.nearest and numbers(version) < numbers(least)
+        return not is_too_old and numbers(version) not in map(numbers, self._unfit[key])
+
+    def _fault(self, key: str, source: sources.Source) -> str:
+        """Why this source cannot be built."""
+        failed = self._findings.failed.get(key, {})
+        if numbers(source.least_r) > numbers(self._r_version()):
+            return f"Its source needs R {source.least_r}."
+        is_hopeless = len(failed) >= _MOST_FAILED_BUILDS
+        return next(iter(failed.values())) if is_hopeless else failed.get(source.sha256, "")
 
     def _candidates(self, name: str, wanted: Wanted) -> Iterable[str]:
         listed = self._cran.versions(name)
@@ -246,65 +419,88 @@ class _Resolver:
         return chain([wanted.version], (one for one in listed if numbers(one) == target))
 
     def _download(self, name: str, version: str) -> sources.Source | None:
-        if (archive := self._cran.source(name, version)) is None:
-            return None
-        source = sources.describe(archive, f"{name} {version}")
-        if (source.name, numbers(source.version)) != (name, numbers(version)):
-            raise RPackageError(
-                f"{self._cran.label} sent {source.name} {source.version} for {name} {version}."
-            )
-        return source
+        if (name, version) not in (known := self._findings.downloads):
+            archive = self._cran.source(name, version)
+            source = sources.describe(archive, f"{name} {version}") if archive else None
+            if source and (source.name, numbers(source.version)) != (name, numbers(version)):
+                raise RPackageError(
+                    f"{self._cran.label} sent {source.name} {source.version} for {name} {version}."
+                )
+            known[name, version] = source
+        return known[name, version]
 
-    def _usable_near(
-        self, name: str, version: str, listed: list[str], binaries: list[str]
-    ) -> list[str]:
-        """The nearest versions that this R can have."""
+    def _usable_near(self, key: str, wanted: Wanted, binaries: list[str]) -> list[str]:
+        """The nearest versions that this R can have. After a failed build, a binary is safer."""
+        name, listed, target = wanted.name, [], wanted.version or "0"
+        if not (binaries and (key in self._findings.failed or self._unfit[key])):
+            with suppress(RPackageError):
+                name = self._cran.spelling(name) or name
+                listed = [
+                    v for v in self._cran.versions(name) if self._is_fit(key, v, wanted.least)
+                ]
         built = {numbers(one) for one in binaries}
         left = {numbers(one): one for one in [*binaries, *listed]}
 
         def is_usable(one: str) -> bool:
-            source = None if numbers(one) in built else self._download(name, one)
-            fits = source is not None and numbers(source.least_r) <= numbers(self._r_version())
-            return fits or numbers(one) in built
+            with suppress(RPackageError):
+                source = None if numbers(one) in built else self._download(name, one)
+                return numbers(one) in built or not (source is None or self._fault(key, source))
+            return False
 
-        while unusable := [v for v in nearest_first(version, left.values()) if not is_usable(v)]:
+        def near() -> list[str]:
+            same = [left[numbers(target)]] if numbers(target) in left else []
+            return same + nearest_first(target, left.values())
+
+        while unusable := [one for one in near() if not is_usable(one)]:
             for one in unusable:
                 del left[numbers(one)]
-        return nearest_first(version, left.values())
+        return near()
 
-    def _binaries(self, key: str) -> list[str]:
-        r = self._r_version() if self._tried else None
-        found = conda.versions(key, r, self._platform)
-        return sorted((version.replace("_", "-") for version in found), key=numbers)
+    def _look_up(self, keys: Iterable[str]) -> None:
+        if new := [key for key in keys if key not in self._findings.builds]:
+            self._findings.builds |= conda.builds(new, self._platform)
 
-    def _nearest(self, name: str, wanted: str, near: list[str], why: str) -> str:
-        if near and self._wish.nearest:
-            return near[0]
-        cause = why or f"conda-forge has no such R, from {OLDEST_R} on."
-        others = f" The nearest: {' and '.join(near)}. {_TAKE_NEAREST}" if near else ""
-        raise RPackageError(f"{name} {wanted} cannot be had. {cause}{others}")
+    def _built(self, key: str) -> dict[str, date]:
+        """The versions that have a binary for this R, oldest first, and when each had its first."""
+        self._look_up([key])
+        r = self._r_version() if self._keep or self._solved.packages else None
+        builds = {one.replace("_", "-"): found for one, found in self._findings.builds[key].items()}
+        fitting = (one for one in builds if builds[one].fit(r) and re.fullmatch(VERSION, one))
+        return {one: builds[one].since for one in sorted(fitting, key=numbers)}
+
+    def _binaries(self, key: str, least: str) -> list[str]:
+        """Those of them that have not been struck off."""
+        left = (one for one in self._built(key) if numbers(one) not in self._passed[key])
+        return [one for one in left if self._is_fit(key, one, least)]
 
     def _check(self, needs: Mapping[str, Wanted], found: Mapping[str, str]) -> None:
         has = {**found, conda_name("R"): self._r_version()}
-        for key, source in self._sources.items():
+        for key in needs.keys() & self._sources.keys():
+            source, wanted = self._sources[key], needs[key].version
             for name, least in {"R": source.least_r, **source.requires}.items():
                 if numbers(version := has.get(conda_name(name), least)) < numbers(least):
                     raise RPackageError(
                         f"{source.name} {source.version} needs {name} {least} or later, and this "
                         f"has {version}. Ask for another version of one of them."
                     )
-            wanted = needs[key].version if key in needs else None
-            if wanted and numbers(wanted) != numbers(source.version):
+            if wanted and numbers(wanted) != numbers(source.version) and not self._wish.nearest:
                 why = f"Its source holds version {source.version}."
-                self._substitutes[key] = (
-                    wanted,
-                    self._nearest(source.name, wanted, [source.version], why),
-                )
+                raise _refusal(f"{source.name} {wanted}", why, [source.version])
         for key in self._asked.keys() - {"r-base"}:
             asked, there = self._asked[key], numbers(found[key])
             is_other = key in self._installed and numbers(asked.version or found[key]) != there
             if is_other or there < numbers(asked.least):
                 raise RPackageError(f"{asked} is asked for, and this has {found[key]}.")
+
+
+def _refusal(wanted: str, why: str, near: Sequence[str] = ()) -> RPackageError:
+    others = f" The nearest: {' and '.join(near)}. {_TAKE_NEAREST}" if near else ""
+    return RPackageError(f"{wanted} cannot be had. {why}{others}")
+
+
+def _from_origin(wanted: Wanted) -> str:
+    kind, revision = (wanted.origin.kind, wanted.origin.revision) if wanted.origin else ("", "")
+    return f"{wanted.version or 'the one'} from {kind} {revision[:10]}".strip()
 
 
 def _is_r_package(name: str) -> bool:
@@ -314,9 +510,3 @@ def _is_r_package(name: str) -> bool:
 def _version_of(package: Package) -> str:
     found = re.match(VERSION, package.version.replace("_", "-"))
     return found[0] if found else "0"
-
-
-def _spec(key: str, wanted: Wanted) -> str:
-    if wanted.version:
-        return f"{key} =={wanted.version.replace('-', '_')}"
-    return key if wanted.least == "0" else f"{key} >={wanted.least.replace('-', '_')}"

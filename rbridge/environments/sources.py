@@ -89,11 +89,7 @@ def describe(archive: bytes, label: str) -> Source:
         raise RPackageError(f"{label} is not an R package with a valid DESCRIPTION.") from None
     if "Built" in fields:
         raise RPackageError(f"{label} was built for another R. Give its source.")
-    needed = ",".join(fields.get(kind, "") for kind in ("Depends", "Imports", "LinkingTo"))
-    requires: dict[str, str] = {}
-    for entry in needed.split(","):
-        if found := re.match(rf"\s*({NAME})(?:\s*\(\s*[>=]=?\s*({VERSION}))?", entry):
-            requires[found[1]] = found[2] or requires.get(found[1], "0")
+    requires = requirements(fields, "Depends", "Imports", "LinkingTo")
     system = fields.get("SystemRequirements", "").lower()
     libraries = [names for sign, names in _LIBRARIES.items() if re.search(sign, system)]
     return Source(
@@ -101,10 +97,19 @@ def describe(archive: bytes, label: str) -> Source:
         version,
         keep(archive),
         requires.pop("R", "0"),
-        {name: least for name, least in requires.items() if name not in BASE_PACKAGES},
+        requires,
         tuple(" ".join([*libraries, "pkg-config"] if libraries else []).split()),
         any(path.startswith("inst/include/") for path in paths),
     )
+
+
+def requirements(fields: dict[str, str], *kinds: str) -> dict[str, str]:
+    """The least version of "R" and of each package that those fields of a DESCRIPTION name."""
+    requires: dict[str, str] = {}
+    for entry in ",".join(fields.get(kind, "") for kind in kinds).split(","):
+        if found := re.match(rf"\s*({NAME})(?:\s*\(\s*[>=]=?\s*({VERSION}))?", entry):
+            requires[found[1]] = found[2] or requires.get(found[1], "0")
+    return {name: least for name, least in requires.items() if name not in BASE_PACKAGES}
 
 
 def read_local(path: Path) -> bytes:

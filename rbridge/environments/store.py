@@ -1,7 +1,7 @@
 """The environments on this machine: each in a folder that is named after what it holds."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,9 +69,16 @@ def solution_for(key: str) -> Solution | None:
 
 
 def create(
-    solution: Solution, key: str | None, folders: Sequence[Path], archives: Path | None = None
+    solution: Solution,
+    key: str | None,
+    folders: Sequence[Path],
+    archives: Path | None = None,
+    check: Callable[[Path], None] = lambda prefix: None,
 ) -> Stored:
-    """Build it unless it is there. `folders` may hold its sources; `archives` has been checked."""
+    """Build it unless it is there. `folders` may hold its sources; `archives` has been checked.
+
+    `check` sees the binaries before anything is compiled, and may raise.
+    """
     target = Stored.of(solution)
     if not target.is_complete():
         with explained(f"build the environment in {target.folder}"):
@@ -80,11 +87,21 @@ def create(
                 raise conda.CondaError(f"it was made for {solution.platform}")
             with exclusive():
                 if not target.is_complete():
-                    _build(target, solution, folders, archives)
+                    _unpack(target, solution, folders, archives)
+                    check(target.prefix)
+                    build.install_built(target.prefix, solution.built, solution.conda)
+                    write_whole(target.folder / "complete", bytes(target.prefix))
     # Two wishes can come to the same packages, with other substitutions.
     if key and not (note := target.folder / f"{_KEY_NAME}-{key}.lock").exists():
         write_whole(note, solution.text.encode())
     return target
+
+
+def abandon(target: Stored) -> None:
+    """Delete one that will not be finished. The next try will want most of its downloads."""
+    with exclusive():
+        if is_ours(target.folder) and not target.is_complete():
+            remove_folder(target.folder)
 
 
 def download(solution: Solution, key: str, folder: Path, folders: Sequence[Path]) -> None:
@@ -131,7 +148,7 @@ def explained(task: str) -> Iterator[None]:
         ) from None
 
 
-def _build(
+def _unpack(
     target: Stored, solution: Solution, folders: Sequence[Path], archives: Path | None
 ) -> None:
     claim(target.folder)
@@ -144,8 +161,6 @@ def _build(
         remove_tree(target.prefix)
         conda.link(solution.conda, archives, target.prefix, cache_folder("unpacked"), keep=[])
         write_whole(target.folder / "unpacked", bytes(target.prefix))
-    build.install_built(target.prefix, solution.built, solution.conda)
-    write_whole(target.folder / "complete", bytes(target.prefix))
 
 
 def _title(solution: Solution) -> str:
