@@ -56,6 +56,18 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"rbridge {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
+    _reproduce_options(
+        commands.add_parser(
+            "reproduce",
+            help="run a paper's R code, and check its numbers",
+            description="Run a paper's R code on a copy of its folder, and check its numbers. This "
+            "runs the authors' code with your rights, and is no sandbox.",
+            epilog="Exit status: 0 reproduced, 1 could not start, 3 numbers differ, 4 ran but had "
+            "nothing to check, 5 some statements failed, 6 only unseeded random numbers differ, "
+            "130 interrupted.",
+        )
+    )
+
     setup = commands.add_parser("install", help="install R and its packages now")
     setup.set_defaults(run=_install)
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -81,6 +93,20 @@ def _parser() -> argparse.ArgumentParser:
     demo.set_defaults(run=_demo)
     demo.add_argument("--output", type=Path, default=Path("rbridge-demo.png"), metavar="FILE")
     return parser
+
+
+def _reproduce_options(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(run=_reproduce)
+    option = command.add_argument
+    option("folder", type=Path, help="the paper's folder, which is never changed")
+    option("--plan", action="store_true", help="only say what would be installed and run")
+    option("--output", type=Path, metavar="DIR", help="by default, FOLDER's name and -reproduced")
+    option("--scripts", nargs="+", metavar="FILE", help="run these, in this order")
+    versions = command.add_mutually_exclusive_group().add_argument
+    versions("--as-of", metavar="DAY", help="take the versions of a day, such as 2020-03-01")
+    versions("--environment", type=Path, metavar="LOCK", help="take the versions of a lock")
+    option("--timeout", type=float, metavar="SECONDS", help="the most that each script may take")
+    option("--drift", action="store_true", help="run under today's R too, and show what moved")
 
 
 def _offline_options(command: argparse.ArgumentParser) -> Any:
@@ -115,6 +141,24 @@ def _environment_commands(parser: argparse.ArgumentParser) -> None:
     remove.set_defaults(run=_remove)
     remove.add_argument("ids", nargs="*", metavar="ID")
     remove.add_argument("--all", action="store_true")
+
+
+def _reproduce(args: argparse.Namespace) -> int:
+    from rbridge import reproducing
+
+    lock = args.environment and Environment.from_file(args.environment, nearest=True)
+    choices = {"scripts": args.scripts, "as_of": args.as_of, "environment": lock}
+    if args.plan:
+        print(reproducing.plan_reproduction(args.folder, **choices))
+        return 0
+    folder = args.folder.resolve()
+    beside = folder.parent if Path.cwd().is_relative_to(folder) else Path()
+    output = args.output or beside / f"{folder.name}-reproduced"
+    run = reproducing.reproduce(
+        folder, **choices, timeout=args.timeout, drift=args.drift, output=output
+    )
+    print(f"{run}\n\nThe report is {output / 'report.html'}")
+    return run.exit_status
 
 
 def _create(args: argparse.Namespace) -> int:

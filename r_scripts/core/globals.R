@@ -49,10 +49,23 @@ copy_globals <- function(names, copies) {
   for (name in setdiff(names, c("", "..."))) {
     found <- get0(name, globalenv())
     is_known <- exists(name, copies, inherits = FALSE)
-    if (!is_known && !identical(found, get0(name, default_packages))) {
+    is_ours <- identical(found, get0(name, default_packages)) || is_stand_in(found)
+    if (!is_known && !is_ours) {
       # Stored first, so that a function which calls itself ends the search.
       copies[[name]] <- found
       copies[[name]] <- rehome(found, copies, depth = 0L)
     }
   }
+}
+
+# Such as the quit() that a script is given.
+is_stand_in <- function(found) {
+  home <- if (is.function(found)) environment(found)
+  while (is.environment(home) && !nzchar(environmentName(home))) {
+    if (identical(home, environment(is_stand_in))) {
+      return(TRUE)
+    }
+    home <- parent.env(home)
+  }
+  FALSE
 }

@@ -40,8 +40,10 @@ guard_library <- function() {
 replace_function <- function(package, name, stand_in) {
   attached <- intersect(paste0("package:", package), search())
   for (home in c(asNamespace(package), lapply(attached, as.environment))) {
-    unlockBinding(name, home)
-    home[[name]] <- stand_in
+    if (exists(name, home, inherits = FALSE)) {
+      unlockBinding(name, home)
+      home[[name]] <- stand_in
+    }
   }
 }
 
@@ -64,9 +66,9 @@ receive_message <- function(path) {
   unserialize(pipe)
 }
 
-send_message <- function(message, path) {
+send_message <- function(message, path, mode = "wb") {
   content <- serialize(message, NULL, xdr = FALSE, version = 2L)
-  pipe <- file(path, "wb", raw = TRUE)
+  pipe <- file(path, mode, raw = TRUE)
   on.exit(close(pipe))
   writeBin(length(content), pipe)
   writeBin(content, pipe)

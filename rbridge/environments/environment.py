@@ -65,7 +65,7 @@ class Environment:
         nearest: bool = False,
     ) -> None:
         listed = [packages] if isinstance(packages, str | os.PathLike) else packages
-        self._start(Wish(r, tuple(map(parse, listed)), _day(as_of), bool(nearest)))
+        self._start(Wish(r, tuple(map(parse, listed)), checked_day(as_of), bool(nearest)))
 
     def _start(self, basis: Wish | Solution, key: str = "", folders: Iterable[Path] = ()) -> Self:
         self._wish = basis if isinstance(basis, Wish) else None
@@ -235,7 +235,7 @@ def _received(text: str, may_build: bool, archives: tuple[bytes, ...]) -> Enviro
     return remembered(text, may_build)
 
 
-def _day(given: str | date | None) -> date | None:
+def checked_day(given: str | date | None) -> date | None:
     if given is None:
         return None
     try:

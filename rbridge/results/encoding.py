@@ -68,6 +68,8 @@ class Encoder:
             content = value.content if isinstance(value, _SealedObject) else value.payload
             member = self._store("rds", content) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
+        if isinstance(value, bytes):
+            return "bytes", {"member": self._store("bin", value)}
         if isinstance(value, RCode):
             return "code", {"text": value.text}
         if isinstance(value, pd.DataFrame):
@@ -184,6 +186,8 @@ class Decoder:
                 if self._trusted:
                     return RObject(content, r_class, origin=origin)
                 return _SealedObject(b"", r_class, origin=origin, content=content)
+            case "bytes":
+                return self._fetch(entry["member"])
             case "code":
                 # Only a record that also holds an R object, and so asks for trust, runs it.
                 return RCode(str(entry["text"]))

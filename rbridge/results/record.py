@@ -115,7 +115,7 @@ def _as_json(value: Any) -> Any:
         return {str(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
-    if value is None or value is pd.NA or value is pd.NaT or isinstance(value, RObject):
+    if value is None or value is pd.NA or value is pd.NaT or isinstance(value, RObject | bytes):
         return None
     return value if isinstance(value, str | int | float) else str(value)
 

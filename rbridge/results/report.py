@@ -4,6 +4,8 @@ import base64
 import html
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -21,6 +23,13 @@ table { border-collapse: collapse; margin: 0.5rem 0 1.5rem; font-variant-numeric
 th, td { padding: 0.2rem 0.7rem; text-align: right; border-bottom: 1px solid #ddd; }
 tbody th { text-align: left; font-weight: 500; vertical-align: top; }
 img { max-width: 100%; }
+.numbers, .prose { overflow-x: auto; }
+.prose th, .prose td { text-align: left; vertical-align: top; overflow-wrap: break-word; }
+.lead { border-left: 0.5rem solid; background: #f6f6f6; padding: 0.8rem 1.2rem; }
+.lead strong { display: block; font-size: 1.5rem; }
+pre { background: #f6f6f6; padding: 0.5rem; overflow-x: auto; font-size: 13px; }
+summary { cursor: pointer; padding: 0.15rem 0; overflow-wrap: anywhere; }
+details details { margin-left: 1.2rem; }
 """
 
 
@@ -37,8 +46,10 @@ class HtmlReport:
         self._parts.append(f"<p>{html.escape(text)}</p>")
         return self
 
-    def table(self, table: pd.DataFrame) -> Self:
-        self._parts.append(table_html(table))
+    def table(self, table: pd.DataFrame, *, is_prose: bool = False) -> Self:
+        """A table of prose has its cells at the left, and no index."""
+        markup = table_html(table, index=not is_prose)
+        self._parts.append(f'<div class="{"prose" if is_prose else "numbers"}">{markup}</div>')
         return self
 
     def figure(self, figure: "Figure", description: str) -> Self:
@@ -48,9 +59,29 @@ class HtmlReport:
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=110, bbox_inches="tight")
         pyplot.close(figure)
-        source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+        return self.image(image.getvalue(), "image/png", description)
+
+    def image(self, content: bytes, media_type: str, description: str) -> Self:
+        """Browsers run no script in an image, not even in an SVG."""
+        source = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
         self._parts.append(f'<p><img src="{source}" alt="{html.escape(description)}"></p>')
         return self
+
+    def lead(self, title: str, text: str, colour: str) -> Self:
+        box = f'<div class="lead" style="border-color: {colour}">'
+        self._parts.append(f"{box}<strong>{html.escape(title)}</strong>{html.escape(text)}</div>")
+        return self
+
+    def code(self, text: str) -> Self:
+        self._parts.append(f"<pre>{html.escape(text)}</pre>")
+        return self
+
+    @contextmanager
+    def folded(self, title: str, is_open: bool = False) -> Iterator[None]:
+        """What is added inside shows when the title is clicked."""
+        self._parts.append(f"<details{' open' * is_open}><summary>{html.escape(title)}</summary>")
+        yield
+        self._parts.append("</details>")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         head = f'<meta charset="utf-8"><title>{self._title}</title><style>{_STYLE}</style>'

@@ -20,9 +20,11 @@ def _format_cell(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def table_html(table: pd.DataFrame, max_rows: int | None = None) -> str:
+def table_html(table: pd.DataFrame, max_rows: int | None = None, index: bool = True) -> str:
     with pd.option_context("display.max_colwidth", None):
-        markup = table.to_html(escape=True, float_format=_format_cell, max_rows=max_rows, border=0)
+        markup = table.to_html(
+            escape=True, float_format=_format_cell, max_rows=max_rows, border=0, index=index
+        )
     # Notebooks would otherwise typeset whatever lies between two dollar signs.
     return markup.replace('class="dataframe"', 'class="dataframe tex2jax_ignore mathjax_ignore"', 1)
 
@@ -41,7 +43,7 @@ class Summary:
     def brief(self) -> "Summary":
         return replace(self, max_rows=_BRIEF_ROWS)
 
-    def _facts(self) -> str:
+    def facts_as_text(self) -> str:
         known = {name: value for name, value in self.facts.items() if value is not None}
         return ", ".join(f"{name} = {format_value(value)}" for name, value in known.items())
 
@@ -52,7 +54,7 @@ class Summary:
         return [*self.notes, *([f"Next: {self.next_steps}"] if self.next_steps else [])]
 
     def __repr__(self) -> str:
-        blocks = [f"{self.title}\n{self._facts()}".rstrip()]
+        blocks = [f"{self.title}\n{self.facts_as_text()}".rstrip()]
         for caption, table in self._tables().items():
             text = table.to_string(float_format=_format_cell, max_rows=self.max_rows, max_cols=12)
             blocks.append(f"{caption}\n{text}")
@@ -60,7 +62,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         parts = [
-            f"<p><strong>{html.escape(self.title)}</strong><br>{html.escape(self._facts())}</p>"
+            f"<p><strong>{html.escape(self.title)}</strong><br>{html.escape(self.facts_as_text())}</p>"
         ]
         for caption, table in self._tables().items():
             parts.append(f"<p><em>{html.escape(caption)}</em></p>")

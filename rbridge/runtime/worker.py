@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rbridge.convert import r_stream, wire
 from rbridge.environments.discovery import Runtime
@@ -21,6 +21,9 @@ from rbridge.runtime.folder import working_folder
 from rbridge.runtime.messages import Reply, Request, Session
 from rbridge.runtime.process import WorkerProcess
 from rbridge.settings import current_options
+
+if TYPE_CHECKING:
+    from rbridge.environments.environment import Environment
 
 _logger = logging.getLogger("rbridge")
 # What the caller can do in Python while R works.
@@ -173,11 +176,17 @@ def _entries(message: bytes) -> dict[str, Any]:
 
 def _session(request: Request, reported: tuple[str, ...]) -> Session:
     r_version, blas, rng_kind, *others = reported
-    versions, locked = dict(zip(request.packages, others, strict=True)), read_lock().r_versions
+    bare = Session(r_version, {}, blas, rng_kind, {})
+    return session_in(request.environment, bare, dict(zip(request.packages, others, strict=True)))
+
+
+def session_in(environment: "Environment | None", r: Session, versions: dict[str, str]) -> Session:
+    """That R with these packages, and how both differ from what was locked or asked for."""
+    locked = read_lock().r_versions
     differences = {
         name: f"{version} (locked: {locked[name]})"
-        for name, version in {"R": r_version, **versions}.items()
+        for name, version in {"R": r.r_version, **versions}.items()
         if locked.get(name, version) != version
     }
-    substitutions = request.environment.solution().substitutions if request.environment else {}
-    return Session(r_version, versions, blas, rng_kind, differences, substitutions)
+    substitutions = environment.solution().substitutions if environment else {}
+    return Session(r.r_version, versions, r.blas, r.rng_kind, differences, substitutions)

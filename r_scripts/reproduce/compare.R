@@ -1,0 +1,26 @@
+# The contents of one of R's own files, for the verdict.
+
+# Its vectors of numbers or text, each named by the code that reaches it.
+reproduce_leaves <- function(path) {
+  is_workspace <- !grepl("[.]rds$", tolower(path))
+  content <- if (is_workspace) mget(load(path, home <- new.env()), home) else readRDS(path)
+  if (is_workspace) content$.Random.seed <- NULL
+  leaves_of(content, "")
+}
+
+leaves_of <- function(value, name) {
+  if (typeof(value) == "S4") value <- attributes(value)
+  if (is.factor(value)) value <- as.character(value)
+  if (is.atomic(value) && length(value) && !inherits(value, c("proc_time", "difftime"))) {
+    is_text <- is.character(value) || is.complex(value) || is.raw(value)
+    plain <- if (is_text) iconv(enc2utf8(as.character(value)), "UTF-8", "UTF-8", sub = "byte")
+    return(list(list(name = name, values = I(plain %||% as.double(unclass(value))))))
+  }
+  if (typeof(value) != "list") {
+    return(list())
+  }
+  labels <- names(unclass(value)) %||% character(length(unclass(value)))
+  labels <- ifelse(nzchar(labels), paste0("$", labels), sprintf("[[%d]]", seq_along(labels)))
+  leaves <- Map(leaves_of, unclass(value), make.unique(paste0(name, labels)[seq_along(labels)]))
+  do.call(c, c(list(list()), unname(leaves)))
+}

@@ -1,0 +1,165 @@
+# What a paper's code says, read without running it.
+
+# The statements of a script with their first and last lines. Authors work line by line, so one
+# that R cannot parse has its `error`, and the rest go on.
+statements_of <- function(lines, offset = 0L) {
+  parsed <- tryCatch(parse(text = lines, keep.source = TRUE), error = conditionMessage)
+  if (!is.character(parsed)) {
+    # Functions must not carry their source, as they would not under Rscript.
+    return(Map(function(code, place) {
+      text <- paste(as.character(place), collapse = "\n")
+      list(code = code, text = text, first = place[7L] + offset, last = place[8L] + offset)
+    }, as.list(parse(text = lines, keep.source = FALSE)), attr(parsed, "srcref")))
+  }
+  parses <- function(n) !is.null(attempt(parse(text = lines[seq_len(n)], keep.source = FALSE)))
+  bad <- suppressWarnings(as.integer(sub("^<text>:([0-9]+):.*", "\\1", parsed)))
+  if (is.na(bad)) {
+    # An error within a string, such as a lone backslash, gives no line.
+    message_at <- function(n) tryCatch(parse(text = lines[seq_len(n)]), error = conditionMessage)
+    bad <- Position(function(n) identical(message_at(n), parsed), seq_along(lines), nomatch = 1L)
+  }
+  bad <- min(bad, length(lines))
+  good <- Find(parses, rev(seq_len(bad - 1L)), nomatch = 0L)
+  # What is indented below it is the rest of the same statement.
+  while (bad < length(lines) && grepl("^([[:space:]]|[])}]|$)", lines[bad + 1L])) bad <- bad + 1L
+  text <- paste(lines[(good + 1L):bad], collapse = "\n")
+  broken <- list(text = text, first = good + 1L + offset, last = bad + offset, error = parsed)
+  c(
+    statements_of(lines[seq_len(good)], offset), list(broken),
+    if (bad < length(lines)) statements_of(lines[-seq_len(bad)], offset + bad)
+  )
+}
+
+called_name <- function(code) {
+  head <- if (is.call(code)) code[[1L]]
+  if (is.call(head) && deparse(head[[1L]])[1L] %in% c("::", ":::")) head <- head[[3L]]
+  if (is.name(head) || is.character(head)) as.character(head) else ""
+}
+
+# The variable that `x`, `x$a[2]` or `names(x)` stands for.
+root_name <- function(code) {
+  while (is.call(code) && length(code) > 1L) code <- code[[2L]]
+  if (is.name(code) || is.character(code)) as.character(code)
+}
+
+# The variables that a statement `uses` before it sets them, the functions that it `calls`, and the
+# variables that it `defines`. Those that it `replaces` owe nothing to their earlier values.
+names_in <- function(statement) {
+  uses <- calls <- defines <- own <- character()
+  define <- function(name, is_inside) {
+    own <<- c(own, name)
+    if (!is_inside) defines <<- c(defines, name)
+  }
+  walk <- function(code, is_inside) {
+    if (is.name(code)) {
+      if (!as.character(code) %in% own) uses <<- c(uses, as.character(code))
+      return()
+    }
+    if (!is.call(code)) {
+      return()
+    }
+    name <- called_name(code)
+    parts <- as.list(code)[-1L]
+    if (name %in% c("<-", "=", "<<-", "%<>%", "assign") && length(parts) > 1L) {
+      walk(parts[[2L]], is_inside)
+      if (is.call(parts[[1L]]) || name %in% c("%<>%", "assign")) walk(parts[[1L]], is_inside)
+      is_named <- name != "assign" || is.character(parts[[1L]])
+      if (is_named) define(root_name(parts[[1L]]), is_inside && name != "<<-")
+      return()
+    }
+    if (name == "function") {
+      outer <- own
+      own <<- c(own, names(parts[[1L]]))
+      lapply(c(as.list(parts[[1L]]), parts[2L]), walk, TRUE)
+      own <<- outer
+      return()
+    }
+    if (name == "for") define(root_name(parts[[1L]]), is_inside)
+    if (is.name(code[[1L]]) && !name %in% own) calls <<- c(calls, name)
+    if (!nzchar(name)) walk(code[[1L]], is_inside)
+    if (name %in% c("$", "@")) parts <- parts[1L]
+    if (!name %in% c("::", ":::", "library", "require")) lapply(parts, walk, is_inside)
+    if (name == "[" && ":=" %in% all.names(code)) define(root_name(code), is_inside)
+  }
+  walk(statement, FALSE)
+  is_plain <- called_name(statement) %in% c("<-", "=") && !is.call(statement[[2L]])
+  list(
+    uses = setdiff(uses, ""), calls = unique(calls), defines = unique(defines),
+    replaces = if (is_plain) root_name(statement),
+    is_function = is_plain && called_name(statement[[3L]]) == "function"
+  )
+}
+
+# The texts in the code, each named after the calls that hold it. file.path("a", "b") is one.
+texts_in <- function(code, within = "") {
+  if (is.character(code)) {
+    return(stats::setNames(code, within)[!is.na(code)])
+  }
+  if (!is.call(code)) {
+    return(character())
+  }
+  name <- called_name(code)
+  found <- unlist(lapply(unname(as.list(code)[-1L]), texts_in, paste(within, name)))
+  if (name %in% c("file.path", "here", "path") && length(found)) {
+    return(stats::setNames(paste(found, collapse = "/"), within))
+  }
+  c(character(), found)
+}
+
+# What the plan needs to know of each script. `codes` is named by the scripts.
+reproduce_scan <- function(codes) {
+  dir.create(folder <- tempfile())
+  on.exit(unlink(folder, recursive = TRUE))
+  files <- file.path(folder, paste0(seq_along(codes), ".R"))
+  scripts <- Map(scan_script, codes, files)
+  found <- renv::dependencies(folder, quiet = TRUE, progress = FALSE, errors = "ignored")
+  Map(function(script, file) {
+    script$packages <- union(script$packages, found$Package[basename(found$Source) == basename(file)])
+    lapply(script, function(entry) if (is.logical(entry)) entry else as.list(unname(entry)))
+  }, scripts, files)
+}
+
+# It leaves the statements that parse in `file`, for renv.
+scan_script <- function(code, file) {
+  statements <- statements_of(strsplit(code, "\n", fixed = TRUE)[[1L]])
+  statements <- Filter(function(one) is.null(one$error), statements)
+  writeLines(vapply(statements, `[[`, "", "text"), file)
+  codes <- lapply(statements, `[[`, "code")
+  named <- lapply(codes, names_in)
+  defined <- needs <- character()
+  for (one in named) {
+    unknown <- Filter(function(name) !exists(name, mode = "function"), one$calls)
+    if (!one$is_function) needs <- c(needs, setdiff(c(one$uses, unknown), defined))
+    defined <- c(defined, one$defines)
+  }
+  texts <- c(character(), unlist(lapply(codes, texts_in)))
+  is_setup <- function(code, one) one$is_function || called_name(code) %in% c("library", "require")
+  list(
+    packages = listed_packages(codes, named), needs = unique(needs), defines = unique(defined),
+    names = unique(unlist(lapply(codes, all.names))), texts = texts, holders = names(texts),
+    is_library = all(unlist(Map(is_setup, codes, named)))
+  )
+}
+
+# renv misses packages that are loaded from a vector of names.
+listed_packages <- function(codes, named) {
+  loaders <- c("library", "require", "requireNamespace", "p_load", "install.packages", "shelf")
+  loads <- function(code) any(loaders %in% all.names(code))
+  for (i in seq_along(codes)) {
+    is_general <- named[[i]]$is_function && grepl("character.only", deparse1(codes[[i]]), fixed = TRUE)
+    if (is_general) loaders <- c(loaders, named[[i]]$replaces)
+  }
+  loading <- vapply(codes, loads, NA) & !vapply(named, `[[`, NA, "is_function")
+  vectors <- unlist(lapply(named[loading], `[[`, "uses"))
+  is_vector <- function(code, one) {
+    any(one$replaces %in% vectors) && called_name(code[[3L]]) %in% c("c", "list")
+  }
+  texts <- unlist(lapply(codes[loading | unlist(Map(is_vector, codes, named))], texts_in))
+  holders <- strsplit(as.character(names(texts)), " ", fixed = TRUE)
+  is_name <- function(calls) {
+    outer <- utils::tail(setdiff(calls, c("c", "list")), 1L)
+    outer %in% c(loaders, "<-", "=", "for", "lapply", "sapply", "map", "walk") && "c" %in% calls ||
+      outer %in% setdiff(loaders, "install.packages")
+  }
+  as.character(texts[vapply(holders, is_name, NA)])
+}

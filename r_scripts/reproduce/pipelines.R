@@ -1,0 +1,73 @@
+# drake and targets. Each would build in another R, out of reach of the repairs, and stop at its
+# first failure. Here every target is a step of this one.
+
+run_pipeline <- function(script) {
+  run_step(script, 0L, "make", function() {
+    if (basename(script) == "_targets.R") targets::tar_make() else drake::r_make()
+  })
+}
+
+follow_targets <- function(package) {
+  make <- getExportedValue(package, "tar_make")
+  run <- get("build_run_expr", asNamespace(package))
+  replace_function(package, "build_run_expr", function(expr, envir, ...) {
+    run_target(targets::tar_name(), expr, function() run(expr, envir, ...))
+  })
+  replace_function(package, "tar_make", function(...) {
+    note_repair("pipeline", "tar_make() ran in this R, and went on past failed targets.")
+    targets::tar_option_set(error = "continue")
+    make(callr_function = NULL, reporter = "silent", envir = globalenv())
+  })
+}
+
+follow_drake <- function(package) {
+  runner <- grep("with_call_stack", names(asNamespace(package)), value = TRUE)[1L]
+  run <- get(runner, asNamespace(package))
+  replace_function(package, runner, function(target, config) {
+    command <- (config$spec %||% config$layout)[[target]]$command
+    run_target(target, command, function() run(target, config))
+  })
+  replace_function(package, "r_make", function(source = "_drake.R", ...) {
+    note_repair("pipeline", "r_make() ran in this R, and went on past failed targets.")
+    config <- run_file(source, prints = FALSE)$value
+    if (is.null(config)) stop(source, " gave no configuration.", call. = FALSE)
+    if (is.null(config$settings)) config$keep_going <- TRUE else config$settings$keep_going <- TRUE
+    (get0("make_impl", asNamespace(package)) %||% drake::make)(config = config)
+  })
+  for (name in grep("^(r_)?(vis|sankey)_drake_graph$", getNamespaceExports(package), value = TRUE)) {
+    replace_function(package, name, function(...) invisible(note_repair("screen", "A graph was skipped.")))
+  }
+}
+
+# The pipeline learns of a failure as it would have.
+run_target <- function(name, command, work) {
+  command <- if (is.expression(command)) command[[1L]] else command
+  place <- place_of_target(name)
+  home <- new.env()
+  failure <- NULL
+  # Both give each target a seed of its own.
+  paper$is_seeded <- TRUE
+  run_step(place$script, place$line, paste(name, "<-", deparse1(command)), home = home, function() {
+    home[[name]] <- withCallingHandlers(work(), error = function(error) failure <<- error)
+    failure <<- if (inherits(home[[name]], "error")) home[[name]]
+    if (length(failure)) stop(failure)
+  }, code = call("<-", as.name(name), command))
+  harvest_waiting_tables()
+  if (exists(name, home, inherits = FALSE)) home[[name]] else stop(failure)
+}
+
+place_of_target <- function(name) {
+  if (is.null(paper$sources)) {
+    scripts <- list.files(paper$root, "[.][Rr]$", recursive = TRUE)
+    sources <- lapply(stats::setNames(file.path(paper$root, scripts), scripts), readLines, warn = FALSE)
+    paper$sources <- Filter(function(lines) any(grepl("drake_plan|tar_(target|plan)", lines, useBytes = TRUE)), sources)
+  }
+  pattern <- paste0("(^\\s*|[(=]\\s*)\\Q", name, "\\E\\s*[=,]")
+  for (script in names(paper$sources)) {
+    line <- grep(pattern, paper$sources[[script]], perl = TRUE, useBytes = TRUE)
+    if (length(line)) {
+      return(list(script = script, line = line[1L]))
+    }
+  }
+  list(script = c(names(paper$sources), "pipeline")[1L], line = 0L)
+}

@@ -1,0 +1,164 @@
+# What is done for a script in place of its author's machine. None of it touches the analysis.
+
+installers <- function() {
+  c("pacman", "renv", "packrat", "remotes", "BiocManager", "librarian", "checkpoint", "pak")
+}
+
+start_repairs <- function() {
+  skipped <- function(kind, name) {
+    force(kind)
+    force(name)
+    function(...) invisible(note_repair(kind, name, "() was skipped."))
+  }
+  for (name in c("install.packages", "update.packages", "remove.packages", "chooseCRANmirror")) {
+    replace_function("utils", name, skipped("installing", name))
+  }
+  for (name in c("View", "fix", "file.edit", "browseURL")) {
+    replace_function("utils", name, skipped("screen", name))
+  }
+  for (name in c("windowsFonts", "windowsFont", "memory.limit", "bringToTop")) {
+    paper$stand_ins[[name]] <- skipped("screen", name)
+  }
+  windows <- lapply(stats::setNames(nm = c("windows", "win.graph", "quartz", "x11", "X11")), window_of)
+  list2env(windows, paper$stand_ins)
+  for (name in c("quartz", "x11", "X11")) replace_function("grDevices", name, windows[[name]])
+  paper$stand_ins$.instead_of <- instead_of
+  for (name in c("p_load", "p_load_gh", "shelf", "install_github", "p_install")) {
+    paper$stand_ins[[name]] <- instead_of(name)
+  }
+  package <- quote(if (!missing(package)) if (character.only) package else substitute(package))
+  prepend("base", "library", "skip_installer", package)
+  prepend("base", "source", "follow_source", quote(environment()), quote(parent.frame()))
+  when_loaded("rstudioapi", answer_for_rstudio)
+}
+
+window_of <- function(name) {
+  function(title, width = 7, height = 7, ...) {
+    note_repair("screen", name, "() opened a page of the report.")
+    if (!missing(title) && is.numeric(title)) {
+      return(open_figure(title, if (missing(width)) 7 else width))
+    }
+    open_figure(width, height)
+  }
+}
+
+skip_installer <- function(package) {
+  name <- as.character(package)[1L]
+  if (name %in% installers() || name %in% "devtools" && !nzchar(system.file(package = name))) {
+    note_repair("installing", name, " was not loaded, since the packages are installed already.")
+    list(TRUE)
+  }
+}
+
+# For a function that installs packages, and may attach them.
+instead_of <- function(name) {
+  force(name)
+  function(..., char = NULL, character.only = FALSE) { # nolint: object_name_linter. It is pacman's.
+    if (!grepl("(p_load|p_load_gh|p_load_current_gh|shelf)$", name)) {
+      return(invisible(note_repair("installing", name, "() was skipped.")))
+    }
+    note_repair("installing", name, "() attached its packages, and installed none.")
+    given <- as.list(substitute(list(...)))[-1L]
+    given <- given[!nzchar(names(given) %||% character(length(given)))]
+    if (character.only) given <- lapply(given, eval, parent.frame())
+    packages <- sub("@.*", "", sub(".*/ ?", "", char %||% unlist(lapply(given, as.character))))
+    is_attached <- suppressWarnings(vapply(packages, require, NA, character.only = TRUE))
+    for (package in packages[!is_attached]) library(package, character.only = TRUE)
+    invisible(is_attached)
+  }
+}
+
+# Only text that no analysis depends on is changed: calls of installers, and the folder's own path.
+repaired_code <- function(lines) {
+  installing <- sprintf("\\b((?:%s):::?[\\w.]+|devtools::install\\w*)\\(", paste(installers(), collapse = "|"))
+  lines <- gsub(installing, ".instead_of('\\1')(", lines, perl = TRUE)
+  own <- paste0("(?<=[\"'])\\Q", paper$original, "\\E(?=[/\"'])")
+  if (any(grepl(own, lines, perl = TRUE))) {
+    note_repair("path", "Paths into the paper's folder now lead into its copy.")
+    lines <- gsub(own, gsub("([\\\\\"'])", "\\\\\\\\\\1", paper$root), lines, perl = TRUE)
+  }
+  lines
+}
+
+read_script <- function(path) {
+  lines <- readLines(path, warn = FALSE, encoding = "UTF-8")
+  if (!all(validUTF8(lines))) {
+    note_repair("encoding", relative_path(path), " is not UTF-8, and was read as Windows-1252.")
+    lines <- iconv(lines, "CP1252", "UTF-8", sub = "?")
+  }
+  sub("^\ufeff", "", lines)
+}
+
+# A script that another one sources is run by statement too, unless its errors are being caught.
+follow_source <- function(frame, caller) {
+  file <- if (!eval(quote(missing(file)), frame)) frame$file
+  if (!is.character(file) || length(file) != 1L) {
+    return(NULL)
+  }
+  if (grepl("(renv/activate|packrat/init)[.]R$|biocLite[.]R$", file)) {
+    note_repair("installing", file, " was not run, since the packages are installed already.")
+    return(list(NULL))
+  }
+  path <- frame$file <- repaired_path(file, "read")
+  home <- if (isTRUE(frame$local)) caller else if (is.environment(frame$local)) frame$local
+  calls <- vapply(sys.calls(), called_name, "")
+  since_step <- calls[-seq_len(max(0L, which(calls == "withVisible")))]
+  is_global <- is.null(home) || identical(home, globalenv())
+  if (!file.exists(path) || !is_global || any(c("try", "tryCatch") %in% since_step)) {
+    return(NULL)
+  }
+  if (frame$chdir) {
+    path <- normalizePath(path)
+    folder <- setwd(dirname(path))
+    on.exit(setwd(folder))
+  }
+  list(run_file(path, prints = isTRUE(frame$print.eval)))
+}
+
+answer_for_rstudio <- function(package) {
+  answers <- list(
+    getActiveDocumentContext = function() list(path = paper$file),
+    getSourceEditorContext = function() list(path = paper$file),
+    documentPath = function() paper$file, getActiveProject = function() paper$root
+  )
+  Map(function(name, answer) {
+    replace_function(package, name, function(...) {
+      note_repair("rstudio", name, "() answered with the script's own place.")
+      answer()
+    })
+  }, names(answers), answers)
+}
+
+# A function that nothing defines, and that just one installed package has, stands last on the
+# search path. It masks nothing, and its package loads only if R comes to look there.
+offer_unattached <- function(codes) {
+  called <- unique(unlist(lapply(codes, function(code) setdiff(all.names(code), all.vars(code)))))
+  unknown <- Filter(function(name) !exists(name, globalenv()), setdiff(called, paper$defined))
+  if (length(unknown) && is.null(paper$owners)) paper$owners <- function_owners()
+  lapply(intersect(unknown, names(paper$owners)), function(name) {
+    delayedAssign(name, assign.env = paper$stand_ins, value = {
+      note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
+      getExportedValue(paper$owners[[name]], name)
+    })
+  })
+}
+
+function_owners <- function() {
+  files <- Sys.glob(file.path(.libPaths(), "*", "Meta", "nsInfo.rds"))
+  folders <- dirname(dirname(files))
+  own <- lapply(folders[!duplicated(basename(folders))], function(folder) {
+    info <- readRDS(file.path(folder, "Meta", "nsInfo.rds"))
+    index <- file.path(folder, "R", paste0(basename(folder), ".rdx"))
+    exported <- info$exports
+    if (length(info$exportPatterns) && file.exists(index)) {
+      variables <- names(readRDS(index)$variables)
+      exported <- c(exported, unlist(lapply(info$exportPatterns, grep, variables, value = TRUE)))
+    }
+    # Passing another package's function on, as many do with %>%, does not make it one's own.
+    passed_on <- unlist(lapply(Filter(is.list, info$imports), `[`, 2L))
+    found <- setdiff(intersect(exported, paper$names), passed_on)
+    stats::setNames(rep(basename(folder), length(found)), found)
+  })
+  owners <- unlist(own)
+  as.list(owners[!names(owners) %in% names(owners)[duplicated(names(owners))]])
+}

@@ -1,0 +1,169 @@
+"""Which scripts to run, in what order, from which folder, and which of them share one R."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from rbridge.environments.resolve import reachable
+from rbridge.reproducing.folder import path_parts
+from rbridge.reproducing.scripts import Script, is_document
+
+_MASTER = re.compile(r"(?i)master|main|make|run|render|reproduce|replicat|all|(^|\D)00?(\D|$)")
+_PIPELINES = {"_targets.R": "tar_make", "_drake.R": "r_make"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A script that is started. Those with the same `session` share one R."""
+
+    script: str
+    folder: str
+    session: int
+
+
+class Project:
+    def __init__(self, scripts: dict[str, Script], files: Collection[str]) -> None:
+        self.scripts = scripts
+        folders = {posixpath.dirname(name) for name in files}
+        self._present = {name.lower() for name in (*files, *folders)}
+        self._roots = {posixpath.dirname(n) for n in files if n.endswith((".Rproj", ".here"))}
+        self._runs = {path: self._scripts_run_by(script) for path, script in scripts.items()}
+
+    def reached_from(self, paths: Iterable[str]) -> list[Script]:
+        """These scripts, those that they run, and the start-up file."""
+        starts = [*paths, *self.scripts.keys() & {".Rprofile"}]
+        return [self.scripts[path] for path in sorted(reachable(starts, self._runs.__getitem__))]
+
+    def choose(self) -> tuple[list[str], str]:
+        """The scripts to start, in order, and why those."""
+        run_by_others = {path for paths in self._runs.values() for path in paths}
+        starts = [p for p in self.scripts if p not in run_by_others and p != ".Rprofile"]
+        starts = sorted(starts or self.scripts.keys() - {".Rprofile"}, key=_as_numbered)
+        if masters := [path for path in starts if self._is_master(path)]:
+            return self._in_order(masters), "they run the others"
+        needed = frozenset().union(*(self._joined(path, "needs", "names") for path in starts))
+        useful = [p for p in starts if not self.scripts[p].is_library or self._lends(p, needed)]
+        return self._in_order(
+            useful or starts
+        ), "in the order of their numbers, files and variables"
+
+    def entries(self, paths: Sequence[str]) -> list[Entry]:
+        """A script starts a new R, unless it needs something that an earlier one leaves behind."""
+        is_joined = [False] * len(paths)
+        for later, path in enumerate(paths):
+            for earlier in self._lenders(path, paths[:later]):
+                is_joined[earlier + 1 : later + 1] = [True] * (later - earlier)
+        sessions = [sum(not one for one in is_joined[: n + 1]) for n in range(len(paths))]
+        return [Entry(p, self._working_folder(p), n) for p, n in zip(paths, sessions, strict=True)]
+
+    def _scripts_run_by(self, script: Script) -> list[str]:
+        found = [path for path, runner in _PIPELINES.items() if runner in script.names]
+        texts = [*script.runs, *["R"] * ("tar_source" in script.names)]
+        for wanted in filter(None, map(path_parts, texts)):
+            for path in self.scripts:
+                own = path_parts(path)
+                n = min(len(own), len(wanted))
+                if own[-n:] == wanted[-n:] or (own[:-1] == wanted and self._lists(script)):
+                    found.append(path)
+        return [path for path in found if path in self.scripts and path != script.path]
+
+    @staticmethod
+    def _lists(script: Script) -> bool:
+        return bool(script.names & {"list.files", "dir", "dir_ls", "tar_source", "source_dir"})
+
+    def _is_master(self, path: str) -> bool:
+        working = [one for one in self._runs[path] if not self.scripts[one].is_library]
+        if path in _PIPELINES or _PIPELINES.keys() & set(working):
+            return True
+        is_named = _MASTER.search(posixpath.basename(path).rpartition(".")[0])
+        return len(set(working)) > 1 and bool(is_named or len(self.scripts[path].defines) < 3)
+
+    def _joined(self, path: str, *fields: str) -> frozenset[str]:
+        scripts = [self.scripts[one] for one in reachable([path], self._runs.__getitem__)]
+        return frozenset(one for s in scripts for field in fields for one in getattr(s, field))
+
+    def _needs(self, path: str) -> frozenset[str]:
+        own = frozenset().union(*(self._joined(one, "defines") for one in self._runs[path]))
+        profile = self._joined(".Rprofile", "defines") if ".Rprofile" in self.scripts else ()
+        return (self.scripts[path].needs - own).difference(profile)
+
+    def _lends(self, path: str, needed: frozenset[str]) -> bool:
+        """A file of functions that no script sources is run if one of them is used elsewhere."""
+        others = (self._needs(one) for one in self.scripts if one != path)
+        script = self.scripts[path]
+        return not script.defines or any(script.defines & needs & needed for needs in others)
+
+    def _lenders(self, path: str, earlier: Sequence[str]) -> Iterable[int]:
+        needs, has_seed = self._needs(path), "set.seed" in self._joined(path, "names")
+        for position in reversed(range(len(earlier))):
+            script, defines = (
+                self.scripts[earlier[position]],
+                self._joined(earlier[position], "defines"),
+            )
+            is_series = _is_numbered(path) and _is_numbered(script.path)
+            lends_seed = is_series and not has_seed and "set.seed" in script.names
+            lends_packages = not self._joined(path, "packages") and (is_series or script.is_library)
+            if needs & defines or lends_seed or (lends_packages and script.packages):
+                yield position
+                needs, has_seed = needs - defines, has_seed or lends_seed
+
+    def _in_order(self, paths: list[str]) -> list[str]:
+        """By their numbers, but after the scripts that make their files and variables."""
+
+        def names(path: str, field: str) -> set[str]:
+            parts = filter(None, map(path_parts, self._joined(path, field)))
+            return {one[-1] for one in parts if "." in one[-1]}
+
+        writes = {path: names(path, "writes") for path in paths}
+        defines = {path: self._joined(path, "defines") for path in paths}
+        before: dict[str, list[str]] = {}
+        for path in paths:
+            others = [one for one in paths if one != path and not _follows_by_number(one, path)]
+            reads = names(path, "mentions") - writes[path]
+            before[path] = [one for one in others if writes[one] & reads]
+            for name in sorted(self._needs(path)):
+                if len(makers := [one for one in others if name in defines[one]]) == 1:
+                    before[path] += makers
+        ordered: dict[str, None] = {}
+
+        def place(path: str, waiting: frozenset[str]) -> None:
+            if path not in ordered and path not in waiting:
+                for one in sorted(before[path], key=_as_numbered):
+                    place(one, waiting | {path})
+                ordered[path] = None
+
+        for path in sorted(paths, key=lambda one: not self.scripts[one].is_library):
+            place(path, frozenset())
+        return list(ordered)
+
+    def _working_folder(self, path: str) -> str:
+        """The one from which most of its paths lead somewhere."""
+        own = posixpath.dirname(path)
+        root = max((r for r in self._roots if f"{own}/".startswith(f"{r}/")), key=len, default="")
+        texts = [text.replace("\\", "/") for text in self._joined(path, "mentions", "writes")]
+
+        def n_found(folder: str) -> int:
+            places = (posixpath.normpath(posixpath.join(folder, text)).lower() for text in texts)
+            return sum(place in self._present and place != folder.lower() for place in places)
+
+        # knitr works in the document's folder, and paths from here() say nothing against that.
+        if is_document(path) and "here" in self.scripts[path].names:
+            return own
+        return max([own, root, ""] if is_document(path) else [root, own, ""], key=n_found)
+
+
+def _as_numbered(path: str) -> list[tuple[int, str]]:
+    """2 comes before 10, and numbered names before the others."""
+    parts = re.split(r"(\d+)", path.lower())
+    return [(int(part), "") if n % 2 else (0, part) for n, part in enumerate(parts)]
+
+
+def _is_numbered(path: str) -> bool:
+    return posixpath.basename(path)[:1].isdigit()
+
+
+def _follows_by_number(path: str, other: str) -> bool:
+    are_siblings = posixpath.dirname(path) == posixpath.dirname(other)
+    are_numbered = are_siblings and _is_numbered(path) and _is_numbered(other)
+    return are_numbered and _as_numbered(path) > _as_numbered(other)

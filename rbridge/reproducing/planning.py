@@ -1,0 +1,155 @@
+"""What would be installed and run for a paper."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from rbridge.checks import hint
+from rbridge.environments.best_effort import best_effort
+from rbridge.environments.environment import Environment, checked_day
+from rbridge.environments.wishes import Wish
+from rbridge.reproducing.folder import files_in
+from rbridge.reproducing.ordering import Entry, Project
+from rbridge.reproducing.scripts import Script, read_scripts
+from rbridge.reproducing.versions import find_versions, needed_packages
+from rbridge.runtime.calls import run
+from rbridge.settings import options
+
+NO_SANDBOX = "Running it runs the authors' code with your rights. It is no sandbox."
+Scripts = Sequence[str | os.PathLike[str]] | str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """What `rb.reproduce` would install and run.
+
+    Attributes
+    ----------
+    basis
+        Where the versions come from.
+    environment
+        None stands for the default R.
+    left_out
+        The reason for each package that cannot be had.
+    not_run
+        Scripts that are neither started nor run by another.
+    """
+
+    folder: Path
+    entries: list[Entry]
+    reason: str
+    reached: list[Script]
+    not_run: list[str]
+    basis: str
+    wish: Wish
+    environment: Environment | None
+    left_out: dict[str, str]
+
+    @property
+    def scripts(self) -> pd.DataFrame:
+        """The scripts in order, with their working `folder`. Those of one `session` share an R."""
+        rows = [(one.script, one.folder or ".", one.session) for one in self.entries]
+        return pd.DataFrame(rows, columns=["script", "folder", "session"])
+
+    @property
+    def packages(self) -> pd.DataFrame:
+        """R and each package, with the version that is `wanted` and the one that was `found`."""
+        if self.environment is not None:
+            return self.environment.plan()
+        has, names = _in_default_r(), ["R", *needed_packages(self.reached)]
+        table = pd.DataFrame({"wanted": "any", "found": [has[name] for name in names]}, names)
+        return table.assign(source="installed", substituted=False).rename_axis("package")
+
+    def __repr__(self) -> str:
+        packages, asked = self.packages, {name.lower() for name in needed_packages(self.reached)}
+        is_shown = packages.index.str.lower().isin({"r", *asked}) | packages["substituted"]
+        n_more = int((~is_shown).sum())
+        blocks = [
+            f"The plan for {self.folder.name}. None of its code has run.",
+            f"Versions come from {self.basis}.\n{packages[is_shown].to_string()}"
+            + f"\nThese need {n_more} more packages." * bool(n_more),
+            "\n".join(f"Left out: {name}. {why}" for name, why in self.left_out.items()),
+            f"Scripts to start ({self.reason}):\n{self.scripts.to_string(index=False)}",
+            f"Not run: {', '.join(self.not_run)}" * bool(self.not_run),
+            NO_SANDBOX,
+        ]
+        return "\n\n".join(filter(None, blocks))
+
+
+def plan_reproduction(
+    folder: str | os.PathLike[str],
+    *,
+    scripts: Scripts = None,
+    as_of: str | date | None = None,
+    environment: Environment | None = None,
+) -> Plan:
+    """Say what `rb.reproduce` would install and run, given the same arguments.
+
+    It runs none of the paper's code, and builds none of its packages.
+    """
+    return make_plan(folder, scripts, as_of, environment, build=False)
+
+
+def make_plan(
+    given: str | os.PathLike[str],
+    scripts: Scripts,
+    as_of: str | date | None,
+    environment: Environment | None,
+    *,
+    build: bool,
+) -> Plan:
+    if not (folder := Path(given).expanduser().resolve()).is_dir():
+        raise NotADirectoryError(f"{given} is not a folder. Give the paper's folder.")
+    if not isinstance(environment, Environment | None):
+        raise TypeError("environment must be an rb.Environment, such as one from from_file(lock).")
+    if (day := checked_day(as_of)) and environment:
+        raise ValueError("Give as_of or environment, not both.")
+    files = list(files_in(folder))
+    project = Project(read_scripts(folder, files), files)
+    paths, reason = (
+        project.choose() if scripts is None else (_named(scripts, folder, project), "as given")
+    )
+    reached = project.reached_from(paths)
+    wish, basis = find_versions(folder, files, reached, day)
+    left_out: dict[str, str] = {}
+    if environment is None:
+        environment, left_out = environment_for(wish, build=build)
+    else:
+        basis = "the environment that was given"
+    not_run = sorted(project.scripts.keys() - {script.path for script in reached})
+    entries = project.entries(paths)
+    return Plan(folder, entries, reason, reached, not_run, basis, wish, environment, left_out)
+
+
+def environment_for(wish: Wish, *, build: bool) -> tuple[Environment | None, dict[str, str]]:
+    """The default R serves where no version is asked for and it has the packages."""
+    is_free = not (wish.r or wish.as_of or any(one.origin for one in wish.packages))
+    if is_free and _in_default_r().keys() >= {wanted.name for wanted in wish.packages}:
+        return None, {}
+    return best_effort(wish, build=build)
+
+
+def _in_default_r() -> dict[str, str]:
+    with options(environment=None):
+        return dict(run("installed_versions", {}))
+
+
+def _named(scripts: Scripts, folder: Path, project: Project) -> list[str]:
+    listed = [scripts] if isinstance(scripts, str | os.PathLike) else list(scripts or ())
+    paths = []
+    for given in listed:
+        places = (
+            os.path.relpath(place, folder) for place in (folder / given, Path(given).resolve())
+        )
+        if (path := next((one for one in places if one in project.scripts), None)) is None:
+            raise ValueError(
+                f"{folder.name} has no script {str(given)!r}.{hint(given, project.scripts)}"
+            )
+        paths.append(path)
+    if not paths:
+        raise ValueError("scripts is empty. Leave it out to have them found.")
+    return paths

@@ -1,0 +1,83 @@
+"""A paper's scripts, read without running them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rbridge.reproducing.folder import text_of
+from rbridge.runtime.calls import run
+from rbridge.settings import options
+
+_MOST_SCRIPT_BYTES = 2**22
+_CHUNK = re.compile(r"^[ \t>]*```+\s*\{[rR]\b(.*?)\}[ \t]*\n(.*?)^[ \t>]*```+[ \t]*$", re.M | re.S)
+_SKIPPED = re.compile(r"\beval\s*=\s*F(ALSE)?\b|^#\|\s*eval:\s*false", re.M)
+_CHILD = re.compile(r"""\bchild\s*[=:]\s*["']([^"'\\\n]+)""")
+_INLINE = re.compile(r"`(?:r|\{r\}) ([^`\n]+)`")
+_RUNS = re.compile(r"\b(source|sys\.source|source_dir|tar_source|render|knit|knit_child|purl)\b")
+_RUNS_IN_A_LOOP = re.compile(rf"{_RUNS.pattern}|\b(c|list\.files|dir|dir_ls)\b")
+_WRITES = re.compile(r"\b(f?write|save|ggsave|export|sink|file_out|pdf|png|jpeg|tiff|svg)")
+
+
+@dataclass(frozen=True)
+class Script:
+    """`needs` are the variables that it uses before it sets them, and `names` are all its names.
+
+    `runs`, `writes` and `mentions` are its texts, by the calls that hold them.
+    """
+
+    path: str
+    packages: frozenset[str]
+    needs: frozenset[str]
+    defines: frozenset[str]
+    names: frozenset[str]
+    runs: tuple[str, ...]
+    writes: tuple[str, ...]
+    mentions: tuple[str, ...]
+    # It only attaches packages and defines functions.
+    is_library: bool
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith((".rmd", ".qmd"))
+
+
+def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
+    """R parses them and renv looks through them, in the default R. Neither runs any of it."""
+    paths = [
+        name
+        for name in files
+        if (name.lower().endswith(".r") or is_document(name) or name == ".Rprofile")
+        and not re.match(r"(.*/)?(renv|packrat|\.[^/]+)/", name)
+        and (folder / name).stat().st_size < _MOST_SCRIPT_BYTES
+    ]
+    if not paths:
+        raise ValueError(f"{folder} has no .R, .Rmd or .qmd file.")
+    with options(environment=None):
+        found = run("reproduce_scan", {"codes": {p: _code(folder, p) for p in paths}})
+    scripts = {}
+    for path, facts in found.items():
+        held = list(zip(facts["texts"], facts["holders"], strict=True))
+        # Scripts that are run in a loop stand in a vector, or in a folder that is listed.
+        runs = _RUNS_IN_A_LOOP if _RUNS.search(" ".join(facts["names"])) else _RUNS
+        scripts[path] = Script(
+            path,
+            frozenset([*facts["packages"], *["knitr"] * is_document(path)]),
+            needs=frozenset(facts["needs"]),
+            defines=frozenset(facts["defines"]),
+            names=frozenset(facts["names"]),
+            runs=tuple(text for text, calls in held if runs.search(calls)),
+            writes=tuple(text for text, calls in held if _WRITES.search(calls)),
+            mentions=tuple(text for text, calls in held if not _WRITES.search(calls)),
+            is_library=facts["is_library"],
+        )
+    return scripts
+
+
+def _code(folder: Path, path: str) -> str:
+    # renv would evaluate a document's chunk options, so it is given only the code.
+    text = text_of(folder / path).replace("\0", "")
+    if not is_document(path):
+        return text
+    chunks = [code for head, code in _CHUNK.findall(text) if not _SKIPPED.search(f"{head}\n{code}")]
+    children = [f"knitr::knit_child('{child}')" for child in _CHILD.findall(text)]
+    return "\n".join([*chunks, *children, *_INLINE.findall(_CHUNK.sub("", text))])
