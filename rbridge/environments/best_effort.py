@@ -1,7 +1,6 @@
 """An environment for a paper: as near to the wish as can be had, without what cannot."""
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,10 +8,11 @@ from pathlib import Path
 
 from rbridge.environments import conda, sources, store
 from rbridge.environments.build import BuildError
+from rbridge.environments.catalogue import Catalogue
 from rbridge.environments.cran import Cran, UnreachableError, read_dcf
 from rbridge.environments.environment import Environment, from_solution
 from rbridge.environments.home import cache_folder, say
-from rbridge.environments.resolve import Findings, resolve_most
+from rbridge.environments.resolve import resolve_most
 from rbridge.environments.solution import Solution, conda_name
 from rbridge.environments.versions import OLDEST_R, numbers
 from rbridge.environments.wishes import Wish
@@ -26,14 +26,12 @@ _BEARABLE_LOSS = 0.25
 class _Outcome:
     solution: Solution
     left_out: dict[str, str]
+    # The versions that CRAN had of each package that was sought in vain.
+    offers: dict[str, list[str]]
 
     @property
     def r(self) -> str:
         return self.solution.packages[0].version
-
-    @property
-    def shortfalls(self) -> list[str]:
-        return [*self.left_out, *(self.solution.substitutions.keys() - {"R"})]
 
 
 class _MisfitError(Exception):
@@ -46,37 +44,37 @@ def best_effort(wish: Wish, *, build: bool) -> tuple[Environment, dict[str, str]
     Without `build`, no package's code runs. Building can move versions further, since only then
     does it show that a source does not compile.
     """
-    note, findings = (
-        cache_folder("outcomes") / f"{replace(wish, nearest=True).key}.json",
-        Findings(),
-    )
-    outcome, offers = _recall(note)
+    note = cache_folder("outcomes") / f"{replace(wish, nearest=True).key}.json"
+    catalogue = Catalogue()
     with store.explained("find the environment's packages"):
-        if outcome is None:
-            outcome = _plan(wish, findings)
-        elif not _offers(findings.cran, outcome.shortfalls) <= offers:
+        if (outcome := _recall(note)) is None:
+            outcome = _plan(wish, catalogue)
+        elif any(set(_offered(catalogue.cran, n)) - set(had) for n, had in outcome.offers.items()):
             # Without conda-forge, what there is must do until the next time.
             with suppress(conda.CondaError):
-                outcome = _plan(wish, findings)
+                outcome = _plan(wish, catalogue)
         if build:
-            outcome = _build(wish, outcome, findings)
-        if "r-base" in findings.builds:
-            offers = _offers(findings.cran, outcome.shortfalls)
-        _remember(note, outcome, offers)
+            outcome = _build(wish, outcome, catalogue)
+        _remember(note, outcome)
     return from_solution(outcome.solution), outcome.left_out
 
 
-def _plan(wish: Wish, findings: Findings) -> _Outcome:
+def _resolve(wish: Wish, catalogue: Catalogue, r: str | None) -> _Outcome:
+    solution, left_out = resolve_most(wish, catalogue, r)
+    offers = {name: _offered(catalogue.cran, name) for name in sorted(catalogue.missed)}
+    return _Outcome(solution, left_out, offers)
+
+
+def _plan(wish: Wish, catalogue: Catalogue) -> _Outcome:
     """Under the nearest R for which there are enough of the packages."""
-    best = _Outcome(*resolve_most(wish, findings, None))
-    for r in _other_rs(best.r, findings):
-        tables = [findings.builds.get(conda_name(name), {}) for name in best.left_out]
-        gain = sum(any(builds.fit(r) for builds in table.values()) for table in tables)
-        needed = 0 if _series(r) == _series(best.r) else _BEARABLE_LOSS * len(wish.packages)
-        if gain > needed:
+    best = _resolve(wish, catalogue, None)
+    for r in _other_rs(best.r, catalogue):
+        gaps = [one.name for one in wish.packages if one.name in best.left_out]
+        bearable = _BEARABLE_LOSS * len(wish.packages) * (_series(r) != _series(best.r))
+        if sum(bool(catalogue.binaries(conda_name(name), r)) for name in gaps) > bearable:
             with suppress(conda.ConflictError):
-                other = _Outcome(*resolve_most(wish, findings, r))
-                if len(best.left_out) - len(other.left_out) > needed:
+                other = _resolve(wish, catalogue, r)
+                if len(best.left_out) - len(other.left_out) > bearable:
                     best = other
     return best
 
@@ -85,35 +83,35 @@ def _series(r: str) -> tuple[int, ...]:
     return (*numbers(r), 0)[:2]
 
 
-def _other_rs(r: str, findings: Findings) -> list[str]:
+def _other_rs(r: str, catalogue: Catalogue) -> list[str]:
     """The last R of each series, from that of `r` outwards. A later one comes first."""
-    every = sorted([*findings.builds.get("r-base", ()), r], key=numbers)
+    every = catalogue.binaries("r-base", None)
     last = {_series(one): one for one in every if numbers(one) >= numbers(OLDEST_R)}
     distances = {one: n - list(last).index(_series(r)) for n, one in enumerate(last.values())}
     return sorted(distances.keys() - {r}, key=lambda one: (abs(distances[one]), -distances[one]))
 
 
-def _build(wish: Wish, outcome: _Outcome, findings: Findings) -> _Outcome:
+def _build(wish: Wish, outcome: _Outcome, catalogue: Catalogue) -> _Outcome:
     while True:
         solution = outcome.solution
         try:
-            store.create(solution, None, (), check=partial(_check_binaries, solution, findings))
+            store.create(solution, None, (), check=partial(_check_binaries, solution, catalogue))
         except BuildError as error:
             # That is no fault of the package, and must not be remembered as one.
             if "No space left" in str(error):
                 raise
             why = str(error).replace("\nThe whole log is in ", " (see ") + ")."
-            findings.failed.setdefault(error.package.conda_name, {})[error.package.sha256] = why
+            catalogue.failed.setdefault(error.package.conda_name, {})[error.package.sha256] = why
         except _MisfitError as error:
             why = str(error)
         else:
             return outcome
         say(f"{why} Looking for other versions.")
         store.abandon(store.Stored.of(solution))
-        outcome = _Outcome(*resolve_most(wish, findings, outcome.r))
+        outcome = _resolve(wish, catalogue, outcome.r)
 
 
-def _check_binaries(solution: Solution, findings: Findings, prefix: Path) -> None:
+def _check_binaries(solution: Solution, catalogue: Catalogue, prefix: Path) -> None:
     """R refuses to load a package beside a dependency that is older than its DESCRIPTION says."""
     has = {package.conda_name: numbers(package.version) for package in solution.packages}
     misfits = []
@@ -121,8 +119,8 @@ def _check_binaries(solution: Solution, findings: Findings, prefix: Path) -> Non
         key, fields = conda_name(path.parent.name), next(read_dcf(path.read_text("latin-1")))
         requires = sources.requirements(fields, "Depends", "Imports")
         requires.pop("R", None)
-        if key in has and (key, has[key]) not in findings.requires:
-            findings.requires[key, has[key]] = requires
+        if key in has and (key, has[key]) not in catalogue.requires:
+            catalogue.requires[key, has[key]] = requires
             misfits += [
                 f"{path.parent.name} needs {name}{f' {least} or later' * (least != '0')}"
                 for name, least in requires.items()
@@ -132,30 +130,28 @@ def _check_binaries(solution: Solution, findings: Findings, prefix: Path) -> Non
         raise _MisfitError(f"{conda.brief(misfits)}.")
 
 
-def _offers(cran: Cran, names: Iterable[str]) -> set[str]:
+def _offered(cran: Cran, name: str) -> list[str]:
     with suppress(UnreachableError):
-        spelled = filter(None, map(cran.spelling, names))
-        return {f"{name} {version}" for name in spelled for version in cran.versions(name)}
-    return set()
+        return list(cran.versions(cran.spelling(name) or name))
+    return []
 
 
-def _remember(note: Path, outcome: _Outcome, offers: set[str]) -> None:
+def _remember(note: Path, outcome: _Outcome) -> None:
     content = {
         "lock": json.loads(outcome.solution.text),
         "left_out": outcome.left_out,
-        "offers": sorted(offers),
+        "offers": outcome.offers,
         "was_built": store.Stored.of(outcome.solution).is_complete(),
     }
     write_whole(note, json.dumps(content).encode())
 
 
-def _recall(note: Path) -> tuple[_Outcome | None, set[str]]:
-    """The last outcome, and what CRAN had then of the packages that fell short."""
+def _recall(note: Path) -> _Outcome | None:
     if not note.is_file():
-        return None, set()
+        return None
     content = json.loads(note.read_bytes())
     solution = Solution.from_json(content["lock"])
     # Removing an environment is the way to start afresh.
     if content["was_built"] and not store.Stored.of(solution).is_complete():
-        return None, set()
-    return _Outcome(solution, content["left_out"]), set(content["offers"])
+        return None
+    return _Outcome(solution, content["left_out"], content["offers"])

@@ -15,6 +15,8 @@ _GIT_HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitb
 _HEADING = re.compile(r"other (attached )?packages:|loaded via a namespace", re.IGNORECASE)
 # As printed, escaped in Markdown, from toLatex, and from pander.
 _PACKAGE = re.compile(rf"(?<![A-Za-z0-9.])({NAME})(?:\\?_|~|\(v\.)({VERSION})(?![0-9A-Za-z])")
+# A row of the table from `sessioninfo::session_info()` or devtools: the version, then its date.
+_ROW = re.compile(rf"(?<!\S)({NAME}) (?:\* )?({VERSION}) \d{{4}}-\d\d-\d\d (?:\[[\d?]+\]|CRAN) ")
 _NUMBERED = re.compile(r"\[\s*\d+\\?\]")
 
 
@@ -64,6 +66,9 @@ def _session_info(text: str) -> Wish:
             last_r, is_listing = found[1], False
         elif re.search(r"attached base packages|Base packages", line):
             r_versions.add(last_r)
+        elif last_r and (found := _ROW.search(line)):
+            r_versions.add(last_r)
+            packages[found[1], found[2]] = None
         elif heading := _HEADING.search(line):
             r_versions.add(last_r)
             line, is_listing = line[heading.end() :], True

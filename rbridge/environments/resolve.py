@@ -8,14 +8,14 @@ version that will not do is struck off, and the next nearest is tried.
 import graphlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from itertools import chain
 
 from rbridge.environments import conda, sources
-from rbridge.environments.cran import Cran
+from rbridge.environments.catalogue import Catalogue
 from rbridge.environments.lock import Package, current_platform, locked_r_versions
 from rbridge.environments.solution import BINARY, CRAN, RPackage, Solution, conda_name
 from rbridge.environments.versions import (
@@ -28,26 +28,12 @@ from rbridge.environments.versions import (
     nearest_first,
     numbers,
 )
-from rbridge.environments.wishes import Origin, Wanted, Wish
+from rbridge.environments.wishes import Wanted, Wish
 from rbridge.errors import RPackageError
 from rbridge.progress import progress_bar
 
 _TAKE_NEAREST = "Ask for one of those, or pass nearest=True."
 _MOST_FAILED_BUILDS = 3
-
-
-@dataclass
-class Findings:
-    """What one try at a wish passes on to the next. Packages go by conda's names."""
-
-    cran: Cran = field(default_factory=Cran)
-    builds: dict[str, dict[str, conda.Builds]] = field(default_factory=dict)
-    origins: dict[Origin, sources.Source | RPackageError] = field(default_factory=dict)
-    downloads: dict[tuple[str, str], sources.Source | None] = field(default_factory=dict)
-    # Why a source did not build, by its package and its SHA-256.
-    failed: dict[str, dict[str, str]] = field(default_factory=dict)
-    # What a version's own DESCRIPTION requires, where conda's index says less.
-    requires: dict[tuple[str, tuple[int, ...]], dict[str, str]] = field(default_factory=dict)
 
 
 def resolve(
@@ -57,13 +43,15 @@ def resolve(
     installed: Mapping[str, str] = {},
 ) -> Solution:
     """What `wish` needs beyond the conda packages in `keep` and the R packages `installed`."""
-    return _Resolver(wish, Findings(), for_platform, keep, installed).run()
+    return _Resolver(wish, Catalogue(for_platform), keep, installed).run()
 
 
-def resolve_most(wish: Wish, findings: Findings, r: str | None) -> tuple[Solution, dict[str, str]]:
+def resolve_most(
+    wish: Wish, catalogue: Catalogue, r: str | None
+) -> tuple[Solution, dict[str, str]]:
     """The nearest, under `r` if that is given, and why each of the rest was left out."""
     left_out: dict[str, str] = {}
-    resolver = _Resolver(replace(wish, nearest=True), findings, r=r, left_out=left_out)
+    resolver = _Resolver(replace(wish, nearest=True), catalogue, r=r, left_out=left_out)
     return resolver.run(), left_out
 
 
@@ -82,17 +70,16 @@ class _Resolver:
     def __init__(
         self,
         wish: Wish,
-        findings: Findings,
-        for_platform: str | None = None,
+        catalogue: Catalogue,
         keep: Sequence[Package] = (),
         installed: Mapping[str, str] = {},
         *,
         r: str | None = None,
         left_out: dict[str, str] | None = None,
     ) -> None:
-        self._wish, self._platform, self._keep = wish, for_platform, keep
+        self._wish, self._platform, self._keep = wish, catalogue.platform, keep
         self._installed = {conda_name(name): version for name, version in installed.items()}
-        self._findings, self._cran, self._left_out = findings, findings.cran, left_out
+        self._catalogue, self._cran, self._left_out = catalogue, catalogue.cran, left_out
         self._sources: dict[str, sources.Source] = {}
         self._kinds: dict[str, str] = {}
         # What was wanted, where that has no version number that we know.
@@ -132,10 +119,8 @@ class _Resolver:
         built = {key: self._sources[key] for key in needs if key in self._sources}
         libraries = {name for source in built.values() for name in source.libraries}
         optional = [*(first | specs), *sorted(libraries - {package.name for package in self._keep})]
-        struck = len(self._first) + sum(
-            map(len, chain(self._passed.values(), self._unfit.values()))
-        )
-        if (state := (optional, built, struck)) in self._tried:
+        struck: list[Sized] = [*self._passed.values(), *self._unfit.values()]
+        if (state := (optional, built, len(self._first), sum(map(len, struck)))) in self._tried:
             return False
         self._tried.append(state)
         self._solve(optional)
@@ -157,7 +142,7 @@ class _Resolver:
                 if why := self._fault(key, source):
                     self._lost.setdefault(key, why)
                 if why or not self._is_fit(key, source.version, wanted.least):
-                    self._forget_source(key)
+                    self._forget(key)
                     moved = True
                 continue
             there, version = self._binaries(key, wanted.least), self._pin(key, wanted)
@@ -180,7 +165,7 @@ class _Resolver:
                     if not self._wish.nearest:
                         raise RPackageError(why)
                     for source in linked:
-                        self._unfit[conda_name(source.name)][source.version] = why
+                        self._strike(conda_name(source.name), why)
 
     def _solution(self) -> Solution:
         needs, used = self._needs(), reachable(["r-base", *self._asked], self._depends)
@@ -217,7 +202,7 @@ class _Resolver:
             return "r-base", Wanted("base")
         if (origin := wanted.origin) is None:
             return conda_name(wanted.name), wanted
-        if isinstance(source := self._read(origin, wanted.name), RPackageError):
+        if isinstance(source := self._catalogue.read(origin, wanted.name), RPackageError):
             if wanted.name and self._wish.nearest:
                 self._unknown[conda_name(wanted.name)] = _from_origin(wanted)
                 self._lost[conda_name(wanted.name)] = str(source)
@@ -233,20 +218,12 @@ class _Resolver:
         self._sources[key], self._kinds[key] = source, origin.kind
         return key, replace(wanted, name=source.name, version=wanted.version or source.version)
 
-    def _read(self, origin: Origin, name: str) -> sources.Source | RPackageError:
-        if origin not in (known := self._findings.origins):
-            try:
-                known[origin] = source = sources.describe(origin.read(), origin.label)
-                if name not in ("", source.name):
-                    raise RPackageError(f"{origin.label} holds {source.name}, not {name}.")
-            except RPackageError as error:
-                known[origin] = error
-        return known[origin]
-
-    def _forget_source(self, key: str) -> None:
-        del self._sources[key]
+    def _forget(self, key: str) -> None:
+        self._sources.pop(key, None)
         if self._kinds.pop(key, None):
             self._unknown[key] = _from_origin(self._asked[key])
+        packages = [package for package in self._solved.packages if package.name != key]
+        self._solved = conda.Solved(packages, self._solved.depends | {key: []}, [])
 
     def _default_r(self) -> str:
         if (day := self._wish.as_of) is None:
@@ -288,8 +265,7 @@ class _Resolver:
     def _requires(self, key: str) -> dict[str, str]:
         if source := self._sources.get(key):
             return source.requires
-        stated = self._findings.requires
-        return stated.get((key, numbers(self._version(key))), {}) if stated else {}
+        return self._catalogue.requires.get((key, numbers(self._version(key))), {})
 
     def _depends(self, key: str) -> list[str]:
         source = self._sources.get(key)
@@ -309,7 +285,7 @@ class _Resolver:
                 least = max(known.least, least, key=numbers)
                 needs[conda_name(name)] = replace(known, name=name, least=least)
         if self._wish.nearest:
-            self._look_up(needs)
+            self._catalogue.look_up(needs)
         return {key: self._dated(key, wanted) for key, wanted in needs.items()}
 
     def _dated(self, key: str, wanted: Wanted) -> Wanted:
@@ -328,6 +304,7 @@ class _Resolver:
         if not self._wish.nearest:
             why = f"{self._cran.label} has none from before then."
             raise _refusal(f"{name} as of {day}", why, near)
+        self._catalogue.missed.add(name)
         self._unknown.setdefault(key, f"as of {day}")
         return replace(wanted, name=name, version=near[0] if near else None)
 
@@ -347,6 +324,7 @@ class _Resolver:
         if not (why := self._from_cran(key, replace(wanted, version=pinned))):
             return
         why = f"conda-forge has no build of it that fits R {self._r_version()}. {why}"
+        self._catalogue.missed.add(wanted.name)
         if pinned and key in self._first:
             self._passed[key].add(numbers(pinned))
         binaries = self._binaries(key, wanted.least)
@@ -362,26 +340,31 @@ class _Resolver:
         if near or (binaries and key not in self._first):
             self._instead[key] = near[0] if near else None
             self._first |= {key} if binaries else set()
+        elif pinned and self._passed[key]:
+            # Each was tried beside versions that may have moved since.
+            self._instead[key], self._passed[key] = None, set()
         else:
             self._give_up(key, wanted, why)
 
     def _give_up(self, key: str, wanted: Wanted, why: str) -> None:
-        """Other versions of its dependants may ask for less."""
-        faults = [*self._unfit[key].values(), *self._findings.failed.get(key, {}).values()]
+        """Other versions of its dependants may ask for less, so those go first."""
+        faults = [*self._unfit[key].values(), *self._catalogue.failed.get(key, {}).values()]
         why = faults[0] if faults else f"{self._lost.get(key, '')} {why}".strip()
         name = wanted.name + f" {wanted.least} or later" * (wanted.least != "0")
-        dependants = [
-            user
-            for user in reachable(self._asked, self._depends)
-            if (wanted.name, wanted.least) in self._requires(user).items()
-        ]
-        for user in dependants:
-            self._unfit[user][self._version(user)] = f"It needs {name}, which cannot be had. {why}"
-        if dependants or key not in self._asked:
+        users = [one for one in reachable(self._asked, self._depends) if key in self._depends(one)]
+        strictest = [one for one in users if self._requires(one).get(wanted.name) == wanted.least]
+        for user in strictest or users:
+            self._strike(user, f"It needs {name}, which cannot be had. {why}")
+        if users or key not in self._asked:
             return
         if self._left_out is None:
             raise _refusal(str(wanted), why)
         self._left_out[self._asked.pop(key).name] = f"{wanted.name} cannot be had. {why}"
+
+    def _strike(self, key: str, why: str) -> None:
+        """The version that is in use will not do."""
+        self._unfit[key][self._version(key)] = why
+        self._forget(key)
 
     def _from_cran(self, key: str, wanted: Wanted) -> str:
         """Take its source, or else say why not."""
@@ -390,7 +373,7 @@ class _Resolver:
             name = self._cran.spelling(wanted.name) or wanted.name
             for version in self._candidates(name, wanted):
                 is_fit = self._is_fit(key, version, wanted.least)
-                source = self._download(name, version) if is_fit else None
+                source = self._catalogue.source(name, version) if is_fit else None
                 if source and not (why := self._fault(key, source)):
                     self._sources[key] = source
                     return ""
@@ -404,7 +387,7 @@ class _Resolver:
 
     def _fault(self, key: str, source: sources.Source) -> str:
         """Why this source cannot be built."""
-        failed = self._findings.failed.get(key, {})
+        failed = self._catalogue.failed.get(key, {})
         if numbers(source.least_r) > numbers(self._r_version()):
             return f"Its source needs R {source.least_r}."
         is_hopeless = len(failed) >= _MOST_FAILED_BUILDS
@@ -418,21 +401,10 @@ class _Resolver:
         target = numbers(wanted.version)
         return chain([wanted.version], (one for one in listed if numbers(one) == target))
 
-    def _download(self, name: str, version: str) -> sources.Source | None:
-        if (name, version) not in (known := self._findings.downloads):
-            archive = self._cran.source(name, version)
-            source = sources.describe(archive, f"{name} {version}") if archive else None
-            if source and (source.name, numbers(source.version)) != (name, numbers(version)):
-                raise RPackageError(
-                    f"{self._cran.label} sent {source.name} {source.version} for {name} {version}."
-                )
-            known[name, version] = source
-        return known[name, version]
-
     def _usable_near(self, key: str, wanted: Wanted, binaries: list[str]) -> list[str]:
         """The nearest versions that this R can have. After a failed build, a binary is safer."""
         name, listed, target = wanted.name, [], wanted.version or "0"
-        if not (binaries and (key in self._findings.failed or self._unfit[key])):
+        if not (binaries and (key in self._catalogue.failed or self._unfit[key])):
             with suppress(RPackageError):
                 name = self._cran.spelling(name) or name
                 listed = [
@@ -443,7 +415,7 @@ class _Resolver:
 
         def is_usable(one: str) -> bool:
             with suppress(RPackageError):
-                source = None if numbers(one) in built else self._download(name, one)
+                source = None if numbers(one) in built else self._catalogue.source(name, one)
                 return numbers(one) in built or not (source is None or self._fault(key, source))
             return False
 
@@ -456,17 +428,9 @@ class _Resolver:
                 del left[numbers(one)]
         return near()
 
-    def _look_up(self, keys: Iterable[str]) -> None:
-        if new := [key for key in keys if key not in self._findings.builds]:
-            self._findings.builds |= conda.builds(new, self._platform)
-
     def _built(self, key: str) -> dict[str, date]:
-        """The versions that have a binary for this R, oldest first, and when each had its first."""
-        self._look_up([key])
         r = self._r_version() if self._keep or self._solved.packages else None
-        builds = {one.replace("_", "-"): found for one, found in self._findings.builds[key].items()}
-        fitting = (one for one in builds if builds[one].fit(r) and re.fullmatch(VERSION, one))
-        return {one: builds[one].since for one in sorted(fitting, key=numbers)}
+        return self._catalogue.binaries(key, r)
 
     def _binaries(self, key: str, least: str) -> list[str]:
         """Those of them that have not been struck off."""

@@ -14,10 +14,12 @@ import pytest
 import rbridge as rb
 from rbridge.cli import main
 from rbridge.environments import additions, build, discovery, lock, store
+from rbridge.environments.best_effort import best_effort
 from rbridge.environments.home import Installation, described_versions
+from rbridge.environments.wishes import Wish, parse
 from rbridge.runtime.pool import pool
 from tests.support.conda_channel import Channel
-from tests.support.cran import pack, serve, write_package
+from tests.support.cran import pack, serve, write_package, write_repository
 
 R = "4.1.3"
 
@@ -135,6 +137,11 @@ def test_without_a_version_it_is_the_newest_that_this_r_can_have():
         ({"r": "4.1.2"}, "R 4.1.2 cannot.*nearest: 4.1.3", {"R": "4.1.3 (wanted: 4.1.2)"}),
         ({"r": "3.2"}, "from 3.5 on", {"R": "4.1.3 (wanted: 3.2)"}),
         (
+            {"packages": ["toyCpp==0.2", "toyc==1.2"]},
+            "toyCpp 0.2 needs toyc 2.0 or later, and this has 1.2",
+            {"toyc": "2.0 (wanted: 1.2)"},
+        ),
+        (
             {"r": None, "as_of": "2022-04-22", "packages": ["toylate"]},
             "toylate as of 2022-04-22 cannot.*nearest: 1.0",
             {"R": "4.1.3 (wanted: 4.2.0)", "toylate": "1.0 (wanted: as of 2022-04-22)"},
@@ -162,7 +169,6 @@ def test_a_result_names_the_substitutions():
     [
         (["toyc>=3"], "toyc>=3 cannot be had.*needs R 4.4.0"),
         (["absent"], "absent cannot be had.*RBRIDGE_CRAN does not have it"),
-        (["toyCpp==0.2", "toyc==1.2"], "toyCpp 0.2 needs toyc 2.0 or later, and this has 1.2"),
     ],
 )
 def test_what_cannot_be_had_says_why(packages, message):
@@ -188,6 +194,29 @@ def test_a_failed_build_gives_the_package_the_cause_and_the_log():
     with open(str(error.value).rpartition(" ")[2]) as log:  # noqa: PTH123
         assert "compilation failed" in log.read()
     assert not store.Stored.of(broken.solution()).is_complete()
+
+
+def test_best_effort_gets_past_failed_builds(tmp_path, monkeypatch, capsys):
+    others = [
+        ("lattice", "0.20-44", "2021-05-01", "broken", 0, {}),
+        ("mended", "1.0", "2020-01-01", "broken", 0, {}),
+        ("mended", "1.1", "2020-02-01", "r", 11, {}),
+        ("user", "1.0", "2020-01-01", "r", 0, {"Imports": "toybroken"}),
+    ]
+    monkeypatch.setenv("RBRIDGE_CRAN", str(write_repository(tmp_path, others)))
+    wish = Wish(R, tuple(map(parse, ["lattice==0.20-44", "mended==1.0", "user"])))
+    before = set(store.stored())
+    paper, left_out = best_effort(wish, build=True)
+    assert set(store.stored()) - before == {store.Stored.of(paper.solution())}
+    assert value(paper, "mended") == 11
+    assert paper.solution().substitutions == {
+        "lattice": "0.20-45 (wanted: 0.20-44)",
+        "mended": "1.1 (wanted: 1.0)",
+    }
+    assert list(left_out) == ["user"]
+    assert re.search("needs toybroken.*no_such_header.h", left_out["user"])
+    capsys.readouterr()
+    assert best_effort(wish, build=True) == (paper, left_out) and capsys.readouterr().err == ""
 
 
 def test_own_sources_travel_with_a_lock_that_has_no_address(tmp_path, monkeypatch, own_home):

@@ -31,6 +31,16 @@ loaded via a namespace (and not attached):
 
 Results are in table_2.1 of version_3.0.
 """
+TABLE = """ version  R version 4.1.2 (2021-11-01 ucrt)
+ date     2022-10-31
+ pandoc   2.19.2 @ C:/Program Files/RStudio/bin (via rmarkdown)
+
+ package    * version date (UTC) lib source
+ data.table * 1.14.2  2021-09-27 [1] CRAN (R 4.1.2)
+ gbm          2.1.8.1 2022-08-11 [2] CRAN (R 4.1.2)
+ glmnet     * 4.1-4   2022-04-15 [1] RSPM
+ R6           2.5.1   2021-08-19 [1] CRAN (R 4.1.0)
+"""
 STATED = rb.Environment(
     r="4.1.2", packages=["glmnet==4.1-4", "data.table==1.14.2", "R6==2.5.1", "gbm==2.1.8.1"]
 )
@@ -52,6 +62,7 @@ def renv(**record):
     [
         SESSION,
         SESSION * 2,
+        "".join(f"    ## {line}\n" for line in TABLE.splitlines()),
         "\ufeff" + SESSION.replace("\n", "\r\n"),
         ("Café\n" + SESSION).encode("cp1252"),
         "".join(f"    ## {line}\n" for line in SESSION.splitlines()),
