@@ -7,27 +7,36 @@ knit_document <- function(path) {
   knitr::opts_chunk$set(fig.path = paste0(basename(stem), "_files/figure-gfm/"))
   folder <- setwd(dirname(path))
   on.exit(setwd(folder))
+  on.exit(knitr::opts_chunk$restore(), add = TRUE)
   knitr::knit(basename(path), paste0(basename(stem), ".md"), quiet = TRUE, envir = globalenv())
 }
 
-# Whoever has knitr run a document, it hands us the code.
+# Whoever has knitr run a document, it hands us the code. Hooks that are set any sooner would keep
+# knitr from setting those for Markdown.
 follow_documents <- function(package) {
-  evaluate_inline <- knitr::knit_hooks$get("evaluate.inline")
-  knitr::knit_hooks$set(evaluate = run_chunk, evaluate.inline = function(code, envir = globalenv()) {
-    place <- place_in_document(code)
-    value <- run_step(place$script, place$line, code, code = attempt(str2lang(code)), function() {
-      value <- evaluate_inline(code, envir)
-      if (is.atomic(value)) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
-      list(value)
-    }, home = envir)
-    if (length(value)) value[[1L]] else "??"
+  paper$evaluate_inline <- knitr::knit_hooks$get("evaluate.inline")
+  prepend(package, "process_file", "set_knitr_hooks")
+}
+
+set_knitr_hooks <- function() {
+  knitr::knit_hooks$set(evaluate = run_chunk, evaluate.inline = run_inline)
+  NULL
+}
+
+run_inline <- function(code, envir = knitr::knit_global()) {
+  place <- place_in_document(code)
+  parsed <- attempt(str2lang(code))
+  value <- run_step(place$script, place$line, code, code = parsed, home = envir, function() {
+    value <- paper$evaluate_inline(code, envir)
+    if (is.atomic(value)) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
+    list(value)
   })
+  if (length(value)) value[[1L]] else "??"
 }
 
 # Chunks run in the document's order, unless one repeats an earlier one's code.
 place_in_document <- function(code) {
   path <- knitr::current_input(dir = TRUE) %||% paper$file
-  path <- fitting_entry(relative_path(path), FALSE, FALSE) %||% path
   if (!identical(paper$document$path, path)) {
     lines <- if (file.exists(path)) read_script(path)
     paper$document <- list(path = path, lines = as.character(lines), line = 0L)

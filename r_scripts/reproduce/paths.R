@@ -70,7 +70,7 @@ repaired_path <- function(path, mode) {
     note_repair("path", quoted(path), " was taken for ", quoted(sub("^$", ".", shown)), ".")
   }
   if (mode %in% c("write", "make") && is_within(whole_path(found), paper$root)) {
-    if (!dir.exists(dirname(found))) {
+    if (!dir.exists(dirname(found)) && !grepl("(^|/)([.][^./]|_targets)", relative_path(found))) {
       dir.create(dirname(found), recursive = TRUE)
       note_repair("folder", "The folder ", quoted(relative_path(dirname(found))), " was made.")
     }

@@ -132,12 +132,15 @@ answer_for_rstudio <- function(package) {
 # A function that nothing defines, and that just one installed package has, stands last on the
 # search path. It masks nothing, and its package loads only if R comes to look there.
 offer_unattached <- function(codes) {
-  called <- unique(unlist(lapply(codes, function(code) setdiff(all.names(code), all.vars(code)))))
+  called <- unique(unlist(lapply(codes, function(code) attempt(names_in(code))$calls)))
   unknown <- Filter(function(name) !exists(name, globalenv()), setdiff(called, paper$defined))
   if (length(unknown) && is.null(paper$owners)) paper$owners <- function_owners()
   lapply(intersect(unknown, names(paper$owners)), function(name) {
     delayedAssign(name, assign.env = paper$stand_ins, value = {
-      note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
+      # library() looks at every name that it might mask.
+      if (!"checkConflicts" %in% vapply(sys.calls(), called_name, "")) {
+        note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
+      }
       getExportedValue(paper$owners[[name]], name)
     })
   })

@@ -23,6 +23,7 @@ reproduce_start <- function(root, original, folder, names, defined) {
 reproduce_script <- function(script, working_folder) {
   setwd(file.path(paper$root, working_folder))
   path <- file.path(paper$root, script)
+  paper$file <- path
   list2env(as_under_rscript(path), paper$stand_ins)
   withRestarts(end_script = function() journal("quit"), {
     if (grepl("[.](rmd|qmd)$", tolower(script))) {
@@ -80,7 +81,7 @@ run_file <- function(path, prints) {
       outcome
     })
   }
-  if (!is.null(outer)) harvest_waiting_tables()
+  harvest_waiting_tables()
   invisible(outcome)
 }
 

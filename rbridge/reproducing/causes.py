@@ -76,7 +76,9 @@ class _Variables:
         self._not_loaded: Step | None = None
         # A failure that would have drawn random numbers moves all later ones.
         self._stream = _Marks()
-        self._before = earlier._marks if earlier else self._marks
+        self._ended_by: Step | None = None
+        if earlier and earlier._ended_by:
+            self._not_loaded = earlier._ended_by
 
     def names_behind(self, step: Step) -> set[str]:
         """A function reads its variables when it is called, and not when it is defined."""
@@ -93,13 +95,15 @@ class _Variables:
 
     def behind_missing(self, name: str, is_function: bool) -> _Marks:
         unseen = [self._not_attached, self._not_loaded][:: 1 if is_function else -1]
-        return self._marks[name] | self._before[name] | _Marks(unseen[0] or unseen[1])
+        return self._marks[name] | _Marks(unseen[0] or unseen[1])
 
     def note(self, step: Step, marks: _Marks) -> None:
         for name in step.defines:
             self._marks[name] = marks if name in step.replaces else marks | self._marks[name]
             self._functions[name] = step.uses if step.is_function else []
-        if step.status == FAILED:
+        if step.is_fatal:
+            self._ended_by = step
+        elif step.status == FAILED:
             self._not_attached = marks.cause if _ATTACHES.search(step.text) else self._not_attached
             self._not_loaded = marks.cause if _LOADS.search(step.text) else self._not_loaded
             self._stream |= _Marks(marks.cause if step.drew else None)

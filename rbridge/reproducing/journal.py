@@ -37,6 +37,8 @@ class Step:
     written: list[str] = field(default_factory=list)
     drew: bool = False
     is_seeded: bool = False
+    # Whether R ended here, with all its variables.
+    is_fatal: bool = False
     cause: "Step | None" = None
     is_random: bool = False
 

@@ -1,8 +1,9 @@
 """What would be installed and run for a paper."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import pandas as pd
 from rbridge.checks import hint
 from rbridge.environments.best_effort import best_effort
 from rbridge.environments.environment import Environment, checked_day
-from rbridge.environments.wishes import Wish
+from rbridge.environments.versions import NAME
+from rbridge.environments.wishes import Wanted, Wish
 from rbridge.reproducing.folder import files_in
 from rbridge.reproducing.ordering import Entry, Project
 from rbridge.reproducing.scripts import Script, read_scripts
@@ -20,6 +22,12 @@ from rbridge.runtime.calls import run
 from rbridge.settings import options
 
 NO_SANDBOX = "Running it runs the authors' code with your rights. It is no sandbox."
+_QUOTED = rf"['\"`\u2018(]({NAME})['\"`\u2019)]"
+_ASKS_FOR = re.compile(
+    rf"(?i)(?:no package called|required package|install(?: the)?(?: package)?) {_QUOTED}"
+    rf"|package {_QUOTED} (?:is )?(?:required|needed|must be installed)"
+    rf"|{_QUOTED} package (?:is required|must be installed)|requires the ({NAME}) package"
+)
 Scripts = Sequence[str | os.PathLike[str]] | str | None
 
 
@@ -45,9 +53,11 @@ class Plan:
     reached: list[Script]
     not_run: list[str]
     basis: str
-    wish: Wish
+    # None if the environment was given.
+    wish: Wish | None
     environment: Environment | None
     left_out: dict[str, str]
+    asked_for: tuple[str, ...] = ()
 
     @property
     def scripts(self) -> pd.DataFrame:
@@ -114,15 +124,29 @@ def make_plan(
         project.choose() if scripts is None else (_named(scripts, folder, project), "as given")
     )
     reached = project.reached_from(paths)
-    wish, basis = find_versions(folder, files, reached, day)
-    left_out: dict[str, str] = {}
+    wish, basis, left_out = None, "the environment that was given", dict[str, str]()
     if environment is None:
+        wish, basis = find_versions(folder, files, reached, day)
         environment, left_out = environment_for(wish, build=build)
-    else:
-        basis = "the environment that was given"
     not_run = sorted(project.scripts.keys() - {script.path for script in reached})
     entries = project.entries(paths)
     return Plan(folder, entries, reason, reached, not_run, basis, wish, environment, left_out)
+
+
+def with_packages(plan: Plan, errors: Iterable[str]) -> Plan:
+    """The plan with the packages that these errors ask for, or itself if none can be added."""
+    if (wish := plan.wish) is None:
+        return plan
+    known = {name.lower() for name in (*(one.name for one in wish.packages), *plan.packages.index)}
+    named = {found[found.lastindex or 0] for error in errors for found in _ASKS_FOR.finditer(error)}
+    if not (new := sorted({n.lower(): n for n in named if n.lower() not in known}.values())):
+        return plan
+    wish = replace(wish, packages=(*wish.packages, *map(Wanted, new)))
+    environment, left_out = environment_for(wish, build=True)
+    if not (added := [name for name in new if name not in left_out]):
+        return plan
+    asked_for = (*plan.asked_for, *added)
+    return replace(plan, wish=wish, environment=environment, left_out=left_out, asked_for=asked_for)
 
 
 def environment_for(wish: Wish, *, build: bool) -> tuple[Environment | None, dict[str, str]]:

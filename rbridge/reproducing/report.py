@@ -103,7 +103,12 @@ def _results(page: HtmlReport, run: "Reproduction") -> None:
     for name, table in list(run.tables.items())[:_MOST_ITEMS]:
         with page.folded(f"{_title(run, 'table', name)} · {len(table):,} x {table.shape[1]}"):
             page.table(table.iloc[:_MOST_ROWS, :_MOST_ROWS])
-    kept: dict[str, Any] = {"model": run.models, "table": run.tables, "figure": run.figures, "file": run.files}
+    kept: dict[str, Any] = {
+        "model": run.models,
+        "table": run.tables,
+        "figure": run.figures,
+        "file": run.files,
+    }
     if absent := [key for key in run.origins.index if key[1] not in kept.get(key[0], ())]:
         with page.folded(f"Not kept: {len(absent)}"):
             _prose(page, run.origins.loc[absent, ["script", "line", "note"]].reset_index())

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import tempfile
 import warnings
-from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
@@ -29,13 +30,15 @@ from rbridge.reproducing.drifting import drift_table
 from rbridge.reproducing.folder import OUTPUT_MARK, change_times, copy_paper, text_of
 from rbridge.reproducing.harvest import Item, Reader, file_items, makers_of, with_distinct_names
 from rbridge.reproducing.journal import FAILED, OK, Step
-from rbridge.reproducing.planning import Plan, Scripts, environment_for, make_plan
+from rbridge.reproducing.planning import Plan, Scripts, environment_for, make_plan, with_packages
 from rbridge.reproducing.results import Reproduction
 from rbridge.reproducing.sessions import Gathered, run_scripts
 from rbridge.reproducing.verdict import judge
 from rbridge.reproducing.versions import needed_packages
 from rbridge.runtime.worker import session_in
 from rbridge.settings import options
+
+_MOST_RUNS = 4
 
 
 @public
@@ -85,12 +88,11 @@ def reproduce(
         if kept is not None:
             kept.mkdir(parents=True, exist_ok=True)
             (kept / OUTPUT_MARK).touch()
-            remove_tree(kept / "copy")
-        result = _run(plan, (kept or scratch) / "copy", scratch / "journals", timeout)
+        plan, result = _run_with_all_packages(plan, (kept or scratch) / "copy", scratch, timeout)
         if kept is not None:
             _write(result, kept)
         if drift and result.verdict != "interrupted":
-            today = _run(_for_today(plan), scratch / "today", scratch / "later", timeout)
+            _, today = _run_with_all_packages(_for_today(plan), scratch / "today", scratch, timeout)
             result = result.model_copy(update={"today": today, "drift": drift_table(result, today)})
             if kept is not None:
                 _write(result, kept)
@@ -109,11 +111,27 @@ def _checked_output(output: Path, folder: Path) -> Path:
 
 
 def _for_today(plan: Plan) -> Plan:
-    origins = {wanted.name: wanted.origin for wanted in plan.wish.packages}
-    names = needed_packages(plan.reached)
+    origins = {wanted.name: wanted.origin for wanted in (plan.wish or Wish()).packages}
+    names = [*needed_packages(plan.reached), *plan.asked_for]
     wish = Wish(packages=tuple(Wanted(n, origin=origins.get(n)) for n in names), nearest=True)
     environment, left_out = environment_for(wish, build=True)
     return replace(plan, basis="today's R", wish=wish, environment=environment, left_out=left_out)
+
+
+def _run_with_all_packages(
+    plan: Plan, place: Path, scratch: Path, timeout: float | None
+) -> tuple[Plan, Reproduction]:
+    """Some packages ask for others only as they run, and no script names those."""
+    for _ in range(_MOST_RUNS):
+        remove_tree(place)
+        ran, result = plan, _run(plan, place, Path(tempfile.mkdtemp(dir=scratch)), timeout)
+        if (
+            result.verdict == "interrupted"
+            or (plan := with_packages(ran, result.steps["error"])) is ran
+        ):
+            break
+        say("running again, with packages that the code asked for as it ran")
+    return ran, result
 
 
 def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Reproduction:
@@ -157,7 +175,7 @@ def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Repro
         **kept,
         origins=_origins(items),
         steps=_steps(steps),
-        repairs=_repairs(gathered),
+        repairs=_repairs(gathered, plan),
         checks=checks.assign(may_rest_on=[_doubt(makers[ours]) for ours in pairs]),
         numbers=numbers,
         basis=plan.basis,
@@ -167,7 +185,7 @@ def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Repro
     )
 
 
-def _doubt(steps: list[Step] | Any) -> str:
+def _doubt(steps: Sequence[Step]) -> str:
     causes = (step.cause or (step if step.status == FAILED else None) for step in steps)
     return next((cause.place for cause in causes if cause), "")
 
@@ -201,7 +219,7 @@ def _steps(steps: list[Step]) -> pd.DataFrame:
             "follows_from": cause * (step.status != OK),
             "may_rest_on": cause * (step.status == OK),
             "unseeded": step.is_random,
-            "code": step.text,
+            "code": re.sub(r"\.instead_of\('([\w.:]+)'\)", r"\1", step.text),
             "output": step.output,
             "warnings": "\n".join(step.warnings),
         }
@@ -209,13 +227,17 @@ def _steps(steps: list[Step]) -> pd.DataFrame:
     return pd.DataFrame(map(row, steps), columns=list(row(Step("", 0, "", 0))))
 
 
-def _repairs(gathered: Gathered) -> pd.DataFrame:
-    counts = Counter(
+def _repairs(gathered: Gathered, plan: Plan) -> pd.DataFrame:
+    counts = dict.fromkeys(
         (step.script or event["script"], step.line, event["repair"], event["detail"])
         for event, step, _ in gathered.found
         if event.kind == "repair"
     )
-    return pd.DataFrame(list(counts), columns=["script", "line", "kind", "repair"])
+    added = [
+        ("", 0, "package", f"{name} was added, as the code asked for it.")
+        for name in plan.asked_for
+    ]
+    return pd.DataFrame([*added, *counts], columns=["script", "line", "kind", "repair"])
 
 
 def _write(result: Reproduction, output: Path) -> None:

@@ -136,7 +136,7 @@ class _Session:
             self._gathered.steps += running
         for step in running:
             step.status, step.ended = OK, time.time()
-        running[-1].status, running[-1].error = FAILED, why
+        running[-1].status, running[-1].error, running[-1].is_fatal = FAILED, why, True
         for steps in self._to_come.values():
             for step in steps:
                 step.cause = running[-1]

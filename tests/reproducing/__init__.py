@@ -1,0 +1,30 @@
+"""Small papers of our own."""
+
+import os
+import subprocess
+import textwrap
+
+
+def write_paper(folder, files, committed=None):
+    """`files` maps paths to text or bytes. With a day, they are in a commit of that day."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        is_text = isinstance(content, str)
+        (folder / name).write_bytes(
+            textwrap.dedent(content).lstrip().encode() if is_text else content
+        )
+    if committed:
+        times = dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], f"{committed}T12:00:00Z")
+        who = ["-c", "user.name=rbridge", "-c", "user.email=a@b.invalid"]
+        for command in (["init", "-q"], ["add", "."], [*who, "commit", "-qm", "Paper"]):
+            subprocess.run(["git", *command], cwd=folder, env=os.environ | times, check=True)
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def failures(run):
+    failed = run.steps[run.steps["status"] != "ok"]
+    return list(zip(failed["script"], failed["line"], failed["error"], strict=True))

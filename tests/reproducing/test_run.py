@@ -1,0 +1,282 @@
+"""Failures, the harvest, the verdict and the report."""
+
+import threading
+
+import pandas as pd
+import pytest
+
+import rbridge as rb
+from rbridge.cli import main
+from tests.reproducing import contents, failures, write_paper
+from tests.support import assert_same_bits, dataset, r_values, rscript
+
+
+def by_line(run, column):
+    return dict(zip(run.steps["line"], run.steps[column], strict=True))
+
+
+def test_first_causes_are_told_from_what_follows(tmp_path):
+    code = """
+    d <- cars
+    d$speed <- no_such_function(d$speed)
+    fit_it <- function() lm(dist ~ speed, d)
+    doubtful <- fit_it()
+    e <- read.csv("absent.csv")
+    f <- e[1:2, ]
+    sound <- lm(mpg ~ wt, mtcars)
+    d <- cars
+    mended <- fit_it()
+    x <- 1 +* 2
+    write.csv(f, "f.csv")
+    g <- read.csv("f.csv")
+    """
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code, "f.csv": "a\n1"}))
+    assert [line for _, line, _ in failures(run)] == [2, 5, 6, 10, 11]
+    follows = {line: cause for line, cause in by_line(run, "follows_from").items() if cause}
+    assert follows == {6: "a.R:5", 11: "a.R:5"}
+    rests = run.origins["may_rest_on"]
+    assert rests["model"].to_dict() == {"doubtful": "a.R:2", "sound": "", "mended": ""}
+    assert rests["table", "g"] == "a.R:5"
+    assert (run.verdict, run.exit_status) == ("incomplete", 5)
+
+
+def test_every_model_is_found_with_its_line(tmp_path):
+    code = """
+    m <- lm(dist ~ 1, cars)
+    m <- MASS::rlm(dist ~ speed, cars)
+    fits <- list(a = lm(mpg ~ wt, mtcars))
+    fits$more <- lapply(1:2, function(k) glm(mpg ~ poly(hp, k), data = mtcars))
+    summary(lm(mpg ~ qsec, mtcars))
+    for (k in 1:2) one <- lm(mpg ~ poly(wt, k + 1), mtcars)
+    slopes <- replicate(40, coef(lm(mpg ~ wt, mtcars[sample(32), ]))[2])
+    t.test(mpg ~ am, mtcars)
+    plot(cars); png("cars.png"); plot(cars); dev.off()
+    """
+    run = rb.reproduce(write_paper(tmp_path / "paper", {"a.R": code}), output=tmp_path / "out")
+    assert run.origins.loc["model", "line"].to_dict() == {
+        "m (a.R:1)": 1,
+        "m": 2,
+        "fits$a": 3,
+        "fits$more[[1]]": 4,
+        "fits$more[[2]]": 4,
+        "a.R:5": 5,
+        "one": 6,
+        "a.R:6": 6,
+    }
+    expected = r_values(
+        "m <- MASS::rlm(dist ~ speed, cars)",
+        {"m": "coef(m)", "predicted": "predict(m, cars)", "p": "t.test(mpg ~ am, mtcars)$p.value"},
+    )
+    assert_same_bits(run.models["m"].coefficients["estimate"], expected["m"])
+    assert run.tables["a.R:8"].loc[0, "p_value"] == expected["p"]
+    assert "Residual standard error" in by_line(run, "output")[5]
+    assert run.figures.keys() == {"a.R:9", "cars.png"}
+    assert "not kept" in run.origins.index
+
+    loaded = rb.load(tmp_path / "out/results.rbridge", trusted=True)
+    assert loaded == run
+    cars = dataset("datasets", "cars")
+    assert_same_bits(loaded.models["m"].predict(cars), expected["predicted"])
+    port = {"(Intercept)": cars["dist"].mean()}
+    assert rb.validation.compare(loaded.models["m (a.R:1)"], port).passed
+
+
+def test_code_behaves_as_under_rscript(tmp_path):
+    code = """
+    set.seed(3)
+    fit_in <- function(d) { k <- 2; lm(dist ~ poly(speed, k), d) }
+    m <- fit_in(cars)
+    print(m$call); print(update(m, . ~ 1, data = cars)$call)
+    sink("log.txt")
+    print("diverted")
+    sink()
+    r <- tryCatch(source("part.R"), error = function(e) "caught")
+    cat(r, exists("after"), runif(1), interactive(), getOption("warn"), "\\n")
+    fit_in
+    """
+    folder = write_paper(tmp_path, {"a.R": code, "part.R": "stop('here')\nafter <- 1"})
+    run = rb.reproduce(folder, scripts=["a.R"])
+    without_code = lambda text: text.partition("<bytecode")[0]  # noqa: E731
+    assert without_code("".join(run.steps["output"])) == without_code(rscript("a.R", cwd=folder))
+    assert run.files["log.txt"].content == (folder / "log.txt").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [("tools::pskill(Sys.getpid(), 9)", "was killed"), ("Sys.sleep(600)", "within 4 s")],
+)
+def test_a_crash_or_timeout_keeps_what_was_gathered(ending, message, tmp_path):
+    files = {
+        "1.R": f"m <- lm(dist ~ speed, cars)\n{ending}\nnever <- 1",
+        "2.R": "coef(m)\nlater <- lm(mpg ~ wt, mtcars)",
+    }
+    run = rb.reproduce(write_paper(tmp_path, files), timeout=4 if "sleep" in ending else None)
+    assert run.models.keys() == {"m", "later"}
+    assert list(run.steps["status"]) == ["ok", "failed", "not run", "failed", "ok"]
+    assert message in run.steps.loc[1, "error"]
+    assert list(run.steps["follows_from"]) == ["", "", "1.R:2", "1.R:2", ""]
+
+
+def test_ctrl_c_keeps_what_was_gathered(tmp_path, press_ctrl_c):
+    signal = tmp_path / "waiting"
+    code = f"m <- lm(dist ~ speed, cars)\n{{file.create('{signal}'); Sys.sleep(600)}}"
+    folder, is_over = write_paper(tmp_path / "paper", {"1.R": code, "2.R": "1"}), threading.Event()
+
+    def interrupt():
+        while not signal.exists():
+            if is_over.wait(0.05):
+                return
+        press_ctrl_c()
+
+    threading.Thread(target=interrupt).start()
+    try:
+        assert main(["reproduce", str(folder), "--output", str(tmp_path / "out")]) == 130
+    finally:
+        is_over.set()
+    run = rb.load(tmp_path / "out/results.rbridge")
+    assert (run.verdict, list(run.models)) == ("interrupted", ["m"])
+
+
+WRITES = """
+m <- lm(dist ~ speed, cars)
+write.csv(round(coef(summary(m))[, 1:2], 3), "table.csv")
+write.table(data.frame(term = names(coef(m)), b = coef(m)), "b.tsv", sep = "\\t", row.names = FALSE)
+saveRDS(list(b = coef(m)), "b.rds")
+cat("The slope is", round(coef(m)[2], 2), "for 50 cars.\\n", file = "note.txt")
+"""
+REPORT = """
+# Results of 2019
+
+We had 50 cars, and the slope is `r round(coef(lm(dist ~ speed, cars))[2], 2)`.
+
+```{r}
+round(coef(lm(dist ~ speed, cars)), 3)
+round(runif(1), 6)
+```
+"""
+
+
+@pytest.fixture
+def published(tmp_path):
+    """With the files that plain R writes."""
+    folder = write_paper(tmp_path / "paper", {"a.R": WRITES})
+    rscript("a.R", cwd=folder)
+    return folder
+
+
+def test_the_authors_files_are_reproduced(published, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(published)
+    before = contents(published)
+    assert main(["reproduce", "."]) == 0
+    assert contents(published) == before
+    run = rb.load(tmp_path / "paper-reproduced/results.rbridge")
+    assert run.checks["matching"].to_dict() == {
+        "b.rds": 2,
+        "b.tsv": 2,
+        "note.txt": 2,
+        "table.csv": 4,
+    }
+    assert "paper: reproduced" in capsys.readouterr().out
+    lock = rb.Environment.from_file(tmp_path / "paper-reproduced/environment.lock")
+    assert f"r='{run.provenance.r_version}'" in repr(lock)
+
+
+def test_a_wrong_number_in_each_kind_of_file_is_reported(published, tmp_path):
+    for name, old, new in [
+        ("table.csv", "0.416", "0.417"),
+        ("b.tsv", "3.9324", "3.9325"),
+        ("note.txt", "3.93", "3.39"),
+    ]:
+        (published / name).write_text((published / name).read_text().replace(old, new))
+    rscript("-e", "x <- readRDS('b.rds'); x$b[1] <- -17.58; saveRDS(x, 'b.rds')", cwd=published)
+    assert main(["reproduce", str(published), "--output", str(tmp_path / "out")]) == 3
+    run = rb.load(tmp_path / "out/results.rbridge")
+    assert list(run.checks["differing"]) == [1] * 4
+    wrong = run.numbers[run.numbers["status"] == "differs"].set_index("file")
+    assert wrong.loc["table.csv"].tolist()[:3] == ["row 2, column Std. Error", "0.417", "0.416"]
+    assert "0.417" in (tmp_path / "out/report.html").read_text()
+
+
+def test_unseeded_numbers_are_told_apart(tmp_path):
+    code = """
+    x <- rnorm(5)
+    write.csv(data.frame(mean = mean(x)), "chance.csv", row.names = FALSE)
+    set.seed(1)
+    write.csv(data.frame(draw = rnorm(1)), "seeded.csv", row.names = FALSE)
+    """
+    folder = write_paper(tmp_path, {"a.R": code})
+    rscript("a.R", cwd=folder)
+    run = rb.reproduce(folder)
+    assert run.checks["status"].to_dict() == {"chance.csv": "random", "seeded.csv": "matches"}
+    assert (run.verdict, run.exit_status) == ("differs by chance", 6)
+
+
+def test_a_report_is_checked_by_its_computed_numbers_alone(tmp_path):
+    folder = write_paper(tmp_path, {"a.Rmd": REPORT})
+    rscript("-e", "knitr::knit('a.Rmd', quiet = TRUE)", cwd=folder)
+    # As pandoc would leave it: wrapped anew, with indented output, in another folder.
+    text = (folder / "a.md").read_text().replace("and the", "and\nthe").replace("\n##", "\n    ##")
+    (folder / "a.md").unlink()
+    write_paper(folder, {"reports/a.md": text.replace("-17.579", "-17.578")})
+    run = rb.reproduce(folder)
+    found = run.numbers.groupby("status")["authors"].agg(list).to_dict()
+    assert found["matches"] == ["3.93", "3.932"] and found["differs"] == ["-17.578"]
+    assert len(found["random"]) == 1
+    assert list(run.steps["line"]) == [0, 3, 6, 7]
+
+
+def test_a_file_without_computed_numbers_is_never_reproduced(tmp_path):
+    files = {"a.Rmd": "We had 50 cars.\n```{r}\nx <- 12\n```\n", "a.md": "We had 50 cars.\n"}
+    run = rb.reproduce(write_paper(tmp_path, files))
+    assert (run.verdict, run.exit_status) == ("ran, not checked", 4)
+
+
+def test_the_report_escapes_the_papers_text(tmp_path):
+    evil = "<script>alert(1)</script>"
+    code = f"""
+    `{evil}` <- data.frame(`{evil}` = "{evil}", y = 1, check.names = FALSE)
+    `<img src=x>` <- lm(y ~ 1, `{evil}`)
+    cat("{evil}"); stop("{evil}")
+    write.csv(`{evil}`, "<b>.csv")
+    """
+    files = {"<i>.R": code, "<b>.csv": f"a,b\n{evil},2"}
+    rb.reproduce(write_paper(tmp_path / "<u>", files)).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert not any(tag in page for tag in ("<script", "<img", "<b>", "<i>", "<u>", "http"))
+    assert page.index("Differs") < page.index("<h2>")
+
+
+def test_the_plan_runs_nothing_and_says_what_it_would(tmp_path, capsys):
+    mark = f"file.create('{tmp_path}/ran')"
+    files = {
+        ".Rprofile": mark,
+        "code/2_fit.Rmd": f"---\nparams:\n  a: !r {mark}\n---\n"
+        f"```{{r, eval={mark}}}\nmgcv::gam(d)\n```\n",
+        "code/1_load.R": f"d <- {mark}\n"
+        "for (p in c('nlme', 'MASS')) library(p, character.only = TRUE)",
+    }
+    folder = write_paper(tmp_path / "paper", files)
+    plan = rb.plan_reproduction(folder)
+    assert list(plan.packages.index) == ["R", "MASS", "knitr", "mgcv", "nlme"]
+    expected = {
+        "script": ["code/1_load.R", "code/2_fit.Rmd"],
+        "folder": [".", "code"],
+        "session": 1,
+    }
+    pd.testing.assert_frame_equal(plan.scripts, pd.DataFrame(expected))
+    assert main(["reproduce", str(folder), "--plan"]) == 0
+    assert "no sandbox" in capsys.readouterr().out
+    assert not (tmp_path / "ran").exists()
+
+
+def test_bad_arguments_lose_nothing(published, tmp_path):
+    mine = write_paper(tmp_path / "mine", {"notes.txt": "mine"})
+    with pytest.raises(FileExistsError, match="holds other files"):
+        rb.reproduce(published, output=mine)
+    with pytest.raises(ValueError, match="never changed"):
+        rb.reproduce(published, output=published / "out")
+    with pytest.raises(ValueError, match="The nearest is 'a.R'"):
+        rb.reproduce(published, scripts=["b.R"])
+    with pytest.raises(ValueError, match="has no .R"):
+        rb.reproduce(mine)
+    assert list(contents(mine)) == [mine / "notes.txt"]
