@@ -21,8 +21,9 @@ _HOMES = {
     "runtime.calls": ("call",),
     "runtime.workspace": ("Workspace",),
     "settings": ("options",),
+    "tables": ("Table", "table"),
 }
-_MODULES = sorted(["datasets", "methods", "validation", *WRAPPERS])
+_MODULES = sorted(["datasets", "effects", "methods", "validation", *WRAPPERS])
 
 sys.meta_path.append(PublicPaths())
 

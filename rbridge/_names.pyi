@@ -1,5 +1,6 @@
 # Written by scripts/write_stubs.py.
 from rbridge import datasets as datasets
+from rbridge import effects as effects
 from rbridge import gbm as gbm
 from rbridge import glmnet as glmnet
 from rbridge import hmisc as hmisc
@@ -30,3 +31,5 @@ from rbridge.results import Result as Result
 from rbridge.runtime.calls import call as call
 from rbridge.runtime.workspace import Workspace as Workspace
 from rbridge.settings import options as options
+from rbridge.tables import Table as Table
+from rbridge.tables import table as table

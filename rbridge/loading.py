@@ -36,6 +36,7 @@ def load(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int 
 def import_result_classes() -> None:
     """A file names its class, but never a module: only rbridge's own are imported."""
     importlib.import_module("rbridge.each")
+    importlib.import_module("rbridge.effects")
     for package in (wrappers, methods):
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)

@@ -432,4 +432,22 @@ CASES = {
         """fit <- seeded(gbm.fit(gb[c('age', 'nodes')], gb$t, distribution = 'gaussian'))
         predict(fit, gb[c('nodes', 'age')], 100)""",
     ),
+    "survey average": Case(
+        "survey weights in averages",
+        lambda d: rb.effects.predictions(survey.svyglm("api00 ~ ell", strata(d)), by=True),
+        lambda effects: effects.coefficients["estimate"],
+        "marginaleffects::avg_predictions(svyglm(api00 ~ ell, S), x)$estimate",
+    ),
+    "ratio of predictions": Case(
+        "ratios tested against 1",
+        lambda d: rb.effects.comparisons(stats.lm("mpg ~ am", d.mt), by=True, comparison="ratio"),
+        lambda effects: effects.coefficients["statistic"],
+        "marginaleffects::avg_comparisons(lm(mpg ~ am, mt), comparison = 'ratio')$statistic",
+    ),
+    "survreg effects": Case(
+        "survreg's scale kept apart in standard errors",
+        lambda d: rb.effects.slopes(survival.survreg(COX + "age", d.gb), by=True),
+        lambda effects: effects.coefficients["std_error"],
+        "marginaleffects::avg_slopes(survreg(Surv(t, status) ~ age, gb))$std.error",
+    ),
 }

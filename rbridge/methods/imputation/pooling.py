@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rbridge.checks import Level
-from rbridge.departures import note_departures
-from rbridge.methods.imputation.pooled import RATIOS, UNKNOWN, BeforeAndAfter, Pooled
+from rbridge.convert import RObject
+from rbridge.departures import guard, note_departures
+from rbridge.methods.imputation.pooled import BeforeAndAfter, Pooled, only_variances
 from rbridge.methods.imputation.results import Imputations
 from rbridge.modeling import ask_r, public
 from rbridge.modeling.estimand import Difference, differences, estimand_of
+from rbridge.modeling.linear import UNKNOWN, ratios_of
 from rbridge.modeling.spelling import respelt
 from rbridge.progress import progress_bar
 from rbridge.results import Result
+from rbridge.wrappers.generic import from_r
 from rbridge.wrappers.hmisc import AregImpute
 
 
@@ -24,21 +29,33 @@ from rbridge.wrappers.hmisc import AregImpute
 class _Analysis:
     """What is kept of one imputation's fits, whose models may be large.
 
-    `estimands` is keyed by the first labels of each fit's rows in `table`.
+    `estimands` is keyed by the first labels of each fit's rows in `table`. `covariances` is keyed
+    by the position of each fit's first row.
     """
 
     table: pd.DataFrame
     estimands: dict[tuple[Any, ...], dict[str, str]]
+    covariances: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def covariance(self, terms: pd.Index) -> np.ndarray:
+        whole = only_variances(self.table["std_error"].astype(float) ** 2).to_numpy(copy=True)
+        for start, block in self.covariances.items():
+            whole[start : start + len(block), start : start + len(block)] = block
+        order = self.table.index.get_indexer(terms)
+        return np.asarray(whole[np.ix_(order, order)])
 
 
 @public
-def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: Level = 0.95) -> Pooled:
+def pool(
+    fits: Iterable[Any] | RObject, *, df_complete: float | None = None, level: Level = 0.95
+) -> Pooled:
     """Combine one analysis of each imputation by Rubin's rules.
 
     Parameters
     ----------
     fits
-        Results with a `coefficients` table, or such tables with `estimate` and `std_error`.
+        Results with a `coefficients` table, those of `rb.effects` included, or R's own models, or
+        tables with `estimate` and `std_error`. The value of mice's `with()` stands for its fits.
         Each may also be a mapping of them, for several analyses at once. Results must estimate
         the same thing: one outcome, model, link and set of terms, with the same contrasts and
         knots. Tables are matched by their terms' names alone.
@@ -58,6 +75,12 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: Level 
     _check_df(df_complete)
     if isinstance(fits, Result | pd.DataFrame | Mapping):
         raise TypeError("pool takes a list with one fitted result for each imputation.")
+    if isinstance(fits, RObject):
+        if "mira" not in fits.r_class:
+            raise TypeError(
+                f"pool takes the fits of mice's with(), not an R object of class {fits.r_class[0]}."
+            )
+        fits = ask_r("imputation_analyses", {"fits": fits}, seed=0).value
     analyses = [_analysis_of(fit) for fit in fits]
     if len(analyses) < 2:
         raise ValueError(f"Pooling needs at least two imputations, not {len(analyses)}.")
@@ -81,6 +104,12 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: Level 
         "df_complete": own_df if df_complete is None else np.full(len(terms), float(df_complete)),
         "level": level,
     }
+    within = None
+    if any(analysis.covariances for analysis in analyses):
+        total = reduce(np.add, (analysis.covariance(terms) for analysis in analyses))
+        within = pd.DataFrame(total / len(analyses), terms, terms)
+    sizes = np.unique(side_by_side("n_obs"))
+    estimands = list(analyses[0].estimands.values())
     answer = ask_r("imputation_pool", sent, seed=0)
     fields = answer.result_fields(sent)
     return Pooled(
@@ -94,12 +123,19 @@ def pool(fits: Iterable[Any], *, df_complete: float | None = None, level: Level 
             for kinds in zip(*(table["ratio"].reindex(terms) for table in tables), strict=True)
         ),
         are_quantiles=tuple(map(any, side_by_side("is_quantile"))),
+        estimates=pd.DataFrame(sent["estimates"], terms),
+        within_covariance=within,
+        level=level,
+        n_obs=int(sizes[0]) if len(sizes) == 1 and np.isfinite(sizes[0]) else None,
+        quantity=estimands[0].get("quantity", "") if len(estimands) == 1 else "",
+        is_by_row=bool(side_by_side("is_by_row").all()),
+        reveals_rows=bool(side_by_side("reveals_rows").any()),
     )
 
 
 @public
 def analyse(
-    imputations: Imputations | AregImpute,
+    imputations: Imputations | AregImpute | RObject,
     analysis: Callable[[pd.DataFrame], Any],
     *,
     df_complete: float | None = None,
@@ -109,6 +145,8 @@ def analyse(
 
     Parameters
     ----------
+    imputations
+        The result of `impute`, `areg_impute` or R's `mice`.
     analysis
         From a frame to what `pool` takes. For the complete cases it gets the frame as it was
         given, missing values and all, so that a survey design keeps every PSU. Where the
@@ -125,18 +163,29 @@ def analyse(
     >>> round(float(both.table.loc["Wind", "complete_case"]), 2)
     -5.55
     """
-    if not isinstance(imputations, Imputations | AregImpute):
-        raise TypeError("analyse takes the result of impute or areg_impute, then the analysis.")
     _check_df(df_complete)
-    with progress_bar("Analysing", len(imputations) + 1) as bar:
-        before = analysis(imputations.incomplete(**part))
+    if isinstance(imputations, Imputations | AregImpute):
+        provenance, n_impute = imputations.provenance, len(imputations)
+        completed = (imputations.completed(i, **part) for i in range(n_impute))
+        frames = chain([imputations.incomplete(**part)], completed)
+    elif isinstance(imputations, RObject) and "mids" in imputations.r_class and not part:
+        answer = ask_r("imputation_from_mice", {"imputed": imputations}, packages=["mice"], seed=0)
+        provenance = answer.result_fields(imputations)["provenance"]
+        provenance = provenance.model_copy(update={"seed": None})
+        n_impute, frames = len(answer.value) - 1, chain(answer.value)
+    else:
+        raise TypeError(
+            "analyse takes the result of impute, areg_impute or mice, then the analysis."
+        )
+    with progress_bar("Analysing", n_impute + 1) as bar:
+        before = analysis(next(frames))
         complete_case, fits = _analysis_of(before), []
-        for i in range(len(imputations)):
+        for frame in frames:
             bar.update()
-            fits.append(_analysis_of(analysis(imputations.completed(i, **part))))
+            fits.append(_analysis_of(analysis(frame)))
     pooled = pool(fits, df_complete=df_complete)
     return BeforeAndAfter(
-        provenance=imputations.provenance,
+        provenance=provenance,
         warnings=pooled.warnings,
         pooled=pooled,
         complete_case=_comparable_rows(complete_case, fits[0]).reindex(
@@ -154,24 +203,68 @@ def _check_df(df_complete: float | None) -> None:
 def _analysis_of(fit: Any) -> _Analysis:
     if isinstance(fit, _Analysis):
         return fit
+    if isinstance(fit, RObject):
+        fit = from_r(fit)
     if not isinstance(fit, Mapping):
-        estimand = estimand_of(fit)
-        note_departures(*(fit.provenance.departures if isinstance(fit, Result) else ()))
-        table = _table_of(fit)
-        is_quantile = (
-            getattr(fit, "are_quantiles", ()) or estimand.get("statistic") == "svyquantile"
-        )
-        table = table.assign(ratio=_ratios(estimand, table.index), is_quantile=is_quantile)
-        return _Analysis(table, {(): estimand})
+        return _single_analysis(fit)
     parts = {key: _analysis_of(one) for key, one in fit.items()}
+    tables = {key: part.table for key, part in parts.items()}
+    if len({table.index.nlevels for table in tables.values()}) > 1:
+        tables = {key: table.set_axis(_joined(table.index)) for key, table in tables.items()}
+    starts = np.cumsum([0, *map(len, tables.values())])
     return _Analysis(
-        pd.concat({key: part.table for key, part in parts.items()}),
+        pd.concat(tables),
         {
             (*_as_tuple(key), *inner): estimand
             for key, part in parts.items()
             for inner, estimand in part.estimands.items()
         },
+        {
+            int(start) + inner: block
+            for start, part in zip(starts, parts.values(), strict=False)
+            for inner, block in part.covariances.items()
+        },
     )
+
+
+def _joined(labels: pd.Index) -> list[str]:
+    return [", ".join(map(str, _as_tuple(label))) for label in labels]
+
+
+def _single_analysis(fit: Any) -> _Analysis:
+    estimand = estimand_of(fit)
+    fields = fit.present_fields() if isinstance(fit, Result) else {}
+    note_departures(*(fit.provenance.departures if fields else ()))
+    table = _table_of(fit)
+    if "quantity" in estimand:
+        _check_effects(fields)
+    table = table.assign(
+        ratio=ratios_of(estimand, table),
+        is_quantile=fields.get("are_quantiles") or estimand.get("statistic") == "svyquantile",
+        n_obs=getattr(fields.get("stats"), "n_obs", math.nan),
+        is_by_row=fields.get("is_by_row", False),
+        reveals_rows=fields.get("reveals_rows", False),
+    )
+    covariance = fields.get("covariance")
+    if not isinstance(covariance, pd.DataFrame) or not table.index.isin(covariance.index).all():
+        return _Analysis(table, {(): estimand})
+    rows = covariance.index.get_indexer(table.index)
+    block = covariance.to_numpy(float)[np.ix_(rows, rows)]
+    # An aliased term has a variance of zero in some packages, and a table may hold other errors.
+    agrees = np.isclose(np.diag(block), table["std_error"] ** 2, rtol=1e-6, atol=0)
+    block = np.where(np.outer(agrees, agrees), block, np.nan)
+    np.fill_diagonal(block, table["std_error"] ** 2)
+    return _Analysis(table, {(): estimand}, {0: block})
+
+
+def _check_effects(fields: Mapping[str, Any]) -> None:
+    if fields["coefficients"]["std_error"].isna().all():
+        raise ValueError(
+            "These effects have no standard errors to pool. Ask for type='response' or "
+            "type='link', and leave out vcov=False."
+        )
+    if fields["estimand"]["measure"] == "ratio":
+        guard("Rubin's rules need a ratio's logarithm. Pool comparison='lnratio' instead.")
 
 
 def _table_of(fit: Any) -> pd.DataFrame:
@@ -190,16 +283,6 @@ def _table_of(fit: Any) -> pd.DataFrame:
     stats = getattr(fit, "stats", None)
     stated = (getattr(stats, name, None) for name in ("df_design", "df_residual"))
     return table.assign(df_complete=next((df for df in stated if df is not None), math.inf))
-
-
-def _ratios(estimand: Mapping[str, str], terms: pd.Index) -> Any:
-    if not estimand or estimand["kind of model"] == "Pooled":
-        return UNKNOWN
-    marks = {estimand.get(aspect) for aspect in ("kind of model", "family", "link", "scale")}
-    ratio = next((kind for kind, signs in RATIOS.items() if marks & signs), "neither")
-    if "part" in terms.names:
-        return np.where(terms.get_level_values("part") == "probability", ratio, "neither")
-    return ratio
 
 
 def _check_alike(analyses: list[_Analysis]) -> None:
