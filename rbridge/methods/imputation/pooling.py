@@ -106,7 +106,7 @@ def pool(
     }
     within = None
     if any(analysis.covariances for analysis in analyses):
-        total = reduce(np.add, (analysis.covariance(terms) for analysis in analyses))
+        total: np.ndarray = reduce(np.add, (analysis.covariance(terms) for analysis in analyses))
         within = pd.DataFrame(total / len(analyses), terms, terms)
     sizes = np.unique(side_by_side("n_obs"))
     estimands = list(analyses[0].estimands.values())
