@@ -17,11 +17,14 @@ _HOMES = {
         *("RTimeoutError", "RWarning", "TaskError"),
     ),
     "loading": ("load",),
+    "r_files": ("read", "write"),
     "results": ("Result",),
-    "runtime.calls": ("call",),
+    "runtime.functions": ("call",),
+    "runtime.pages": ("RPlot",),
     "runtime.workspace": ("Workspace",),
     "settings": ("options",),
     "tables": ("Table", "table"),
+    "wrappers.generic": ("Fit", "fit", "from_r"),
 }
 _MODULES = sorted(["datasets", "effects", "methods", "validation", *WRAPPERS])
 
