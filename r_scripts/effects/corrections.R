@@ -1,7 +1,7 @@
 # Where marginaleffects, or the predict method that it calls, is wrong. A model gets a class of
 # ours in front of its own, which is how marginaleffects is meant to be extended.
 
-effects_corrected <- function(model, rows, type) {
+effects_corrected <- function(model, rows, arguments) {
   extend <- function(model, generic, class, method) {
     registerS3method(generic, class, method, asNamespace("marginaleffects"))
     `class<-`(model, c(class, class(model)))
@@ -10,7 +10,12 @@ effects_corrected <- function(model, rows, type) {
   if (has_scale && departs("survreg's scale kept apart in standard errors")) {
     model <- extend(model, "set_coef", "rbridge_survreg", effects_set_survreg)
   }
-  if (effects_mispredicts(model, rows, type)) {
+  n_cells <- nrow(unique(rows[c("rbridge_at", "rbridge_group")]))
+  tells_rows_apart <- isFALSE(arguments$by) || n_cells > 1L || !is.null(arguments[["wts"]])
+  if (inherits(model, "flexsurvreg") && tells_rows_apart) {
+    model <- extend(model, "get_predict", "rbridge_flexsurv", effects_flexsurv_predictions)
+  }
+  if (effects_mispredicts(model, rows, arguments[["type"]])) {
     model <- extend(model, "get_predict", "rbridge_corrected", effects_corrected_predictions)
   }
   model
@@ -22,6 +27,17 @@ effects_set_survreg <- function(model, coefs, ...) {
   model$coefficients[] <- coefs[own]
   model$scale[] <- exp(coefs[-own])
   model
+}
+
+# With several times, flexsurv answers row by row, and marginaleffects reads that as time by time.
+effects_flexsurv_predictions <- function(model, newdata, ...) {
+  class(model) <- class(model)[-1L]
+  predicted <- marginaleffects::get_predict(model, newdata, ...)
+  n_times <- nrow(predicted) / nrow(newdata)
+  if (n_times > 1L && nrow(newdata) > 1L && departs("flexsurv's times matched to their rows")) {
+    predicted <- as.data.frame(predicted)[order(rep(seq_len(n_times), nrow(newdata))), ]
+  }
+  predicted
 }
 
 # The faults are those that the wrappers' own predictions correct.

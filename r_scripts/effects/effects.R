@@ -3,7 +3,7 @@
 # `arguments` go to marginaleffects as they are. The rows are `newdata`, or the fitted ones, or the
 # `grid` that stands for those. `at` has a row for each combination of values that is set in them.
 effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = NULL, at = NULL,
-                             by = FALSE, weights = NULL) {
+                             by = FALSE, weights = NULL, unused = list()) {
   model <- effects_model(model)
   fitted <- effects_fitted_rows(model)
   is_own <- is.null(newdata)
@@ -18,7 +18,9 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     refuse("marginaleffects has no weighted average of elasticities. Average those of the rows.")
   }
 
-  safe <- effects_safe_names(names(fitted$rows))
+  # A grid's groups are arguments of datagrid.
+  of_grid <- if (!is.null(grid)) names(formals(marginaleffects::datagrid))
+  safe <- effects_safe_names(names(fitted$rows), intersect(unlist(by), of_grid))
   renamed <- function(value) {
     if (length(value)) names(value) <- effects_rename(names(value), safe)
     value
@@ -52,11 +54,12 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
   answer <- effects_call(quantity, model, rows, modeldata, arguments)
   if (!nrow(answer)) refuse("The model's predictions are missing for some of these rows.")
   covariance <- if (nrow(answer) <= 1000L && "std.error" %in% names(answer)) {
-    unname(stats::vcov(answer))
+    attempt(unname(stats::vcov(answer)))
   }
   type <- marginaleffects::components(answer, "type")
   if (is.null(arguments[["variables"]]) && quantity != "predictions") {
-    kept <- !answer$term %in% effects_only_offsets(model)
+    idle <- c(effects_only_offsets(model), effects_rename(unlist(unused), safe))
+    kept <- !answer$term %in% idle
     answer <- as.data.frame(answer)[kept, ]
     covariance <- covariance[kept, kept, drop = FALSE]
   }
@@ -87,6 +90,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     stats = list(n_obs = nrow(used), n_dropped = n_rows - nrow(used)),
     positions = if (is_own && is.null(grid) && isFALSE(by)) I(fitted$positions),
     n_given = fitted$n_given,
+    row_labels = if (is_own && is.null(grid) && isFALSE(by)) fitted$labels,
     type = type,
     is_weighted = is.numeric(weights) && !isFALSE(by),
     outcome = toString(effects_rename(insight::find_response(model), real))
@@ -96,17 +100,23 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
 effects_call <- function(quantity, model, rows, modeldata, arguments) {
   rows$rbridge_row <- NULL
   rownames(rows) <- NULL
-  if (inherits(model, "coxph")) arguments$type <- arguments[["type"]] %||% "survival"
+  # marginaleffects finds these defaults by a model's first class, which a correction changes.
+  if (inherits(model, c("coxph", "flexsurvreg"))) {
+    arguments$type <- arguments[["type"]] %||% "survival"
+  }
   # The gam within a gamm lacks only the classes by which marginaleffects knows one.
   before <- options(marginaleffects_model_classes = "gam")
   on.exit(options(before))
   given <- list(
-    model = effects_corrected(model, rows, arguments[["type"]]), newdata = rows,
-    modeldata = modeldata
+    model = effects_corrected(model, rows, arguments), newdata = rows, modeldata = modeldata
   )
   bound <- bind_arguments(c(given, arguments), asNamespace("marginaleffects"))
   withCallingHandlers(
     eval(as.call(c(as.name(quantity), bound$arguments)), bound$inputs),
+    warning = function(warning) {
+      unknown <- "class `rbridge_\\w+`: (times|p|start|exclude)(, (times|p|start))*[.]"
+      if (grepl(unknown, conditionMessage(warning))) tryInvokeRestart("muffleWarning")
+    },
     error = function(error) {
       if (grepl("^Models of class .* are not supported", conditionMessage(error))) {
         refuse("marginaleffects takes no model of class ", quoted(class(model)), ".")
@@ -213,6 +223,7 @@ effects_variables <- function(model) {
   outcome <- insight::find_response(model, combine = FALSE)
   list(
     variables = lapply(rows, describe_variable),
+    df_residual = max(attempt(generic_df_residual(model)) %||% Inf, 1),
     predictors = as.list(setdiff(names(rows), c(outcome, insight::find_weights(model))))
   )
 }

@@ -4,6 +4,10 @@ effects_model <- function(model) {
   if (inherits(model, "mira")) {
     refuse("These are the fits of several imputations. Take the effects of each, and pool those.")
   }
+  # Methods such as polr's vcov evaluate the call again. insight cannot read what in_reach makes of
+  # the call of a fit of ours, so its variables are put where an author's would be.
+  recipe <- recipe_of(model)
+  if (is.null(recipe)) in_reach(model) else list2env(as.list(recipe$inputs), globalenv())
   if (inherits(model, "gamm")) with_recipe(model$gam, recipe_of(model)) else model
 }
 
@@ -18,10 +22,10 @@ effects_fitted_rows <- function(model) {
   data <- design$variables %||% inputs[["data"]]
   is_ours <- !is.null(inputs)
   if (!is.data.frame(data)) {
-    data <- tryCatch(
-      insight::get_data(model, additional_variables = TRUE, verbose = FALSE),
-      error = function(error) NULL
-    )
+    data <- attempt(insight::get_data(model, additional_variables = TRUE))
+  }
+  if (is.null(data) && inherits(model, "nls")) {
+    data <- as.data.frame(mget(names(model$dataClasses), model$m$getEnv()))
   }
   if (!is.data.frame(data)) {
     refuse(
@@ -41,25 +45,25 @@ effects_fitted_rows <- function(model) {
     is_used <- is_used & weights != 0
   } else if (is_ours) {
     # Such as a row whose weight is missing, or whose logarithm is.
-    omitted <- stats::na.action(if (isS4(model)) list() else model)
-    if (inherits(model, c("merMod", "glmmTMB"))) omitted <- stats::na.action(model.frame(model))
+    omitted <- attempt(stats::na.action(model)) %||% attr(generic_frame(model), "na.action")
     is_used[if (is.numeric(omitted)) omitted] <- FALSE
     if (!is.null(weights)) is_used <- is_used & !is.na(weights)
   }
   positions <- which(is_used)
   n_given <- nrow(data)
+  labels <- NULL
   if (!is_ours) {
     # insight has dropped rows already, so they go by their names.
-    labels <- attr(data, "row.names")
-    positions <- labels[is_used]
-    n_given <- NULL
+    labels <- row_labels(generic_frame(model))
+    if (!all(rownames(data)[is_used] %in% rownames(labels))) labels <- data[0L]
+    positions <- match(rownames(data)[is_used], rownames(labels))
   } else if (!is.null(design)) {
     positions <- match(rownames(data), rownames(inputs$data))[is_used]
     n_given <- nrow(inputs$data)
   }
   list(
     rows = data[is_used, , drop = FALSE], positions = positions, n_given = n_given,
-    weights = weights[is_used]
+    labels = labels, weights = weights[is_used]
   )
 }
 
@@ -75,10 +79,11 @@ effects_own_weights <- function(model, data) {
 }
 
 # marginaleffects refuses, or overwrites, columns that are named like those of its own tables.
-effects_safe_names <- function(names) {
+effects_safe_names <- function(names, also = NULL) {
   reserved <- c(
     "group", "term", "contrast", "estimate", "std.error", "statistic", "conf.low", "conf.high",
-    "p.value", "p.value.nonsup", "p.value.noninf", "by", "rowid", "rowidcf"
+    "p.value", "p.value.nonsup", "p.value.noninf", "by", "rowid", "rowidcf", "df", "s.value",
+    "predicted", "predicted_lo", "predicted_hi", also
   )
   taken <- intersect(names, reserved)
   stats::setNames(sprintf("rbridge_column_%s", taken), taken)

@@ -201,6 +201,7 @@ def _estimate(
         "quantity": quantity,
         "arguments": _arguments(subject, variables, options, measure),
         "grid": grid,
+        "unused": [column.alias for column in columns.columns if column.kind == "unused"],
         "at": columns.new_data(at, set_names)[0] if at.size else None,
         "by": {"columns": sent["by"]} if is_averaged else False,
     }
@@ -231,12 +232,11 @@ def _estimate(
 
     kind = next(iter(measure.values()), "")
     sizes = np.asarray(reply["sizes"])
-    own_stats = subject.fields.get("stats")
-    of_fit = {name: getattr(own_stats, name, None) for name in ("df_residual", "df_design")}
-    if data is None or grid:
-        of_fit["n_dropped"] = getattr(own_stats, "n_dropped", 0)
+    stats = reply["stats"] | {"df_residual": subject.df_residual}
+    if (data is None or grid) and "stats" in subject.fields:
+        stats["n_dropped"] = subject.fields["stats"].n_dropped
     text = _in_words(reply, kind, is_averaged)
-    estimand = _estimand(fit, kind, reply["type"], table) | {
+    estimand = _estimand(fit, kind, reply["type"]) | {
         "outcome": reply["outcome"],
         "measure": kind or "prediction",
         "quantity": text,
@@ -249,7 +249,7 @@ def _estimate(
         type=reply["type"],
         coefficients=table,
         covariance=covariance,
-        stats=reply["stats"] | of_fit,
+        stats=stats,
         level=options.get("level", 0.95),
         df=options.get("df") or math.inf,
         reference=float(kind == "ratio" and not is_original()) if kind else None,
@@ -285,6 +285,8 @@ def _arguments(subject: Subject, variables: Any, options: Options, measure: dict
     r_args, re_form = options.get("r_args"), options.get("re_form")
     for name in _OWN_ARGUMENTS.keys() & (r_args or {}):
         raise ValueError(f"r_args cannot set {name!r}. Use {_OWN_ARGUMENTS[name]}.")
+    if str(options.get("vcov")) in ("boot", "fwb", "rsample", "simulation"):
+        raise ValueError("rb.effects has only the delta method, so vcov cannot ask for resampling.")
     given = {
         **measure,
         "variables": variables_for_r(variables, subject.columns),
@@ -299,10 +301,10 @@ def _arguments(subject: Subject, variables: Any, options: Options, measure: dict
     return type(arguments)(items, arguments.attributes)
 
 
-def _estimand(fit: Any, kind: str, scale: str, table: pd.DataFrame) -> dict[str, str]:
+def _estimand(fit: Any, kind: str, scale: str) -> dict[str, str]:
     """An effect means the same whatever the knots and contrasts of its model's terms."""
     known = {key: text for key, text in estimand_of(fit).items() if ": " not in key}
     ratio = "odds" if kind == "lnor" else "neither"
     if kind in ("difference", "dydx") and scale in ("link", "lp") and known:
-        ratio = str(ratios_of(known, table[:1].reset_index(drop=True))[0])
+        ratio = str(ratios_of(known, pd.DataFrame(index=[0]))[0])
     return {"kind of model": "RObject"} | known | {"ratio": ratio}

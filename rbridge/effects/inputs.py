@@ -14,6 +14,7 @@ from rbridge.convert.nodes import entries
 from rbridge.convert.to_r import frame_node
 from rbridge.modeling import Inputs, Model, ModelColumns, as_names, ask_r, pick_column
 from rbridge.modeling.columns import with_text_labels
+from rbridge.modeling.linear import complete_df
 from rbridge.modeling.replies import EACH_ROW
 
 GRIDS = ("mean", "balanced")
@@ -27,16 +28,19 @@ class Subject:
     r_model: RObject
     columns: ModelColumns
     packages: tuple[str, ...]
+    df_residual: float
     fields: dict[str, Any] = field(default_factory=dict)
     index: pd.Index | None = None
 
     @classmethod
     def of(cls, fit: Any) -> "Subject":
         if isinstance(fit, RObject):
-            found = ask_r("effects_variables", {"model": fit}, packages=["marginaleffects"])
-            columns = ModelColumns.adopted(found["variables"])
+            aliases, packages = fit.r_aliases(), ("marginaleffects",)
+            named = ModelColumns.adopted({name: {"kind": "any"} for name in aliases}, aliases)
+            found = ask_r("effects_variables", {"model": fit}, packages=packages, columns=named)
+            columns = ModelColumns.adopted(found["variables"], aliases)
             columns = columns.model_copy(update={"predictors": tuple(found["predictors"] or ())})
-            return cls(fit, columns, ("marginaleffects",))
+            return cls(fit, columns, packages, found["df_residual"])
         if not isinstance(fit, Model):
             raise TypeError(
                 f"Effects are those of a fitted R model, not of a {type(fit).__name__}. The model "
@@ -45,8 +49,8 @@ class Subject:
         fields, declared = fit.present_fields(), type(fit).model_fields
         by_row = (value for name, value in fields.items() if EACH_ROW in declared[name].metadata)
         index = next((value.index for value in by_row if value is not None), None)
-        packages = (*fit.provenance.packages, "marginaleffects")
-        return cls(fit.r_model, fit.columns, tuple(dict.fromkeys(packages)), fields, index)
+        needed = tuple(dict.fromkeys([*fit.provenance.packages, "marginaleffects"]))
+        return cls(fit.r_model, fit.columns, needed, complete_df(fit), fields, index)
 
     def grouping_columns(self) -> list[str]:
         """Those that only random effects read."""

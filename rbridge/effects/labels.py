@@ -45,9 +45,9 @@ def _plain(column: pd.Series) -> pd.Series:
 def fitted_index(reply: dict[str, Any], index: pd.Index | None) -> tuple[pd.Index, np.ndarray]:
     """The index of the data that was fitted, and where in it the rows are that R used."""
     positions = np.asarray(reply["positions"])
-    if reply["n_given"] is None:
+    if reply["row_labels"] is not None:
         # An author's model knows its rows by their names in R.
-        return pd.Index(positions), np.arange(len(positions))
+        return reply["row_labels"].index, positions - 1
     if index is None or len(index) != reply["n_given"]:
         raise ValueError(
             "This result does not hold its rows' labels. Pass the rows as data, or average them "

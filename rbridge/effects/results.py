@@ -16,8 +16,7 @@ from rbridge.results.record import LeftOutError
 class EffectsStats(Stats):
     """The rows that the estimates are of, and the model's degrees of freedom, which `pool` uses."""
 
-    df_residual: float | None = None
-    df_design: float | None = None
+    df_residual: float
 
 
 class Effects(Result):

@@ -1,5 +1,6 @@
 """What a table of estimates means once it is exponentiated, and sums of its rows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +29,19 @@ def ratios_of(estimand: Mapping[str, str], table: pd.DataFrame) -> np.ndarray:
         return np.full(len(table), estimand["ratio"])
     if "part" in table.index.names:
         return np.where(table.index.get_level_values("part") == "probability", ratio, "neither")
+    if "part" in table and estimand.get("class") != "multinom":
+        # The link is that of the main part, and not of a dispersion, say.
+        return np.where(table["part"].isin(["fixed", "cond", "threshold"]), ratio, "neither")
     return np.full(len(table), ratio)
+
+
+def complete_df(fit: Any) -> float:
+    """A survey design's degrees of freedom, or else the residual ones, or else infinitely many."""
+    stats: Any = getattr(fit, "stats", None)
+    stated = (getattr(stats, name, None) for name in ("df_design", "df_residual"))
+    df = next((float(df) for df in stated if df is not None), math.inf)
+    # For a package that gives none, as in mice.
+    return max(stats.n_obs - len(fit.coefficients), 1) if math.isnan(df) else df
 
 
 def position_of(term: Any, terms: pd.Index) -> int:

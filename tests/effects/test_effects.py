@@ -206,7 +206,7 @@ def test_rows_keep_their_labels_and_dropped_ones_are_nan(index):
 
 
 @pytest.mark.parametrize(
-    "names", [HOSTILE_NAMES[:3], HOSTILE_NAMES[3:], ("estimate", "rowid", "group")]
+    "names", [HOSTILE_NAMES[:3], HOSTILE_NAMES[3:], ("estimate", "df", "group")]
 )
 def test_names_and_dtypes_change_no_number(names):
     odd = cars().astype({"hp": "Int64", "g": pd.CategoricalDtype(["a", "b", "c", "unused"])})
@@ -221,6 +221,15 @@ def test_names_and_dtypes_change_no_number(names):
         assert ours.coefficients.index[0] == (names[2], "b - a", 120, "a")
         assert ours.quantity == f"Average difference in {names[0]}"
     ours.plot()[0].figure.canvas.draw()
+
+
+def test_a_subtracted_column_has_no_effect_and_a_grid_takes_any_name():
+    data = cars().rename(columns={"g": "model"})[["mpg", "model", "wt", "qsec"]]
+    fit = rb.stats.lm("mpg ~ . - qsec", data)
+    assert set(slopes(fit, by=True).coefficients.index.unique("term")) == {"model", "wt"}
+    typical = pd.DataFrame({"model": list("abc"), "wt": data["wt"].mean()})
+    ours = predictions(fit, "mean", by="model").coefficients["estimate"]
+    np.testing.assert_allclose(ours, fit.predict(typical), rtol=1e-12)
 
 
 def test_groups_keep_the_callers_values_and_a_missing_one_is_a_group():

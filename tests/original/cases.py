@@ -450,4 +450,16 @@ CASES = {
         lambda effects: effects.coefficients["std_error"],
         "marginaleffects::avg_slopes(survreg(Surv(t, status) ~ age, gb))$std.error",
     ),
+    "flexsurv effects": Case(
+        "flexsurv's times matched to their rows",
+        lambda d: rb.effects.predictions(
+            rb.fit("flexsurv::flexsurvreg", COX + "hormon", d.gb.head(99), dist="exp"),
+            by="hormon",
+            r_args={"times": [1, 3]},
+        ),
+        lambda effects: np.sort(effects.coefficients["estimate"]),
+        """fit <- flexsurv::flexsurvreg(Surv(t, status) ~ hormon, data = gb[1:99, ], dist = 'exp')
+        means <- marginaleffects::predictions(fit, gb[1:99, ], by = 'hormon', times = c(1, 3))
+        sort(means$estimate)""",
+    ),
 }

@@ -91,7 +91,7 @@ generic_describe <- function(fit, summary_args, data = NULL) {
   rows <- generic_rows(usable, data)
   formula <- recipe_of(fit)$call[[2L]] %||% generic_formula(fit)
   likelihood <- function(measure) as_number(attempt(measure(usable)))
-  model_reply(fit,
+  reply <- model_reply(fit,
     formula = if (is.null(formula)) "" else formula_text(formula), r_class = I(c(class(fit))),
     coefficients = table, covariance = generic_covariance(usable, table),
     variance_components = generic_components(usable),
@@ -100,9 +100,11 @@ generic_describe <- function(fit, summary_args, data = NULL) {
     stats = list(
       n_obs = sum(rows), n_dropped = sum(!rows), log_likelihood = likelihood(stats::logLik),
       aic = likelihood(stats::AIC), bic = likelihood(stats::BIC),
-      df_residual = likelihood(stats::df.residual)
+      df_residual = likelihood(generic_df_residual)
     )
   )
+  if (!is.null(reply[["model"]])) reply$estimand <- generic_estimand(usable)
+  reply
 }
 
 # Methods such as polr's vcov evaluate the model's call again, and must find its variables.
@@ -115,6 +117,14 @@ in_reach <- function(fit) {
 # What a method gives, or NULL where the model's class has none that works.
 attempt <- function(value) {
   tryCatch(suppressMessages(suppressWarnings(value)), error = function(error) NULL)
+}
+
+# mice registers methods for these two classes, and no number may depend on whether it is loaded.
+generic_df_residual <- function(fit) {
+  if (inherits(fit, "lme")) {
+    return(fit$fixDF$X[[1L]])
+  }
+  if (inherits(fit, "multinom")) nrow(fit$fitted.values) - fit$edf else stats::df.residual(fit)
 }
 
 as_number <- function(value) {

@@ -105,7 +105,7 @@ class Pooled(Result):
         if self.quantity and not exponentiate:
             reference = 0 if "contrast" in table.index.names else None
             return plot_effects(table, self.quantity, axes, reference, is_sorted=self.is_by_row)
-        shown = np.asarray(_terms_of(table) != "(Intercept)")
+        shown = ~np.asarray(_terms_of(table).astype(str).str.contains(r"(?:Intercept\)?|intrcpt)$"))
         shown = shown | ~shown.any()
         ax = None if axes is None else np.ravel(axes)[0]
         if not exponentiate:

@@ -17,7 +17,7 @@ from rbridge.methods.imputation.pooled import BeforeAndAfter, Pooled, only_varia
 from rbridge.methods.imputation.results import Imputations
 from rbridge.modeling import ask_r, public
 from rbridge.modeling.estimand import Difference, differences, estimand_of
-from rbridge.modeling.linear import UNKNOWN, ratios_of
+from rbridge.modeling.linear import UNKNOWN, complete_df, ratios_of
 from rbridge.modeling.spelling import respelt
 from rbridge.progress import progress_bar
 from rbridge.results import Result
@@ -106,7 +106,7 @@ def pool(
     }
     within = None
     if any(analysis.covariances for analysis in analyses):
-        total: np.ndarray = reduce(np.add, (analysis.covariance(terms) for analysis in analyses))
+        total = reduce(np.add, (analysis.covariance(terms) for analysis in analyses))
         within = pd.DataFrame(total / len(analyses), terms, terms)
     sizes = np.unique(side_by_side("n_obs"))
     estimands = list(analyses[0].estimands.values())
@@ -123,7 +123,7 @@ def pool(
             for kinds in zip(*(table["ratio"].reindex(terms) for table in tables), strict=True)
         ),
         are_quantiles=tuple(map(any, side_by_side("is_quantile"))),
-        estimates=pd.DataFrame(sent["estimates"], terms),
+        estimates=pd.DataFrame(side_by_side("estimate"), terms),
         within_covariance=within,
         level=level,
         n_obs=int(sizes[0]) if len(sizes) == 1 and np.isfinite(sizes[0]) else None,
@@ -280,9 +280,7 @@ def _table_of(fit: Any) -> pd.DataFrame:
         raise ValueError(f"The term {table.index[table.index.duplicated()][0]!r} occurs twice.")
     if "df_complete" in table:
         return table
-    stats = getattr(fit, "stats", None)
-    stated = (getattr(stats, name, None) for name in ("df_design", "df_residual"))
-    return table.assign(df_complete=next((df for df in stated if df is not None), math.inf))
+    return table.assign(df_complete=complete_df(fit))
 
 
 def _check_alike(analyses: list[_Analysis]) -> None:
