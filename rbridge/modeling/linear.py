@@ -13,8 +13,8 @@ from rbridge.checks import hint
 Contrasts = Mapping[str, Mapping[Any, float]]
 # Links, and the scales and families that stand in for one.
 RATIOS = {
-    "odds": {"logit", "PO", "odds", "Ordered Categorical", "multinom", "RiskScore"},
-    "hazard": {"PH", "hazard", "Cox PH", "Coxph", "SurveyCox"},
+    "odds": {"logit", "PO", "odds", "Ordered Categorical", "multinom", "RiskScore", "Clogit"},
+    "hazard": {"PH", "hazard", "Cox PH", "Coxph", "MultiStateCoxph", "SurveyCox"},
 }
 UNKNOWN = "unknown"
 

@@ -112,9 +112,9 @@ class Pooled(Result):
             return np.array([plot_intervals(table[shown], "Pooled estimate", ax, reference=0)])
         kinds = set(np.array(self.ratios or [UNKNOWN] * len(table))[shown])
         known = next((kind for kind in RATIOS if kinds == {kind}), None)
-        ax = plot_hazard_ratios(table.loc[shown, _LIMITS].apply(np.exp), ax)
-        ax.set_xlabel(f"{known.capitalize()} ratio" if known else "exp(estimate)")
-        return np.array([ax])
+        label = f"{known.capitalize()} ratio" if known else "exp(estimate)"
+        ratios = table.loc[shown, _LIMITS].apply(np.exp)
+        return np.array([plot_hazard_ratios(ratios, ax, xlabel=label)])
 
     def _parts(self) -> tuple[np.ndarray, pd.DataFrame]:
         if self.estimates is None:
