@@ -48,7 +48,7 @@ effects_mispredicts <- function(model, rows, type) {
   if (!is.null(offset) && !reads_offset) {
     guard("R's predictions would misread this offset. Put it in the formula, as offset(column).")
   }
-  if (inherits(model, c("stpm2", "pstpm2")) && "offset" %in% all.names(model@call.formula)) {
+  if (inherits(model, c("stpm2", "pstpm2")) && "offset" %in% all.names(model@Call$formula)) {
     guard("R leaves the offset of an stpm2 out of its predictions. Make it an ordinary term.")
   }
   if (inherits(model, "gam")) {

@@ -36,7 +36,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
   groups <- effects_groups(rows[groupings])
   rows$rbridge_group <- groups$codes
   rows <- effects_set(rows, renamed(at), names(modeldata))
-  if (inherits(model, c("stpm2", "pstpm2"))) arguments$type <- arguments[["type"]] %||% "surv"
+  arguments$type <- arguments[["type"]] %||% effects_default_type(model)
   unread <- effects_unread(model, arguments[["type"]], names(rows))
   complete <- stats::complete.cases(rows[setdiff(names(rows), unread)])
   if (!any(complete)) refuse("data has no rows without missing values.")
@@ -49,7 +49,10 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
   if (identical(arguments[["comparison"]], "ratio") && departs("ratios tested against 1")) {
     arguments$hypothesis <- 1
   }
-  arguments$by <- if (isFALSE(by)) FALSE else c("rbridge_at", "rbridge_group")
+  # The mean of one group differs in its last bits from that of all rows.
+  is_split <- length(groupings) || !is.null(at) && (nrow(at) > 1L || quantity == "predictions")
+  arguments$by <- !isFALSE(by)
+  if (arguments$by && is_split) arguments$by <- c("rbridge_at", "rbridge_group")
   arguments$wts <- if (is.numeric(weights)) "rbridge_weight"
   answer <- effects_call(quantity, model, rows, modeldata, arguments)
   if (!nrow(answer)) refuse("The model's predictions are missing for some of these rows.")
@@ -71,6 +74,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     n_rows <- nrow(used)
   }
   cells <- if (isFALSE(by)) rows[answer$rowid, ] else answer
+  number <- function(name) cells[[name]] %||% rep(1L, nrow(answer))
   real <- stats::setNames(names(safe), safe)
   labels <- list(
     term = effects_rename(answer[["term"]], real),
@@ -80,7 +84,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     call = paste0("marginaleffects::", quantity),
     labels = as_table(c(
       lapply(Filter(length, labels), as.character),
-      list(at = cells$rbridge_at, group = cells$rbridge_group),
+      list(at = number("rbridge_at"), group = number("rbridge_group")),
       if (isFALSE(by)) list(row = cells$rbridge_row)
     )),
     coefficients = effects_table(answer),
@@ -97,13 +101,19 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
   )
 }
 
+# marginaleffects looks its default up by a model's first class, which a correction changes. It has
+# none for rstpm2.
+effects_default_type <- function(model) {
+  types <- c(
+    clogit = "expected", coxph = "survival", flexsurvreg = "survival",
+    stpm2 = "surv", pstpm2 = "surv"
+  )
+  Find(is.character, types[names(types) %in% class(model)])
+}
+
 effects_call <- function(quantity, model, rows, modeldata, arguments) {
   rows$rbridge_row <- NULL
   rownames(rows) <- NULL
-  # marginaleffects finds these defaults by a model's first class, which a correction changes.
-  if (inherits(model, c("coxph", "flexsurvreg"))) {
-    arguments$type <- arguments[["type"]] %||% "survival"
-  }
   # The gam within a gamm lacks only the classes by which marginaleffects knows one.
   before <- options(marginaleffects_model_classes = "gam")
   on.exit(options(before))

@@ -4,6 +4,7 @@ effects_model <- function(model) {
   if (inherits(model, "mira")) {
     refuse("These are the fits of several imputations. Take the effects of each, and pool those.")
   }
+  if (inherits(model, "coxphms")) refuse("marginaleffects takes no multi-state model.")
   # Methods such as polr's vcov evaluate the call again. insight cannot read what in_reach makes of
   # the call of a fit of ours, so its variables are put where an author's would be.
   recipe <- recipe_of(model)

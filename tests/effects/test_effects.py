@@ -271,6 +271,15 @@ def test_survregs_standard_errors_are_those_of_its_predict(terms):
     np.testing.assert_allclose(ours, fit.predict_interval(lung.head(3))["std_error"], rtol=1e-4)
 
 
+def test_a_matched_model_has_log_odds_and_a_spline_model_takes_no_offset():
+    fit = rb.survival.clogit("case ~ induced + strata(stratum)", dataset("datasets", "infert"))
+    slope = slopes(fit, "induced", by=True, type="lp").coefficients["estimate"].item()
+    assert slope == pytest.approx(fit.coefficients["estimate"].item(), rel=1e-9)
+    lung = dataset("survival", "lung")
+    with pytest.raises(ValueError, match="offset of an stpm2"):
+        predictions(rb.rstpm2.stpm2("Surv(time, status) ~ sex + offset(age / 99)", lung, df=1))
+
+
 def test_a_survey_average_is_the_designs_mean_in_a_calibrated_domain_too():
     schools = dataset("survey", "apistrat")
     totals = pd.Series({"No": 2000, "Yes": 4194}).rename_axis("awards")
