@@ -24,9 +24,10 @@ _HOMES = {
     "runtime.pages": ("RPlot",),
     "runtime.workspace": ("Workspace",),
     "settings": ("options",),
+    "tables": ("Table", "table"),
     "wrappers.generic": ("Fit", "fit", "from_r"),
 }
-_MODULES = sorted(["datasets", "methods", "validation", *WRAPPERS])
+_MODULES = sorted(["datasets", "effects", "methods", "validation", *WRAPPERS])
 
 sys.meta_path.append(PublicPaths())
 

@@ -1,5 +1,6 @@
 # Written by scripts/write_stubs.py.
 from rbridge import datasets as datasets
+from rbridge import effects as effects
 from rbridge import gbm as gbm
 from rbridge import glmnet as glmnet
 from rbridge import hmisc as hmisc
@@ -37,6 +38,8 @@ from rbridge.runtime.functions import call as call
 from rbridge.runtime.pages import RPlot as RPlot
 from rbridge.runtime.workspace import Workspace as Workspace
 from rbridge.settings import options as options
+from rbridge.tables import Table as Table
+from rbridge.tables import table as table
 from rbridge.wrappers.generic import Fit as Fit
 from rbridge.wrappers.generic import fit as fit
 from rbridge.wrappers.generic import from_r as from_r
