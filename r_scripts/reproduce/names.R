@@ -90,6 +90,27 @@ names_in <- function(statement) {
   )
 }
 
+# The names in the code that cannot be columns of a table, as those in formulas and aes() can.
+plain_names <- function(code, is_piped = FALSE) {
+  if (!is.call(code)) {
+    return(if (is.name(code)) as.character(code))
+  }
+  name <- called_name(code)
+  parts <- as.list(code)[-1L]
+  verbs <- paste0(
+    "^(with|within|subset|transform|mutate|transmute|filter|select|rename|arrange|group_by|count|",
+    "summari[sz]e|distinct|pull|gather|spread|separate|unite|pivot_.*|nest|unnest|ddply|do)(_.*)?$"
+  )
+  if (name %in% c("~", "aes", "vars", "quote", "expression", "bquote")) {
+    parts <- list()
+  } else if (grepl(verbs, name)) {
+    parts <- if (!is_piped) parts[1L]
+  } else if ("data" %in% names(parts)) {
+    parts <- parts["data"]
+  }
+  unlist(Map(plain_names, parts, name == "%>%" & seq_along(parts) == 2L), use.names = FALSE)
+}
+
 # The texts in the code, each named after the calls that hold it. file.path("a", "b") is one.
 texts_in <- function(code, within = "") {
   if (is.character(code)) {
@@ -127,9 +148,11 @@ scan_script <- function(code, file) {
   codes <- lapply(statements, `[[`, "code")
   named <- lapply(codes, names_in)
   defined <- needs <- character()
-  for (one in named) {
+  for (i in seq_along(codes)) {
+    one <- named[[i]]
     unknown <- Filter(function(name) !exists(name, mode = "function"), one$calls)
-    if (!one$is_function) needs <- c(needs, setdiff(c(one$uses, unknown), defined))
+    used <- c(intersect(one$uses, plain_names(codes[[i]])), unknown)
+    if (!one$is_function) needs <- c(needs, setdiff(used, defined))
     defined <- c(defined, one$defines)
   }
   texts <- c(character(), unlist(lapply(codes, texts_in)))

@@ -62,7 +62,7 @@ place_of_target <- function(name) {
     sources <- lapply(stats::setNames(file.path(paper$root, scripts), scripts), readLines, warn = FALSE)
     paper$sources <- Filter(function(lines) any(grepl("drake_plan|tar_(target|plan)", lines, useBytes = TRUE)), sources)
   }
-  pattern <- paste0("(^\\s*|[(=]\\s*)\\Q", name, "\\E\\s*[=,]")
+  pattern <- paste0("(^\\s*|[(,]\\s*)\\Q", name, "\\E\\s*[=,]")
   for (script in names(paper$sources)) {
     line <- grep(pattern, paper$sources[[script]], perl = TRUE, useBytes = TRUE)
     if (length(line)) {

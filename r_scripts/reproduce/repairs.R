@@ -136,14 +136,16 @@ offer_unattached <- function(codes) {
   unknown <- Filter(function(name) !exists(name, globalenv()), setdiff(called, paper$defined))
   if (length(unknown) && is.null(paper$owners)) paper$owners <- function_owners()
   lapply(intersect(unknown, names(paper$owners)), function(name) {
-    delayedAssign(name, assign.env = paper$stand_ins, value = {
-      # library() looks at every name that it might mask.
-      if (!"checkConflicts" %in% vapply(sys.calls(), called_name, "")) {
-        note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
-      }
-      getExportedValue(paper$owners[[name]], name)
-    })
+    delayedAssign(name, take_unattached(name), assign.env = paper$stand_ins)
   })
+}
+
+take_unattached <- function(name) {
+  # library() looks at every name that it might mask.
+  if (!"checkConflicts" %in% vapply(sys.calls(), called_name, "")) {
+    note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
+  }
+  getExportedValue(paper$owners[[name]], name)
 }
 
 function_owners <- function() {

@@ -84,6 +84,9 @@ class Project:
         return frozenset(one for s in scripts for field in fields for one in getattr(s, field))
 
     def _needs(self, path: str) -> frozenset[str]:
+        # RStudio knits a document in a new R, so one that attaches packages stands on its own.
+        if is_document(path) and "library" in self.scripts[path].names:
+            return frozenset()
         own = frozenset().union(*(self._joined(one, "defines") for one in self._runs[path]))
         profile = self._joined(".Rprofile", "defines") if ".Rprofile" in self.scripts else ()
         return (self.scripts[path].needs - own).difference(profile)
@@ -103,6 +106,7 @@ class Project:
             )
             is_series = _is_numbered(path) and _is_numbered(script.path)
             lends_seed = is_series and not has_seed and "set.seed" in script.names
+            lends_seed = lends_seed and not is_document(path)
             lends_packages = not self._joined(path, "packages") and (is_series or script.is_library)
             if needs & defines or lends_seed or (lends_packages and script.packages):
                 yield position
