@@ -10,12 +10,62 @@ from types import ModuleType
 from typing import Any
 
 import rbridge
+import rbridge.sklearn
 from rbridge.modeling import Model
 from rbridge.results import Record, Result
 
-TYPES = """`Formula`, `Code` and `ColumnCode` are text that holds R code. `Weights`, `RowNumbers`
-and `RowLabels` are a column name or an array. `RArgs` maps R's own argument names to values. A
-`Count` is a whole number from 1, and a `Level`, `Share` or `Fraction` lies between 0 and 1."""
+OPENING = """# API reference
+
+This page lists the functions that you call and the results that they return. `rb` stands for
+`import rbridge as rb`. Each section has its functions first, then its classes. Python's `help()`
+shows the same text with any examples. If you are new to rbridge, begin with the
+[README](../README.md).
+
+Where an argument of an R function has the default `None` here, leaving it out gives R's own
+default. The signatures use a few type names of rbridge's own:
+
+| Type | What to pass |
+|---|---|
+| `Formula`, `Code`, `ColumnCode` | A string of R code, such as `"y ~ x"` |
+| `Weights`, `RowNumbers`, `RowLabels` | A column name, or an array with a value for each row |
+| `RArgs` | A mapping from R's own argument names to values |
+| `Count` | A whole number of at least 1 |
+| `Level`, `Share`, `Fraction` | A number between 0 and 1 |
+
+The page is generated from the docstrings by `python scripts/api_reference.py > docs/api.md`."""
+MODEL = """### Every fitted model
+
+A result that stands for one R model has these methods, as well as those of `rb.Result`. It holds
+its own copy of the R model, so it can still predict after R has restarted."""
+# Names without an underscore that only rbridge itself uses, by the class that shows them.
+PLUMBING = {
+    "BeforeAndAfter": "is_mapping",
+    "Cohort": "positions",
+    "Clogit": "strata_columns",
+    "Coxph": "outcome_columns strata_columns",
+    "CvGlmnet": "features has_offset named_arguments r_recipe",
+    "Fits": "all_keys groups data arguments r_formulas",
+    "Gam": "term_variables offset_variables outcome_variables rugs",
+    "Gamm": "term_variables offset_variables outcome_variables rugs",
+    "Gbm": "features has_offset offset_column",
+    "Glmnet": "features has_offset named_arguments r_recipe",
+    "Imputations": "group_numbers modelled output_columns",
+    "JagsSamples": "model_parameters row_parameters row_variables data_names",
+    "MaskingStudy": "boxes",
+    "Model": "r_model columns estimand r_aliases",
+    "Outcome": "normalised",
+    "PlsSplineFit": "columns scaling spline bootstrap_splines levels design outcome",
+    "Pooled": "ratios are_quantiles",
+    "Pstpm2": "time_columns",
+    "RegistryBoosting": "plan_refits training_columns",
+    "RegistryLasso": "plan_refits training_columns",
+    "RiskScore": "model_frame r_model columns",
+    "Stpm2": "time_columns",
+    "ThresholdComparison": "span",
+    "ThresholdSearch": "lines bins",
+    "Tolerance": "assess covers_errors allowed",
+    "TwoPart": "design r_models targets estimates replicates band_edf band_factors centres",
+}
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 
 
@@ -41,6 +91,13 @@ def signature(function: Any) -> str:
     return f"({arguments})" + ("" if returns == "None" else f" -> {returns}")
 
 
+def plumbing(target: Any) -> set[str]:
+    names = set(PLUMBING.get(getattr(target, "__name__", ""), "").split())
+    if stale := names - {*dir(target), *getattr(target, "model_fields", ())}:
+        raise LookupError(f"PLUMBING names {sorted(stale)}, which {target.__name__} lacks.")
+    return names
+
+
 def description(target: Any) -> str:
     """The docstring as Markdown, without its examples, which `help()` shows."""
     opening, *sections = SECTION.split(inspect.cleandoc(target.__doc__ or ""))
@@ -48,9 +105,8 @@ def description(target: Any) -> str:
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title in ("Parameters", "Attributes", "Raises"):
             entries = re.findall(r"^(\S.*)\n((?:[ ]+.*\n?)*)", body, re.MULTILINE)
-            parts.append(
-                "\n".join(f"- `{name}`: {' '.join(text.split())}" for name, text in entries)
-            )
+            shown = [entry for entry in entries if set(entry[0].split(", ")) - plumbing(target)]
+            parts.append("\n".join(f"- `{name}`: {' '.join(text.split())}" for name, text in shown))
         elif title != "Examples":
             parts.append(body.strip())
     return "\n\n".join(filter(None, parts))
@@ -61,15 +117,16 @@ def members(cls: type) -> Iterator[str]:
     common = () if cls in (Result, Model) else Model.__mro__
     owners = [c for c in cls.__mro__ if c.__module__.startswith("rbridge") and c not in common]
     owners = owners[:1] if cls in (Result, Model) else owners
+    hidden = plumbing(cls) | {"model_post_init"}  # pydantic adds that one
     if issubclass(cls, Record):
-        declared = {name for owner in owners for name in inspect.get_annotations(owner)}
+        declared = {name for owner in owners for name in inspect.get_annotations(owner)} - hidden
         if fields := [f"`{name}`" for name in cls.model_fields if name in declared]:
             yield f"- Fields: {', '.join(fields)}"
     found = {name: member for owner in reversed(owners) for name, member in vars(owner).items()}
     for name, member in found.items():
         member = getattr(member, "__func__", member)
         summary = " ".join(description(member).split("\n\n")[0].split())
-        if name.startswith(("_", "model_")) or summary.startswith(":meta private:"):
+        if name.startswith("_") or name in hidden or summary.startswith(":meta private:"):
             continue
         if isinstance(member, property):
             yield f"- `{name}`: {summary}".removesuffix(": ")
@@ -82,6 +139,11 @@ def entry(path: str, target: Any) -> Iterator[str]:
     constructor = vars(target).get("__init__") if inspect.isclass(target) else target
     if constructor and inspect.unwrap(constructor).__code__.co_filename.endswith(".py"):
         yield f"`{path.rpartition('.')[2]}{signature(constructor)}`"
+    elif hasattr(target, "get_params"):
+        defaults = (
+            f"{p.name}={p.default!r}" for p in inspect.signature(target).parameters.values()
+        )
+        yield f"`{target.__name__}(*, {', '.join(defaults)})`"
     yield description(target)
     if inspect.isclass(target):
         yield "\n".join(members(target))
@@ -95,16 +157,12 @@ def section(path: str, module: ModuleType) -> Iterator[str]:
     for name in sorted(own, key=lambda name: (name[0].isupper(), name)):
         yield from entry(f"{path}.{name}", own[name])
         if own[name] is Result:
-            yield from entry("Wrapper results", Model)
+            yield from (MODEL, "\n".join(members(Model)))
     for name, target in public.items():
         if inspect.ismodule(target) and hasattr(target, "__all__"):
             yield from section(f"{path}.{name}", importlib.import_module(target.__name__))
 
 
 if __name__ == "__main__":
-    head = [
-        "# API reference",
-        "Generated by `python scripts/api_reference.py > docs/api.md`.",
-        TYPES,
-    ]
-    print("\n\n".join(filter(None, [*head, *section("rb", rbridge)])))
+    parts = [OPENING, *section("rb", rbridge), *section("rbridge.sklearn", rbridge.sklearn)]
+    print("\n\n".join(filter(None, parts)))

@@ -34,8 +34,8 @@ def compare(
         `"exact"`, `"numerical"`, `"optimizer"`, `"printed"`, `"monte_carlo"`, a relative
         difference, or what `Tolerance`, `printed`, `monte_carlo` or `seed_spread` returns.
     rename
-        The reference's label for each of the candidate's that differs. R's, patsy's and
-        formulaic's spellings of a term need no entry.
+        A mapping from the candidate's labels to the reference's, for those that differ. R's,
+        patsy's and formulaic's spellings of a term need no entry.
 
     Examples
     --------

@@ -25,7 +25,7 @@ _MOST_VERSIONS = 15
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DriftReport:
-    """The outcome of `drift`. It is true if no number moved.
+    """What `drift` found. In an `if`, the report is true if no number moved beyond tolerance.
 
     Attributes
     ----------

@@ -183,8 +183,8 @@ def recording(
 ) -> Iterator[Recording]:
     """Store the calls to R that this process makes inside the block, or answer them from disk.
 
-    Recordings hold per-row values: fitted values, predictions and whole data sets. A call
-    without a seed takes one from its key, so repeating it gives the same random numbers.
+    Recordings hold per-row values: fitted values, predictions and whole data sets. A call without a
+    seed derives one from its inputs, so repeating it gives the same random numbers.
 
     Parameters
     ----------
@@ -193,7 +193,7 @@ def recording(
         `RecordingError` for a call that was not recorded. `"verify"` runs R again, and raises
         `DriftError` if it no longer gives the recorded answer.
     tolerance
-        How much drift `"verify"` lets pass.
+        How far R's answer may have changed before `"verify"` fails.
     max_bytes
         The most that the files of one call may take.
 

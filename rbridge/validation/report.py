@@ -34,7 +34,7 @@ class Judged:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """The outcome of `compare`. It is true if it passed.
+    """What `compare` found. In an `if`, the report is true if the comparison passed.
 
     Attributes
     ----------

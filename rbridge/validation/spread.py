@@ -133,7 +133,7 @@ class _SeedSpread(Rule):
 
 
 def seed_spread(refit: Callable[[int], Any], seeds: int | Iterable[int] = 20) -> Rule:
-    """Allow what R differs from itself by, measured now by refitting with other seeds.
+    """Allow as much difference as R's own answer shows when it is refitted with other seeds.
 
     Each value has its own limit. Ten or more values must also agree as a whole: in their mean, in
     their spread, and in their distance from the reference.

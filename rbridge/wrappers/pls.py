@@ -140,7 +140,7 @@ def plsr(
     scale
         Divide each predictor by its SD. Coefficients are then per SD, as in R.
     validation, segments, segment_type
-        Cross-validation, its number of folds, and how rows are dealt to them.
+        Cross-validation, its number of folds, and how rows are assigned to the folds.
     jackknife
         With validation, fills the coefficients' standard errors from R's `jack.test`.
     r_args

@@ -146,9 +146,10 @@ def lm(
     Parameters
     ----------
     formula
-        An R formula. It is code.
+        An R formula, which is run as code.
     weights, offset
-        A column name or an array. Predictions need an offset by name: they read that column.
+        A column name or an array. To predict, new rows need the offset's column, which is
+        `(offset)` if you gave an array.
     r_args
         Further arguments, by their R names.
 
@@ -180,7 +181,8 @@ def glm(
     formula, family
         R code: `"y ~ x"`, and a name or a call such as `"Gamma(link='log')"`.
     weights, offset
-        A column name or an array. Predictions need an offset by name: they read that column.
+        A column name or an array. To predict, new rows need the offset's column, which is
+        `(offset)` if you gave an array.
     r_args
         Further arguments, by their R names, such as `{"maxit": 100}`.
 

@@ -94,17 +94,19 @@ def impute(
         person column of `prepare`, or `SEQN`; `()` is none, and the cluster is then the unit.
     random_effects
         By default, each imputation draws an effect for each person and cluster. False is the
-        paper's procedure, `aregImpute` alone, which imputes one without donors as an average one.
-        Pooled limits are then too narrow.
+        paper's procedure, `aregImpute` alone, which treats a person or cluster without observed
+        values as average. Pooled limits are then too narrow.
     zero_when
         Where this column is 0, a missing target is 0. Such rows stay out of the model.
     exclude
-        A boolean column or array. Those rows neither give nor receive values.
+        A boolean column or array. Rows where it is true are neither imputed nor used to impute
+        others.
     match, pmmtype, tlinear, nk, far_recipients, r_args
         As in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that `tlinear`
         is True with random effects, and `pmmtype` is 1 where there are no people or clusters.
     linear
-        Numbers that enter as straight lines. Those too tied for a spline do so anyway.
+        Numeric columns that enter as straight lines. A column with too many tied values for a
+        spline does so anyway.
     output
         A Parquet file to write, as `Imputations.write_parquet` does.
     seed

@@ -45,7 +45,7 @@ class PlsSplineFit(Result):
 
     In `coefficients`, `estimate` is per SD and `per_unit` is per unit; positive means higher risk.
     `std_error` is its SD over the bootstrap's refits, and `spread_low` and `spread_high` lie 1.96
-    of those to each side. They are no confidence limits, since PLS shrinks effects.
+    of those to each side. They are not confidence limits, since PLS shrinks effects.
     `statistic` is the predictor's correlation with the PLS response, and `p_value` is its
     permutation test, adjusted for all the predictors.
     `baseline` is the cumulative hazard at the predictors' means. `failures` holds the cause for

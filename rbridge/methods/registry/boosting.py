@@ -127,7 +127,8 @@ def fit_boosting(
     seed
         As `set.seed(seed)` before each sex's sample and fit.
     n_jobs, executor, checkpoint
-        Where the sexes run, and a folder to resume from. None of them changes the result.
+        Where the fit for each sex runs, and a folder to resume from. None of them changes the
+        result.
 
     Examples
     --------

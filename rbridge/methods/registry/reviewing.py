@@ -16,7 +16,7 @@ _MOST_PREDICTORS = 5000
 
 
 class RegistryReview(Result):
-    """Which predictors go, and why.
+    """Which predictors are dropped, and why.
 
     Attributes
     ----------
@@ -57,11 +57,12 @@ def review(
     Parameters
     ----------
     min_prevalence
-        Diagnoses and proxies with a smaller share of exposed people go. Listed drugs stay.
+        Diagnoses and proxies with a smaller share of exposed people are dropped. The drugs that you
+        listed are exempt.
     max_r_squared
-        A predictor goes if those before it explain this much of its variance (0.9 is a variance
-        inflation factor of 10). The order is age, sex and the look-back flag, the listed drugs,
-        the diagnoses, the proxies; within each, the commonest first.
+        A predictor is dropped if those before it explain this much of its variance (0.9 is a
+        variance inflation factor of 10). The order is age, sex and the look-back flag, the listed
+        drugs, the diagnoses, the proxies; within each, the commonest first.
 
     Examples
     --------

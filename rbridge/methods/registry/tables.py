@@ -33,7 +33,8 @@ class Table:
     date_format
         The `strptime` format of dates held as text or integers. Without it text must be ISO 8601.
     complete
-        Vouches that the records cover the study period, though a stretch of it has next to none.
+        Pass True to confirm that the records cover the study period, even though part of it has
+        almost none.
     **columns
         The register's name for each standard column that it calls something else. None, as in
         `death_date=None`, says that the table has no such column.

@@ -70,7 +70,8 @@ def cv_auc(
         Column names or arrays. PSUs are nested in strata. Rows of weight zero count as dropped.
     by_design
         Whether folds keep PSUs whole and spread each stratum's over the folds. They do if `strata`
-        or `psu` is given. False, as in the paper and under `original=True`, deals out single rows.
+        or `psu` is given. False, as in the paper and under `original=True`, assigns single rows to
+        the folds.
 
     Examples
     --------

@@ -72,7 +72,8 @@ def fit(
         The number of replicates. Without any, profile likelihood gives no intervals.
     intervals
         By default "corrected": bands allow for smoothing bias, and limits for the number of
-        replicates. "percentile", as in the paper and under `original=True`, covers less.
+        replicates. "percentile", as in the paper and under `original=True`, gives intervals that
+        cover the truth less often.
     mcmc
         The lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
     winsorize
@@ -80,7 +81,7 @@ def fit(
     basis_size
         Spline columns for each component.
     max_iterations
-        Alternations between the mixed model and the slopes.
+        The most times that the fit alternates between the mixed model and the slopes.
     n_jobs, executor, checkpoint
         Where replicates or chains run and are kept. They change no number.
 

@@ -87,7 +87,7 @@ class TwoPart(Result):
     def recycled(
         self, at: Any = None, *, variable: str | None = None, n_jobs: int | None = None
     ) -> pd.DataFrame:
-        """Average predictions had everyone each value of the risk factor, or of a covariate.
+        """The mean prediction if everyone had a given value of the risk factor or a covariate.
 
         `probability` and `mean` average over all rows, `conditional_mean` over the positive ones.
         Each has a bootstrap `_std_error`, `_conf_low` and `_conf_high`. The grid and the levels

@@ -36,7 +36,7 @@ class ThresholdStats(Stats):
 
 
 class ThresholdSearch(Result):
-    """The points where the effect bends or steps: none, if a straight line will do.
+    """The points where the effect bends or steps. There are none if a straight line fits.
 
     Attributes
     ----------

@@ -103,8 +103,8 @@ def gbm(
     Parameters
     ----------
     formula
-        An R formula. It is code. Each column of a term such as `poly(x, 2)` is a predictor.
-        Predictors may be missing; rows without an outcome are dropped and counted.
+        An R formula, which is run as code. Each column of a term such as `poly(x, 2)` is a
+        predictor. Predictors may be missing; rows without an outcome are dropped and counted.
     distribution
         A name, or a mapping such as `{"name": "quantile", "alpha": 0.9}`. By default gbm guesses.
     weights, offset
@@ -118,8 +118,9 @@ def gbm(
         This share of the rows, from the top, is for training and the rest for testing. Shuffle
         sorted data first.
     cv_folds, class_stratify_cv
-        Cross-validate. The result is that of R's default cluster; for a script with `n.cores = 1`,
-        whose random numbers differ, pass `r_args={"n.cores": 1}`.
+        The number of cross-validation folds, and whether to balance the classes among them. The
+        result is R's default one. A script with `n.cores = 1` draws other random numbers; to
+        reproduce it, pass `r_args={"n.cores": 1}`.
     align_cv_weights
         gbm's folds give rows each other's weights, which is corrected unless this is False.
     n_jobs, executor, checkpoint
@@ -178,8 +179,8 @@ def gbm_fit(
     x
         A frame, an array or a sparse matrix, which gbm makes dense.
     y
-        A value for each row, or the name of a column of `x`, which is then no predictor. For
-        "coxph", a table or two names: (time, status).
+        A value for each row, or the name of a column of `x`, which is then not used as a predictor.
+        For "coxph", a table or two names: (time, status).
     distribution, shrinkage
         Unlike in `gbm`, R's defaults here are "bernoulli" and 0.001.
     n_train

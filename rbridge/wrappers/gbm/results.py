@@ -49,8 +49,8 @@ class Gbm(Model):
 
     `importance` is each predictor's relative influence over all trees, in per cent. `losses` has
     a row for each number of trees. `fitted_values` (all trees) and `cv_fitted` (out of fold, at
-    the best number) are on the link scale, offset included. What is a Series for other models is,
-    for a multinomial one, a frame with a column for each of `class_labels`.
+    the best number) are on the link scale, offset included. For a multinomial model, these
+    predictions are frames with a column for each of `class_labels`.
 
     Where `n_trees` is left out, R's defaults hold: `predict` uses the best number by test rows or
     cross-validation if there is one, and everything else uses all trees.

@@ -67,9 +67,9 @@ def glmnet(
     x
         A frame, an array or a sparse matrix. Rows with a missing value are dropped and counted.
     y
-        A value for each row, or the name of a column of `x`, which is then no predictor. A table,
-        or a list of names, gives (time, status) or (start, stop, status) for a Cox model, counts
-        for each class, or several responses. The second class of a binary `y` is the event.
+        A value for each row, or the name of a column of `x`, which is then not used as a predictor.
+        A table, or a list of names, gives (time, status) or (start, stop, status) for a Cox model,
+        counts for each class, or several responses. The second class of a binary `y` is the event.
     family
         "gaussian", "binomial", "poisson", "multinomial", "cox" or "mgaussian", or R code for any
         GLM family, such as `"Gamma(link='log')"`.
@@ -78,7 +78,8 @@ def glmnet(
     weights, offset, strata
         A column name or an array. `strata` stratifies a Cox model.
     lambda_, nlambda, lambda_min_ratio
-        The penalties themselves, or the length and reach of the path that glmnet chooses.
+        The penalties themselves, or how many of them glmnet chooses and the ratio of the smallest
+        to the largest.
     penalty_factor, lower_limits, upper_limits
         One number, one for each column, or a mapping from the names of those that differ.
     exclude
@@ -87,7 +88,8 @@ def glmnet(
         Limits on the number of terms. glmnet has none for a family given as R code, or for a Cox
         model with strata, start times or sparse `x`.
     relax
-        Also refit each active set without penalty, for `gamma=` in `coef` and `predict`.
+        Also refit each set of selected terms without a penalty, for `gamma=` in `coef` and
+        `predict`.
     coding
         Text and categorical columns become an "indicator" for each level, as in `makeX`, or lose
         the first level under "treatment", as in `model.matrix(~ ., x)[, -1]`.
@@ -145,12 +147,13 @@ def cv_glmnet(
     keep
         Keep each row's out-of-fold linear predictors, as `prevalidated`.
     gamma
-        With `relax=True`, the blends to try.
+        With `relax=True`, the blends to try between the unpenalised refit (0) and the penalised fit
+        (1).
     seed
         As `set.seed(seed)` before `cv.glmnet`.
     n_jobs, executor, checkpoint
-        Where the folds are fitted, and a folder that keeps the finished ones. None of them
-        changes a bit of the result.
+        Where the folds are fitted, and a folder that keeps the finished ones. None of them changes
+        the result.
 
     Examples
     --------

@@ -68,7 +68,7 @@ def sample(
         One, as in R, unless `inits` is a list.
     n_adapt, n_burn
         Iterations that tune the samplers, and that are then thrown away. JAGS skips the first
-        kind when no sampler needs tuning, so they are no burn-in.
+        kind when no sampler needs tuning, so only the second kind is sure to serve as a burn-in.
     inits
         A dict for all chains, a list with one for each, or R code that draws them:
         `rb.RCode("function() list(mu = rnorm(1))")`. They may set `".RNG.name"` and `".RNG.seed"`.
@@ -161,7 +161,7 @@ def from_r(samples: Any) -> JagsSamples:
     """The typed result of an `mcmc.list` that an R script drew, such as `r["samples"]`.
 
     It holds neither model nor data, so `model`, `samplers` and `state` are empty, and
-    the summary takes any array of over 20 elements for per-row values.
+    the summary assumes that any array of over 20 elements holds per-row values.
     """
     kept = to_node(samples, "samples")
     if not isinstance(kept, RObject):

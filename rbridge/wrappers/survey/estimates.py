@@ -174,7 +174,7 @@ def svyciprop(
     df: float | None = None,
     na_rm: bool | None = None,
 ) -> SurveyEstimate:
-    """A proportion, with an interval that holds near 0 and 1. `"beta"` is Korn and Graubard's.
+    """A proportion, with limits that stay valid near 0 and 1. `"beta"` is Korn and Graubard's.
 
     For text or a categorical with two levels, it is the share of the second.
 

@@ -70,7 +70,7 @@ class SurveyRegression(SurveyCoefficients):
 
 
 class SurveyGlm(SurveyRegression):
-    """Tests and intervals are t on `stats.df_residual`. Residuals are observed minus fitted."""
+    """A survey GLM, with t tests on `stats.df_residual`. Residuals are observed minus fitted."""
 
     family: str
     link: str

@@ -28,7 +28,7 @@ _QUANTITIES = {
 
 
 class SurveyEstimate(SurveyCoefficients):
-    """What `function` estimated. Limits are those of R's `confint`; p-values test against 0.
+    """Survey estimates. Their limits are those of R's `confint`, and p-values test against 0.
 
     `design_effects` is NaN unless `deff` was asked for.
     """
@@ -114,7 +114,7 @@ class SurveyTable(Model):
 
 
 class SurveyTest(Model):
-    """A design-based test. What does not apply to it is NaN."""
+    """A test that allows for the survey's design. Fields that do not apply to it are NaN."""
 
     method: str
     formula: str
