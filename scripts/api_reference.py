@@ -52,7 +52,7 @@ PLUMBING = {
     "Imputations": "group_numbers modelled output_columns",
     "JagsSamples": "model_parameters row_parameters row_variables data_names",
     "MaskingStudy": "boxes",
-    "Model": "r_model columns estimand r_aliases",
+    "Model": "r_model columns estimand",
     "Outcome": "normalised",
     "PlsSplineFit": "columns scaling spline bootstrap_splines levels design outcome",
     "Pooled": "ratios are_quantiles",

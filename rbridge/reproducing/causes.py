@@ -83,6 +83,8 @@ class _Variables:
     def names_behind(self, step: Step) -> set[str]:
         """A function reads its variables when it is called, and not when it is defined."""
         uses = [] if step.is_function else step.uses
+        if "save.image" in uses:
+            return set(self._marks)
         return reachable(uses, lambda name: self._functions.get(name, ()))
 
     def marks_of(self, step: Step) -> _Marks:

@@ -10,6 +10,7 @@ from rbridge.reproducing.folder import path_parts
 from rbridge.reproducing.scripts import Script, is_document
 
 _MASTER = re.compile(r"(?i)master|main|make|run|render|reproduce|replicat|all|(^|\D)00?(\D|$)")
+_SETUP = re.compile(r"(?i)set.?up|init|config|pream|librar|packages|^00?\D")
 _PIPELINES = {"_targets.R": "tar_make", "_drake.R": "r_make"}
 
 
@@ -105,8 +106,8 @@ class Project:
                 self._joined(earlier[position], "defines"),
             )
             is_series = _is_numbered(path) and _is_numbered(script.path)
-            lends_seed = is_series and not has_seed and "set.seed" in script.names
-            lends_seed = lends_seed and not is_document(path)
+            is_setup = _SETUP.search(posixpath.basename(script.path))
+            lends_seed = bool(is_setup) and not has_seed and "set.seed" in script.names
             lends_packages = not self._joined(path, "packages") and (is_series or script.is_library)
             if needs & defines or lends_seed or (lends_packages and script.packages):
                 yield position
