@@ -121,7 +121,7 @@ class _Resolver:
         optional = [*(first | specs), *sorted(libraries - {package.name for package in self._keep})]
         struck: list[Sized] = [*self._passed.values(), *self._unfit.values()]
         if (state := (optional, built, len(self._first), sum(map(len, struck)))) in self._tried:
-            return False
+            return self._wish.nearest and self._strike_the_unmet(needs)
         self._tried.append(state)
         self._solve(optional)
         for key in (first[spec] for spec in self._solved.dropped if spec in first):
@@ -150,6 +150,14 @@ class _Resolver:
                 self._do_without_binary(key, wanted)
                 moved = True
         return moved
+
+    def _strike_the_unmet(self, needs: Mapping[str, Wanted]) -> bool:
+        """The solver goes round in a circle if meeting a binary's needs displaces that binary."""
+        for key, wanted in needs.items():
+            if numbers(self._version(key)) < numbers(wanted.least):
+                self._give_up(key, wanted, "It conflicts with other packages.")
+                return True
+        return False
 
     def _rebuild_dependants(self, needs: Mapping[str, Wanted]) -> None:
         """Compiled code must be compiled against the headers that it will run with."""

@@ -166,7 +166,8 @@ def _unpack(
 def _title(solution: Solution) -> str:
     r, *packages = solution.packages
     built = f", {len(solution.built)} from source" if solution.built else ""
-    instead = "".join(f", {name} {text}" for name, text in solution.substitutions.items())
+    changes = [f"{name} {text}" for name, text in solution.substitutions.items()]
+    instead = f", {conda.brief(changes)}" if changes else ""
     return (
         f"R {r.version} and {len(packages)} packages ({megabytes(solution.conda)}{built}{instead})"
     )
