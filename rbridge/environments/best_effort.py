@@ -1,6 +1,8 @@
 """An environment for a paper: as near to the wish as can be had, without what cannot."""
 
 import json
+import re
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +12,7 @@ from rbridge.environments import conda, sources, store
 from rbridge.environments.build import BuildError
 from rbridge.environments.catalogue import Catalogue
 from rbridge.environments.cran import Cran, UnreachableError, read_dcf
+from rbridge.environments.discovery import prefix_runtime
 from rbridge.environments.environment import Environment, from_solution
 from rbridge.environments.home import cache_folder, say
 from rbridge.environments.resolve import resolve_most
@@ -20,6 +23,8 @@ from rbridge.files import write_whole
 
 # Old code often breaks in another series of R, so that is taken only to gain more than this share.
 _BEARABLE_LOSS = 0.25
+_LOAD_EACH = "for (name in commandArgs(TRUE)) try(loadNamespace(name))"
+_NOT_LOADED = re.compile(r"/lib/R/library/([^/]+)/libs/\S+':\s+(.+)")
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class _Outcome:
 
 
 class _MisfitError(Exception):
-    """A binary needs more than conda's index says."""
+    """A binary needs something that conda's index does not mention."""
 
 
 def best_effort(wish: Wish, *, build: bool) -> tuple[Environment, dict[str, str]]:
@@ -112,22 +117,50 @@ def _build(wish: Wish, outcome: _Outcome, catalogue: Catalogue) -> _Outcome:
 
 
 def _check_binaries(solution: Solution, catalogue: Catalogue, prefix: Path) -> None:
+    """A source that needs a faulty binary would not build, and be blamed for it."""
+    has = {package.conda_name: package.version for package in solution.packages}
+    folders = [one for one in sorted(prefix.glob("lib/R/library/*")) if conda_name(one.name) in has]
+    faults = _unmet(folders, has, catalogue) or _unloadable(folders, has, catalogue, prefix)
+    if faults:
+        raise _MisfitError(f"{conda.brief(faults)}.")
+
+
+def _unmet(folders: list[Path], has: dict[str, str], catalogue: Catalogue) -> list[str]:
     """R refuses to load a package beside a dependency that is older than its DESCRIPTION says."""
-    has = {package.conda_name: numbers(package.version) for package in solution.packages}
-    misfits = []
-    for path in sorted(prefix.glob("lib/R/library/*/DESCRIPTION")):
-        key, fields = conda_name(path.parent.name), next(read_dcf(path.read_text("latin-1")))
+    faults = []
+    for folder in folders:
+        fields = next(read_dcf((folder / "DESCRIPTION").read_text("latin-1")))
         requires = sources.requirements(fields, "Depends", "Imports")
         requires.pop("R", None)
-        if key in has and (key, has[key]) not in catalogue.requires:
-            catalogue.requires[key, has[key]] = requires
-            misfits += [
-                f"{path.parent.name} needs {name}{f' {least} or later' * (least != '0')}"
+        if (
+            binary := (key := conda_name(folder.name), numbers(has[key]))
+        ) not in catalogue.requires:
+            catalogue.requires[binary] = requires
+            faults += [
+                f"{folder.name} needs {name}{f' {least} or later' * (least != '0')}"
                 for name, least in requires.items()
-                if has.get(conda_name(name), (-1,)) < numbers(least)
+                if conda_name(name) not in has or numbers(has[conda_name(name)]) < numbers(least)
             ]
-    if misfits:
-        raise _MisfitError(f"{conda.brief(misfits)}.")
+    return faults
+
+
+def _unloadable(
+    folders: list[Path], has: dict[str, str], catalogue: Catalogue, prefix: Path
+) -> list[str]:
+    """Some old binaries do not say which version of a system library they were linked to."""
+    if not (compiled := [folder.name for folder in folders if (folder / "libs").is_dir()]):
+        return []
+    say("checking that the compiled packages load")
+    r = prefix_runtime(prefix)
+    command: list[str | Path] = [r.rscript, "--vanilla", "-e", _LOAD_EACH, *compiled]
+    said = subprocess.run(command, env=r.environment(), capture_output=True, check=False).stderr
+    faults = []
+    for name, cause in dict(_NOT_LOADED.findall(said.decode(errors="replace"))).items():
+        if name in compiled:
+            version = has[key := conda_name(name)]
+            faults.append(f"The binary of {name} {version} does not load ({cause.strip()})")
+            catalogue.broken.setdefault(key, {})[version] = f"{faults[-1]}."
+    return faults
 
 
 def _offered(cran: Cran, name: str) -> list[str]:

@@ -20,6 +20,8 @@ class Catalogue:
         self.failed: dict[str, dict[str, str]] = {}
         # What a binary's own DESCRIPTION requires, which conda's index often understates.
         self.requires: dict[tuple[str, tuple[int, ...]], dict[str, str]] = {}
+        # Why a binary does not load, by its key and its version.
+        self.broken: dict[str, dict[str, str]] = {}
         # The names of those that were sought in vain, in some version.
         self.missed: set[str] = set()
         self._builds: dict[str, dict[str, conda.Builds]] = {}

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import nullcontext, suppress
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date
 from itertools import chain
@@ -90,7 +91,7 @@ class _Resolver:
         self._first: set[str] = set()
         # Versions whose binary conflicts with others, and those that will not do in any form.
         self._passed: dict[str, set[tuple[int, ...]]] = defaultdict(set)
-        self._unfit: dict[str, dict[str, str]] = defaultdict(dict)
+        self._unfit: dict[str, dict[str, str]] = defaultdict(dict, deepcopy(catalogue.broken))
         # Why a package's first source was given up.
         self._lost: dict[str, str] = {}
         self._solved = conda.Solved([], {}, [])
@@ -110,7 +111,7 @@ class _Resolver:
     def _step(self) -> bool:
         """Solve once more. False once that would change nothing."""
         needs = self._needs()
-        if self._wish.nearest and self._move_the_hopeless(needs):
+        if self._wish.nearest and (self._step_back(needs) or self._move_the_hopeless(needs)):
             return True
         keys = [key for key in needs if key not in self._sources and key not in self._installed]
         first = {self._spec(key, needs[key], None): key for key in keys if key in self._first}
@@ -133,6 +134,25 @@ class _Resolver:
         if not dropped and needs == self._needs():
             self._rebuild_dependants(needs)
         return True
+
+    def _step_back(self, needs: Mapping[str, Wanted]) -> bool:
+        """An earlier substitute is better than a later one that would push other versions up."""
+        for key, wanted in needs.items():
+            target, requires = numbers(wanted.version or "0"), self._requires(key)
+            if self._instead.get(key) and numbers(self._version(key)) > target:
+                earlier = [
+                    one for one in self._binaries(key, wanted.least) if numbers(one) < target
+                ]
+                exact = (one for one in self._asked.values() if one.version)
+                pushes = (
+                    numbers(one.version or "0") < numbers(requires.get(one.name, "0"))
+                    for one in exact
+                )
+                if earlier and any(pushes):
+                    self._instead[key] = earlier[-1]
+                    self._forget(key)
+                    return True
+        return False
 
     def _move_the_hopeless(self, needs: Mapping[str, Wanted]) -> bool:
         """Deal with versions that the solver need not be asked about. True if there were any."""

@@ -23,6 +23,9 @@ BINARIES = [
     ("honest", "2.0", "4.1", 2021, ["r-core >=2.0"], "core (>= 2.0)"),
     ("modest", "1.0", "4.1", 2020, ["r-core"], "core (>= 2.0)"),
     ("modest", "2.0", "4.1", 2022, ["r-core"], "core (>= 9.0)"),
+    ("eager", "1.1.0", "4.1", 2020, ["r-a"], "a"),
+    ("eager", "1.1.2", "4.1", 2021, ["r-a"], "a (>= 2.0)"),
+    ("a", "2.0", "4.1", 2021, [], ""),
     *[(name, "1.0", series, 2020, [], "") for name in "abcd" for series in ("3.6", "4.0", "4.1")],
     ("rare", "1.0", "4.1", 2020, [], ""),
 ]
@@ -133,6 +136,12 @@ def test_r_leaves_its_series_only_for_many_packages(r, packages, taken, gaps):
     paper, left_out = near(*packages.split(), r=r)
     assert paper.solution().substitutions == {"R": f"{taken} (wanted: {r})"}
     assert list(left_out) == gaps
+
+
+def test_a_substitute_gives_way_to_a_version_that_can_be_had():
+    assert found(near("eager==1.1.1", "a==1.0")[0])["eager"] == "1.1.2"
+    paper, _ = near("eager==1.1.1", "a==1.0", build=True)
+    assert paper.solution().substitutions == {"eager": "1.1.0 (wanted: 1.1.1)"}
 
 
 def test_binaries_get_the_versions_that_their_own_descriptions_need(channel, monkeypatch):

@@ -1,13 +1,17 @@
 """Environments with packages from source. CRAN is a folder, or that folder on loopback."""
 
 import errno
+import hashlib
 import json
+import os
 import pickle
 import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -217,6 +221,35 @@ def test_best_effort_gets_past_failed_builds(tmp_path, monkeypatch, capsys):
     assert re.search("needs toybroken.*no_such_header.h", left_out["user"])
     capsys.readouterr()
     assert best_effort(wish, build=True) == (paper, left_out) and capsys.readouterr().err == ""
+
+
+def test_best_effort_passes_over_a_binary_that_does_not_load(channel, tmp_path, monkeypatch):
+    gsl = channel.build().parents[1] / "lib/R/site-library/toygsl"
+    real = Path(os.environ["RBRIDGE_CHANNEL"]) / lock.current_platform()
+    shutil.copytree(real.parent, folder := tmp_path / "channel", copy_function=os.link)
+    index = {"name": "r-toygsl", "version": "2.0", "build": "0", "build_number": 0}
+    index |= {"subdir": real.name, "depends": ["r-base"]}
+    shutil.copytree(gsl, tmp_path / "binary/lib/R/library/toygsl")
+    next((tmp_path / "binary").rglob("toygsl.so")).write_text("damaged")
+    files = [path for path in (tmp_path / "binary").rglob("*") if path.is_file()]
+    (info := tmp_path / "binary/info").mkdir()
+    (info / "files").write_text("\n".join(str(path.relative_to(info.parent)) for path in files))
+    (info / "index.json").write_text(json.dumps(index))
+    archive = folder / real.name / "r-toygsl-2.0-0.tar.bz2"
+    with tarfile.open(archive, "w:bz2") as members:
+        for part in ("info", "lib"):
+            members.add(info.parent / part, part)
+    listed = json.loads((listing := archive.with_name("repodata.json")).read_text())
+    sha256 = hashlib.sha256(archive.read_bytes()).hexdigest()
+    entry = index | {"size": archive.stat().st_size, "sha256": sha256}
+    listed.setdefault("packages", {})[archive.name] = entry
+    listing.unlink()
+    listing.write_text(json.dumps(listed))
+    monkeypatch.setenv("RBRIDGE_CHANNEL", str(folder))
+    wish = Wish(R, (parse("toygsl"), parse("lattice")))
+    assert best_effort(wish, build=False)[0].plan()["found"]["toygsl"] == "2.0"
+    paper, left_out = best_effort(wish, build=True)
+    assert value(paper, "toygsl") == pytest.approx(24) and left_out == {}
 
 
 def test_own_sources_travel_with_a_lock_that_has_no_address(tmp_path, monkeypatch, own_home):
