@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import nullcontext, suppress
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date
 from itertools import chain
@@ -90,7 +91,7 @@ class _Resolver:
         self._first: set[str] = set()
         # Versions whose binary conflicts with others, and those that will not do in any form.
         self._passed: dict[str, set[tuple[int, ...]]] = defaultdict(set)
-        self._unfit: dict[str, dict[str, str]] = defaultdict(dict)
+        self._unfit: dict[str, dict[str, str]] = defaultdict(dict, deepcopy(catalogue.broken))
         # Why a package's first source was given up.
         self._lost: dict[str, str] = {}
         self._solved = conda.Solved([], {}, [])
@@ -110,7 +111,7 @@ class _Resolver:
     def _step(self) -> bool:
         """Solve once more. False once that would change nothing."""
         needs = self._needs()
-        if self._wish.nearest and self._move_the_hopeless(needs):
+        if self._wish.nearest and (self._step_back(needs) or self._move_the_hopeless(needs)):
             return True
         keys = [key for key in needs if key not in self._sources and key not in self._installed]
         first = {self._spec(key, needs[key], None): key for key in keys if key in self._first}
@@ -121,7 +122,7 @@ class _Resolver:
         optional = [*(first | specs), *sorted(libraries - {package.name for package in self._keep})]
         struck: list[Sized] = [*self._passed.values(), *self._unfit.values()]
         if (state := (optional, built, len(self._first), sum(map(len, struck)))) in self._tried:
-            return False
+            return self._wish.nearest and self._strike_the_unmet(needs)
         self._tried.append(state)
         self._solve(optional)
         for key in (first[spec] for spec in self._solved.dropped if spec in first):
@@ -133,6 +134,25 @@ class _Resolver:
         if not dropped and needs == self._needs():
             self._rebuild_dependants(needs)
         return True
+
+    def _step_back(self, needs: Mapping[str, Wanted]) -> bool:
+        """An earlier substitute is better than a later one that would push other versions up."""
+        for key, wanted in needs.items():
+            target, requires = numbers(wanted.version or "0"), self._requires(key)
+            if self._instead.get(key) and numbers(self._version(key)) > target:
+                earlier = [
+                    one for one in self._binaries(key, wanted.least) if numbers(one) < target
+                ]
+                exact = (one for one in self._asked.values() if one.version)
+                pushes = (
+                    numbers(one.version or "0") < numbers(requires.get(one.name, "0"))
+                    for one in exact
+                )
+                if earlier and any(pushes):
+                    self._instead[key] = earlier[-1]
+                    self._forget(key)
+                    return True
+        return False
 
     def _move_the_hopeless(self, needs: Mapping[str, Wanted]) -> bool:
         """Deal with versions that the solver need not be asked about. True if there were any."""
@@ -150,6 +170,14 @@ class _Resolver:
                 self._do_without_binary(key, wanted)
                 moved = True
         return moved
+
+    def _strike_the_unmet(self, needs: Mapping[str, Wanted]) -> bool:
+        """The solver goes round in a circle if meeting a binary's needs displaces that binary."""
+        for key, wanted in needs.items():
+            if numbers(self._version(key)) < numbers(wanted.least):
+                self._give_up(key, wanted, "It conflicts with other packages.")
+                return True
+        return False
 
     def _rebuild_dependants(self, needs: Mapping[str, Wanted]) -> None:
         """Compiled code must be compiled against the headers that it will run with."""
