@@ -96,6 +96,11 @@ fit_model <- function(..., shortcut = NULL) {
   follow_recipe(make_recipe(...), shortcut)
 }
 
+# A function's definition, for a recipe. The function may call nothing of rbridge's.
+function_code <- function(fun) {
+  call("function", formals(fun), body(fun))
+}
+
 with_recipe <- function(fit, recipe) {
   attr(fit, "rbridge_recipe") <- recipe
   fit

@@ -1,14 +1,15 @@
-# aregImpute, sooner and in less memory, and watched for recipients without a donor.
+# aregImpute, sooner and in less memory, and watched for recipients without a donor and for
+# donors that are scored backwards.
 
 hmisc_patched_versions <- function() "5.2-6"
 
 # Hmisc's own functions, in an environment whose helpers give the same values sooner. The
 # namespace stays as it is.
-hmisc_quicker_copy <- function(kclosest, far) {
+hmisc_quicker_copy <- function(kclosest, draws) {
   helpers <- list2env(parent = asNamespace("Hmisc"), list(
     whichClosest = hmisc_closest,
     whichClosek = function(x, y, k) hmisc_one_of_closest(x, y, kclosest %||% k),
-    whichClosePW = hmisc_watch_weighted(far),
+    whichClosePW = hmisc_watch_weighted(draws),
     # These would spell out every number as text.
     factor = hmisc_factor,
     table = function(x) if (is.factor(x)) table(x) else hmisc_counts(x),
@@ -34,7 +35,13 @@ hmisc_quicker_copy <- function(kclosest, far) {
     },
     predict = function(object, x, ...) {
       hmisc_make_room(length(x))
-      stats::predict(object, x, ...)
+      scores <- stats::predict(object, x, ...)
+      is_reversed <- hmisc_is_reversed(substitute(object), scores, parent.frame())
+      if (is_reversed && departs("donors scored in the recipients' direction")) {
+        draws$is_turned <- TRUE
+        scores <- -scores
+      }
+      scores
     },
     cat = function(first, ...) {
       caller <- parent.frame()
@@ -48,6 +55,28 @@ hmisc_quicker_copy <- function(kclosest, far) {
     environment(helpers[[name]]) <- helpers
   }
   helpers$aregImpute
+}
+
+# aregImpute scores recipients by its model `f` and, with pmmtype 1 or 3, donors `j` by a model `g`.
+# Where these transform the target, either may be the other's mirror image. Predictions alone do
+# not tell, since weak ones also disagree by chance. `step` holds aregImpute's variables.
+hmisc_is_reversed <- function(model, scores, step) {
+  if (!identical(model, quote(g)) || step$ytype == "l") {
+    return(FALSE)
+  }
+  target <- step$g$ytrans(step$f$y, coef = step$g$ycoefficients)
+  isTRUE(stats::cov(c(target), c(step$f$ty)) < 0 && stats::cov(c(scores), step$pti[step$j]) < 0)
+}
+
+# The same correction, as a step of an exported script.
+hmisc_turning_step <- function() {
+  bquote(environment(aregImpute) <- list2env(parent = asNamespace("Hmisc"), list(
+    predict = function(object, ...) {
+      is_reversed <- .(function_code(hmisc_is_reversed))
+      scores <- stats::predict(object, ...)
+      if (is_reversed(substitute(object), scores, parent.frame())) -scores else scores
+    }
+  )))
 }
 
 # Left to itself, R lets discarded copies of the design matrix pile up to twice what is in use.

@@ -12,11 +12,14 @@ hmisc_fit <- function(arguments, repair) {
   # Passed as an argument, kclosest reaches model.frame and fails there.
   k <- arguments[["kclosest"]]
   arguments$kclosest <- NULL
-  recipe_with <- function(...) {
-    steps <- if (!is.null(k)) list(call("<-", quote(formals(aregImpute)$kclosest), k))
-    make_recipe(quote(aregImpute), arguments, libraries = "Hmisc", before = steps, ...)
-  }
   draws <- new.env()
+  recipe_with <- function(show = quote(print(fit)), ...) {
+    steps <- c(
+      if (!is.null(k)) call("<-", quote(formals(aregImpute)$kclosest), k),
+      if (isTRUE(draws$is_turned)) hmisc_turning_step()
+    )
+    make_recipe(quote(aregImpute), arguments, libraries = "Hmisc", before = steps, show = show, ...)
+  }
   patch <- if (is_patched("Hmisc", repair)) list(aregImpute = hmisc_quicker_copy(k, draws))
   is_weighted <- identical(arguments[["match"]] %||% "weighted", "weighted")
   if (repair && is.null(patch) && is_weighted && !identical(arguments[["type"]], "regression")) {
@@ -26,9 +29,13 @@ hmisc_fit <- function(arguments, repair) {
   jit <- compiler::enableJIT(0L)
   on.exit(compiler::enableJIT(jit))
   fit <- withCallingHandlers(
-    follow_recipe(recipe_with(show = quote(print(fit))), patch),
+    follow_recipe(recipe_with(), patch),
     error = function(error) hmisc_explain(conditionMessage(error), arguments)
   )
+  if (isTRUE(draws$is_turned)) fit <- with_recipe(fit, recipe_with())
+  if (is.null(patch) && !is_original() && hmisc_could_reverse(fit, arguments[["type"]])) {
+    warning("With this version of Hmisc, donors may be matched backwards. Use pmmtype=2.")
+  }
   n_missing <- vapply(arguments$data[names(fit$nna)], function(column) sum(is.na(column)), 0L)
   for (name in names(which(fit$nna > n_missing))) {
     guard("The formula's function of ", quoted(name), " gives missing values. Make it a column.")
@@ -44,6 +51,12 @@ hmisc_fit <- function(arguments, repair) {
     fit <- with_recipe(fit, mended)
   }
   structure(fit, rbridge_far = far)
+}
+
+# Whether two models each transform a target, and so each choose a direction for it.
+hmisc_could_reverse <- function(fit, type) {
+  is_transformed <- lengths(fit$cat.levels)[names(fit$nna)] > 2L | (fit$type == "s" & !fit$tlinear)
+  (type %||% "pmm") == "pmm" && fit$pmmtype != 2 && any(is_transformed & fit$nna > 0)
 }
 
 # Where Hmisc finds too few knots, its error has no message or one about something else.

@@ -48,12 +48,6 @@ class _Gam(Supervised):
             if self.k is not None:
                 raise ValueError("k has no effect with a formula. Write it there: 's(age, k=5)'.")
             return split_sides(self.formula)[1]
-        # As a plain term, seconds since 1970 are so large that mgcv drops the other terms.
-        for name in (name for name, dtype in frame.dtypes.items() if dtype.kind == "M"):
-            raise ValueError(
-                f"Column {name!r} holds dates or times. Make it a number, such as days since the "
-                f"first, or write s(as.numeric({backtick(str(name))})) in a formula."
-            )
         size = _MGCV_BASIS_SIZE if self.k is None else check_count(self.k, "k", least=3)
         return " + ".join(
             f"s({backtick(name)}, k = {size})"
@@ -128,8 +122,6 @@ class GamClassifier(Classifier, _Gam):
     def _fit(self, table: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
         check(self.family, ClassFamily, "family")
         n_links = len(self.classes_) - 1
-        if n_links > 1 and weights is not None:
-            raise ValueError("mgcv's multinom would ignore sample_weight. Repeat rows instead.")
         family = "binomial" if n_links == 1 else f"multinom(K = {n_links})"
         self._fit_gam(table, y, weights, family, n_links)
 

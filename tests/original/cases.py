@@ -16,7 +16,9 @@ SETUP = """
 suppressPackageStartupMessages({library(mgcv); library(survey); library(rstpm2); library(gbm)})
 data(api)
 mt <- transform(mtcars, g = c("a", "b", "c")[gear - 2], lw = wt / 4, gb = wt)
-qk <- head(quakes, 120)
+qk <- transform(head(quakes, 120), when = 1.7e9 + 86400 * depth)
+flowers <- transform(iris, kind = factor(ifelse(Species == "setosa", "c", c("a", "b"))))
+flowers$kind[seq(1, 150, 5)] <- NA
 gb <- transform(survival::gbsg, t = rfstime / 365.25, a = age / 50, id = rep(1:343, 2), rate = 0.02)
 gb <- transform(gb, w = 1 + 9 * status, income = age * 20000, upper = 2 * t, close = 1 + id / 2^52)
 x <- transform(apistrat,
@@ -47,10 +49,13 @@ def frames():
     gb = gb.assign(id=np.tile(np.arange(1, 344), 2), rate=0.02, w=1 + 9 * gb.status)
     x = dataset("survey", "apistrat").assign(u=np.arange(40).repeat(5))
     growth = dataset("nlme", "Orthodont").sort_values("age", kind="stable")
+    flowers = dataset("datasets", "iris").reset_index(drop=True)
+    kind = pd.Series(["a", "b"] * 75).mask(flowers.Species == "setosa", "c")
     wide = ((np.arange(1, 54001) * 7919.0) ** 2 % 10007).reshape(900, 60).T
     return SimpleNamespace(
         mt=mt.assign(g=mt.gear.map({3: "a", 4: "b", 5: "c"}), lw=mt.wt / 4, gb=mt.wt),
-        qk=dataset("datasets", "quakes").head(120),
+        qk=dataset("datasets", "quakes").head(120).eval("when = 1.7e9 + 86400 * depth"),
+        flowers=flowers.assign(kind=kind.mask(np.arange(150) % 5 == 0)),
         gb=gb.assign(income=gb.age * 20000.0, upper=2 * gb.t, close=1 + gb.id / 2**52),
         x=x.assign(
             won=x.awards.astype(str),
@@ -164,6 +169,12 @@ CASES = {
         ESTIMATE,
         "coef(gam(mpg ~ wt + I(2 * wt) + s(hp), data = mt, method = 'REML'))[1:3]",
     ),
+    "mgcv scales": Case(
+        "parametric columns rescaled",
+        lambda d: mgcv.gam("stations ~ when + s(mag)", d.qk),
+        lambda fit: fit.fitted_values,
+        "unname(fitted(gam(stations ~ when + s(mag), data = qk)))",
+    ),
     "bam sp": Case(
         "NaN for a fixed sp",
         lambda d: mgcv.bam("stations ~ s(mag, sp=5) + s(depth)", d.qk, method="GCV.Cp"),
@@ -276,6 +287,13 @@ CASES = {
         lambda d: hmisc.areg_impute("~ Ozone + Temp + Wind", d.air, seed=1),
         lambda fit: fit.imputed["Ozone"].astype(float),
         "seeded(Hmisc::aregImpute(~ Ozone + Temp + Wind, airquality))$imputed$Ozone",
+    ),
+    "reversed donors": Case(
+        "donors scored in the recipients' direction",
+        lambda d: hmisc.areg_impute("~ kind + Petal.Length", d.flowers, match="closest", seed=1),
+        lambda fit: fit.imputed["kind"] == "c",
+        """fit <- seeded(Hmisc::aregImpute(~ kind + Petal.Length, flowers, match = 'closest'))
+        1 * (fit$imputed$kind == 3)""",
     ),
     "subtracted variable": Case(
         "subtracted variables left out",

@@ -93,6 +93,8 @@ def test_on_another_version_the_stock_function_runs(request):
         trees("t ~ age", frames(), weights="w", cv_folds=2)
     with pytest.warns(rb.RWarning, match="far recipients get the first donor"):
         rb.hmisc.areg_impute("~ Ozone + Wind", frames().air)
+    with pytest.warns(rb.RWarning, match="matched backwards"):
+        rb.hmisc.areg_impute("~ kind + Petal.Length", frames().flowers, match="closest")
 
 
 REFUSED = {

@@ -215,10 +215,10 @@ def test_missing_values_are_refused_only_where_they_matter(X, gbsg):
         assert np.isfinite(model.predict(X)).all()
 
 
-def test_times_need_a_formula(X, gbsg):
+def test_times_are_plain_terms_unless_a_formula_smooths_them(X, gbsg):
     X["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(gbsg["rfstime"], "D")
-    with pytest.raises(ValueError, match="'seen' holds dates"):
-        GamRegressor().fit(X, gbsg["total"])
+    y = gbsg["total"] + gbsg["rfstime"] / 50
+    assert GamRegressor(k=3).fit(X, y).score(X, y) > 0.99
     model = GamRegressor("age + size + s(as.numeric(seen))").fit(X, gbsg["total"] + X["hormon"])
     assert model.score(X, gbsg["total"]) > 0.99
 
@@ -237,7 +237,7 @@ def test_more_classes_through_one_against_the_rest(X, gbsg):
         (GamRegressor("s(agee)"), "nodes", None, "nearest is 'age'"),
         (GamRegressor("s(age)", k=4), "nodes", None, "k has no effect"),
         (GamClassifier(), "grade", None, "family='multinom'"),
-        (GamClassifier(family="multinom"), "grade", "age", "would ignore sample_weight"),
+        (GamClassifier(family="multinom"), "grade", "age", "'multinom' ignores weights"),
         (GbmClassifier(), "grade", None, "OneVsRestClassifier"),
         (GbmClassifier(), "status", "status", "zero for the whole class 0"),
         (GbmClassifier(distribution="gaussian"), "status", None, "distribution must be"),

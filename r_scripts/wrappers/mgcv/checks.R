@@ -8,6 +8,7 @@ mgcv_smooth_specs <- function(formula, env) {
 
 mgcv_check_model <- function(arguments, smooths, env) {
   for (smooth in smooths) mgcv_check_smooth(smooth, arguments$data, env)
+  mgcv_check_spreads(arguments$formula, arguments$data, env)
   variables <- unlist(lapply(smooths, `[[`, "term"))
   # mgcv ignores them without a word.
   for (name in setdiff(names(arguments[["knots"]]), variables)) {
@@ -35,6 +36,24 @@ mgcv_check_used <- function(arguments, fit) {
   is_linear <- model$family$family == "gaussian" && model$family$link == "identity"
   if (has_rho && (model$method == "NCV" || (!is_linear && is.null(model$dinfo)))) {
     guard("rho needs a Gaussian model or discrete=True, and a method other than 'NCV'.")
+  }
+}
+
+# These families take weights, and leave them out of their likelihood.
+mgcv_check_weights <- function(model) {
+  unweighted <- c(
+    "cpois", "gammals", "gaulss", "gevlss", "gumbls", "multinom", "Multivariate normal", "shash",
+    "twlss", "ziplss"
+  )
+  # gfam's name lists its members, as in "gfam{cpois,gaussian}".
+  members <- strsplit(model$family$family[1L], "[{,}]")[[1L]]
+  if (any(stats::model.weights(model$model) != 1)) {
+    for (name in intersect(members, unweighted)) {
+      guard(
+        "mgcv's family ", quoted(name), " ignores weights. Leave them out or, if they count ",
+        "identical rows, repeat each row that many times."
+      )
+    }
   }
 }
 

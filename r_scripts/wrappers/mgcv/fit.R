@@ -65,6 +65,9 @@ mgcv_fit <- function(fun, arguments, objects, ...) {
   }
   mgcv_check_sp(arguments[["sp"]], fit)
   mgcv_check_used(arguments, fit)
+  mgcv_check_weights(mgcv_smooth_part(fit))
+  fit <- mgcv_with_sound_scales(fit)
+  mgcv_check_sizes(fit)
   fit
 }
 
