@@ -132,6 +132,11 @@ def _unmet(folders: list[Path], has: dict[str, str], catalogue: Catalogue) -> li
         fields = next(read_dcf((folder / "DESCRIPTION").read_text("latin-1")))
         requires = sources.requirements(fields, "Depends", "Imports")
         requires.pop("R", None)
+        # Code that was compiled against Rcpp 1.0.7 calls this, and no DESCRIPTION says so.
+        if folder.name != "Rcpp" and any(
+            b"Rcpp_precious_remove" in library.read_bytes() for library in folder.glob("libs/*.so")
+        ):
+            requires["Rcpp"] = max(requires.get("Rcpp", "0"), "1.0.7", key=numbers)
         if (
             binary := (key := conda_name(folder.name), numbers(has[key]))
         ) not in catalogue.requires:
