@@ -66,8 +66,8 @@ repaired_path <- function(path, mode) {
   on.exit(paper$is_repairing <- FALSE)
   found <- lead_path(path, mode)
   if (!identical(found, path)) {
-    shown <- if (is_within(found, paper$root)) relative_path(found) else found
-    note_repair("path", quoted(path), " was taken for ", quoted(sub("^$", ".", shown)), ".")
+    shown <- sub(paste0(dirname(paper$root), "/"), "", found, fixed = TRUE)
+    note_repair("path", quoted(path), " was taken for ", quoted(shown), ".")
   }
   if (mode %in% c("write", "make") && is_within(whole_path(found), paper$root)) {
     if (!dir.exists(dirname(found)) && !grepl("(^|/)([.][^./]|_targets)", relative_path(found))) {

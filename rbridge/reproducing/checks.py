@@ -69,9 +69,7 @@ def check_files(
     """A row for each file, and one for each number that is listed."""
     checks, numbers = {}, list[tuple[Any, ...]]()
     for ours, theirs in pairs.items():
-        source = [
-            s for s in steps if is_document(s.script) and Path(s.script).stem == Path(ours).stem
-        ]
+        source = _printing_steps(ours, makers[ours], steps)
         try:
             found = _pairs(folder / theirs, copy / ours)
             if source and Path(ours).suffix in (".md", ".html"):
@@ -84,6 +82,14 @@ def check_files(
         numbers += [(theirs, *pair[:3], status) for pair, status in listed]
     table = pd.DataFrame(list(checks.values()), pd.Index(list(checks), name="file"), CHECK_COLUMNS)
     return table, pd.DataFrame(numbers, columns=["file", "where", "authors", "ours", "status"])
+
+
+def _printing_steps(name: str, makers: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
+    """The statements of the document that a report comes from, and of those that it includes."""
+    in_documents = [step for step in steps if is_document(step.script)]
+    own = [step for step in in_documents if Path(step.script).stem == Path(name).stem]
+    parents = {*makers, *(step.parent for step in own)} - {None}
+    return list(dict.fromkeys([*own, *(step for step in in_documents if step.parent in parents)]))
 
 
 def _pairs(theirs: Path, ours: Path) -> Iterable[Pair]:

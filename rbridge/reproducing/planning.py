@@ -82,7 +82,7 @@ class Plan:
             f"The plan for {self.folder.name}. None of its code has run.",
             f"Versions come from {self.basis}.\n{packages[is_shown].to_string()}"
             + f"\nThese need {n_more} more packages." * bool(n_more),
-            "\n".join(f"Left out: {name}. {why}" for name, why in self.left_out.items()),
+            "\n".join(self.left_out.values()),
             f"Scripts to start ({self.reason}):\n{self.scripts.to_string(index=False)}",
             f"Not run: {', '.join(self.not_run)}" * bool(self.not_run),
             NO_SANDBOX,

@@ -136,8 +136,8 @@ def _repairs(page: HtmlReport, run: "Reproduction") -> None:
 
 def _versions(page: HtmlReport, run: "Reproduction") -> None:
     page.heading("Versions")
-    for name, why in run.left_out.items():
-        page.text(f"Left out: {name}. {why}")
+    for why in run.left_out.values():
+        page.text(why)
     n_others = int(run.packages["substituted"].sum())
     with page.folded(
         f"R and {len(run.packages) - 1} packages; {n_others} are the nearest that could be had"

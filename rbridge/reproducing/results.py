@@ -105,11 +105,12 @@ class Reproduction(Result):
 
     def _summarise(self) -> Summary:
         moved = pd.DataFrame() if self.drift is None else self.drift[self.drift["status"] != "same"]
+        compared = self.checks[self.checks["status"] != "not compared"]
         return Summary(
             f"{self.paper}: {self.verdict}\n{self.explanation}",
             {"R": self.provenance.r_version, "models": len(self.models)},
-            {"Checks": self.checks.drop(columns="note"), "Under today's R": moved},
-            [f"Left out: {name}. {why}" for name, why in self.left_out.items()],
+            {"Checks": compared.loc[:, "status":"not_computed"], "Under today's R": moved},
+            list(self.left_out.values()),
             next_steps=".models, .tables, .figures, .steps, .repairs, .checks, .numbers",
         )
 

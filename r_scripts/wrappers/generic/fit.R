@@ -164,7 +164,7 @@ generic_rows <- function(fit, data) {
 
 # A frame with a row for each of `rows`, from values for all of them or for those that are TRUE.
 on_rows <- function(values, rows) {
-  if (!is.data.frame(values)) values <- if (is.atomic(values)) as_columns(values)
+  if (!is.data.frame(values)) values <- if (is.atomic(values) && length(values)) as_columns(values)
   if (!length(values) || !nrow(values) %in% c(length(rows), sum(rows))) {
     return(as_table(list(value = rep(NA_real_, length(rows)))))
   }

@@ -77,6 +77,9 @@ printed_parts <- function(fit, summary_args) {
     taus <- paste0("tau=", vapply(overview, `[[`, 0, "tau"))
     found <- list(stats::setNames(lapply(overview, `[[`, "coefficients"), taus))
   }
+  # Failing those, whichever of its entries have standard errors.
+  has_errors <- function(table) is_table(table) && length(column_like(table, "std_error"))
+  if (is.list(overview)) found <- c(found, list(Filter(has_errors, unclass(overview))))
   for (entry in c(list(attempt(method_finder("coef", overview)(overview))), found)) {
     parts <- if (is_table(entry)) list(fixed = entry) else if (is.list(entry)) entry
     parts <- Filter(is_table, parts)

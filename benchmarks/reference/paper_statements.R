@@ -1,0 +1,17 @@
+library(ggplot2)
+
+d <- transform(mtcars, cyl = factor(cyl), am = factor(am))
+summary(d)
+by_cylinders <- aggregate(mpg ~ cyl, d, mean)
+t.test(mpg ~ am, d)
+m1 <- lm(mpg ~ wt, d)
+m2 <- lm(mpg ~ wt + hp, d)
+m3 <- lm(mpg ~ wt * cyl + hp, d)
+m4 <- glm(am ~ wt, binomial, d)
+summary(m3)
+anova(m1, m2, m3)
+confint(m4)
+write.csv(round(coef(summary(m3)), 3), "table1.csv")
+write.csv(by_cylinders, "table2.csv")
+ggplot(d, aes(wt, mpg, colour = cyl)) +
+  geom_point()
