@@ -92,11 +92,13 @@ as_under_rscript <- function(file_name) {
 evaluate_in_turn <- function(expressions) {
   for (expression in expressions) {
     outcome <- withVisible(eval(expression, globalenv()))
-    if (outcome$visible) {
-      # From the global environment, where a script's own print methods are.
-      eval(quote(base::print(value)), list(value = outcome$value), globalenv())
-    }
+    if (outcome$visible) print_at_top_level(outcome$value)
   }
+}
+
+# From the global environment, where a script's own print methods are.
+print_at_top_level <- function(value) {
+  eval(quote(base::print(value)), list(value = value), globalenv())
 }
 
 workspace_names <- function() {

@@ -70,7 +70,10 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
     line <- place$line + one$first - 1L
     report_progress(line, length(paper$document$lines), place$script)
     run_step(place$script, line, one$text, code = one$code, home = envir, function() {
-      made <- evaluate::evaluate(one$text, envir, ..., stop_on_error = 1L, output_handler = output_handler)
+      made <- evaluate::evaluate(
+        one$text, envir, ...,
+        stop_on_error = 1L, output_handler = output_handler
+      )
       results <<- c(results, made)
       show_as(paper$step, paste(unlist(lapply(made, text_of_result)), collapse = ""))
       for (error in Filter(function(part) inherits(part, "error"), made)) {
@@ -83,5 +86,6 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
 }
 
 text_of_result <- function(part) {
-  if (inherits(part, c("message", "warning"))) conditionMessage(part) else if (is.character(part)) c(part)
+  is_said <- inherits(part, c("message", "warning"))
+  if (is_said) conditionMessage(part) else if (is.character(part)) c(part)
 }

@@ -116,7 +116,8 @@ is_model <- function(value) {
     has_method <- function(generic) length(s3_method(generic, classes_of(value))) > 0L
     is_fit <- any(c("coefficients", "coef", "Fit") %in% parts) ||
       any(vapply(c("coef", "vcov", "predict", "logLik"), has_method, NA))
-    paper$kinds[[kind]] <- inherits(value, c("mcmc.list", "gamm", "survfit", "survdiff", "rma")) ||
+    without_call <- c("mcmc.list", "gamm", "survfit", "survdiff", "rma", "cv.glmnet")
+    paper$kinds[[kind]] <- inherits(value, without_call) ||
       is_fit && any(c("call", "Call") %in% parts) && !grepl("^summary", kind)
   }
   paper$kinds[[kind]]

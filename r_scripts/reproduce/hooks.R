@@ -43,5 +43,6 @@ for_named_functions <- function(action) {
 }
 
 note_repair <- function(kind, ...) {
-  journal("repair", repair = kind, script = relative_path(paper$file %||% paper$root), detail = paste0(...))
+  script <- relative_path(paper$file %||% paper$root)
+  journal("repair", repair = kind, script = script, detail = paste0(...))
 }

@@ -135,7 +135,8 @@ reproduce_scan <- function(codes) {
   scripts <- Map(scan_script, codes, files)
   found <- renv::dependencies(folder, quiet = TRUE, progress = FALSE, errors = "ignored")
   Map(function(script, file) {
-    script$packages <- union(script$packages, found$Package[basename(found$Source) == basename(file)])
+    is_own <- basename(found$Source) == basename(file)
+    script$packages <- union(script$packages, found$Package[is_own])
     lapply(script, function(entry) if (is.logical(entry)) entry else as.list(unname(entry)))
   }, scripts, files)
 }
@@ -169,7 +170,7 @@ listed_packages <- function(codes, named) {
   loaders <- c("library", "require", "requireNamespace", "p_load", "install.packages", "shelf")
   loads <- function(code) any(loaders %in% all.names(code))
   for (i in seq_along(codes)) {
-    is_general <- named[[i]]$is_function && grepl("character.only", deparse1(codes[[i]]), fixed = TRUE)
+    is_general <- named[[i]]$is_function && grepl("character.only", deparse1(codes[[i]]))
     if (is_general) loaders <- c(loaders, named[[i]]$replaces)
   }
   loading <- vapply(codes, loads, NA) & !vapply(named, `[[`, NA, "is_function")

@@ -5,7 +5,9 @@ start_paths <- function() {
   own <- c(paper$folder, Sys.getenv("RBRIDGE_SCRIPTS"))
   paper$not_the_papers <- c(own, tempdir(), R.home(), .libPaths(), "/dev", "/proc")
   mode <- quote(if (grepl("[wa]", open)) "write" else if (nzchar(open)) "read" else "open")
-  for (name in c("file", "gzfile", "bzfile", "xzfile")) watch_path("base", name, "description", mode)
+  for (name in c("file", "gzfile", "bzfile", "xzfile")) {
+    watch_path("base", name, "description", mode)
+  }
   watch_path("base", "setwd", "dir", "enter")
   watch_path("base", "list.files", "path", "list")
   watch_path("base", "dir", "path", "list")
@@ -58,8 +60,10 @@ repair_argument <- function(frame, arguments, mode) {
 
 repaired_path <- function(path, mode) {
   is_no_path <- !validUTF8(path) || nchar(path) > 1000L || grepl("^$|\n|^[a-z]{2,}://", path)
-  is_ours <- !is_no_path && any(is_within(path, paper$not_the_papers)) && !is_within(path, paper$root)
-  if (is_no_path || is_ours || path %in% c("stdin", "clipboard")) {
+  if (is_no_path || path %in% c("stdin", "clipboard")) {
+    return(path)
+  }
+  if (any(is_within(path, paper$not_the_papers)) && !is_within(path, paper$root)) {
     return(path)
   }
   paper$is_repairing <- TRUE
@@ -141,9 +145,13 @@ fitting_entry <- function(path, is_folder, is_foreign) {
   if (length(spelled) && file.exists(spelled)) {
     return(spelled)
   }
-  backwards <- function(one) rev(grep("^[.]{0,2}$", strsplit(tolower(one), "/")[[1L]], value = TRUE, invert = TRUE))
+  backwards <- function(one) {
+    parts <- strsplit(tolower(one), "/")[[1L]]
+    rev(parts[!parts %in% c("", ".", "..")])
+  }
   wanted <- backwards(path)
-  entries <- if (is_folder) list.dirs(paper$root, FALSE) else list.files(paper$root, recursive = TRUE)
+  listing <- if (is_folder) list.dirs else list.files
+  entries <- listing(paper$root, full.names = FALSE, recursive = TRUE)
   entries <- entries[tolower(basename(entries)) %in% wanted[1L]]
   if (is_folder && wanted[1L] %in% tolower(basename(paper$root))) entries <- c(entries, "")
   shared <- vapply(lapply(entries, backwards), function(own) {
@@ -163,12 +171,12 @@ fitting_entry <- function(path, is_folder, is_foreign) {
 
 # On the author's Windows, such a file was in the native encoding.
 choose_encoding <- function(frame) {
-  unsaid <- quote(!missing(file) && missing(fileEncoding) && missing(encoding) && is.character(file))
-  if (!eval(unsaid, frame) || length(frame$file) != 1L) {
+  is_unsaid <- eval(quote(!missing(file) && missing(fileEncoding) && missing(encoding)), frame)
+  if (!is_unsaid || !is.character(frame$file) || length(frame$file) != 1L) {
     return(NULL)
   }
   path <- frame$file <- repaired_path(frame$file, "read")
-  text <- if (file.exists(path)) attempt(rawToChar(readBin(path, "raw", min(file.size(path), 2^28))))
+  text <- if (file.exists(path)) attempt(rawToChar(readBin(path, "raw", file.size(path))))
   if (length(text) && !validUTF8(text) && !grepl("[.](gz|bz2|xz)$", path)) {
     note_repair("encoding", relative_path(path), " is not UTF-8, and was read as Windows-1252.")
     frame$fileEncoding <- if (is.na(iconv(text, "CP1252", "UTF-8"))) "latin1" else "CP1252"

@@ -34,9 +34,9 @@ follow_drake <- function(package) {
     if (is.null(config$settings)) config$keep_going <- TRUE else config$settings$keep_going <- TRUE
     (get0("make_impl", asNamespace(package)) %||% drake::make)(config = config)
   })
-  for (name in grep("^(r_)?(vis|sankey)_drake_graph$", getNamespaceExports(package), value = TRUE)) {
-    replace_function(package, name, function(...) invisible(note_repair("screen", "A graph was skipped.")))
-  }
+  skip <- function(...) invisible(note_repair("screen", "A graph of the pipeline was skipped."))
+  graphs <- grep("^(r_)?(vis|sankey)_drake_graph$", getNamespaceExports(package), value = TRUE)
+  for (name in graphs) replace_function(package, name, skip)
 }
 
 # The pipeline learns of a failure as it would have.
@@ -59,12 +59,13 @@ run_target <- function(name, command, work) {
 place_of_target <- function(name) {
   if (is.null(paper$sources)) {
     scripts <- list.files(paper$root, "[.][Rr]$", recursive = TRUE)
-    sources <- lapply(stats::setNames(file.path(paper$root, scripts), scripts), readLines, warn = FALSE)
-    paper$sources <- Filter(function(lines) any(grepl("drake_plan|tar_(target|plan)", lines, useBytes = TRUE)), sources)
+    sources <- lapply(stats::setNames(file.path(paper$root, scripts), scripts), read_script)
+    is_plan <- function(lines) any(grepl("drake_plan|tar_(target|plan)", lines))
+    paper$sources <- Filter(is_plan, sources)
   }
   pattern <- paste0("(^\\s*|[(,]\\s*)\\Q", name, "\\E\\s*[=,]")
   for (script in names(paper$sources)) {
-    line <- grep(pattern, paper$sources[[script]], perl = TRUE, useBytes = TRUE)
+    line <- grep(pattern, paper$sources[[script]], perl = TRUE)
     if (length(line)) {
       return(list(script = script, line = line[1L]))
     }

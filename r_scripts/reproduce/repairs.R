@@ -19,9 +19,8 @@ start_repairs <- function() {
   for (name in c("windowsFonts", "windowsFont", "memory.limit", "bringToTop")) {
     paper$stand_ins[[name]] <- skipped("screen", name)
   }
-  windows <- lapply(stats::setNames(nm = c("windows", "win.graph", "quartz", "x11", "X11")), window_of)
-  list2env(windows, paper$stand_ins)
-  for (name in c("quartz", "x11", "X11")) replace_function("grDevices", name, windows[[name]])
+  for (name in c("windows", "win.graph")) paper$stand_ins[[name]] <- window_of(name)
+  for (name in c("quartz", "x11", "X11")) replace_function("grDevices", name, window_of(name))
   paper$stand_ins$.instead_of <- instead_of
   for (name in c("p_load", "p_load_gh", "shelf", "install_github", "p_install")) {
     paper$stand_ins[[name]] <- instead_of(name)
@@ -33,6 +32,7 @@ start_repairs <- function() {
 }
 
 window_of <- function(name) {
+  force(name)
   function(title, width = 7, height = 7, ...) {
     note_repair("screen", name, "() opened a page of the report.")
     if (!missing(title) && is.numeric(title)) {
@@ -70,7 +70,8 @@ instead_of <- function(name) {
 
 # Only text that no analysis depends on is changed: calls of installers, and the folder's own path.
 repaired_code <- function(lines) {
-  installing <- sprintf("\\b((?:%s):::?[\\w.]+|devtools::install\\w*)\\(", paste(installers(), collapse = "|"))
+  packages <- paste(installers(), collapse = "|")
+  installing <- sprintf("\\b((?:%s):::?[\\w.]+|devtools::install\\w*)\\(", packages)
   lines <- gsub(installing, ".instead_of('\\1')(", lines, perl = TRUE)
   own <- paste0("(?<=[\"'])\\Q", paper$original, "\\E(?=[/\"'])")
   if (any(grepl(own, lines, perl = TRUE))) {

@@ -77,7 +77,7 @@ run_file <- function(path, prints) {
       if (length(one$error)) stop(one$error, call. = FALSE)
       outcome <- withVisible(eval(one$code, globalenv()))
       if (outcome$visible) paper$shown <- list(outcome$value)
-      if (outcome$visible && prints) eval(quote(base::print(x)), list(x = outcome$value), globalenv())
+      if (outcome$visible && prints) print_at_top_level(outcome$value)
       outcome
     })
   }

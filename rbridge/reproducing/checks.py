@@ -139,7 +139,7 @@ def _counted(judged: Iterable[tuple[Pair, str]]) -> tuple[tuple[Any, ...], list[
         s: [] for s in (DIFFERS, NOT_COMPUTED, RANDOM, MATCHES)
     }
     for pair, status in judged:
-        counts[status] += 1
+        counts[status] += pair.n
         if len(listed[status]) < _MOST_LISTED:
             listed[status].append((pair, status))
         if status != MATCHES:

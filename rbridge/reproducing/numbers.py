@@ -24,16 +24,17 @@ _NOT_OUTPUT = re.compile(
     r"|<!--.*?-->|\]\([^)\s]*\)|</?[a-zA-Z][^<>]*>|\[\d+,?\]|\[,\d+\]|^%[^\n]*",
     re.MULTILINE | re.DOTALL,
 )
-_MOST_TOKENS_ALIGNED = 50_000
+_MOST_TOKENS_ALIGNED, _MOST_SPELT_OUT = 50_000, 200
 
 
 class Pair(NamedTuple):
-    """One side is None if only the other has the value."""
+    """One side is None if only the other has the value. It stands for `n` pairs that agree."""
 
     where: str
     authors: str | None
     ours: str | None
     agrees: bool
+    n: int = 1
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,32 @@ def pair_tables(authors: str, ours: str, suffix: str) -> Iterator[Pair]:
     if any(_IS_NUMBER.fullmatch(cell) for cell in their_head):
         theirs, own = [their_head, *theirs], [our_head, *own]
         their_head, our_head = ([f"{n + 1}" for n in range(len(h))] for h in (their_head, our_head))
-    rows = _matched([_label(row) for row in theirs], [_label(row) for row in own])
+    rows = [] if theirs == own else _matched(*([_label(row) for row in t] for t in (theirs, own)))
     for left, right in _matched(their_head, our_head):
         name = our_head[right or 0] if left is None else their_head[left]
+        if not rows and left is not None and left == right:
+            column = (row[left] if left < len(row) else "" for row in theirs)
+            yield from _same(list(column), f"row {{}}, column {name}")
+            continue
+        rows = rows or [(n, n) for n in range(len(theirs))]
         cells = [(_cell(theirs, i, left), _cell(own, j, right)) for i, j in rows]
-        printing = (
-            _Printing.of(one for one, _ in cells if one) if any(a != b for a, b in cells) else None
-        )
+        printing = _Printing.of(one for one, _ in cells if one)
         for (i, j), (one, other) in zip(rows, cells, strict=True):
-            where = f"row {(j if i is None else i) + 1}, column {name}"  # type: ignore[operator]
+            where = f"row {((j or 0) if i is None else i) + 1}, column {name}"
             if one and one == other and _IS_NUMBER.fullmatch(one):
                 yield Pair(where, one, other, True)
             elif one or other:
-                yield from _pair_cell(where, one, other, printing or _Printing(-math.inf, 0))
+                yield from _pair_cell(where, one, other, printing)
+
+
+def _same(cells: list[str], where: str) -> Iterator[Pair]:
+    """A column that is the same on both sides is only counted, after its first rows."""
+    for row, cell in enumerate(cells[:_MOST_SPELT_OUT], 1):
+        yield from _pair_cell(where.replace("{}", str(row), 1), cell, cell, _Printing(0, 1))
+    if n := sum(1 for _ in filter(_IS_NUMBER.fullmatch, cells[_MOST_SPELT_OUT:])):
+        yield Pair(
+            where.replace("{}", f"{_MOST_SPELT_OUT + 1} on", 1), "the same", "the same", True, n
+        )
 
 
 def _cells(text: str, suffix: str) -> list[list[str]]:
@@ -214,12 +228,19 @@ def pair_leaves(authors: list[dict[str, Any]], ours: list[dict[str, Any]]) -> It
     ]
     printing = _Printing(math.inf, 17)
     for name in sides[0] | sides[1]:
-        left, right = (
-            [f"{v:.15g}" if isinstance(v, float) else str(v) for v in side.get(name, ())]
-            for side in sides
-        )
-        for n in range(max(len(left), len(right))):
-            one, other = (side[n] if n < len(side) else None for side in (left, right))
+        left, right = (side.get(name, np.empty(0)) for side in sides)
+        places = np.arange(max(len(left), len(right)))
+        if left.shape == right.shape and left.dtype == right.dtype == float:
+            is_same = np.isclose(left, right, rtol=1e-11, atol=0) & (places >= _MOST_SPELT_OUT)
+            places = places[~is_same]
+            if n_same := int(is_same.sum()):
+                yield Pair(f"{name}, further on", "the same", "the same", True, n_same)
+        for n in places:
+            one, other = (_as_text(side[n]) if n < len(side) else None for side in (left, right))
             agrees = one is not None and other is not None and printing.agree(one, other)
             if not agrees or _IS_NUMBER.fullmatch(one or ""):
                 yield Pair(f"{name}[{n + 1}]", one, other, agrees)
+
+
+def _as_text(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
