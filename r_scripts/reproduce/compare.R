@@ -19,8 +19,7 @@ leaves_of <- function(value, name) {
   if (typeof(value) != "list") {
     return(list())
   }
-  labels <- names(unclass(value)) %||% character(length(unclass(value)))
-  labels <- ifelse(nzchar(labels), paste0("$", labels), sprintf("[[%d]]", seq_along(labels)))
-  leaves <- Map(leaves_of, unclass(value), make.unique(paste0(name, labels)[seq_along(labels)]))
+  parts <- unclass(value)
+  leaves <- Map(leaves_of, parts, make.unique(as.character(part_labels(parts, name))))
   do.call(c, c(list(list()), unname(leaves)))
 }

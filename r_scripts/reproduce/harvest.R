@@ -91,7 +91,6 @@ harvest_models <- function(values) {
   }
 }
 
-# By the code that reaches each, such as fits$a or fits[[2]].
 models_in <- function(value, name, depth = 4L) {
   if (is_model(value)) {
     return(stats::setNames(list(value), name))
@@ -101,9 +100,8 @@ models_in <- function(value, name, depth = 4L) {
   }
   parts <- unclass(value)
   at <- which(vapply(parts, typeof, "") %in% c("list", "S4"))
-  labels <- (names(parts) %||% character(length(parts)))[at]
-  labels <- ifelse(nzchar(labels), paste0(name, "$", labels), sprintf("%s[[%d]]", name, at))
-  do.call(c, c(list(list()), unname(Map(models_in, parts[at], labels, depth - 1L))))
+  labels <- if (length(at)) part_labels(parts, name)[at]
+  do.call(c, c(list(list()), if (length(at)) unname(Map(models_in, parts[at], labels, depth - 1L))))
 }
 
 is_model <- function(value) {
@@ -135,7 +133,7 @@ model_mark <- function(model) {
 harvest_table <- function(value, name, home = NULL) {
   is_labelled <- is.matrix(value) && is.numeric(value) && length(colnames(value))
   if (!(is.data.frame(value) || is_labelled || inherits(value, "htest"))) {
-    return()
+    return(if (typeof(value) == "list" && nzchar(name)) harvest_inner_tables(value, name))
   }
   n_cells <- prod(dim(value))
   if (n_cells <= 1e4) {
@@ -144,6 +142,21 @@ harvest_table <- function(value, name, home = NULL) {
   } else if (nzchar(name)) {
     paper$waiting[[paste0("/", name)]] <- list(name = name, home = home, step = paper$step)
   }
+}
+
+# The small tables in a short list, and the analysis of variance in an object such as afex's.
+harvest_inner_tables <- function(value, name) {
+  kinds <- if (is.object(value)) "anova" else c("data.frame", "htest")
+  is_small <- function(part) inherits(part, kinds) && prod(dim(part)) <= 1e4
+  parts <- if (length(unclass(value)) <= 30L) unclass(value)
+  labels <- part_labels(parts, name)
+  for (i in which(vapply(parts, is_small, NA))) store_value("table", parts[[i]], labels[i])
+}
+
+# The code that reaches each part of a list, such as fits$a or fits[[2]].
+part_labels <- function(parts, name) {
+  labels <- names(parts) %||% character(length(parts))
+  ifelse(nzchar(labels), paste0(name, "$", labels), sprintf("%s[[%d]]", name, seq_along(parts)))
 }
 
 harvest_waiting_tables <- function() {

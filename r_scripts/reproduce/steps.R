@@ -107,9 +107,10 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv()) 
   failure <- NULL
   warnings <- character()
   end <- function() {
+    drew <- has_drawn() && (paper$is_seeded || !isTRUE(attempt(only_handles_data(code, home))))
     journal("end",
       time = as.double(Sys.time()), error = failure, warnings = warnings,
-      drew = has_drawn(), is_seeded = settle_seed(),
+      drew = drew, is_seeded = settle_seed(),
       texts = if (length(failure)) attempt(texts_in(code))
     )
   }
@@ -129,28 +130,4 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv()) 
   )
   attempt(harvest_step(if (is.null(failure)) named, home))
   value
-}
-
-random_state <- function() {
-  get0(".Random.seed", globalenv(), inherits = FALSE)
-}
-
-# Compiled code may make a first state without drawing from it, which leaves its position at 624.
-has_drawn <- function() {
-  now <- random_state()
-  before <- paper$seed$before
-  !is.null(now) && !identical(now, before) && !(is.null(before) && now[2L] == 624L)
-}
-
-# A package that seeds itself with an unseeded draw makes nothing repeatable.
-note_seed <- function(seed, caller) {
-  is_own <- identical(topenv(caller), globalenv())
-  paper$is_seeded <- !is.null(seed) && (is_own || paper$is_seeded || !has_drawn())
-  NULL
-}
-
-# A package may also have put the earlier state back.
-settle_seed <- function() {
-  if (identical(random_state(), paper$seed$before)) paper$is_seeded <- paper$seed$was_seeded
-  paper$is_seeded
 }

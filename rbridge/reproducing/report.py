@@ -44,12 +44,11 @@ def _checks(page: HtmlReport, run: "Reproduction") -> None:
     is_compared = run.checks["status"] != "not compared"
     if is_compared.any():
         _prose(page, run.checks[is_compared].reset_index())
+    differing = run.checks.index[run.checks["status"] == "differs"]
     for file, numbers in run.numbers.groupby("file", sort=False):
-        status = run.checks.loc[str(file), "status"]
-        with page.folded(
-            f"The numbers of {file}", is_open=status == "differs" and len(run.checks) < 4
-        ):
-            _prose(page, numbers.drop(columns="file"), 60)
+        with page.folded(f"The numbers of {file}", is_open=file in differing[:3]):
+            has_others = (is_other := numbers["status"] != "matches").any()
+            _prose(page, numbers[is_other if has_others else ~is_other].drop(columns="file"), 20)
     if not is_compared.all():
         with page.folded(f"Written again, but not compared: {(~is_compared).sum()}"):
             _prose(page, run.checks.loc[~is_compared, ["note"]].reset_index())
@@ -58,6 +57,8 @@ def _checks(page: HtmlReport, run: "Reproduction") -> None:
 def _failures(page: HtmlReport, run: "Reproduction") -> None:
     steps = run.steps
     first = steps[(steps["status"] == "failed") & (steps["follows_from"] == "")]
+    # A script that is sourced twice fails twice.
+    first = first.drop_duplicates(["script", "line"])
     if len(first):
         page.heading("What failed")
         page.text("These are the first causes. Later statements that needed them are counted.")

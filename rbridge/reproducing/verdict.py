@@ -16,7 +16,7 @@ def judge(
     )
     n_ran, n_left = (sum(step.status == one for step in steps) for one in (OK, NOT_RUN))
     failed = [step for step in steps if step.status == FAILED]
-    n_causes = sum(step.cause is None for step in failed)
+    n_causes = len({step.place for step in failed if step.cause is None})
     n_compared = matching + differing + random + absent
     parts = {
         "match": matching,

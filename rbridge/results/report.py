@@ -23,6 +23,7 @@ table { border-collapse: collapse; margin: 0.5rem 0 1.5rem; font-variant-numeric
 th, td { padding: 0.2rem 0.7rem; text-align: right; border-bottom: 1px solid #ddd; }
 tbody th { text-align: left; font-weight: 500; vertical-align: top; }
 img { max-width: 100%; }
+details img { max-height: 40rem; }
 .numbers, .prose { overflow-x: auto; }
 .prose th, .prose td { text-align: left; vertical-align: top; overflow-wrap: break-word; }
 .lead { border-left: 0.5rem solid; background: #f6f6f6; padding: 0.8rem 1.2rem; }

@@ -51,6 +51,7 @@ def test_every_model_is_found_with_its_line(tmp_path):
     slopes <- replicate(40, coef(lm(mpg ~ wt, mtcars[sample(32), ]))[2])
     t.test(mpg ~ am, mtcars)
     plot(cars); png("cars.png"); plot(cars); dev.off()
+    results <- list(first = head(cars))
     """
     run = rb.reproduce(write_paper(tmp_path / "paper", {"a.R": code}), output=tmp_path / "out")
     assert run.origins.loc["model", "line"].to_dict() == {
@@ -69,6 +70,7 @@ def test_every_model_is_found_with_its_line(tmp_path):
     )
     assert_same_bits(run.models["m"].coefficients["estimate"], expected["m"])
     assert run.tables["a.R:8"].loc[0, "p_value"] == expected["p"]
+    assert run.tables["results$first"].shape == (6, 2)
     assert "Residual standard error" in by_line(run, "output")[5]
     assert run.figures.keys() == {"a.R:9", "cars.png"}
     assert "not kept" in run.origins.index
@@ -209,6 +211,21 @@ def test_unseeded_numbers_are_told_apart(tmp_path):
     run = rb.reproduce(folder)
     assert run.checks["status"].to_dict() == {"chance.csv": "random", "seeded.csv": "matches"}
     assert (run.verdict, run.exit_status) == ("differs by chance", 6)
+
+
+def test_a_readers_own_draws_excuse_no_difference(tmp_path):
+    # Like readr's, this reader draws a name for its own use.
+    code = """
+    read_it <- function(path) { sample(letters); read.csv(path) }
+    environment(read_it) <- asNamespace("data.table")
+    d <- read_it("d.csv")
+    write.csv(d * 2, "twice.csv", row.names = FALSE)
+    noisy <- transform(read_it("d.csv"), v = v + rnorm(1))
+    write.csv(noisy, "noisy.csv", row.names = FALSE)
+    """
+    files = {"a.R": code, "d.csv": "v\n1", "twice.csv": "v\n3", "noisy.csv": "v\n1.23456"}
+    run = rb.reproduce(write_paper(tmp_path, files))
+    assert run.checks["status"].to_dict() == {"noisy.csv": "random", "twice.csv": "differs"}
 
 
 def test_a_report_is_checked_by_its_computed_numbers_alone(tmp_path):
