@@ -126,22 +126,33 @@ def _check_binaries(solution: Solution, catalogue: Catalogue, prefix: Path) -> N
 
 
 def _unmet(folders: list[Path], has: dict[str, str], catalogue: Catalogue) -> list[str]:
-    """R refuses to load a package beside a dependency that is older than its DESCRIPTION says."""
     faults = []
     for folder in folders:
-        fields = next(read_dcf((folder / "DESCRIPTION").read_text("latin-1")))
-        requires = sources.requirements(fields, "Depends", "Imports")
-        requires.pop("R", None)
-        if (
-            binary := (key := conda_name(folder.name), numbers(has[key]))
-        ) not in catalogue.requires:
-            catalogue.requires[binary] = requires
+        key = conda_name(folder.name)
+        if (binary := (key, numbers(has[key]))) not in catalogue.requires:
+            catalogue.requires[binary] = _requirements(folder, has[conda_name("R")], catalogue)
             faults += [
                 f"{folder.name} needs {name}{f' {least} or later' * (least != '0')}"
-                for name, least in requires.items()
+                for name, least in catalogue.requires[binary].items()
                 if conda_name(name) not in has or numbers(has[conda_name(name)]) < numbers(least)
             ]
     return faults
+
+
+def _requirements(folder: Path, r: str, catalogue: Catalogue) -> dict[str, str]:
+    """Those of its DESCRIPTION, and no older version of a package than it was compiled against.
+
+    Beside an older Rcpp, for one, a binary loads and then fails at its first call.
+    """
+    fields = next(read_dcf((folder / "DESCRIPTION").read_text("latin-1")))
+    requires = sources.requirements(fields, "Depends", "Imports")
+    requires.pop("R", None)
+    if built := re.search(r"\d{4}-\d\d-\d\d", fields.get("Built", "")):
+        for name in requires.keys() & sources.requirements(fields, "LinkingTo").keys():
+            days = catalogue.binaries(conda_name(name), r)
+            then = [version for version, day in days.items() if str(day) < built[0]]
+            requires[name] = max([requires[name], *then], key=numbers)
+    return requires
 
 
 def _unloadable(

@@ -25,6 +25,14 @@ BINARIES = [
     ("modest", "2.0", "4.1", 2022, ["r-core"], "core (>= 9.0)"),
     ("eager", "1.1.0", "4.1", 2020, ["r-a"], "a"),
     ("eager", "1.1.2", "4.1", 2021, ["r-a"], "a (>= 2.0)"),
+    (
+        "linked",
+        "1.0",
+        "4.1",
+        2022,
+        ["r-core"],
+        "core\nLinkingTo: core\nBuilt: R 4.1.3; ; 2022-01-05",
+    ),
     ("a", "2.0", "4.1", 2021, [], ""),
     *[(name, "1.0", series, 2020, [], "") for name in "abcd" for series in ("3.6", "4.0", "4.1")],
     ("rare", "1.0", "4.1", 2020, [], ""),
@@ -142,6 +150,11 @@ def test_a_substitute_gives_way_to_a_version_that_can_be_had():
     assert found(near("eager==1.1.1", "a==1.0")[0])["eager"] == "1.1.2"
     paper, _ = near("eager==1.1.1", "a==1.0", build=True)
     assert paper.solution().substitutions == {"eager": "1.1.0 (wanted: 1.1.1)"}
+
+
+def test_a_binary_gets_the_version_that_it_was_compiled_against():
+    paper, _ = near("linked", "core==1.0", build=True)
+    assert paper.solution().substitutions == {"core": "2.0 (wanted: 1.0)"}
 
 
 def test_binaries_get_the_versions_that_their_own_descriptions_need(channel, monkeypatch):
