@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rbridge import r_files
 from rbridge.checks import hint
 from rbridge.convert import RObject, from_node
@@ -23,6 +25,7 @@ def ask(target: RObject, function: str, **more: Any) -> Any:
 
 
 def part_of(target: RObject, key: str | int) -> Any:
+    key = int(key) if isinstance(key, np.integer) else key
     if isinstance(key, bool) or not isinstance(key, str | int):
         raise TypeError(f"An R object is indexed by a name or a position, not by {key!r:.60}.")
     r_key = target.aliases.get(key, key) if isinstance(key, str) else key

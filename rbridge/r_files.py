@@ -23,7 +23,13 @@ _OPENERS: dict[bytes, Callable[..., IO[bytes] | gzip.GzipFile]] = {
 _WORKSPACE_MARK = b"RDX3\n"
 
 
-def read(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int = 2**32) -> Any:
+def read(
+    path: str | os.PathLike[str],
+    *,
+    trusted: bool = False,
+    encoding: str | None = None,
+    max_bytes: int = 2**32,
+) -> Any:
     """The value in an `.rds` file, or a dict of the objects in an `.RData` file.
 
     Parameters
@@ -31,6 +37,8 @@ def read(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int 
     trusted
         Also open a file that holds more than vectors, lists and frames, such as a model. R can
         run code from such a file as it reads it, so pass this only if you trust its author.
+    encoding
+        Of text that is not UTF-8 and has no mark, such as `"cp1252"` for an old file from Windows.
     max_bytes
         A file that unpacks to more is refused. The default is 4 GiB.
 
@@ -48,7 +56,16 @@ def read(path: str | os.PathLike[str], *, trusted: bool = False, max_bytes: int 
         raise ValueError(f"{path} is not a file from R's saveRDS or save.")
     if trusted or holds_only_data(content):
         sent = {"content": RObject(content, ()), "is_workspace": is_workspace, "trusted": trusted}
-        if found := run("objects_of_file", sent):
+        try:
+            found = run("objects_of_file", sent | ({"encoding": encoding} if encoding else {}))
+        except ValueError as error:
+            if "not UTF-8" not in str(error):
+                raise
+            raise ValueError(
+                f"{path} holds text that is not UTF-8. Name its encoding, as in "
+                "rb.read(path, encoding='cp1252')."
+            ) from error
+        if found:
             return dict(found[0] or {}) if is_workspace else found[0]
     raise ValueError(
         f"{path} is damaged, or holds more than plain data, so that reading it could run code. "

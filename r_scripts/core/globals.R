@@ -29,7 +29,7 @@ rehome <- function(part, copies, depth) {
   } else if (typeof(part) == "list" && !is.data.frame(part) && depth > 0L) {
     rehomed <- lapply(unclass(part), rehome, copies, depth - 1L)
     attributes(rehomed) <- attributes(part)
-    part <- rehomed
+    part <- if (isS4(part)) asS4(rehomed) else rehomed
   } else if (typeof(part) == "S4" && depth > 0L) {
     for (slot in names(attributes(part))) {
       attr(part, slot) <- rehome(attr(part, slot), copies, depth - 1L)

@@ -5,11 +5,21 @@ unquoted <- function(object) {
   if (is.call(object) && identical(object[[1L]], quote(quote))) object[[2L]] else object
 }
 
+# Of an S4 or S7 object. Names that start with a dot are R's own workings.
+slot_names <- function(object) {
+  has_slots <- isS4(object) || inherits(object, "S7_object")
+  slots <- if (has_slots) setdiff(names(attributes(object)), c("class", "names", "S7_class"))
+  grep("^[.]", slots, value = TRUE, invert = TRUE)
+}
+
 object_keys <- function(object) {
   object <- unquoted(object)
-  slots <- if (isS4(object)) setdiff(names(attributes(object)), "class")
-  own <- if (is.environment(object)) ls(object) else if (!isS4(object)) names(object)
-  as.list(c(own[nzchar(own)], slots))
+  own <- if (is.environment(object)) ls(object) else if (has_positions(object)) names(object)
+  as.list(union(own[nzchar(own)], slot_names(object)))
+}
+
+has_positions <- function(object) {
+  is.atomic(object) || is.list(object) || is.call(object) || is.expression(object)
 }
 
 # In a list, which is empty if there is no such part.
@@ -17,11 +27,14 @@ object_part <- function(object, key) {
   object <- unquoted(object)
   if (is.numeric(key)) {
     position <- if (key < 0L) length(object) + key + 1L else key + 1L
-    is_there <- !isS4(object) && !is.environment(object) && position %in% seq_along(object)
+    is_there <- has_positions(object) && position %in% seq_along(object)
     return(if (is_there) list(for_user(object[[position]])) else list())
   }
-  if (isS4(object) && key %in% names(attributes(object))) {
-    return(list(for_user(methods::slot(object, key))))
+  if (key %in% slot_names(object)) {
+    value <- attr(object, key)
+    # An attribute cannot be NULL, so R stores this name in its place.
+    is_null <- is.name(value) && as.character(value) %in% c("\001NULL\001", "_S7_NULL_")
+    return(list(for_user(if (!is_null) value)))
   }
   if (key %in% object_keys(object)) list(for_user(object[[key]])) else list()
 }
@@ -87,28 +100,4 @@ installed_owner <- function(class) {
   }
   owners <- scripts$registered$owners[paste(c("print", "summary", "predict", "coef"), class)]
   Find(function(package) requireNamespace(package, quietly = TRUE), stats::na.omit(unname(owners)))
-}
-
-# For rb.read. Objects of an .RData file may name one another, as a model does its data.
-objects_of_file <- function(content, is_workspace, trusted) {
-  if (is_workspace) {
-    content <- as.list(content)
-    list2env(content, globalenv())
-  }
-  is_data <- function(value) {
-    value <- plain_form(value)
-    parts <- if (is.list(value)) unclass(value)
-    has_python_form(value) && (is.data.frame(value) || all(vapply(parts, is_data, NA)))
-  }
-  if (!trusted && !is_data(content)) {
-    return(list())
-  }
-  list(for_user(with_globals(unquoted(content))))
-}
-
-# For rb.write, in the byte order that every reader of R's files knows.
-objects_for_file <- function(value, is_workspace) {
-  whole <- function(one) self_contained(unquoted(one))
-  value <- if (is_workspace) as.pairlist(lapply(value, whole)) else whole(value)
-  keep(value, is_portable = TRUE)
 }

@@ -42,7 +42,7 @@ run_document <- function(text, file_name) {
     own <- grDevices::dev.cur()
     on.exit(if (own %in% grDevices::dev.list()) grDevices::dev.off(own))
     on.exit(if (device %in% grDevices::dev.list()) grDevices::dev.set(device), add = TRUE)
-    goes_on <- isTRUE(knitr::opts_current$get("error")) && !knitr::opts_chunk$get("error")
+    goes_on <- isTRUE(knitr::opts_current$get("error"))
     for (expression in str2expression(code)) {
       if (goes_on) try(evaluate_in_turn(list(expression))) else evaluate_in_turn(list(expression))
     }
@@ -53,8 +53,24 @@ run_document <- function(text, file_name) {
   before <- knitr::opts_chunk$get()
   on.exit(knitr::opts_chunk$restore(before), add = TRUE)
   knitr::opts_chunk$set(error = FALSE)
-  knitr::knit(text = lines, envir = globalenv(), quiet = TRUE)
+  if (endsWith(tolower(file_name), ".qmd")) set_quarto_options(lines)
+  # Without a file for its report, knitr prints the half of it that it has at an error.
+  report <- tempfile()
+  on.exit(unlink(report), add = TRUE)
+  knitr::knit(text = lines, output = report, envir = globalenv(), quiet = TRUE)
   NULL
+}
+
+# What the header's `execute` says of every chunk, which Quarto would tell knitr.
+set_quarto_options <- function(lines) {
+  if (any(startsWith(lines, "#|")) && utils::packageVersion("knitr") < "1.35") {
+    refuse("This knitr would ignore the chunk options that start with #|. They need knitr 1.35.")
+  }
+  ends <- grep("^---\\s*$", lines)
+  if (length(ends) > 1L && ends[1L] == 1L) {
+    execute <- yaml::yaml.load(paste(lines[2L:(ends[2L] - 1L)], collapse = "\n"))$execute
+    knitr::opts_chunk$set(as.list(execute)[intersect(c("eval", "error"), names(execute))])
+  }
 }
 
 # The defaults of a document's `params`, which rmarkdown would supply.

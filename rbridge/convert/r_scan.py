@@ -5,7 +5,8 @@ import struct
 from rbridge.convert.r_stream import CHARACTER, DOUBLE, INTEGER, LIST, LOGICAL, RAW
 
 _SYMBOL, _PAIR, _STRING, _POINTER, _COMPACT, _NULL, _REFERENCE = 1, 2, 9, 22, 238, 254, 255
-_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
+_HAS_ATTRIBUTES, _HAS_TAG, _IS_S4 = 1 << 9, 1 << 10, 1 << 16
+_HARMLESS_COMPACT = (b"compact_", b"deferred_string", b"wrap_")
 _WIDTHS = {LOGICAL: 4, INTEGER: 4, DOUBLE: 8, 15: 16, RAW: 1, _STRING: 1}
 
 
@@ -41,14 +42,21 @@ def holds_only_data(content: bytes) -> bool:
         if kind == _REFERENCE:
             return [*texts, known[(flags >> 8 or take()) - 1]]
         if kind == _SYMBOL:
-            known.append(item()[0])
+            known.append(name := item()[0])
+            if (name or b"").startswith(b"rbridge_"):
+                # The worker acts on its own attributes, and one of them names a function.
+                raise KeyError(kind)
             return [*texts, known[-1]]
         if kind == _COMPACT:
-            # R loads the package that a compact vector names, and only base's is harmless.
-            if item()[1:2] != [b"base"]:
+            # R loads the package that a compact vector names, and some of base's open a file.
+            name, package, _ = item()
+            if package != b"base" or not (name or b"").startswith(_HARMLESS_COMPACT):
                 raise KeyError(kind)
             item(), item()
             return texts
+        if flags & _IS_S4 and kind != _STRING:
+            # R attaches the package that its class names.
+            raise KeyError(kind)
         if kind == _POINTER:
             # data.table and readr leave one in their frames. It is empty once it is read.
             known.append(None)
@@ -68,6 +76,6 @@ def holds_only_data(content: bytes) -> bool:
         if (take(), take(), take())[0] > 2:
             skip(take())
         item()
-    except (LookupError, struct.error, RecursionError):
+    except (LookupError, ValueError, struct.error, RecursionError):
         return False
     return position == len(content)

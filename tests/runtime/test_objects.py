@@ -41,6 +41,19 @@ def test_slots_environments_and_empty_parts(r):
     assert repr(r.eval("y ~ x")[2]) == "x"
 
 
+def test_objects_of_every_class_system_have_parts(r):
+    r.run("""
+    setClass('Tagged', contains = 'list', representation(unit = 'character', none = 'NULL'))
+    Counter <- setRefClass('Counter', fields = list(n = 'numeric'))""")
+    tagged = r.eval("new('Tagged', list(a = 1), unit = 'm')")
+    assert tagged.keys() == ["a", "unit", "none"]
+    assert (tagged["a"], tagged[np.int64(0)], tagged["unit"], tagged["none"]) == (1, 1, "m", None)
+    assert r.eval("Counter$new(n = 2)").keys() == ["n"]
+    assert r.eval("ggplot2::ggplot(cars)")["data"].shape == (50, 2)
+    with pytest.raises(IndexError):
+        r.eval("median")[0]
+
+
 def test_an_object_finds_its_packages_methods_in_a_new_r(r):
     model = r.eval("MASS::polr(Sat ~ Infl, MASS::housing, Freq, Hess = TRUE)")
     pool.stop_idle()
@@ -105,6 +118,10 @@ def test_rs_data_files_open_without_trust(setting, tmp_path):
         "saveRDS(list(1, new.env()), 'f')",
         "saveRDS(t.test(1:9), 'f')",
         "saveRDS(1, 'f', ascii = TRUE)",
+        "d <- data.frame(a = 1); d$cell <- list(t.test(1:9)); saveRDS(d, 'f')",
+        "saveRDS(structure(1, note = list(t.test(1:9))), 'f')",
+        "saveRDS(structure(1, note = asS4(2)), 'f')",
+        "saveRDS(structure(list(1), rbridge_shared = list(family = 'poisson')), 'f')",
     ],
 )
 def test_a_file_that_may_hold_code_needs_trust(making, tmp_path, monkeypatch):
@@ -114,6 +131,22 @@ def test_a_file_that_may_hold_code_needs_trust(making, tmp_path, monkeypatch):
         rb.read("f")
     assert not (tmp_path / "ran").exists()
     rb.read("f", trusted=True)
+
+
+def test_tibbles_open_without_trust(tmp_path):
+    code = "d <- tibble::tibble(a = 1:2, cells = list(1:2, NULL)); attr(d, 'spec') <- t.test(1:9)"
+    rscript("-e", f"{code}; saveRDS(dplyr::group_by(d, a), 'f')", cwd=tmp_path)
+    assert list(rb.read(tmp_path / "f")["cells"][0]) == [1, 2]
+
+
+def test_old_text_is_read_in_the_encoding_that_is_named(tmp_path):
+    code = "x <- rawToChar(as.raw(c(233, 128))); d <- data.frame(text = c(x, NA), f = 1L); "
+    code += "d$f <- structure(d$f, levels = x, class = 'factor'); save(d, file = 'f', version = 2)"
+    rscript("-e", code, cwd=tmp_path)
+    with pytest.raises(ValueError, match=r"rb.read\(path, encoding="):
+        rb.read(tmp_path / "f")
+    frame = rb.read(tmp_path / "f", encoding="cp1252")["d"]
+    assert list(frame.loc[0]) == ["é€", "é€"] and pd.isna(frame.loc[1, "text"])
 
 
 def test_a_model_in_an_rdata_file_finds_the_objects_beside_it(tmp_path):
@@ -190,6 +223,21 @@ def test_source_runs_a_documents_chunks(suffix, tmp_path, capsys):
         assert "z" not in r
     assert "[1] 6" in capsys.readouterr().out
     assert {path.name for path in tmp_path.iterdir()} == {"beside.txt", document.name}
+
+
+def test_a_documents_settings_apply_to_every_chunk(tmp_path, capsys):
+    chunks = "```{r}\nx <- 1\n```\n\n```{r, eval=TRUE}\nstop('expected')\ny <- 2\n```\n"
+    (tmp_path / "a.qmd").write_text(f"---\nexecute:\n  eval: false\n  error: true\n---\n{chunks}")
+    (tmp_path / "b.Rmd").write_text(f"```{{r}}\nknitr::opts_chunk$set(error = TRUE)\n```\n{chunks}")
+    (tmp_path / "c.Rmd").write_text(f"Prose\n\n{chunks}")
+    with rb.Workspace() as r:
+        r.source(tmp_path / "a.qmd")
+        assert r.keys() == ["y"]
+        r.source(tmp_path / "b.Rmd")
+        assert r.keys() == ["x", "y"]
+        with pytest.raises(rb.RError, match="expected"):
+            r.source(tmp_path / "c.Rmd")
+    assert "Prose" not in capsys.readouterr().out
 
 
 def test_every_page_is_saved_as_pdf_and_svg(tmp_path):

@@ -43,7 +43,7 @@ component_rows <- function(blocks, part) {
       estimate = unname(c(attr(block, "stddev") %||% sqrt(diag(plain)), correlation[pairs]))
     )
   }, groups, names(groups))
-  residual <- if (isTRUE(attr(blocks, "useSc"))) {
+  residual <- if (isTRUE(attr(blocks, "useSc")) && !anyNA(attr(blocks, "sc"))) {
     data.frame(part, group = "Residual", term = "sd__Observation", estimate = attr(blocks, "sc"))
   }
   do.call(rbind, c(unname(rows), list(residual)))

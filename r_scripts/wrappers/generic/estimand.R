@@ -2,7 +2,7 @@
 
 generic_estimand <- function(fit) {
   call <- recipe_of(fit)$call %||% generic_call(fit)
-  formulas <- c(generic_formula(fit), Filter(is_formula_code, as.list(call)))
+  formulas <- generic_formulas(fit, call)
   family <- attempt(stats::family(fit))
   family <- if (is.list(family)) family
   frame <- generic_frame(fit)

@@ -1,8 +1,8 @@
 # rb.fit and rb.from_r.
 
 # The names of `columns` are the arguments whose text is a column's name, and those of `absent` are
-# the variables that the data lacks.
-generic_fit <- function(arguments, package, name, columns, absent, summary_args) {
+# the variables that the data lacks. Those of `factors` are the categories that are terms.
+generic_fit <- function(arguments, package, name, columns, absent, summary_args, factors = NULL) {
   if (!name %in% getNamespaceExports(package)) {
     advice <- if (package == "stats") " Name its package too, as in 'lme4::lmer'."
     refuse(
@@ -11,6 +11,11 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args)
     )
   }
   fun <- getExportedValue(package, name)
+  for (column in names(factors)) {
+    # A group of fit_each may lack levels. Any other factor must keep its own contrasts.
+    used <- droplevels(arguments$data[[column]])
+    if (nlevels(used) < nlevels(arguments$data[[column]])) arguments$data[[column]] <- used
+  }
   data <- arguments$data
   for (variable in names(absent)) {
     # R would take one of its own data sets, such as precip, for the missing column.
@@ -25,7 +30,8 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args)
   if (!"formula" %in% names(formals(fun))) names(arguments)[1L] <- ""
   if (anyNA(data, recursive = TRUE)) {
     # These stop at a missing value, where every other model drops its row.
-    if (identical(formals(fun)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
+    method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
+    if (identical(formals(method)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
     if (name == "geeglm") arguments$subset <- stats::complete.cases(data)
   }
   fit <- fit_model(call("::", as.name(package), as.name(name)), arguments,
@@ -65,20 +71,32 @@ generic_libraries <- function(package, arguments) {
 }
 
 generic_adopt <- function(fit, summary_args) {
+  if (is.null(recipe_of(fit))) check_same_data(in_reach(fit))
   reply <- generic_describe(fit, summary_args)
-  formulas <- c(generic_formula(fit), Filter(is_formula_code, as.list(generic_call(fit))))
+  formulas <- generic_formulas(fit, generic_call(fit))
   right_sides <- lapply(formulas, function(formula) all.vars(formula[[length(formula)]]))
   parameters <- if (inherits(fit, c("nls", "nlme", "gnls"))) names(attempt(stats::coef(fit)))
   variables <- setdiff(as.character(unlist(right_sides)), c(".", parameters))
-  frame <- generic_frame(fit)
+  frame <- generic_frame(fit) %||% named_rows(fit)
   if (NROW(frame) + length(attr(frame, "na.action")) != nrow(reply$residuals)) {
     frame <- reply$residuals[0L]
   }
   c(reply, list(variables = variables, frame = frame))
 }
 
-is_formula_code <- function(code) {
-  is.call(code) && identical(code[[1L]], quote(`~`))
+# Without a Hessian, these take their standard errors from whatever their data's name holds now.
+check_same_data <- function(fit) {
+  if (inherits(fit, c("polr", "multinom")) && is.null(fit$Hessian)) {
+    home <- environment(s3_method("vcov", class(fit)))
+    utils::capture.output(again <- attempt(eval(fit$call, home)))
+    outcome <- function(model) c(model$deviance, stats::coef(model))
+    if (length(again) && !isTRUE(all.equal(outcome(again), outcome(fit)))) {
+      guard(
+        "This model's data has changed since the fit, and R would take its standard errors from ",
+        "the changed data. Fit it with Hess = TRUE, or call from_r before the change."
+      )
+    }
+  }
 }
 
 # `data` is what rb.fit was given.
@@ -90,17 +108,22 @@ generic_describe <- function(fit, summary_args, data = NULL) {
   }
   rows <- generic_rows(usable, data)
   formula <- recipe_of(fit)$call[[2L]] %||% generic_formula(fit)
-  likelihood <- function(measure) as_number(attempt(measure(usable)))
+  # Packages such as VGAM have only S4 methods.
+  measure <- function(name) {
+    attempt(getExportedValue("stats", name)(usable)) %||%
+      if (isS4(usable)) attempt(method_finder(name, usable)(usable))
+  }
+  is_placed <- rows_are_placed(usable, data, rows)
   reply <- model_reply(fit,
     formula = if (is.null(formula)) "" else formula_text(formula), r_class = I(c(class(fit))),
     coefficients = table, covariance = generic_covariance(usable, table),
     variance_components = generic_components(usable),
-    fitted_values = on_rows(attempt(stats::fitted(usable)), rows),
-    residuals = on_rows(attempt(stats::residuals(usable)), rows),
+    fitted_values = on_rows(if (is_placed) measure("fitted"), rows),
+    residuals = on_rows(if (is_placed) measure("residuals"), rows),
     stats = list(
-      n_obs = sum(rows), n_dropped = sum(!rows), log_likelihood = likelihood(stats::logLik),
-      aic = likelihood(stats::AIC), bic = likelihood(stats::BIC),
-      df_residual = likelihood(generic_df_residual)
+      n_obs = sum(rows), n_dropped = sum(!rows), log_likelihood = as_number(measure("logLik")),
+      aic = as_number(measure("AIC")), bic = as_number(measure("BIC")),
+      df_residual = as_number(generic_df_residual(usable) %||% measure("df.residual"))
     )
   )
   if (!is.null(reply[["model"]])) reply$estimand <- generic_estimand(usable)
@@ -124,7 +147,7 @@ generic_df_residual <- function(fit) {
   if (inherits(fit, "lme")) {
     return(fit$fixDF$X[[1L]])
   }
-  if (inherits(fit, "multinom")) nrow(fit$fitted.values) - fit$edf else stats::df.residual(fit)
+  if (inherits(fit, "multinom")) nrow(fit$fitted.values) - fit$edf
 }
 
 as_number <- function(value) {
@@ -140,42 +163,12 @@ generic_formula <- function(fit) {
   if (inherits(found, "formula")) found
 }
 
+generic_formulas <- function(fit, call) {
+  is_formula <- function(code) is.call(code) && identical(code[[1L]], quote(`~`))
+  c(generic_formula(fit), Filter(is_formula, as.list(call)))
+}
+
 generic_frame <- function(fit) {
   frame <- attempt(stats::model.frame(fit))
   if (is.data.frame(frame)) frame
-}
-
-# Whether the model used each of the rows that it was given.
-generic_rows <- function(fit, data) {
-  if (inherits(fit, "rma")) {
-    return(as.vector(fit$not.na))
-  }
-  frame <- generic_frame(fit)
-  omitted <- attempt(stats::na.action(fit)) %||% attr(frame, "na.action")
-  omitted <- as.integer(if (is.list(omitted)) omitted$omit else omitted)
-  n_used <- nrow(frame) %||% NROW(stats::na.omit(attempt(stats::residuals(fit))))
-  if (!n_used) n_used <- as.integer(attempt(stats::nobs(fit)) %||% NROW(data))
-  if (length(data) && n_used + length(omitted) != nrow(data)) {
-    is_complete <- stats::complete.cases(data)
-    return(if (sum(is_complete) == n_used) is_complete else rep(TRUE, nrow(data)))
-  }
-  !seq_len(n_used + length(omitted)) %in% omitted
-}
-
-# A frame with a row for each of `rows`, from values for all of them or for those that are TRUE.
-on_rows <- function(values, rows) {
-  if (!is.data.frame(values)) values <- if (is.atomic(values) && length(values)) as_columns(values)
-  if (!length(values) || !nrow(values) %in% c(length(rows), sum(rows))) {
-    return(as_table(list(value = rep(NA_real_, length(rows)))))
-  }
-  at <- if (nrow(values) == length(rows)) TRUE else match(seq_along(rows), which(rows))
-  as_table(lapply(values, function(column) if (is.list(column)) I(column[at]) else column[at]))
-}
-
-as_columns <- function(values) {
-  if (length(dim(values)) != 2L) {
-    return(as_table(list(value = if (is.factor(values)) unname(values) else as.vector(values))))
-  }
-  names <- colnames(values) %||% seq_len(ncol(values))
-  as_table(lapply(stats::setNames(seq_along(names), names), function(j) as.vector(values[, j])))
 }

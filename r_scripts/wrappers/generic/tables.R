@@ -18,12 +18,27 @@ generic_table <- function(fit, summary_args) {
   part <- rep(names(tables) %||% "fixed", vapply(tables, nrow, 0L))
   terms <- as.character(unlist(lapply(tables, rownames)))
   if (length(tables) > 1L) terms <- paste(part, terms, sep = "_")
-  # These stand among the coefficients, without being effects.
-  cuts <- if (inherits(fit, "polr")) fit$zeta else if (inherits(fit, c("clm", "clmm"))) fit$alpha
-  part[terms %in% names(cuts)] <- "threshold"
-  if (inherits(fit, "flexsurvreg")) part[terms %in% fit$dlist$pars] <- "distribution"
+  part <- finer_parts(fit, terms, part)
+  if (inherits(fit, "clm")) terms[part == "scale"] <- paste0("scale_", names(fit$zeta))
   columns <- do.call(Map, c(c, unname(lapply(tables, as.list))))
   as_table(c(columns, list(part = part)), distinct_terms(terms))
+}
+
+# These stand in one table with the effects, without being such.
+finer_parts <- function(fit, terms, part) {
+  position <- seq_along(terms)
+  if (inherits(fit, "polr")) part[terms %in% names(fit$zeta)] <- "threshold"
+  if (inherits(fit, c("lrm", "orm")) && fit$non.slopes > 1L) {
+    part[position <= fit$non.slopes] <- "threshold"
+  }
+  if (inherits(fit, c("clm", "clmm"))) {
+    is_cut <- position <= length(fit$alpha)
+    part[is_cut] <- "threshold"
+    if (length(fit$nom.terms)) part[is_cut & !endsWith(terms, "(Intercept)")] <- "nominal"
+    part[position > length(fit$alpha) + length(fit$beta)] <- "scale"
+  }
+  if (inherits(fit, "flexsurvreg")) part[terms %in% fit$dlist$pars] <- "distribution"
+  replace(part, grepl("(^|_)Log[(](scale|theta)[)]$", terms), "distribution")
 }
 
 # By what R's packages head them. Where several fit, the last is the robust one.
@@ -66,6 +81,7 @@ df_of_test <- function(ratio, p_value, own_df, fit) {
 
 # The table that summary() prints.
 printed_parts <- function(fit, summary_args) {
+  if (inherits(fit, "aov")) class(fit) <- intersect(class(fit), c("mlm", "lm"))
   summarise <- function() do.call(method_finder("summary", fit), c(quote(fit), summary_args))
   overview <- if (length(summary_args)) summarise() else attempt(summarise())
   is_table <- function(table) {
@@ -81,12 +97,22 @@ printed_parts <- function(fit, summary_args) {
   has_errors <- function(table) is_table(table) && length(column_like(table, "std_error"))
   if (is.list(overview)) found <- c(found, list(Filter(has_errors, unclass(overview))))
   for (entry in c(list(attempt(method_finder("coef", overview)(overview))), found)) {
-    parts <- if (is_table(entry)) list(fixed = entry) else if (is.list(entry)) entry
+    if (is_table(entry)) entry <- list(fixed = with_aliased(entry, attempt(overview$aliased)))
+    parts <- if (is.list(entry)) entry
     parts <- Filter(is_table, parts)
     if (length(parts)) {
       return(parts)
     }
   }
+}
+
+# summary() leaves out a term that it cannot estimate. As in the wrappers, it is a row of NA.
+with_aliased <- function(table, is_aliased) {
+  if (!is.logical(is_aliased) || !any(is_aliased) || sum(!is_aliased) != nrow(table)) {
+    return(table)
+  }
+  at <- match(seq_along(is_aliased), which(!is_aliased))
+  `rownames<-`(table[at, , drop = FALSE], names(is_aliased))
 }
 
 # The S4 generic of that name, if the object's package made one, and otherwise R's own.
@@ -132,13 +158,17 @@ plain_parts <- function(fit) {
   }
   table <- cbind(estimate = c(estimate), se = sqrt(rep_len(variance, length(estimate))))
   rownames(table) <- rep(rownames(estimate) %||% seq_len(nrow(estimate)), ncol(estimate))
-  if (inherits(fit, "rms")) table <- cbind(table, rms_tests(fit, table[, 1L] / table[, 2L]))
+  table <- cbind(table, unlisted_tests(fit, table[, 1L] / table[, 2L]))
   part <- rep(colnames(estimate) %||% "fixed", each = nrow(estimate))
   split.data.frame(table, factor(part, unique(part)))
 }
 
-# rms works these out only as it prints.
-rms_tests <- function(fit, z) {
+# These packages put their tests in a table only as they print. logistf's are no Wald tests.
+unlisted_tests <- function(fit, z) {
+  if (inherits(fit, "logistf")) {
+    limits <- if (fit$alpha == 0.05) cbind(conf.low = fit$ci.lower, conf.high = fit$ci.upper)
+    return(cbind(p = fit$prob, limits))
+  }
   df <- if (inherits(fit, "ols")) fit$df.residual else Inf
   is_known <- inherits(fit, c("ols", "lrm", "orm", "cph", "psm", "Glm"))
   if (is_known) cbind(z = z, p = 2 * stats::pt(-abs(z), df))

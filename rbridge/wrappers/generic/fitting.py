@@ -12,7 +12,7 @@ from rbridge.convert.formula import split_at, variables
 from rbridge.modeling import Call, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.modeling.offsets import with_offset
-from rbridge.wrappers.generic.inputs import LenientFrame, as_meant
+from rbridge.wrappers.generic.inputs import LenientFrame, as_meant, names_columns
 from rbridge.wrappers.generic.results import Fit
 
 
@@ -61,10 +61,14 @@ def fit(
         formula = first + rest
     code = [value.text for value in given.values() if isinstance(value, RCode)]
     named = {k: v for k, v in given.items() if isinstance(v, str) and v in frame and k != "weights"}
-    inputs = LenientFrame.for_call(frame, formula, code, list(named.values()), given.get("start"))
+    listed = {key: value for key, value in given.items() if names_columns(value, frame)}
+    columns = [*named.values(), *(name for names in listed.values() for name in names)]
+    inputs = LenientFrame.for_call(frame, formula, code, columns, given.get("start"))
     for key, value in given.items():
         if key in named:
             given[key] = inputs.columns[value].alias
+        elif key in listed:
+            given[key] = [inputs.columns[name].alias for name in value]
         elif key == "weights" and not isinstance(value, RCode | Mapping | None):
             given[key] = inputs.weights(value, key)
         elif isinstance(value, pd.Series | np.ndarray) and value.shape == (len(frame),):
@@ -77,6 +81,7 @@ def fit(
         columns=dict.fromkeys(named, True),
         absent=dict.fromkeys(inputs.absent, True),
         summary_args=summary_args or {},
+        factors=dict.fromkeys(inputs.factors, True),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rbridge.convert import RCode
-from rbridge.convert.formula import split_at, variables
+from rbridge.convert.formula import split_at, uses, variables
 from rbridge.modeling import ModelFrame, pick_column
 
 
@@ -19,10 +19,24 @@ def as_meant(key: str, value: Any, frame: pd.DataFrame) -> Any:
     return RCode(value) if is_code else value
 
 
+def categorical_terms(frame: pd.DataFrame, code: list[str]) -> list[str]:
+    """Not those inside an expression, which may count on a level's position."""
+    in_expressions = {use.name for text in code for use in uses(text) if not use.is_term}
+    names = frame.select_dtypes("category").columns.drop_duplicates(keep=False)
+    return [name for name in names if name not in in_expressions]
+
+
+def names_columns(value: Any, frame: pd.DataFrame) -> bool:
+    """Such as plm's `index=["firm", "year"]`."""
+    is_list = isinstance(value, list | tuple) and len(value) > 0
+    return is_list and all(isinstance(name, str) and name in frame for name in value)
+
+
 class LenientFrame(ModelFrame):
     """A name that is no column may be a parameter, as in `nls`. Only R can tell."""
 
     absent: list[str]
+    factors: list[str]
 
     @classmethod
     def for_call(
@@ -31,7 +45,13 @@ class LenientFrame(ModelFrame):
         parameters = set(start.keys()) if isinstance(start, Mapping | pd.Series) else set()
         # A column that shares a parameter's name must not stand in for it.
         frame = frame.drop(columns=list(parameters.intersection(frame.columns)))
+        # lm drops the levels that no row has, and many packages do not.
+        factors = categorical_terms(frame, [formula, *code])
+        for name in factors:
+            if 0 < frame[name].nunique() < len(frame[name].cat.categories):
+                frame[name] = frame[name].cat.remove_unused_categories()
         self = cls.for_formula(frame, formula, *code, columns=named)
+        self.factors = [c.alias for c in self.columns.columns if c.levels and c.name in factors]
         in_code = dict.fromkeys(name for text in (formula, *code) for name in variables(text))
         self.absent = [n for n in in_code if n not in frame and n not in {".", *parameters}]
         # Prediction also needs the columns of further formulas, such as `random`.
