@@ -66,9 +66,9 @@ receive_message <- function(path) {
   unserialize(pipe)
 }
 
-send_message <- function(message, path, mode = "wb") {
+send_message <- function(message, path) {
   content <- serialize(message, NULL, xdr = FALSE, version = 2L)
-  pipe <- file(path, mode, raw = TRUE)
+  pipe <- file(path, "wb", raw = TRUE)
   on.exit(close(pipe))
   writeBin(length(content), pipe)
   writeBin(content, pipe)

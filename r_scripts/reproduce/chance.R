@@ -12,9 +12,12 @@ has_drawn <- function() {
 }
 
 # A package that seeds itself with an unseeded draw makes nothing repeatable.
-note_seed <- function(seed, caller) {
+note_seed <- function(frame, caller) {
   is_own <- identical(topenv(caller), globalenv())
-  paper$is_seeded <- !is.null(seed) && (is_own || paper$is_seeded || !has_drawn())
+  names <- all.names(eval(quote(substitute(seed)), frame))
+  is_fixed <- !is.null(frame$seed) && !any(startsWith(names, "Sys.")) &&
+    (paper$is_seeded || !any(names %in% c("sample", "sample.int", "runif")))
+  paper$is_seeded <- is_fixed && (is_own || paper$is_seeded || !has_drawn())
   NULL
 }
 

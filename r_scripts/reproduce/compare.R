@@ -14,7 +14,12 @@ leaves_of <- function(value, name) {
   if (is.atomic(value) && length(value) && !inherits(value, c("proc_time", "difftime"))) {
     is_text <- is.character(value) || is.complex(value) || is.raw(value)
     plain <- if (is_text) iconv(enc2utf8(as.character(value)), "UTF-8", "UTF-8", sub = "byte")
-    return(list(list(name = name, values = I(plain %||% as.double(unclass(value))))))
+    values <- plain %||% as.double(unclass(value))
+    is_now <- inherits(value, "POSIXct") && isTRUE(all(abs(values - as.double(Sys.time())) < 86400))
+    leaf <- function(name, values) list(name = name, values = I(values), is_now = is_now)
+    # Names say which number is which, whatever their order.
+    is_named <- length(value) <= 1000L && length(names(value)) && !anyDuplicated(names(value))
+    return(if (is_named) unname(Map(leaf, part_labels(value, name), values)) else list(leaf(name, values)))
   }
   if (typeof(value) != "list") {
     return(list())

@@ -2,13 +2,20 @@
 
 knit_document <- function(path) {
   stem <- sub("[.][^.]*$", "", path)
-  set_parameters(read_script(path))
+  lines <- read_script(path)
+  set_parameters(lines)
   knitr::opts_knit$set(root.dir = getwd())
   knitr::opts_chunk$set(fig.path = paste0(basename(stem), "_files/figure-gfm/"))
   folder <- setwd(dirname(path))
   on.exit(setwd(folder))
   on.exit(knitr::opts_chunk$restore(), add = TRUE)
-  knitr::knit(basename(path), paste0(basename(stem), ".md"), quiet = TRUE, envir = globalenv())
+  include <- "^\\{\\{< include +([^'\\\\]+?) *>}}"
+  joined <- sub(include, "`r knitr::knit_child('\\1', quiet = TRUE)`", lines, perl = TRUE)
+  output <- paste0(basename(stem), ".md")
+  if (identical(joined, readLines(path, warn = FALSE, encoding = "UTF-8"))) {
+    return(knitr::knit(basename(path), output, quiet = TRUE, envir = globalenv()))
+  }
+  writeLines(knitr::knit(text = joined, quiet = TRUE, envir = globalenv()), output)
 }
 
 # Whoever has knitr run a document, it hands us the code. Hooks that are set any sooner would keep
@@ -28,7 +35,7 @@ run_inline <- function(code, envir = knitr::knit_global()) {
   parsed <- attempt(str2lang(code))
   value <- run_step(place$script, place$line, code, code = parsed, home = envir, function() {
     value <- paper$evaluate_inline(code, envir)
-    if (is.atomic(value)) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
+    if (is.atomic(value) && !grepl("knit_child", code)) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
     list(value)
   })
   if (length(value)) value[[1L]] else "??"
@@ -58,7 +65,7 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
   on.exit(paper$file <- outer)
   lines <- repaired_code(unlist(strsplit(paste0(code, "\n"), "\n", fixed = TRUE)))
   statements <- statements_of(lines)
-  offer_unattached(lapply(statements, `[[`, "code"))
+  offer_unattached(statements)
   show <- output_handler$value
   output_handler$value <- function(x, visible) {
     if (visible) paper$shown <- list(x)
@@ -68,17 +75,17 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
   results <- list()
   for (one in statements) {
     line <- place$line + one$first - 1L
-    report_progress(line, length(paper$document$lines), place$script)
-    run_step(place$script, line, one$text, code = one$code, home = envir, function() {
+    show_progress(line, length(paper$document$lines), place$script)
+    run_step(place$script, line, one$text, code = one$code, home = envir, named = one$named, function() {
       made <- evaluate::evaluate(
         one$text, envir, ...,
         stop_on_error = 1L, output_handler = output_handler
       )
-      results <<- c(results, made)
+      errors <- if (!is_expected) Filter(function(part) inherits(part, "error"), made)
+      # The numbers in an error's text must not pass for results.
+      results <<- c(results, Filter(function(part) is_expected || !inherits(part, "error"), made))
       show_as(paper$step, paste(unlist(lapply(made, text_of_result)), collapse = ""))
-      for (error in Filter(function(part) inherits(part, "error"), made)) {
-        if (!is_expected) stop(conditionMessage(error), call. = FALSE)
-      }
+      for (error in errors) stop(conditionMessage(error), call. = FALSE)
     })
   }
   paper$document$line <- place$line + length(lines)

@@ -2,7 +2,9 @@
 
 start_harvest <- function() {
   paper$waiting <- paper$kinds <- list()
-  paper$seen <- paper$pages <- character()
+  paper$pages <- character()
+  # By name, the mark of the model that was last stored under it.
+  paper$stored <- new.env()
   paper$n_files <- paper$n_devices <- 0L
   options(device = function(width = 7, height = 7, ...) open_figure(width, height))
   # A model that is only printed, or that stays inside a function, is in no variable.
@@ -21,7 +23,7 @@ fitters <- function() {
     "glmer", "glmer.nb", "glmmTMB", "gam", "bam", "gamm", "coxph", "survreg", "clogit", "glmnet",
     "cv.glmnet", "gbm", "rma", "rma.uni", "rma.mv", "ols", "lrm", "cph", "zeroinfl", "hurdle",
     "betareg", "geeglm", "rq", "clm", "clmm", "multinom", "svyglm", "stpm2", "flexsurvreg", "feols",
-    "felm", "plm", "ivreg", "lm_robust", "coxme"
+    "loess", "arima", "felm", "plm", "ivreg", "lm_robust", "coxme"
   )
 }
 
@@ -52,11 +54,13 @@ harvest_step <- function(named, home) {
   new <- if (is_global) setdiff(names(home), paper$variables)
   if (is_global) paper$variables <- names(home)
   new <- new[!startsWith(as.character(new), ".")]
-  if (length(setdiff(new, named$defines))) journal("defines", names = new)
+  if (!all(new %in% named$defines)) journal("defines", names = new)
   names <- intersect(c(named$defines, new), names(home))
   values <- mget(names, home)
   for (name in names) harvest_table(values[[name]], name, home)
-  harvest_models(values)
+  # These may set any variable again.
+  if (any(c("assign", "list2env", "load") %in% named$calls)) values <- as.list(home)
+  if (length(values) || length(paper$fitted) || length(paper$shown)) harvest_models(values)
   for (value in paper$shown) harvest_table(value, "")
   if (paper$n_devices) {
     pages <- list.files(paper$folder, "^page-")
@@ -71,22 +75,24 @@ harvest_models <- function(values) {
     journal("omitted", detail = paste(length(found) - most_in_lists(), "more models in a list"))
     found <- found[seq_len(most_in_lists())]
   }
+  marks <- vapply(found, model_mark, "")
   for (i in seq_along(found)) {
-    # A list that grows holds its earlier models still.
-    mark <- paste(paper$file, names(found)[i], model_mark(found[[i]]))
-    if (!mark %in% paper$seen) store_value("model", found[[i]], names(found)[i])
-    paper$seen <- union(paper$seen, mark)
+    # A list that grows holds its earlier models still, and those are not new.
+    name <- names(found)[i]
+    is_refitted <- name %in% names(values) && length(paper$fitted)
+    if (is_refitted || !identical(paper$stored[[name]], marks[i])) store_value("model", found[[i]], name)
+    paper$stored[[name]] <- marks[i]
   }
   if (length(paper$fitted) > most_unkept()) {
     if (!length(found)) journal("omitted", detail = paste("over", most_unkept(), "passing models"))
     paper$fitted <- list()
   }
   for (model in Filter(is_model, paper$fitted)) {
-    if (!model_mark(model) %in% vapply(found, model_mark, "")) store_value("model", model, "")
+    if (!model_mark(model) %in% marks) store_value("model", model, "")
   }
   if (!length(paper$fitted) && !length(found)) {
     for (model in Filter(is_model, paper$shown)) {
-      if (!any(endsWith(paper$seen, model_mark(model)))) store_value("model", model, "")
+      if (!model_mark(model) %in% as.list(paper$stored)) store_value("model", model, "")
     }
   }
 }
@@ -177,7 +183,7 @@ harvest_waiting_tables <- function() {
 store_value <- function(kind, value, name) {
   paper$n_files <- paper$n_files + 1L
   file <- paste0(kind, "-", paper$n_files)
-  connection <- file(file.path(paper$folder, file), "wb")
+  connection <- paper$open_file(file.path(paper$folder, file), "wb")
   on.exit(close(connection))
   stored <- if (kind == "model") with_globals(value) else plain_table(value)
   serialize(stored, connection, xdr = FALSE)

@@ -1,6 +1,6 @@
 # What a paper's code says, read without running it.
 
-# The statements of a script with their first and last lines. Authors work line by line, so one
+# The statements of a script with their first lines and their names. Authors work line by line, so one
 # that R cannot parse has its `error`, and the rest go on.
 statements_of <- function(lines, offset = 0L) {
   parsed <- tryCatch(parse(text = lines, keep.source = TRUE), error = conditionMessage)
@@ -8,7 +8,7 @@ statements_of <- function(lines, offset = 0L) {
     # Functions must not carry their source, as they would not under Rscript.
     return(Map(function(code, place) {
       text <- paste(as.character(place), collapse = "\n")
-      list(code = code, text = text, first = place[7L] + offset, last = place[8L] + offset)
+      list(code = code, text = text, first = place[7L] + offset, named = attempt(names_in(code)))
     }, as.list(parse(text = lines, keep.source = FALSE)), attr(parsed, "srcref")))
   }
   parses <- function(n) !is.null(attempt(parse(text = lines[seq_len(n)], keep.source = FALSE)))
@@ -20,10 +20,17 @@ statements_of <- function(lines, offset = 0L) {
   }
   bad <- min(bad, length(lines))
   good <- Find(parses, rev(seq_len(bad - 1L)), nomatch = 0L)
-  # What is indented below it is the rest of the same statement.
-  while (bad < length(lines) && grepl("^([[:space:]]|[])}]|$)", lines[bad + 1L])) bad <- bad + 1L
-  text <- paste(lines[(good + 1L):bad], collapse = "\n")
-  broken <- list(text = text, first = good + 1L + offset, last = bad + offset, error = parsed)
+  # Its rest is what is indented below it, or within its brackets.
+  bare <- gsub("\"[^\"]*\"|'[^']*'|#.*", "", lines)
+  depth <- cumsum(nchar(gsub("[^[({]", "", bare)) - nchar(gsub("[^])}]", "", bare)))
+  depth <- depth - c(0L, depth)[good + 1L]
+  bad <- c(which(seq_along(lines) >= bad & depth <= 0L), bad)[1L]
+  while (bad < length(lines) && grepl("^[[:space:]]+[^[:space:]]", lines[bad + 1L])) bad <- bad + 1L
+  first <- c(which(seq_along(lines) > good & grepl("[^[:space:]]", bare)), good + 1L)[1L]
+  text <- paste(lines[min(first, bad):bad], collapse = "\n")
+  targets <- regmatches(text, gregexpr("[[:alpha:].][[:alnum:]._]*(?=\\S*\\s*<-)", text, perl = TRUE))
+  named <- list(defines = targets[[1L]], is_function = FALSE)
+  broken <- list(text = text, first = first + offset, error = parsed, named = named)
   c(
     statements_of(lines[seq_len(good)], offset), list(broken),
     if (bad < length(lines)) statements_of(lines[-seq_len(bad)], offset + bad)
@@ -133,21 +140,30 @@ reproduce_scan <- function(codes) {
   on.exit(unlink(folder, recursive = TRUE))
   files <- file.path(folder, paste0(seq_along(codes), ".R"))
   scripts <- Map(scan_script, codes, files)
-  found <- renv::dependencies(folder, quiet = TRUE, progress = FALSE, errors = "ignored")
   Map(function(script, file) {
-    is_own <- basename(found$Source) == basename(file)
-    script$packages <- union(script$packages, found$Package[is_own])
+    script$packages <- union(script$packages, packages_in(file))
     lapply(script, function(entry) if (is.logical(entry)) entry else as.list(unname(entry)))
   }, scripts, files)
+}
+
+# renv stops at some valid code, and then is asked about each statement on its own.
+packages_in <- function(file) {
+  ask <- function() {
+    attempt(as.character(renv::dependencies(file, quiet = TRUE)$Package))
+  }
+  ask() %||% unlist(lapply(statements_of(readLines(file)), function(one) {
+    writeLines(one$text, file)
+    ask()
+  }))
 }
 
 # It leaves the statements that parse in `file`, for renv.
 scan_script <- function(code, file) {
   statements <- statements_of(strsplit(code, "\n", fixed = TRUE)[[1L]])
-  statements <- Filter(function(one) is.null(one$error), statements)
+  statements <- Filter(function(one) is.null(one$error) && length(one$named), statements)
   writeLines(vapply(statements, `[[`, "", "text"), file)
   codes <- lapply(statements, `[[`, "code")
-  named <- lapply(codes, names_in)
+  named <- lapply(statements, `[[`, "named")
   defined <- needs <- character()
   for (i in seq_along(codes)) {
     one <- named[[i]]
@@ -156,13 +172,29 @@ scan_script <- function(code, file) {
     if (!one$is_function) needs <- c(needs, setdiff(used, defined))
     defined <- c(defined, one$defines)
   }
-  texts <- c(character(), unlist(lapply(codes, texts_in)))
+  texts <- c(character(), unlist(lapply(with_known_texts(codes, named), texts_in)))
   is_setup <- function(code, one) one$is_function || called_name(code) %in% c("library", "require")
   list(
     packages = listed_packages(codes, named), needs = unique(needs), defines = unique(defined),
     names = unique(unlist(lapply(codes, all.names))), texts = texts, holders = names(texts),
     is_library = all(unlist(Map(is_setup, codes, named)))
   )
+}
+
+# With the text in place of a variable such as `out`, after out <- "table.csv".
+with_known_texts <- function(codes, named) {
+  known <- list()
+  for (i in seq_along(codes)) {
+    if (length(used <- intersect(named[[i]]$uses, names(known)))) {
+      codes[[i]] <- do.call(substitute, list(codes[[i]], known[used]))
+    }
+    for (name in named[[i]]$replaces) {
+      value <- codes[[i]][[3L]]
+      is_path <- is.character(value) || called_name(value) %in% c("file.path", "here", "paste0")
+      known[[name]] <- if (is_path) value
+    }
+  }
+  codes
 }
 
 # renv misses packages that are loaded from a vector of names.

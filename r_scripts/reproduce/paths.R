@@ -13,6 +13,9 @@ start_paths <- function() {
   watch_path("base", "dir", "path", "list")
   watch_path("base", "dir.create", "path", "make")
   watch_path("base", "sys.source", "file", "read")
+  for (name in c("unlink", "file.remove", "file.copy", "file.rename", "file.create", "file.append")) {
+    prepend("base", name, "spare_original", name, quote(environment()))
+  }
   watch_path("utils", "unzip", "zipfile", "read")
   prepend("utils", "read.table", "choose_encoding", quote(environment()))
   for (name in c("pdf", "postscript")) watch_path("grDevices", name, "file", "write")
@@ -58,6 +61,25 @@ repair_argument <- function(frame, arguments, mode) {
   NULL
 }
 
+# A function that changes files is called again, with any path into the paper's folder led away.
+spare_original <- function(name, frame) {
+  formal <- names(formals(get(name, baseenv())))
+  given <- Filter(function(one) !eval(call("missing", as.name(one)), frame), setdiff(formal, "..."))
+  arguments <- c(mget(given, frame), if ("..." %in% formal) eval(quote(list(...)), frame))
+  is_original <- function(paths) is.character(paths) && any(is_within(paths, paper$original))
+  if (any(vapply(arguments, is_original, NA))) {
+    note_repair("path", "Paths into the paper's folder now lead into its copy.")
+    list(do.call(name, lapply(arguments, function(paths) {
+      if (is_original(paths)) vapply(paths, in_copy, "", USE.NAMES = FALSE) else paths
+    })))
+  }
+}
+
+in_copy <- function(path) {
+  inner <- substring(path, nchar(paper$original) + 1L)
+  if (is_within(path, paper$original)) paste0(paper$root, inner) else path
+}
+
 repaired_path <- function(path, mode) {
   is_no_path <- !validUTF8(path) || nchar(path) > 1000L || grepl("^$|\n|^[a-z]{2,}://", path)
   if (is_no_path || path %in% c("stdin", "clipboard")) {
@@ -74,7 +96,7 @@ repaired_path <- function(path, mode) {
     note_repair("path", quoted(path), " was taken for ", quoted(shown), ".")
   }
   if (mode %in% c("write", "make") && is_within(whole_path(found), paper$root)) {
-    if (!dir.exists(dirname(found)) && !grepl("(^|/)([.][^./]|_targets)", relative_path(found))) {
+    if (!dir.exists(dirname(found)) && !grepl("(^|/)([.][^./]|_targets)|_files/", relative_path(found))) {
       dir.create(dirname(found), recursive = TRUE)
       note_repair("folder", "The folder ", quoted(relative_path(dirname(found))), " was made.")
     }
@@ -97,8 +119,8 @@ whole_path <- function(path) {
 
 lead_path <- function(path, mode) {
   whole <- whole_path(path)
-  if (is_within(whole, paper$original) && !is_within(whole, paper$root)) {
-    return(paste0(paper$root, substring(whole, nchar(paper$original) + 1L)))
+  if (is_within(whole, paper$original)) {
+    return(in_copy(whole))
   }
   is_inside <- is_within(whole, paper$root)
   # Packages keep their own files in hidden folders.
@@ -123,8 +145,13 @@ lead_path <- function(path, mode) {
   if (dir.exists(dirname(whole)) && !grepl("^[A-Za-z]:|\\\\", path)) {
     return(path)
   }
-  fitting_entry(slashed, mode == "make", TRUE) %||%
-    file.path(fitting_entry(dirname(slashed), TRUE, TRUE) %||% getwd(), basename(slashed))
+  fitting_entry(slashed, mode == "make", TRUE) %||% new_place(slashed)
+}
+
+# For output that has no counterpart. It must not land on another file of the same name.
+new_place <- function(path) {
+  place <- file.path(fitting_entry(dirname(path), TRUE, TRUE) %||% getwd(), basename(path))
+  if (file.exists(place)) file.path(getwd(), basename(dirname(path)), basename(path)) else place
 }
 
 # The path as the folders that exist spell it.
@@ -138,8 +165,26 @@ in_known_case <- function(path) {
   found
 }
 
-# The one file or folder that fits. Either path must end with the other, except that a path from
-# another machine need only end alike.
+# Whether two paths, given from their ends, differ only by folders that say nothing of what a file
+# is. data/ does not, but 2019/ and clean/ do.
+paths_fit <- function(wanted, own, is_foreign) {
+  n <- min(length(own), length(wanted))
+  n_alike <- sum(cumprod(own[seq_len(n)] == wanted[seq_len(n)]))
+  is_neutral <- function(folders) {
+    all(grepl("^(dat|data|datasets?|files|inputs?|csv|code|scripts?|r|src|analysis)$", folders))
+  }
+  more_wanted <- setdiff(wanted[-seq_len(n_alike)], tolower(basename(paper$root)))
+  more_own <- own[-seq_len(n_alike)]
+  if (!length(more_wanted) || !is_foreign) {
+    return(n_alike == n && is_neutral(more_wanted))
+  }
+  # Above the project, another machine's folders may have any names.
+  stage <- "^[0-9]+$|^(clean|process|derived|cache|pilot|old$|backup|(study|wave|exp).?[0-9])"
+  usual <- grepl("raw|^(result|output|table|figure)s?$", more_own)
+  !grepl(stage, more_wanted[1L]) && is_neutral(more_own[!usual])
+}
+
+# The one file or folder that fits.
 fitting_entry <- function(path, is_folder, is_foreign) {
   spelled <- if (!is_foreign) in_known_case(path)
   if (length(spelled) && file.exists(spelled)) {
@@ -156,11 +201,10 @@ fitting_entry <- function(path, is_folder, is_foreign) {
   if (is_folder && wanted[1L] %in% tolower(basename(paper$root))) entries <- c(entries, "")
   shared <- vapply(lapply(entries, backwards), function(own) {
     n <- min(length(own), length(wanted))
-    alike <- sum(cumprod(own[seq_len(n)] == wanted[seq_len(n)]))
-    if (alike == n || is_foreign) alike + 1 else 0
+    sum(cumprod(own[seq_len(n)] == wanted[seq_len(n)]))
   }, 0)
-  best <- entries[shared > 0 & shared == max(0, shared)]
-  if (length(best) != 1L) {
+  best <- entries[shared == max(0, shared)]
+  if (length(best) != 1L || nzchar(best) && !paths_fit(wanted, backwards(best), is_foreign)) {
     return(NULL)
   }
   # 2019/data.csv and 2020/data.csv cannot both be the same file.

@@ -72,7 +72,8 @@ instead_of <- function(name) {
 repaired_code <- function(lines) {
   packages <- paste(installers(), collapse = "|")
   installing <- sprintf("\\b((?:%s):::?[\\w.]+|devtools::install\\w*)\\(", packages)
-  lines <- gsub(installing, ".instead_of('\\1')(", lines, perl = TRUE)
+  outside_texts <- "(?:\"[^\"]*\"|'[^']*')(*SKIP)(*F)|"
+  lines <- gsub(paste0(outside_texts, installing), ".instead_of('\\1')(", lines, perl = TRUE)
   own <- paste0("(?<=[\"'])\\Q", paper$original, "\\E(?=[/\"'])")
   if (any(grepl(own, lines, perl = TRUE))) {
     note_repair("path", "Paths into the paper's folder now lead into its copy.")
@@ -132,8 +133,8 @@ answer_for_rstudio <- function(package) {
 
 # A function that nothing defines, and that just one installed package has, stands last on the
 # search path. It masks nothing, and its package loads only if R comes to look there.
-offer_unattached <- function(codes) {
-  called <- unique(unlist(lapply(codes, function(code) attempt(names_in(code))$calls)))
+offer_unattached <- function(statements) {
+  called <- unique(unlist(lapply(statements, function(one) one$named$calls)))
   unknown <- Filter(function(name) !exists(name, globalenv()), setdiff(called, paper$defined))
   if (length(unknown) && is.null(paper$owners)) paper$owners <- function_owners()
   lapply(intersect(unknown, names(paper$owners)), function(name) {

@@ -7,13 +7,16 @@ reproduce_start <- function(root, original, folder, names, defined) {
   scripts$paper <- list2env(list(
     root = root, original = original, folder = folder, names = unlist(names),
     defined = unlist(defined), n_steps = 0L, step = 0L, is_seeded = FALSE, variables = character(),
-    stand_ins = attach(NULL, length(search()) - 1L, "rbridge:repairs")
+    stand_ins = attach(NULL, length(search()) - 1L, "rbridge:repairs"), open_file = file,
+    next_progress = 0
   ))
   options(warn = 0L)
+  end_script <- function(save = "default", status = 0L, ...) invokeRestart("end_script", status)
+  for (name in c("quit", "q")) replace_function("base", name, end_script)
   start_harvest()
   start_repairs()
   start_paths()
-  prepend("base", "set.seed", "note_seed", quote(seed), quote(parent.frame()))
+  prepend("base", "set.seed", "note_seed", quote(environment()), quote(parent.frame()))
   when_loaded("knitr", follow_documents)
   when_loaded("drake", follow_drake)
   when_loaded("targets", follow_targets)
@@ -24,8 +27,8 @@ reproduce_script <- function(script, working_folder) {
   setwd(file.path(paper$root, working_folder))
   path <- file.path(paper$root, script)
   paper$file <- path
-  list2env(as_under_rscript(path), paper$stand_ins)
-  withRestarts(end_script = function() journal("quit"), {
+  list2env(as_under_rscript(path)[c("commandArgs", "sys.nframe")], paper$stand_ins)
+  withRestarts(end_script = function(status) journal("quit", status = as.integer(status)), {
     if (grepl("[.](rmd|qmd)$", tolower(script))) {
       run_step(script, 0L, "knit", function() knit_document(path))
     } else if (basename(script) %in% c("_targets.R", "_drake.R")) {
@@ -41,13 +44,25 @@ reproduce_script <- function(script, working_folder) {
 
 journal <- function(kind, ...) {
   event <- lapply(list(kind = kind, step = paper$step, ...), function(one) unname(c(one)))
-  send_message(event, file.path(paper$folder, "journal"), "ab")
+  content <- serialize(event, NULL, xdr = FALSE, version = 2L)
+  output <- paper$open_file(file.path(paper$folder, "journal"), "ab")
+  on.exit(close(output))
+  writeBin(c(writeBin(length(content), raw()), content), output)
   NULL
 }
 
 # Tells Python whose output follows. It passes by any sink() of the script's.
 show_as <- function(step, text = "") {
-  cat("\036", step, "\036", text, sep = "", file = "/dev/stdout", append = TRUE)
+  output <- paper$open_file("/dev/stdout", "a", raw = TRUE)
+  on.exit(close(output))
+  cat("\036", step, "\036", text, sep = "", file = output)
+}
+
+show_progress <- function(...) {
+  if ((now <- as.double(Sys.time())) > paper$next_progress) {
+    paper$next_progress <- now + 0.1
+    report_progress(...)
+  }
 }
 
 relative_path <- function(path) {
@@ -68,12 +83,12 @@ run_file <- function(path, prints) {
   statements <- statements_of(repaired_code(read_script(path)))
   entry <- function(name) unlist(lapply(statements, `[[`, name))
   journal("script", script = script, lines = entry("first"), texts = entry("text"))
-  offer_unattached(lapply(statements, `[[`, "code"))
+  offer_unattached(statements)
   outcome <- list(value = NULL, visible = FALSE)
   for (i in seq_along(statements)) {
     one <- statements[[i]]
-    report_progress(i - 1L, length(statements), script)
-    outcome <- run_step(script, one$first, one$text, code = one$code, function() {
+    show_progress(i - 1L, length(statements), script)
+    outcome <- run_step(script, one$first, one$text, code = one$code, named = one$named, function() {
       if (length(one$error)) stop(one$error, call. = FALSE)
       outcome <- withVisible(eval(one$code, globalenv()))
       if (outcome$visible) paper$shown <- list(outcome$value)
@@ -86,8 +101,8 @@ run_file <- function(path, prints) {
 }
 
 # `work` runs the statement, whose variables are in `home`. Returns its value, or NULL if it fails.
-run_step <- function(script, line, text, work, code = NULL, home = globalenv()) {
-  force(code)
+run_step <- function(script, line, text, work, code = NULL, home = globalenv(),
+                     named = attempt(names_in(code))) {
   outer <- mget(c("step", "fitted", "shown", "seed", "has_loaded"), paper, ifnotfound = list(NULL))
   step <- paper$step <- paper$n_steps <- paper$n_steps + 1L
   paper$fitted <- paper$shown <- list()
@@ -97,7 +112,6 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv()) 
     list2env(outer, paper)
     show_as(paper$step)
   })
-  named <- attempt(names_in(code))
   journal("start",
     script = script, line = line, text = text, time = as.double(Sys.time()), parent = outer$step,
     uses = c(named$uses, named$calls), defines = named$defines, replaces = named$replaces,
@@ -120,6 +134,7 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv()) 
     withCallingHandlers(work(), warning = function(warning) {
       if (getOption("warn") < 2L) {
         if (length(warnings) < 10L) warnings <<- union(warnings, conditionMessage(warning))
+        if (sink.number("message") != 2L) message("Warning message:\n", conditionMessage(warning))
         tryInvokeRestart("muffleWarning")
       }
     }),

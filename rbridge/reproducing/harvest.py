@@ -1,7 +1,8 @@
 """Models, tables, figures and files from a run, each with the statement that made it."""
 
 import contextvars
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -109,17 +110,27 @@ def _as_model(held: RObject) -> Any:
         return as_fit(held)
 
 
-def makers_of(name: str, copy: Path, steps: Sequence[Step]) -> list[Step]:
-    """The statements that wrote a file. Into a device or a sink, all write until it is closed."""
-    path, changed = str(copy / name), (copy / name).stat().st_mtime
-    opening = [step for step in steps if path in step.written]
-    # The system's clock for files runs a few milliseconds late.
-    running = [s for s in steps if s.started <= changed + 0.005 and changed <= s.ended]
-    if not opening:
-        return running[-1:] or list(steps[-1:])
-    if opening[-1].ended >= changed:
-        return opening if "append" in opening[-1].text else opening[-1:]
-    return [step for step in steps if opening[-1].started <= step.started <= changed]
+def makers_of(names: Iterable[str], copy: Path, steps: Sequence[Step]) -> dict[str, list[Step]]:
+    """The statements that wrote each file. Until a device or sink is closed, all write to it."""
+    ran = [step for step in steps if step.started]
+    starts, openers = [step.started for step in ran], defaultdict[str, list[Step]](list)
+    for step in ran:
+        for path in dict.fromkeys(step.written):
+            openers[path].append(step)
+
+    def makers(path: Path) -> list[Step]:
+        changed, opening = path.stat().st_mtime, openers[str(path)]
+        if opening and opening[-1].ended >= changed:
+            return opening if "append" in opening[-1].text else opening[-1:]
+        if opening:
+            return ran[bisect_left(starts, opening[-1].started) : bisect_right(starts, changed)]
+        # The system's clock for files runs a few milliseconds late.
+        step = ran[max(0, bisect_right(starts, changed + 0.005) - 1)]
+        while step.ended < changed and step.parent:
+            step = step.parent
+        return [step]
+
+    return {name: makers(copy / name) for name in names}
 
 
 def file_items(copy: Path, makers: dict[str, list[Step]]) -> list[Item]:

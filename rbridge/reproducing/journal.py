@@ -1,7 +1,7 @@
 """What R writes down as a paper's statements run."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,20 @@ class Step:
     is_fatal: bool = False
     cause: "Step | None" = None
     is_random: bool = False
+    loads_model: bool = False
+    # Whether it rests on a model that the authors had saved, and on which of their files.
+    has_stored_model: bool = False
+    sources: frozenset[str] = frozenset()
 
     @property
     def place(self) -> str:
         return f"{self.script}:{self.line}" if self.line else self.script
+
+
+def first_cause(steps: Iterable[Step]) -> str:
+    """The place of a failure that these steps may rest on, if there is one."""
+    causes = (step.cause or (step if step.status == FAILED else None) for step in steps)
+    return next((cause.place for cause in causes if cause), "")
 
 
 @dataclass(frozen=True)

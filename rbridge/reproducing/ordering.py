@@ -9,7 +9,9 @@ from rbridge.environments.resolve import reachable
 from rbridge.reproducing.folder import path_parts
 from rbridge.reproducing.scripts import Script, is_document
 
-_MASTER = re.compile(r"(?i)master|main|make|run|render|reproduce|replicat|all|(^|\D)00?(\D|$)")
+_MASTER = re.compile(
+    r"(?i)master|reproduc|replicat|(?<![a-z\d])(main|make|run|render|all|00?)(?![a-z\d])|runall"
+)
 _SETUP = re.compile(r"(?i)set.?up|init|config|pream|librar|packages|^00?\D")
 _PIPELINES = {"_targets.R": "tar_make", "_drake.R": "r_make"}
 
@@ -29,6 +31,8 @@ class Project:
         folders = {posixpath.dirname(name) for name in files}
         self._present = {name.lower() for name in (*files, *folders)}
         self._roots = {posixpath.dirname(n) for n in files if n.endswith((".Rproj", ".here"))}
+        self._known: dict[tuple[str, ...], frozenset[str]] = {}
+        self._parts = {path: path_parts(path) for path in scripts}
         self._runs = {path: self._scripts_run_by(script) for path, script in scripts.items()}
 
     def reached_from(self, paths: Iterable[str]) -> list[Script]:
@@ -40,14 +44,20 @@ class Project:
         """The scripts to start, in order, and why those."""
         run_by_others = {path for paths in self._runs.values() for path in paths}
         starts = [p for p in self.scripts if p not in run_by_others and p != ".Rprofile"]
+        # What another R runs is out of reach, so those scripts are started here instead.
+        starts = [path for path in starts if not self._only_starts_rs(path)]
         starts = sorted(starts or self.scripts.keys() - {".Rprofile"}, key=_as_numbered)
         if masters := [path for path in starts if self._is_master(path)]:
             return self._in_order(masters), "they run the others"
-        needed = frozenset().union(*(self._joined(path, "needs", "names") for path in starts))
-        useful = [p for p in starts if not self.scripts[p].is_library or self._lends(p, needed)]
-        return self._in_order(
-            useful or starts
-        ), "in the order of their numbers, files and variables"
+        needed = frozenset().union(*map(self._needs, starts))
+        # A file of functions that no script sources is run only if one of them is used.
+        unused = [
+            p
+            for p in starts
+            if (s := self.scripts[p]).is_library and s.defines and not s.defines & needed
+        ]
+        useful = [path for path in starts if path not in unused] or starts
+        return self._in_order(useful), "in the order of their numbers, files and variables"
 
     def entries(self, paths: Sequence[str]) -> list[Entry]:
         """A script starts a new R, unless it needs something that an earlier one leaves behind."""
@@ -62,16 +72,26 @@ class Project:
         found = [path for path, runner in _PIPELINES.items() if runner in script.names]
         texts = [*script.runs, *["R"] * ("tar_source" in script.names)]
         for wanted in filter(None, map(path_parts, texts)):
-            for path in self.scripts:
-                own = path_parts(path)
-                n = min(len(own), len(wanted))
-                if own[-n:] == wanted[-n:] or (own[:-1] == wanted and self._lists(script)):
-                    found.append(path)
+            if self._lists(script):
+                found += [path for path, own in self._parts.items() if own[:-1] == wanted]
+            like = [
+                p for p, own in self._parts.items() if own[-len(wanted) :] == wanted[-len(own) :]
+            ]
+            # Several studies may each have a clean.R.
+            beside = (*self._parts[script.path][:-1], *wanted)
+            exact = [p for place in (beside, wanted) for p in like if self._parts[p] == place]
+            found += exact[:1] or like
         return [path for path in found if path in self.scripts and path != script.path]
 
     @staticmethod
     def _lists(script: Script) -> bool:
         return bool(script.names & {"list.files", "dir", "dir_ls", "tar_source", "source_dir"})
+
+    def _only_starts_rs(self, path: str) -> bool:
+        script = self.scripts[path]
+        return len(script.defines) < 3 and any(
+            re.search(r"\bRscript\b|R CMD BATCH", t) for t in script.mentions
+        )
 
     def _is_master(self, path: str) -> bool:
         working = [one for one in self._runs[path] if not self.scripts[one].is_library]
@@ -81,8 +101,11 @@ class Project:
         return len(set(working)) > 1 and bool(is_named or len(self.scripts[path].defines) < 3)
 
     def _joined(self, path: str, *fields: str) -> frozenset[str]:
-        scripts = [self.scripts[one] for one in reachable([path], self._runs.__getitem__)]
-        return frozenset(one for s in scripts for field in fields for one in getattr(s, field))
+        """Those of the script and of all that it runs."""
+        if (key := (path, *fields)) not in self._known:
+            scripts = [self.scripts[one] for one in reachable([path], self._runs.__getitem__)]
+            self._known[key] = frozenset().union(*(getattr(s, f) for s in scripts for f in fields))
+        return self._known[key]
 
     def _needs(self, path: str) -> frozenset[str]:
         # RStudio knits a document in a new R, so one that attaches packages stands on its own.
@@ -91,12 +114,6 @@ class Project:
         own = frozenset().union(*(self._joined(one, "defines") for one in self._runs[path]))
         profile = self._joined(".Rprofile", "defines") if ".Rprofile" in self.scripts else ()
         return (self.scripts[path].needs - own).difference(profile)
-
-    def _lends(self, path: str, needed: frozenset[str]) -> bool:
-        """A file of functions that no script sources is run if one of them is used elsewhere."""
-        others = (self._needs(one) for one in self.scripts if one != path)
-        script = self.scripts[path]
-        return not script.defines or any(script.defines & needs & needed for needs in others)
 
     def _lenders(self, path: str, earlier: Sequence[str]) -> Iterable[int]:
         needs, has_seed = self._needs(path), "set.seed" in self._joined(path, "names")

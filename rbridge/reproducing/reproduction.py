@@ -2,17 +2,13 @@
 
 import json
 import os
-import re
 import tempfile
 import warnings
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from rbridge.checks import Positive
 from rbridge.environments.discovery import find_runtime
@@ -25,14 +21,15 @@ from rbridge.files import write_whole
 from rbridge.modeling import make_provenance, public
 from rbridge.progress import progress_bar
 from rbridge.reproducing.causes import trace_causes
-from rbridge.reproducing.checks import check_files, counterparts
+from rbridge.reproducing.checks import check_files, counterparts, never_written
 from rbridge.reproducing.drifting import drift_table
 from rbridge.reproducing.folder import OUTPUT_MARK, change_times, copy_paper, text_of
-from rbridge.reproducing.harvest import Item, Reader, file_items, makers_of, with_distinct_names
-from rbridge.reproducing.journal import FAILED, OK, Step
+from rbridge.reproducing.harvest import Reader, file_items, makers_of, with_distinct_names
+from rbridge.reproducing.journal import FAILED
+from rbridge.reproducing.listing import origins_table, repairs_table, steps_table
 from rbridge.reproducing.planning import Plan, Scripts, environment_for, make_plan, with_packages
 from rbridge.reproducing.results import Reproduction
-from rbridge.reproducing.sessions import Gathered, run_scripts
+from rbridge.reproducing.sessions import run_scripts
 from rbridge.reproducing.verdict import judge
 from rbridge.reproducing.versions import needed_packages
 from rbridge.runtime.worker import session_in
@@ -125,10 +122,10 @@ def _run_with_all_packages(
     for _ in range(_MOST_RUNS):
         remove_tree(place)
         ran, result = plan, _run(plan, place, Path(tempfile.mkdtemp(dir=scratch)), timeout)
-        if (
-            result.verdict == "interrupted"
-            or (plan := with_packages(ran, result.steps["error"])) is ran
-        ):
+        failed = result.steps.loc[result.steps["status"] == FAILED, ["error", "warnings", "output"]]
+        if result.verdict != "interrupted":
+            plan = with_packages(ran, failed.to_numpy().ravel())
+        if plan is ran:
             break
         say("running again, with packages that the code asked for as it ran")
     return ran, result
@@ -148,11 +145,12 @@ def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Repro
         warnings.simplefilter("ignore", RWarning)
         gathered = run_scripts(plan, runtime, copy, scratch, timeout, reader.start)
         steps, code = gathered.steps, [text_of(plan.folder / s.path) for s in plan.reached]
-        trace_causes(steps, is_jags_seeded=any(".RNG.seed" in text for text in code))
+        trace_causes(steps, "\n".join(code))
         written = [name for name, time in change_times(copy).items() if before.get(name) != time]
-        makers = {name: makers_of(name, copy, steps) for name in written}
+        makers = makers_of(written, copy, steps)
         pairs = counterparts(written, list(before))
-        checks, numbers = check_files(plan.folder, copy, pairs, makers, steps)
+        unwritten = never_written(plan.reached, before, written)
+        checks, numbers = check_files(plan.folder, copy, pairs, makers, steps, unwritten)
         with progress_bar("Reading models and tables", None) as bar:
             items = with_distinct_names(
                 reader.items(gathered.found, bar.update) + file_items(copy, makers)
@@ -162,7 +160,7 @@ def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Repro
         session = session_in(plan.environment, gathered.session, loaded)
         call = f"reproduce({plan.folder.name}: {', '.join(e.script for e in plan.entries):.500})"
         provenance = make_provenance(session, call=call, seed=None, data=code)
-    verdict, explanation = judge(steps, checks, gathered.was_interrupted)
+    verdict, explanation = judge(steps, checks, len(plan.not_run), gathered.was_interrupted)
     kept: dict[str, Any] = {
         f"{kind}s": {i.name: i.value for i in items if i.kind == kind and i.value is not None}
         for kind in ("model", "table", "figure", "file")
@@ -173,71 +171,16 @@ def _run(plan: Plan, place: Path, scratch: Path, timeout: float | None) -> Repro
         verdict=verdict,
         explanation=explanation,
         **kept,
-        origins=_origins(items),
-        steps=_steps(steps),
-        repairs=_repairs(gathered, plan),
-        checks=checks.assign(may_rest_on=[_doubt(makers[ours]) for ours in pairs]),
+        origins=origins_table(items),
+        steps=steps_table(steps),
+        repairs=repairs_table(gathered, plan),
+        checks=checks,
         numbers=numbers,
         basis=plan.basis,
         packages=plan.packages,
         left_out=plan.left_out,
         not_run=tuple(plan.not_run),
     )
-
-
-def _doubt(steps: Sequence[Step]) -> str:
-    causes = (step.cause or (step if step.status == FAILED else None) for step in steps)
-    return next((cause.place for cause in causes if cause), "")
-
-
-def _origins(items: list[Item]) -> pd.DataFrame:
-    rows = [
-        (
-            i.kind,
-            i.name,
-            i.steps[0].script,
-            i.steps[0].line,
-            _doubt(i.steps),
-            any(s.is_random for s in i.steps),
-            i.note,
-        )
-        for i in items
-    ]
-    columns = ["kind", "name", "script", "line", "may_rest_on", "unseeded", "note"]
-    return pd.DataFrame(rows, columns=columns).set_index(["kind", "name"])
-
-
-def _steps(steps: list[Step]) -> pd.DataFrame:
-    def row(step: Step) -> dict[str, Any]:
-        cause = step.cause.place if step.cause else ""
-        return {
-            "script": step.script,
-            "line": step.line,
-            "status": step.status,
-            "error": step.error,
-            "seconds": step.ended - step.started,
-            "follows_from": cause * (step.status != OK),
-            "may_rest_on": cause * (step.status == OK),
-            "unseeded": step.is_random,
-            "code": re.sub(r"\.instead_of\('([\w.:]+)'\)", r"\1", step.text),
-            "output": step.output,
-            "warnings": "\n".join(step.warnings),
-        }
-
-    return pd.DataFrame(map(row, steps), columns=list(row(Step("", 0, "", 0))))
-
-
-def _repairs(gathered: Gathered, plan: Plan) -> pd.DataFrame:
-    counts = dict.fromkeys(
-        (step.script or event["script"], step.line, event["repair"], event["detail"])
-        for event, step, _ in gathered.found
-        if event.kind == "repair"
-    )
-    added = [
-        ("", 0, "package", f"{name} was added, as the code asked for it.")
-        for name in plan.asked_for
-    ]
-    return pd.DataFrame([*added, *counts], columns=["script", "line", "kind", "repair"])
 
 
 def _write(result: Reproduction, output: Path) -> None:

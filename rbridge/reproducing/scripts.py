@@ -1,9 +1,11 @@
 """A paper's scripts, read without running them."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from rbridge.errors import RWarning
 from rbridge.reproducing.folder import text_of
 from rbridge.runtime.calls import run
 from rbridge.settings import options
@@ -11,7 +13,7 @@ from rbridge.settings import options
 _MOST_SCRIPT_BYTES = 2**22
 _CHUNK = re.compile(r"^[ \t>]*```+\s*\{[rR]\b(.*?)\}[ \t]*\n(.*?)^[ \t>]*```+[ \t]*$", re.M | re.S)
 _SKIPPED = re.compile(r"\beval\s*=\s*F(ALSE)?\b|^#\|\s*eval:\s*false", re.M)
-_CHILD = re.compile(r"""\bchild\s*[=:]\s*["']([^"'\\\n]+)""")
+_CHILD = re.compile(r"""(?:\bchild\s*[=:]\s*["']|\{\{< include +)([^"'\\\n>]+?)(?:["']| *>)""")
 _INLINE = re.compile(r"`(?:r|\{r\}) ([^`\n]+)`")
 _RUNS = re.compile(r"\b(source|sys\.source|source_dir|tar_source|render|knit|knit_child|purl)\b")
 _RUNS_IN_A_LOOP = re.compile(rf"{_RUNS.pattern}|\b(c|list\.files|dir|dir_ls)\b")
@@ -52,7 +54,9 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
     ]
     if not paths:
         raise ValueError(f"{folder} has no .R, .Rmd or .qmd file.")
-    with options(environment=None):
+    with options(environment=None), warnings.catch_warnings():
+        # What renv says of odd code is no concern of the user's.
+        warnings.simplefilter("ignore", RWarning)
         found = run("reproduce_scan", {"codes": {p: _code(folder, p) for p in paths}})
     scripts = {}
     for path, facts in found.items():

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -18,7 +18,7 @@ from rbridge.runtime.messages import Request, Session, named_arguments
 from rbridge.runtime.worker import Worker
 from rbridge.settings import options
 
-_MOST_OUTPUT = 100_000
+_MOST_OUTPUT, _SECONDS_BETWEEN_READINGS = 100_000, 0.02
 _MARK = re.compile("\x1e(\\d+)\x1e")
 
 
@@ -71,9 +71,9 @@ class _Session:
         self._on_stored = on_stored
         self._steps: dict[int, Step] = {}
         # By script, the statements that have not started.
-        self._to_come: dict[str, list[Step]] = {}
+        self._to_come: dict[str, deque[Step]] = {}
         self._output = defaultdict[int, str](str)
-        self._shown, self._unsorted = 0, ""
+        self._shown, self._unsorted, self._next_reading = 0, "", 0.0
         # Plain Rscript starts sooner than rpy2.
         self._worker = Worker(replace(runtime, python=None), stateful=True, show=self._show)
 
@@ -152,20 +152,21 @@ class _Session:
                 self._shown = int(piece)
             elif len(self._output[self._shown]) < _MOST_OUTPUT:
                 self._output[self._shown] += piece
-        if whole:
+        if time.monotonic() > self._next_reading:
             self._read()
 
     def _read(self) -> None:
+        self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
         for event in self._journal.new_events():
             step = self._steps.get(event.step) or Step("", 0, "", self._number)
             match event.kind:
                 case "script":
-                    self._to_come[event["script"]] = [
+                    self._to_come[event["script"]] = deque(
                         Step(event["script"], line, text, self._number)
                         for line, text in zip(
                             event.fields["lines"], event.fields["texts"], strict=True
                         )
-                    ]
+                    )
                 case "start":
                     self._start(event)
                 case "end":
@@ -181,14 +182,26 @@ class _Session:
                     names, versions = event.fields["names"], event.fields["versions"]
                     self._gathered.packages |= dict(zip(names, versions, strict=True))
                 case "quit":
-                    self._to_come.clear()
+                    self._end_script(event["status"])
                 case _:
                     self._gathered.found.append((event, step, self._journal.folder))
+                    step.loads_model |= event.kind == "model" and bool(event["is_loaded"])
                     if event.kind in ("model", "table"):
                         self._on_stored(event, self._journal.folder)
 
+    def _end_script(self, status: int) -> None:
+        """After a failure, the statements below `quit()` were meant to run."""
+        last = self._steps[max(self._steps)]
+        if status:
+            last.status, last.error = FAILED, f"The script ended with quit(status = {status})."
+            for step in (step for steps in self._to_come.values() for step in steps):
+                step.cause = last
+                self._gathered.steps.append(step)
+        self._to_come.clear()
+
     def _start(self, event: Event) -> None:
-        del self._to_come.get(event["script"], [])[:1]
+        if waiting := self._to_come.get(event["script"]):
+            waiting.popleft()
         step = Step(event["script"], event["line"], event["text"], self._number)
         step.started, step.parent = event["time"], self._steps.get(event["parent"])
         step.uses, step.defines = event.fields["uses"], event.fields["defines"]

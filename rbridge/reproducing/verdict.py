@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from rbridge.reproducing.checks import NOT_WRITTEN
 from rbridge.reproducing.journal import FAILED, NOT_RUN, OK, Step
 from rbridge.reproducing.results import Verdict
 
 
 def judge(
-    steps: Sequence[Step], checks: pd.DataFrame, was_interrupted: bool
+    steps: Sequence[Step], checks: pd.DataFrame, n_not_run: int, was_interrupted: bool
 ) -> tuple[Verdict, str]:
     matching, differing, random, absent = (
         int(checks[name].sum()) for name in ("matching", "differing", "random", "not_computed")
@@ -17,6 +18,7 @@ def judge(
     n_ran, n_left = (sum(step.status == one for step in steps) for one in (OK, NOT_RUN))
     failed = [step for step in steps if step.status == FAILED]
     n_causes = len({step.place for step in failed if step.cause is None})
+    n_unwritten = int((checks["status"] == NOT_WRITTEN).sum())
     n_compared = matching + differing + random + absent
     parts = {
         "match": matching,
@@ -33,6 +35,9 @@ def judge(
         f"Of {n_compared:,} values in the authors' files, {counts}."
         if n_compared
         else "The run rewrote no numbers that the authors had saved, so nothing was checked.",
+        f"Files that the code names as output, but did not write: {n_unwritten}."
+        * bool(n_unwritten),
+        f"Other scripts in the folder, which were not run: {n_not_run}." * bool(n_not_run),
     ]
     outcomes: dict[Verdict, object] = {
         "interrupted": was_interrupted,

@@ -18,6 +18,25 @@ PAPERS = {
         {"z.R": READ + "saveRDS(d, 'clean.rds')", "a.R": "d <- readRDS('clean.rds')\n" + FIT},
         set(),
     ),
+    "a file's name in a variable": (
+        {"z.R": READ + "out <- 'c.rds'\nsaveRDS(d, out)", "a.R": "d <- readRDS('c.rds')\n" + FIT},
+        set(),
+    ),
+    "scripts that start other Rs": (
+        {"run.R": "system('Rscript a.R; exit 1'); stop()", "a.R": READ + FIT},
+        set(),
+    ),
+    "a Quarto include": (
+        {
+            "a.qmd": "{{< include _b.qmd >}}\n\n```{r}\n" + FIT + "```\n",
+            "_b.qmd": "```{r}\n" + READ + "```\n",
+        },
+        set(),
+    ),
+    "code that renv cannot read": (
+        {"a.R": "o <- '{'\nglue::glue('a', .open = o)\n" + READ + FIT},
+        set(),
+    ),
     "order by numbers": (
         {
             "1_a.R": READ + "d$x <- d$x + 1",
@@ -151,6 +170,30 @@ def test_a_path_that_fits_two_files_or_another_folder_is_not_guessed(tmp_path):
     assert run.tables["c"].loc[0, "v"] == 20
 
 
+def test_a_folder_that_tells_files_apart_is_never_ignored(tmp_path):
+    code = """
+    a <- read.csv("C:/study/2019/survey.csv")
+    b <- read.csv("/Users/x/main/scores.csv")
+    c <- read.csv("study2/results.csv")
+    write.csv(data.frame(v = 2), "C:/study/clean/data.csv")
+    raw <- read.csv("raw/data.csv")
+    """
+    names = ["data/2020/survey.csv", "pilot/scores.csv", "results.csv", "raw/data.csv"]
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code} | dict.fromkeys(names, "v\n1")))
+    assert list(run.steps["status"]) == ["failed"] * 3 + ["ok"] * 2
+    assert run.tables["raw"].loc[0, "v"] == 1
+
+
+def test_each_study_sources_its_own_scripts(tmp_path):
+    files = {
+        f"{study}/{name}": code
+        for study in ("one", "two")
+        for name, code in [("clean.R", "d <- 1"), ("small.R", "source('clean.R')\nd")]
+    }
+    plan = rb.plan_reproduction(write_paper(tmp_path, files))
+    assert plan.scripts.values.tolist() == [["one/small.R", "one", 1], ["two/small.R", "two", 2]]
+
+
 def test_a_function_that_two_packages_have_is_not_guessed(tmp_path):
     run = rb.reproduce(write_paper(tmp_path, {"a.R": "m <- gam(dist ~ speed, data = cars)"}))
     assert "could not find function" in run.steps.loc[0, "error"]
@@ -165,13 +208,14 @@ def test_the_folder_is_not_changed_through_its_own_path_or_a_link(tmp_path):
     writeLines("new", file.path("{tmp_path}", "paper", "c.txt"))
     writeLines("new", "link.txt")
     unlink("{folder}/a.R")
+    file.remove(file.path("{tmp_path}", "paper", "link.txt"))
     """
     (write_paper(folder, {"a.R": code}) / "link.txt").symlink_to(outside / "kept.txt")
     before = contents(tmp_path)
     run = rb.reproduce(folder)
     assert failures(run) == []
     assert contents(tmp_path) == before
-    assert run.files.keys() == {"a.txt", "b.txt", "c.txt", "link.txt"}
+    assert run.files.keys() == {"a.txt", "b.txt", "c.txt"}
 
 
 def test_scripts_that_share_nothing_do_not_mask_each_other(tmp_path):

@@ -248,6 +248,47 @@ def test_a_file_without_computed_numbers_is_never_reproduced(tmp_path):
     assert (run.verdict, run.exit_status) == ("ran, not checked", 4)
 
 
+SLOPE = "write.csv(data.frame(b = coef(m)[2]), 't.csv', row.names = FALSE)"
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        (f"m <- readRDS('m.rds')\n{SLOPE}", "ran, not checked"),
+        ("write.csv(read.csv('t.csv'), 't.csv', row.names = FALSE)", "ran, not checked"),
+        ("try(write.csv(stop('no'), 't.csv'))", "ran, not checked"),
+        ("cat('9.5\\n', file = 't.csv', append = TRUE)", "differs"),
+        (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ dist, d)\n{SLOPE}", "differs"),
+        (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ z, d)\n{SLOPE}", "differs by chance"),
+        (f"set.seed(Sys.time())\nm <- lm(speed ~ rnorm(50), cars)\n{SLOPE}", "differs by chance"),
+        (f"options(warn = 2)\nm <- lm(dist ~ speed, cars)\n{SLOPE}", "reproduced"),
+        (f"m <- lm(speed ~ dist, cars)\nquit(status = 1)\n{SLOPE}", "incomplete"),
+        (f"m <- lm(dist ~ speed, cars)\n{SLOPE}\nquit()\nstop('below')", "reproduced"),
+    ],
+)
+def test_only_numbers_that_were_computed_anew_count(code, verdict, tmp_path):
+    rscript("-e", f"m <- lm(dist ~ speed, cars); saveRDS(m, 'm.rds'); {SLOPE}", cwd=tmp_path)
+    assert rb.reproduce(write_paper(tmp_path, {"a.R": code})).verdict == verdict
+
+
+def test_a_name_holds_its_last_model_and_a_broken_block_stays_whole(tmp_path):
+    code = """
+    m <- lm(mpg ~ wt, mtcars)
+    m <- lm(mpg ~ hp, mtcars)
+    m <- lm(mpg ~ wt, mtcars)
+    d <- mtcars
+    if (FALSE) {
+    x <- 1 1
+    d <- d[1:10, ]
+    }
+    whole <- lm(mpg ~ wt, d)
+    """
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code}))
+    assert run.models["m"].formula == "mpg ~ wt" and len(run.models) == 4
+    assert run.models["whole"].stats.n_obs == 32
+    assert run.origins.loc[("model", "whole"), "may_rest_on"] == "a.R:5"
+
+
 def test_the_report_escapes_the_papers_text(tmp_path):
     evil = "<script>alert(1)</script>"
     code = f"""

@@ -1,0 +1,1 @@
+"""The values in a file that the authors committed, each beside ours."""
