@@ -144,3 +144,10 @@ def test_saves_the_format_of_the_files_name(hostile, tmp_path):
 def test_bad_settings_are_refused(fits, settings, message):
     with pytest.raises(ValueError, match=message):
         rb.table(fits, **settings)
+
+
+def test_a_distributions_own_parameters_are_no_ratios():
+    gbsg = dataset("survival", "gbsg")
+    fit = rb.fit("flexsurv::flexsurvreg", "Surv(rfstime, status) ~ hormon", gbsg, dist="weibull")
+    assert "shape" in rb.table(fit).frame.index
+    assert {"shape", "hormon"} & set(rb.table(fit, exponentiate=True).frame.index) == {"hormon"}

@@ -139,7 +139,9 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv(),
       }
     }),
     error = function(error) {
-      failure <<- paste(conditionMessage(error), collapse = "\n")
+      # R names the file only in a warning.
+      unopened <- if (grepl("cannot open", conditionMessage(error)[1L])) utils::tail(warnings, 1L)
+      failure <<- paste(c(conditionMessage(error), unopened), collapse = "\n")
       NULL
     }
   )

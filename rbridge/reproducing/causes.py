@@ -19,6 +19,7 @@ _LOADS = re.compile(r"\b(source|load|loadd|tar_load|attach|data|list2env)\(")
 _SETS_MODELLING = re.compile(r"\boptions\(.*\b(contrasts|na\.action)\b|\bRNGkind\(", re.DOTALL)
 _WRITES = re.compile(r"\b(f?write|save|export)")
 _ONE_PART = re.compile(r"\s*[\w.]+\$([\w.]+)\s*(<-|=)")
+_PARALLEL = {"mclapply", "mcmapply", "parLapply", "parSapply", "%dopar%"}
 _DRAWS = re.compile(r"sample|r(norm|unif|binom|pois|exp|gamma|beta|t)|mvrnorm")
 
 
@@ -57,7 +58,9 @@ def trace_causes(steps: Sequence[Step], code: str) -> None:
             stale = _Marks(unwritten.get(path_parts(path)[-1:]), sources=frozenset([path]))
             marks |= written.get(path) or replace(stale, has_stored_model=step.loads_model)
         is_unseeded = step.drew and not step.is_seeded
-        marks |= _Marks(is_random=is_unseeded or _draws_elsewhere(session.names_behind(step), code))
+        names = session.names_behind(step) | set(re.findall(r"::([\w.]+)\(", step.text))
+        is_elsewhere = not step.is_function and _draws_elsewhere(names, code)
+        marks |= _Marks(is_random=is_unseeded or is_elsewhere)
         if step.status == FAILED:
             if package := _NO_PACKAGE.search(step.error):
                 first = missing.setdefault(package[1], step)
@@ -78,9 +81,9 @@ def _draws_elsewhere(names: Collection[str], code: str) -> bool:
     """JAGS and R's parallel workers take their seeds from the clock, whatever R's own is."""
     if "jags.model" in names:
         return ".RNG.seed" not in code
-    is_parallel = any(re.fullmatch("mc(l|m)apply|par[LS]apply|%dopar%", name) for name in names)
-    has_own_seed = "set.seed" in names or re.search("Ecuyer|clusterSetRNGStream|doRNG", code)
-    return is_parallel and not has_own_seed and any(map(_DRAWS.fullmatch, names))
+    if _PARALLEL.isdisjoint(names) or "set.seed" in names or not any(map(_DRAWS.fullmatch, names)):
+        return False
+    return not re.search("Ecuyer|clusterSetRNGStream|doRNG", code)
 
 
 class _Variables:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -144,17 +145,18 @@ def _judged_in_report(pairs: list[Pair], steps: Sequence[Step], in_source: set[s
     places = [n for n, pair in enumerate(pairs) if pair.ours is not None]
     runs = equal_runs([pairs[n].ours or "" for n in places], [value for value, _ in printed])
     printers = {places[a + k]: printed[b + k][1] for a, b, size in runs for k in range(size)}
-    # What is missing may have come from the statement before it, or from any that failed.
-    near = failed = [step for step in steps if step.status != OK]
+    failed, numbers = [step for step in steps if step.status != OK], sorted(printers)
     for n, pair in enumerate(pairs):
         if step := printers.get(n):
-            near = [step, *failed]
             if pair.authors is not None and not (pair.agrees and step.has_stored_model):
                 yield pair, _status(pair, [step])
         elif pair.authors is not None and not pair.agrees:
             is_new = pair.authors not in in_source and "." in pair.authors
             if _OUTPUT_LINE.match(pair.where) or (is_new and not _HEADING_LINE.match(pair.where)):
-                yield pair, _status(pair, near)
+                # It may have come from the statement on either side, or from any that failed.
+                after = bisect(numbers, n)
+                near = [printers[one] for one in numbers[max(0, after - 1) : after + 1]]
+                yield pair, _status(pair, [*near, *failed])
 
 
 def _counted(judged: Iterable[tuple[Pair, str]]) -> tuple[tuple[Any, ...], list[tuple[Pair, str]]]:

@@ -50,7 +50,8 @@ def table(
         One result with a `coefficients` table, a list of them, or a mapping from their headings.
         Loaded, pooled and `rb.effects` results serve too, as do such tables themselves.
     exponentiate
-        Show ratios, for all fits or for each. A ratio's standard error is the delta method's.
+        Show ratios, for all fits or for each. A ratio's standard error is the delta method's. The
+        shape or scale of a distribution is no ratio, and is left out.
     terms
         The rows to show, in order. A mapping gives each its label too.
     uncertainty
@@ -113,6 +114,9 @@ def _cells(
             f"A {type(fit).__name__} has no table of estimates. Give R's own models to rb.from_r "
             "first."
         )
+    if exponentiate and "part" in source:
+        # A shape or a scale is no logarithm of a ratio.
+        source = source[source["part"] != "distribution"]
     labels = [", ".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in source.index]
     if len(set(labels)) < len(labels):
         raise ValueError(f"The term {max(labels, key=labels.count)!r} occurs twice in one fit.")

@@ -71,7 +71,8 @@ def _cells(text: str) -> list[list[str]]:
     text = re.sub(r"\Asep=.\n", "", text)
     head, _, rest = re.sub(r'"[^"\n]*"', "q", text[:20_000]).partition("\n")
     delimiter = max(",;\t", key=head.count)
-    if delimiter not in head and " " in head and " " in rest.partition("\n")[0]:
+    first = rest.partition("\n")[0]
+    if delimiter not in head and ((" " in head and " " in first) or first.startswith("q ")):
         delimiter = " "
     rows = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if row] or [[]]
     # write.table leaves out the heading of the row names, and write.csv2 has decimal commas.
