@@ -18,7 +18,7 @@ _HOMES = {
     ),
     "loading": ("load",),
     "r_files": ("read", "write"),
-    "reproducing": ("Plan", "Reproduction", "plan_reproduction", "reproduce"),
+    "reproducing": ("PaperFile", "Plan", "Reproduction", "plan_reproduction", "reproduce"),
     "results": ("Result",),
     "runtime.functions": ("call",),
     "runtime.pages": ("RPlot",),

@@ -29,6 +29,7 @@ from rbridge.errors import TaskError as TaskError
 from rbridge.loading import load as load
 from rbridge.r_files import read as read
 from rbridge.r_files import write as write
+from rbridge.reproducing import PaperFile as PaperFile
 from rbridge.reproducing import Plan as Plan
 from rbridge.reproducing import Reproduction as Reproduction
 from rbridge.reproducing import plan_reproduction as plan_reproduction

@@ -70,7 +70,7 @@ hmisc_is_reversed <- function(model, scores, step) {
 
 # The same correction, as a step of an exported script.
 hmisc_turning_step <- function() {
-  bquote(environment(.(quote(aregImpute))) <- list2env(parent = asNamespace("Hmisc"), list(
+  bquote(environment(.(as.name("aregImpute"))) <- list2env(parent = asNamespace("Hmisc"), list(
     predict = function(object, ...) {
       is_reversed <- .(function_code(hmisc_is_reversed))
       scores <- stats::predict(object, ...)

@@ -19,7 +19,10 @@ leaves_of <- function(value, name) {
     leaf <- function(name, values) list(name = name, values = I(values), is_now = is_now)
     # Names say which number is which, whatever their order.
     is_named <- length(value) <= 1000L && length(names(value)) && !anyDuplicated(names(value))
-    return(if (is_named) unname(Map(leaf, part_labels(value, name), values)) else list(leaf(name, values)))
+    if (!is_named) {
+      return(list(leaf(name, values)))
+    }
+    return(unname(Map(leaf, part_labels(value, name), values)))
   }
   if (typeof(value) != "list") {
     return(list())

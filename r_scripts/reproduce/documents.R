@@ -32,10 +32,11 @@ set_knitr_hooks <- function() {
 
 run_inline <- function(code, envir = knitr::knit_global()) {
   place <- place_in_document(code)
-  parsed <- attempt(str2lang(code))
-  value <- run_step(place$script, place$line, code, code = parsed, home = envir, function() {
+  statement <- as_statement(attempt(str2lang(code)), code, place$line)
+  value <- run_step(place$script, statement, home = envir, function() {
     value <- paper$evaluate_inline(code, envir)
-    if (is.atomic(value) && !grepl("knit_child", code)) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
+    is_result <- is.atomic(value) && !grepl("knit_child", code)
+    if (is_result) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
     list(value)
   })
   if (length(value)) value[[1L]] else "??"
@@ -64,7 +65,7 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
   paper$file <- place$path
   on.exit(paper$file <- outer)
   lines <- repaired_code(unlist(strsplit(paste0(code, "\n"), "\n", fixed = TRUE)))
-  statements <- statements_of(lines)
+  statements <- statements_of(lines, place$line - 1L)
   offer_unattached(statements)
   show <- output_handler$value
   output_handler$value <- function(x, visible) {
@@ -74,9 +75,8 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
   is_expected <- isTRUE(knitr::opts_current$get("error")) && !isTRUE(knitr::opts_chunk$get("error"))
   results <- list()
   for (one in statements) {
-    line <- place$line + one$first - 1L
-    show_progress(line, length(paper$document$lines), place$script)
-    run_step(place$script, line, one$text, code = one$code, home = envir, named = one$named, function() {
+    show_progress(one$first, length(paper$document$lines), place$script)
+    run_step(place$script, one, home = envir, function() {
       made <- evaluate::evaluate(
         one$text, envir, ...,
         stop_on_error = 1L, output_handler = output_handler

@@ -80,7 +80,8 @@ harvest_models <- function(values) {
     # A list that grows holds its earlier models still, and those are not new.
     name <- names(found)[i]
     is_refitted <- name %in% names(values) && length(paper$fitted)
-    if (is_refitted || !identical(paper$stored[[name]], marks[i])) store_value("model", found[[i]], name)
+    is_new <- is_refitted || !identical(paper$stored[[name]], marks[i])
+    if (is_new) store_value("model", found[[i]], name)
     paper$stored[[name]] <- marks[i]
   }
   if (length(paper$fitted) > most_unkept()) {

@@ -1,14 +1,16 @@
 # What a paper's code says, read without running it.
 
-# The statements of a script with their first lines and their names. Authors work line by line, so one
-# that R cannot parse has its `error`, and the rest go on.
+as_statement <- function(code, text, first = 0L) {
+  list(code = code, text = text, first = first, named = attempt(names_in(code)))
+}
+
+# Authors work line by line, so a statement that R cannot parse has its `error`, and the rest go on.
 statements_of <- function(lines, offset = 0L) {
   parsed <- tryCatch(parse(text = lines, keep.source = TRUE), error = conditionMessage)
   if (!is.character(parsed)) {
     # Functions must not carry their source, as they would not under Rscript.
     return(Map(function(code, place) {
-      text <- paste(as.character(place), collapse = "\n")
-      list(code = code, text = text, first = place[7L] + offset, named = attempt(names_in(code)))
+      as_statement(code, paste(as.character(place), collapse = "\n"), place[7L] + offset)
     }, as.list(parse(text = lines, keep.source = FALSE)), attr(parsed, "srcref")))
   }
   parses <- function(n) !is.null(attempt(parse(text = lines[seq_len(n)], keep.source = FALSE)))
@@ -28,7 +30,7 @@ statements_of <- function(lines, offset = 0L) {
   while (bad < length(lines) && grepl("^[[:space:]]+[^[:space:]]", lines[bad + 1L])) bad <- bad + 1L
   first <- c(which(seq_along(lines) > good & grepl("[^[:space:]]", bare)), good + 1L)[1L]
   text <- paste(lines[min(first, bad):bad], collapse = "\n")
-  targets <- regmatches(text, gregexpr("[[:alpha:].][[:alnum:]._]*(?=\\S*\\s*<-)", text, perl = TRUE))
+  targets <- regmatches(text, gregexpr("[[:alpha:].][\\w.]*(?=\\S*\\s*<-)", text, perl = TRUE))
   named <- list(defines = targets[[1L]], is_function = FALSE)
   broken <- list(text = text, first = first + offset, error = parsed, named = named)
   c(

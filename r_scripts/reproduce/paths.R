@@ -13,7 +13,7 @@ start_paths <- function() {
   watch_path("base", "dir", "path", "list")
   watch_path("base", "dir.create", "path", "make")
   watch_path("base", "sys.source", "file", "read")
-  for (name in c("unlink", "file.remove", "file.copy", "file.rename", "file.create", "file.append")) {
+  for (name in c("unlink", paste0("file.", c("remove", "copy", "rename", "create", "append")))) {
     prepend("base", name, "spare_original", name, quote(environment()))
   }
   watch_path("utils", "unzip", "zipfile", "read")
@@ -96,7 +96,9 @@ repaired_path <- function(path, mode) {
     note_repair("path", quoted(path), " was taken for ", quoted(shown), ".")
   }
   if (mode %in% c("write", "make") && is_within(whole_path(found), paper$root)) {
-    if (!dir.exists(dirname(found)) && !grepl("(^|/)([.][^./]|_targets)|_files/", relative_path(found))) {
+    # Pipelines and knitr make their own.
+    is_a_tools <- grepl("(^|/)([.][^./]|_targets)|_files/", relative_path(found))
+    if (!dir.exists(dirname(found)) && !is_a_tools) {
       dir.create(dirname(found), recursive = TRUE)
       note_repair("folder", "The folder ", quoted(relative_path(dirname(found))), " was made.")
     }

@@ -2,7 +2,7 @@
 # first failure. Here every target is a step of this one.
 
 run_pipeline <- function(script) {
-  run_step(script, 0L, "make", function() {
+  run_step(script, as_statement(NULL, "make"), function() {
     if (basename(script) == "_targets.R") targets::tar_make() else drake::r_make()
   })
 }
@@ -47,11 +47,12 @@ run_target <- function(name, command, work) {
   failure <- NULL
   # Both give each target a seed of its own.
   paper$is_seeded <- TRUE
-  run_step(place$script, place$line, paste(name, "<-", deparse1(command)), home = home, function() {
+  code <- call("<-", as.name(name), command)
+  run_step(place$script, as_statement(code, deparse1(code), place$line), home = home, function() {
     home[[name]] <- withCallingHandlers(work(), error = function(error) failure <<- error)
     failure <<- if (inherits(home[[name]], "error")) home[[name]]
     if (length(failure)) stop(failure)
-  }, code = call("<-", as.name(name), command))
+  })
   harvest_waiting_tables()
   if (exists(name, home, inherits = FALSE)) home[[name]] else stop(failure)
 }

@@ -30,7 +30,7 @@ reproduce_script <- function(script, working_folder) {
   list2env(as_under_rscript(path)[c("commandArgs", "sys.nframe")], paper$stand_ins)
   withRestarts(end_script = function(status) journal("quit", status = as.integer(status)), {
     if (grepl("[.](rmd|qmd)$", tolower(script))) {
-      run_step(script, 0L, "knit", function() knit_document(path))
+      run_step(script, as_statement(NULL, "knit"), function() knit_document(path))
     } else if (basename(script) %in% c("_targets.R", "_drake.R")) {
       run_pipeline(script)
     } else {
@@ -88,7 +88,7 @@ run_file <- function(path, prints) {
   for (i in seq_along(statements)) {
     one <- statements[[i]]
     show_progress(i - 1L, length(statements), script)
-    outcome <- run_step(script, one$first, one$text, code = one$code, named = one$named, function() {
+    outcome <- run_step(script, one, function() {
       if (length(one$error)) stop(one$error, call. = FALSE)
       outcome <- withVisible(eval(one$code, globalenv()))
       if (outcome$visible) paper$shown <- list(outcome$value)
@@ -101,8 +101,9 @@ run_file <- function(path, prints) {
 }
 
 # `work` runs the statement, whose variables are in `home`. Returns its value, or NULL if it fails.
-run_step <- function(script, line, text, work, code = NULL, home = globalenv(),
-                     named = attempt(names_in(code))) {
+run_step <- function(script, statement, work, home = globalenv()) {
+  code <- statement$code
+  named <- statement$named
   outer <- mget(c("step", "fitted", "shown", "seed", "has_loaded"), paper, ifnotfound = list(NULL))
   step <- paper$step <- paper$n_steps <- paper$n_steps + 1L
   paper$fitted <- paper$shown <- list()
@@ -113,7 +114,8 @@ run_step <- function(script, line, text, work, code = NULL, home = globalenv(),
     show_as(paper$step)
   })
   journal("start",
-    script = script, line = line, text = text, time = as.double(Sys.time()), parent = outer$step,
+    script = script, line = statement$first, text = statement$text,
+    time = as.double(Sys.time()), parent = outer$step,
     uses = c(named$uses, named$calls), defines = named$defines, replaces = named$replaces,
     is_function = isTRUE(named$is_function)
   )

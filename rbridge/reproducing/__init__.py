@@ -2,6 +2,6 @@
 
 from rbridge.reproducing.planning import Plan, plan_reproduction
 from rbridge.reproducing.reproduction import reproduce
-from rbridge.reproducing.results import Reproduction
+from rbridge.reproducing.results import PaperFile, Reproduction
 
-__all__ = ["Plan", "Reproduction", "plan_reproduction", "reproduce"]
+__all__ = ["PaperFile", "Plan", "Reproduction", "plan_reproduction", "reproduce"]

@@ -31,3 +31,8 @@ def test_a_stored_model_still_predicts():
     fit = rb.load(Path(__file__).parent / "v1/Glm.rbridge", trusted=True)
     predicted = fit.predict(dataset("datasets", "mtcars"), type="response")
     assert predicted.to_numpy() == pytest.approx(fit.fitted_values.to_numpy(), rel=1e-12)
+
+
+def test_a_stored_r_object_is_still_indexed():
+    test = rb.load(Path(__file__).parent / "v1/objects/htest.rbridge", trusted=True)
+    assert test["estimate"].tolist() == [3]

@@ -22,6 +22,12 @@ def keep_results():
             make().save(path)
 
 
+def keep_object():
+    if not (path := HERE / f"v{archive.FORMAT_VERSION}" / "objects" / "htest.rbridge").exists():
+        path.parent.mkdir(exist_ok=True)
+        rb.call("t.test", [1.0, 2.0, 6.0]).save(path)
+
+
 def keep_recordings():
     folder = HERE / f"v{store.FORMAT_VERSION}"
     for name, program in PROGRAMS.items():
@@ -39,4 +45,5 @@ def keep_recordings():
 
 if __name__ == "__main__":
     keep_results()
+    keep_object()
     keep_recordings()
