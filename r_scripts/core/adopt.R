@@ -45,7 +45,7 @@ describe_variable <- function(values) {
 
 # A frame without columns whose row names are the model's rows, dropped ones included.
 row_labels <- function(frame) {
-  if (is.null(frame)) {
+  if (!length(attr(frame, "row.names"))) {
     return(NULL)
   }
   labels <- attr(frame, "row.names")

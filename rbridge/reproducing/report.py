@@ -104,6 +104,9 @@ def _results(page: HtmlReport, run: "Reproduction") -> None:
     for name, table in list(run.tables.items())[:_MOST_ITEMS]:
         with page.folded(f"{_title(run, 'table', name)} · {len(table):,} x {table.shape[1]}"):
             page.table(table.iloc[:_MOST_ROWS, :_MOST_ROWS])
+    if run.files:
+        with page.folded(f"Other files that were written: {len(run.files)}"):
+            _prose(page, run.origins.loc[["file"]].droplevel(0).reset_index())
     kept: dict[str, Any] = {
         "model": run.models,
         "table": run.tables,

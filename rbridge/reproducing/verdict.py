@@ -20,13 +20,13 @@ def judge(
     n_causes = len({step.place for step in failed if step.cause is None})
     n_unwritten = int((checks["status"] == NOT_WRITTEN).sum())
     n_compared = matching + differing + random + absent
-    parts = {
-        "match": matching,
-        "differ": differing,
-        "differ after unseeded random draws": random,
-        "could not be computed": absent,
-    }
-    counts = ", ".join(f"{n:,} {words}" for words, n in parts.items() if n or words == "match")
+    parts = [
+        f"{matching:,} match{'es' * (matching == 1)}",
+        f"{differing:,} differ{'s' * (differing == 1)}" * bool(differing),
+        f"{random:,} differ{'s' * (random == 1)} after unseeded random draws" * bool(random),
+        f"{absent:,} could not be computed" * bool(absent),
+    ]
+    counts = ", ".join(filter(None, parts))
     sentences = [
         f"{n_ran:,} of {len(steps):,} statements ran.",
         f"{len(failed):,} failed, from {n_causes} first cause{'s' * (n_causes != 1)}."

@@ -242,3 +242,9 @@ def test_a_saved_fit_predicts(sleep, mixed, tmp_path):
     mixed.save(tmp_path / "fit")
     loaded = rb.load(tmp_path / "fit", trusted=True)
     assert_same_bits(loaded.predict(sleep), mixed.predict(sleep))
+
+
+def test_a_model_that_tells_nothing_of_its_rows_is_still_adopted():
+    with rb.Workspace() as r:
+        model = r.eval("smooth.spline(cars$speed, cars$dist, keep.data = FALSE)")
+    assert rb.from_r(model).r_class == ("smooth.spline",)
