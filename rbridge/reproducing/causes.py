@@ -54,9 +54,12 @@ def trace_causes(steps: Sequence[Step], code: str) -> None:
         if step.session != session.number:
             session = _Variables(step.session, session)
         marks = session.marks_of(step)
-        for path in step.read:
-            stale = _Marks(unwritten.get(path_parts(path)[-1:]), sources=frozenset([path]))
-            marks |= written.get(path) or replace(stale, has_stored_model=step.loads_model)
+        for path in (*step.read, *step.opened):
+            sources = frozenset({path}.intersection(step.read))
+            committed = _Marks(
+                unwritten.get(path_parts(path)[-1:]), False, step.loads_model, sources
+            )
+            marks |= written.get(path) or committed
         is_unseeded = step.drew and not step.is_seeded
         names = session.names_behind(step) | set(re.findall(r"::([\w.]+)\(", step.text))
         is_elsewhere = not step.is_function and _draws_elsewhere(names, code)

@@ -34,6 +34,8 @@ class Step:
     # The texts in a failed statement, among them the files that it would have written.
     texts: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
+    # Connections that were made without a mode, and may be read or written.
+    opened: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
     drew: bool = False
     is_seeded: bool = False

@@ -177,7 +177,8 @@ class _Session:
                 case "defines":
                     step.defines += event.fields["names"]
                 case "file":
-                    (step.written if event["mode"] == "write" else step.read).append(event["path"])
+                    paths = {"read": step.read, "open": step.opened, "write": step.written}
+                    paths[event["mode"]].append(event["path"])
                 case "packages":
                     names, versions = event.fields["names"], event.fields["versions"]
                     self._gathered.packages |= dict(zip(names, versions, strict=True))

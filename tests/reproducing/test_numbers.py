@@ -36,6 +36,7 @@ def wrong(pairs):
         ('"t" "b"\n"1" "x" 0.5', '"t" "b"\n"1" "x" 0.6', [("0.5", "0.6")]),
         ("t,a\n男,1", "t,a\n女,1", [("男", "女")]),
         ("mean\n1", "median\n1", [("mean", "median")]),
+        ('t\tb\n"a \\"b\\"\n\nc "\t1', 't\tb\n"a \\"b\\"\nc"\t1', []),
         ("1,2\n3,4", "1,5\n3,4", [("2", "5")]),
         ("t,a\r\nZ\ufffdrich,1\r\n", "t,a\nZürich,1\n", []),
     ],

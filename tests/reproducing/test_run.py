@@ -261,6 +261,7 @@ SLOPE = "write.csv(data.frame(b = coef(m)[2]), 't.csv', row.names = FALSE)"
         (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ dist, d)\n{SLOPE}", "differs"),
         (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ z, d)\n{SLOPE}", "differs by chance"),
         (f"set.seed(Sys.time())\nm <- lm(speed ~ rnorm(50), cars)\n{SLOPE}", "differs by chance"),
+        ("con <- file('t.csv')\nwriteLines(c('b', 3.93240875912409), con)", "reproduced"),
         (f"options(warn = 2)\nm <- lm(dist ~ speed, cars)\n{SLOPE}", "reproduced"),
         (f"m <- lm(speed ~ dist, cars)\nquit(status = 1)\n{SLOPE}", "incomplete"),
         (f"m <- lm(dist ~ speed, cars)\n{SLOPE}\nquit()\nstop('below')", "reproduced"),

@@ -74,6 +74,8 @@ def _cells(text: str) -> list[list[str]]:
     first = rest.partition("\n")[0]
     if delimiter not in head and ((" " in head and " " in first) or first.startswith("q ")):
         delimiter = " "
+    if delimiter in "\t ":
+        text = text.replace('\\"', '""')
     rows = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if row] or [[]]
     # write.table leaves out the heading of the row names, and write.csv2 has decimal commas.
     rows[0][:0] = [""] * (len(rows[-1]) == len(rows[0]) + 1)
@@ -91,7 +93,7 @@ def _heading(text: str) -> str:
 def _cell(rows: Sequence[list[str]], row: int | None, column: int | None) -> str | None:
     if row is None or column is None or column >= len(rows[row]):
         return None
-    cell = rows[row][column].strip()
+    cell = " ".join(rows[row][column].split())
     return "" if cell in ("NA", "NaN") else cell
 
 
