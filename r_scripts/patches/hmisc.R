@@ -70,13 +70,14 @@ hmisc_is_reversed <- function(model, scores, step) {
 
 # The same correction, as a step of an exported script.
 hmisc_turning_step <- function() {
-  bquote(environment(aregImpute) <- list2env(parent = asNamespace("Hmisc"), list(
+  helpers <- bquote(list2env(parent = asNamespace("Hmisc"), list(
     predict = function(object, ...) {
       is_reversed <- .(function_code(hmisc_is_reversed))
       scores <- stats::predict(object, ...)
       if (is_reversed(substitute(object), scores, parent.frame())) -scores else scores
     }
   )))
+  call("<-", quote(environment(aregImpute)), helpers)
 }
 
 # Left to itself, R lets discarded copies of the design matrix pile up to twice what is in use.

@@ -61,6 +61,9 @@ def in_r():
         model = f"list({', '.join(formulas)})" if formulas[1:] else formulas[0]
         fit = f"coef(gam({model}, {family}, d"
         code[family] = f"max(abs({fit})) - {fit}, weights = w))))"
+    code["aliased"] = """
+        fit <- gam(y ~ u + two + s(x), data = transform(d, two = 2), method = "REML")
+        as.vector(predict(fit, transform(d, two = 2)))"""
     return r_values(SETUP, code)
 
 
@@ -92,7 +95,7 @@ def test_datetimes_beside_an_aliased_term(fun, data, in_r):
     data["seen at"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(data["u"] * DAY, "s")
     fit = fun("y ~ `seen at` + two + s(x)", data.assign(two=2.0), method="REML")
     assert fit.coefficients["estimate"].isna().tolist() == [False, False, True]
-    assert_allclose(fit.fitted_values, in_r["REML"]["fit"], atol=1e-5)
+    assert_allclose(fit.fitted_values, in_r["aliased"], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,9 @@ mgcv_check_sizes <- function(fit) {
   x <- mgcv_predict_rows(model, NULL, NULL, type = "lpmatrix")
   blocks <- lapply(model$smooth, function(smooth) smooth$first.para:smooth$last.para)
   names(blocks) <- mgcv_smooth_labels(model)
-  is_penalised <- vapply(model$smooth, function(one) length(one$S) && !one$null.space.dim, NA)
+  is_penalised <- vapply(model$smooth, function(smooth) {
+    length(smooth$S) > 0L && isTRUE(smooth$null.space.dim == 0)
+  }, NA)
   penalised <- seq_len(ncol(x)) %in% unlist(blocks[is_penalised])
   if (!mgcv_has_free_basis(model, recipe_of(fit)$call)) {
     parametric <- setdiff(seq_len(ncol(x)), unlist(blocks))
