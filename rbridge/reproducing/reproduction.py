@@ -32,6 +32,7 @@ from rbridge.reproducing.results import Reproduction
 from rbridge.reproducing.sessions import run_scripts
 from rbridge.reproducing.verdict import judge
 from rbridge.reproducing.versions import needed_packages
+from rbridge.runtime.calls import is_intercepted
 from rbridge.runtime.worker import session_in
 from rbridge.settings import options
 
@@ -77,6 +78,11 @@ def reproduce(
     >>> run.verdict, round(float(run.models["m1"].coefficients.loc["speed", "estimate"]), 2)
     ('ran, not checked', 3.93)
     """
+    if is_intercepted():
+        raise ValueError(
+            "rb.reproduce cannot be recorded or replayed. Save its result once, and open that "
+            "with rb.load, which needs no R."
+        )
     kept = None if output is None else _checked_output(Path(output), Path(folder))
     plan = make_plan(folder, scripts, as_of, environment, build=True)
     say(f"running the code of {plan.folder.name} with your rights; this is no sandbox")

@@ -37,6 +37,10 @@ def intercept(interceptor: Interceptor) -> Iterator[None]:
         _interceptors.remove(interceptor)
 
 
+def is_intercepted() -> bool:
+    return bool(_interceptors)
+
+
 def execute(request: Request, runner: Runner = pool.run, *, draw_seed: bool = True) -> Reply:
     def run_in_r(request: Request) -> Reply:
         if request.seed is None and draw_seed:

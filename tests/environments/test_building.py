@@ -342,10 +342,12 @@ def test_download_then_create_without_a_network(tmp_path, monkeypatch, own_home)
 
 
 def test_the_default_r_gains_and_loses_packages(tmp_path, monkeypatch, capsys):
-    """Its lock pins toyc, of which the channel has no binary."""
+    """Its lock pins toyc, of which the channel has no binary, and toylate for its first use."""
     pins = ["python", f"r-base =={R}", "r-toyc ==1.2"]
     (tmp_path / "lock.json").write_text(
-        json.dumps(asdict(lock.Lock(pins, {"R": R, "toyc": "1.2"}, {})))
+        json.dumps(
+            asdict(lock.Lock(pins, {"R": R, "toyc": "1.2"}, {}, {"toylate": ["toylate==1.0"]}))
+        )
     )
     monkeypatch.setattr(lock, "LOCK_FILE", tmp_path / "lock.json")
     monkeypatch.setattr(
@@ -357,6 +359,11 @@ def test_the_default_r_gains_and_loses_packages(tmp_path, monkeypatch, capsys):
     try:
         assert main(["install"]) == 0 and "built on first use" in capsys.readouterr().err
         assert rb.call("toyc::value") == 2
+        with rb.Workspace() as r, pytest.raises(rb.RPackageError, match="--add toylate"):
+            r.run("library(toylate)")
+        assert rb.call("toylate::value") == 7
+        assert main(["install", "--remove", "toylate"]) == 0
+        capsys.readouterr()
 
         with rb.Workspace() as r, pytest.raises(rb.RPackageError) as error:
             r.run("install.packages('toyc'); utils::install.packages(c('toyf', 'toyCpp'))")

@@ -29,7 +29,7 @@ sys.exit(main(["install"]))
 
 
 def use_lock(platforms):
-    content = lock.Lock(["python", "r-base ==1.0"], {"R": "1.0"}, platforms)
+    content = lock.Lock(["python", "r-base ==1.0"], {"R": "1.0"}, platforms, {})
     lock.LOCK_FILE.write_text(json.dumps(asdict(content)))
     lock.read_lock.cache_clear()
 

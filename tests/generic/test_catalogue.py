@@ -8,7 +8,7 @@ import pytest
 
 import rbridge as rb
 from tests.generic.catalogue import CASES
-from tests.support import assert_same_bits, dataset, r_values
+from tests.support import assert_same_bits, dataset, load_packages, r_values
 
 NEW_ROWS = [0, 7, 15]
 
@@ -28,6 +28,8 @@ def fitting_code(case):
 @pytest.fixture(scope="module")
 def fits():
     """First, since these calls add the packages that plain R then needs."""
+    # It brings the package that has its data.
+    load_packages("metafor")
     with warnings.catch_warnings():
         warnings.simplefilter("error", rb.RWarning)
         return {

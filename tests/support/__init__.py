@@ -1,6 +1,7 @@
 """Reference values from plain Rscript, read without rbridge's converter."""
 
 import json
+import re
 import subprocess
 import tempfile
 from functools import cache
@@ -11,9 +12,15 @@ import pandas as pd
 
 import rbridge as rb
 from rbridge.environments.discovery import find_runtime
+from rbridge.environments.lock import read_lock
+from rbridge.runtime.calls import run
 
 ROOT = Path(__file__).parents[2]
 HOSTILE_NAMES = ("a b", "é'\"x", "`); stop('run') #\\", "<script>alert(1)</script>", "$x^$", "[1]")
+
+
+def load_packages(*names):
+    run("identity", {"x": 1}, packages=names)
 
 
 def rscript(*arguments, cwd=None):
@@ -25,6 +32,11 @@ def rscript(*arguments, cwd=None):
         capture_output=True,
         text=True,
     )
+    # A package that the lock pins for its first use may not have had one yet.
+    absent = re.search(r"no package called .([\w.]+).", done.stderr) if done.returncode else None
+    if absent and absent[1] in read_lock().on_demand:
+        load_packages(absent[1])
+        return rscript(*arguments, cwd=cwd)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -11,6 +11,7 @@ from rbridge.validation import compare, recording
 from tests.specimens import all_specimens
 
 SPECIMENS = all_specimens()
+REPRODUCTION = SPECIMENS.pop("Reproduction")
 
 
 def forget_cached_fits():
@@ -40,3 +41,8 @@ def test_every_result_replays_exactly_without_r(tmp_path, monkeypatch):
     replayed = make_all(tmp_path, "replay")
     assert [name for name in SPECIMENS if recorded[name] != replayed[name]] == []
     assert compare(recorded, replayed, "exact")
+
+
+def test_a_whole_paper_is_saved_and_not_recorded(tmp_path):
+    with recording(tmp_path, "record"), pytest.raises(ValueError, match="Save its result"):
+        REPRODUCTION()
