@@ -8,7 +8,6 @@ from concurrent.futures import CancelledError
 from rbridge.environments.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.environments.home import Installation
 from rbridge.environments.lock import read_lock
-from rbridge.environments.solution import conda_name
 from rbridge.errors import RBridgeError, RCrashError, RPackageError
 from rbridge.runtime.messages import Reply, Request, named_arguments
 from rbridge.runtime.resources import usable_cores
@@ -36,24 +35,26 @@ class Pool:
 
         A missing package that the lock pins is added first.
         """
-        try:
-            return self._run(request, cancelled, limit)
-        except RPackageError as error:
-            # A user's own code may have done half its work, and must not run twice.
-            may_repeat = request.function != "call_function" or error.missing in request.packages
-            if not (may_repeat and request.environment is None and self._may_add(error.missing)):
-                raise
-            from rbridge.environments.additions import add
+        added = set()
+        while True:
+            try:
+                return self._run(request, cancelled, limit)
+            except RPackageError as error:
+                if error.missing in added or not self._may_add(error.missing, request):
+                    raise
+                from rbridge.environments.additions import add
 
-            add([error.missing])
-        return self.run(request, cancelled, limit)
+                add([error.missing])
+                added.add(error.missing)
+            # An R sees only the libraries that were there when it started.
+            self.stop_idle()
 
-    def _may_add(self, package: str) -> bool:
-        if not self._machine()[0].managed:
+    def _may_add(self, package: str, request: Request) -> bool:
+        # A user's own code may have done half its work, and must not run twice.
+        may_repeat = request.function != "call_function" or package in request.packages
+        if not (may_repeat and request.environment is None and self._machine()[0].managed):
             return False
-        installation = Installation.current()
-        is_absent = conda_name(package) not in installation.contents().names()
-        return is_absent and package in (*read_lock().on_demand, *installation.unbuilt())
+        return package in (*read_lock().on_demand, *Installation.current().unbuilt())
 
     def _run(self, request: Request, cancelled: threading.Event | None, limit: int | None) -> Reply:
         if request.environment is None:
