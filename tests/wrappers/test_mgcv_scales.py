@@ -57,10 +57,6 @@ def in_r():
             c(lapply(predict(fit, transform(d, v = u), se.fit = TRUE), as.vector), list(
               slope = unname(summary(fit)$p.table["v", 1:2]), edf = sum(fit$edf),
               test = summary(fit)$s.table[, 3], criterion = unname(fit$gcv.ubre)))"""
-    for family, formulas in UNWEIGHTED.items():
-        model = f"list({', '.join(formulas)})" if formulas[1:] else formulas[0]
-        fit = f"coef(gam({model}, {family}, d"
-        code[family] = f"max(abs({fit})) - {fit}, weights = w))))"
     code["aliased"] = """
         fit <- gam(y ~ u + two + s(x), data = transform(d, two = 2), method = "REML")
         as.vector(predict(fit, transform(d, two = 2)))"""
@@ -141,13 +137,25 @@ def test_what_cannot_be_rescaled_is_refused(fun, formula, origin, unit, settings
         fun(formula, data, **settings)
 
 
+@pytest.fixture(scope="module")
+def effect_of_weights():
+    code = {}
+    for family, formulas in UNWEIGHTED.items():
+        model = f"list({', '.join(formulas)})" if formulas[1:] else formulas[0]
+        fit = f"coef(gam({model}, {family}, d"
+        code[family] = f"max(abs({fit})) - {fit}, weights = w))))"
+    return r_values(SETUP, code)
+
+
+@pytest.mark.locked_r
 @pytest.mark.parametrize("family", UNWEIGHTED)
-def test_weights_that_a_family_ignores_are_refused(family, data, in_r):
-    assert in_r[family] == 0
+def test_weights_that_a_family_ignores_are_refused(family, data, effect_of_weights):
+    assert effect_of_weights[family] == 0
     with pytest.raises(ValueError, match="ignores weights"):
         gam(UNWEIGHTED[family], data, family=family, weights="w")
 
 
+@pytest.mark.locked_r
 def test_weights_of_one_and_the_original_are_not_refused(data):
     formulas = UNWEIGHTED["gaulss"]
     ones = gam(formulas, data, family="gaulss", weights=np.ones(len(data)))
