@@ -209,6 +209,63 @@ def workspace():
     return [*found, len(r.plots[0].png), fit.coefficients, fit.predict(cars().head())]
 
 
+def shuffled_cars():
+    """Its index is neither in order nor complete, as after sorting and filtering."""
+    data = rb.datasets.load("datasets", "mtcars").reset_index(drop=True)
+    return data.sort_values(["hp", "mpg"], kind="stable").query("carb < 8")
+
+
+@program
+def shuffled_fit():
+    data = shuffled_cars()
+    linear = rb.fit("lm", "mpg ~ wt + factor(cyl)", data, weights="gear")
+    robust = rb.fit("MASS::rlm", "mpg ~ wt + hp", data, maxit=50)
+    counts = rb.fit("glm", "carb ~ wt", data, family="poisson")
+    mixed = rb.fit("nlme::lme", "mpg ~ wt", data, random=rb.RCode("~ 1 | cyl"))
+    fits = [linear, robust, counts, mixed]
+    return [
+        *(fit.coefficients for fit in fits),
+        *(fit.fitted_values for fit in fits),
+        *(fit.predict(data.tail()) for fit in fits),
+        counts.predict(data.head(), type="response"),
+    ]
+
+
+@program
+def shuffled_call():
+    data = shuffled_cars()
+    test = rb.call("t.test", rb.RCode("mpg ~ am"), data)
+    return [
+        rb.call("colMeans", data),
+        rb.call("stats::aggregate", rb.RCode("mpg ~ cyl"), data, "mean"),
+        rb.call("stats::quantile", data["mpg"], probs=[0.1, 0.9]),
+        rb.call("stats::cor", data["mpg"], data["wt"]),
+        test["p.value"],
+        rb.call("coef", rb.call("lm", rb.RCode("mpg ~ wt"), data)),
+    ]
+
+
+@program
+def shuffled_workspace():
+    with rb.Workspace() as r:
+        r["df"] = shuffled_cars()
+        r.run("fit <- lm(mpg ~ wt, df); means <- aggregate(mpg ~ cyl, df, mean)")
+        fit = rb.from_r(r["fit"])
+        found = [r["means"], r.eval("coef(summary(fit))"), r.eval("nrow(df)")]
+    return [*found, fit.coefficients, fit.predict(shuffled_cars().head())]
+
+
+@program
+def shuffled_rows():
+    """Values for each row, which the release that recorded this numbered from zero."""
+    data = shuffled_cars()
+    with rb.Workspace() as r:
+        r["df"] = data
+        r.run("fit <- lm(mpg ~ wt, df)")
+        found = [r["df"], rb.from_r(r["fit"]).residuals]
+    return [*found, rb.call("transform", data, twice=rb.RCode("2 * mpg"))]
+
+
 @program
 def risk_score_method():
     data = risk_score.simulate(n_per_population=60, seed=1)
