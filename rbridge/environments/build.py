@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from rbridge.confinement import NETWORK_MARK
+from rbridge.confinement.limits import Confinement, current_confinement, end_group
 from rbridge.environments import sources
 from rbridge.environments.cran import Cran
 from rbridge.environments.discovery import prefix_runtime
@@ -81,12 +81,17 @@ def install_built(
     hashes |= {package.conda_name: package.sha256 for package in [*kept, *new]}
     version = next(package.version for package in conda if package.name == "r-base")
     with progress_bar("Building", len(new), unit=" packages") as bar:
+        foreign = {package.conda_name for package in kept if package.source != CRAN}
         for package in new:
+            # A build loads the packages that it needs, and so runs their code too.
+            if package.source != CRAN or foreign.intersection(package.needs):
+                foreign.add(package.conda_name)
+            limits = current_confinement() if package.conda_name in foreign else None
             parts = [*r, package.sha256, *(hashes.get(name, "") for name in package.needs)]
             name = f"{package.name}-{package.version}-{fingerprint('', parts)}"
             if not (built := cache_folder("built") / name).is_dir():
                 say(f"building {package.name} {package.version} from source")
-                _compile(package, prefix, numbers(version) < (4, 5), built)
+                _compile(package, prefix, numbers(version) < (4, 5), built, limits)
             draft = built_library(prefix).with_name("site-library-draft")
             remove_tree(draft)
             shutil.copytree(built, draft, symlinks=True)
@@ -100,7 +105,7 @@ def _is(package: RPackage, archive: bytes) -> bool:
     return hashlib.sha256(archive).hexdigest() == package.sha256
 
 
-def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path) -> None:
+def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path, limits: Confinement | None) -> None:
     # A build that was killed has left its folder behind.
     shutil.rmtree(cache_folder("building"), ignore_errors=True)
     log = cache_folder("logs") / f"{built.name}.log"
@@ -110,7 +115,8 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path) -> None
         (scratch / "Makevars").write_text(_RELOCATABLE + _LENIENT * is_old, encoding="ascii")
         archive = scratch / f"{package.name}_{package.version}.tar.gz"
         shutil.copyfile(sources.cached(package.sha256), archive)
-        usual = prefix_runtime(prefix).environment()
+        runtime = prefix_runtime(prefix).confined(limits)
+        usual = runtime.environment()
         variables = {name: text for name, text in usual.items() if _PASSED_ON.fullmatch(name)} | {
             "TMPDIR": folder,
             "R_MAKEVARS_USER": str(scratch / "Makevars"),
@@ -120,24 +126,30 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path) -> None
             "TAR": "tar",
         }
         del variables["R_HOME"]
-        status = _run([prefix / "bin/R", "CMD", "INSTALL", "-l", library, archive], variables, log)
-        if status or not (library / package.name).is_dir():
+        command: Sequence[str | Path] = [prefix / "bin/R", "CMD", "INSTALL", "-l", library, archive]
+        if runtime.confinement:
+            command, variables = runtime.confinement.wrapped(command, variables, scratch)
+        status = _run(command, variables, scratch, log, is_confined=limits is not None)
+        made = library / package.name
+        if status or not made.is_dir() or made.resolve() != scratch.resolve() / "library" / made.name:
             error = BuildError(
                 f"{package.name} {package.version} could not be built: {_cause(log)}\n"
                 f"The whole log is in {log}"
             )
             error.package = package
             raise error
-        (library / package.name).rename(built)
+        made.rename(built)
 
 
-def _run(command: list[str | Path], variables: dict[str, str], log: Path) -> int:
+def _run(
+    command: Sequence[str | Path], variables: dict[str, str], folder: Path, log: Path, is_confined: bool
+) -> int:
     with (
         log.open("wb") as output,
         subprocess.Popen(
             command,
             env=variables,
-            cwd=variables["TMPDIR"],
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -147,13 +159,15 @@ def _run(command: list[str | Path], variables: dict[str, str], log: Path) -> int
         try:
             return child.wait()
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
+            end_group(child, is_confined)
 
 
 def _cause(log: Path) -> str:
     """The first complaint, as the later ones follow from it."""
-    lines = [line.strip() for line in log.read_text("utf-8", "replace").splitlines()]
+    said = log.read_text("utf-8", "replace")
+    if NETWORK_MARK in said:
+        return "it tried to reach the network, which --allow-network opens to it."
+    lines = [line.strip() for line in said.splitlines()]
     complaint = re.compile(r"No space left|\b[Ee]rror\b(?![=-])|\bERROR\b|undefined reference")
     first = next((n for n, line in enumerate(lines) if complaint.search(line)), len(lines) - 1)
     shown = lines[first : first + 1]

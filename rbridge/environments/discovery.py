@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from rbridge.confinement.limits import Confinement
 from rbridge.environments.home import Installation, built_library
 from rbridge.errors import RNotFoundError
 
@@ -37,6 +38,8 @@ _ISOLATED = {
 # its page faults.
 _DEFAULTS = {"R_VSIZE": "256M", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _USER_SETTINGS = ("R_", "_R_", "RPY2_", "PYTHON", "LD_", "DYLD_", "JAGS_", "LTDL_")
+_KEPT_WHEN_CONFINED = {"LD_LIBRARY_PATH", "SDKROOT", *_DEFAULTS}
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 _R_PROBE = "writeLines(paste('R', getRversion(), R.home()))"
 _PROBE = "import rpy2.rinterface_lib, rpy2.situation; print(rpy2.situation.get_r_home() or '')"
 
@@ -49,6 +52,22 @@ class Runtime:
     r_home: Path
     managed: bool
     rscript: Path
+    confinement: Confinement | None = None
+
+    def confined(self, confinement: Confinement | None) -> "Runtime":
+        """The same R within these limits, if there are any. Plain Rscript needs the least."""
+        if confinement is None:
+            return self
+        return replace(self, python=None, confinement=confinement.widened(self.folders()))
+
+    def folders(self) -> list[Path]:
+        """All that R reads of its own: its programs, its libraries and its packages."""
+        prefix = self.r_home.parent.parent
+        whole = [prefix] if self.managed or (prefix / "conda-meta").is_dir() else []
+        libraries = () if self.managed else _libraries_of(self.rscript)
+        # renv fills a library with links into its cache.
+        linked = [one for library in libraries for one in library.iterdir() if one.is_symlink()]
+        return [*whole, self.r_home, self.rscript, *libraries, *linked]
 
     def command(self, expression: str) -> list[str | Path]:
         """Runs R code that holds no space, which R's launchers do not pass on alike."""
@@ -63,7 +82,13 @@ class Runtime:
         """The whole process environment for a worker or `rscript`; it needs no activation."""
         dropped = ("LC_", *_USER_SETTINGS) if self.managed else ("LC_",)
         variables = {key: text for key, text in os.environ.items() if not key.startswith(dropped)}
-        path = os.pathsep.join([str(self.rscript.parent), os.environ.get("PATH", os.defpath)])
+        if self.confinement is not None:
+            variables = {key: variables[key] for key in variables.keys() & _KEPT_WHEN_CONFINED}
+            variables["PATH"] = _SYSTEM_PATH
+            if not self.managed:
+                libraries = os.pathsep.join(map(str, _libraries_of(self.rscript)))
+                variables |= _ISOLATED | {"R_LIBS": libraries}
+        path = os.pathsep.join([str(self.rscript.parent), variables.get("PATH", os.defpath)])
         variables = _DEFAULTS | variables | {**_FIXED, "R_HOME": str(self.r_home), "PATH": path}
         if not self.managed:
             return variables
@@ -110,6 +135,19 @@ def managed_runtime(installation: Installation) -> Runtime:
 def prefix_runtime(prefix: Path) -> Runtime:
     """An R that rbridge has installed, under Rscript."""
     return Runtime(None, prefix / "lib/R", True, prefix / "bin/Rscript")
+
+
+@cache
+def _libraries_of(rscript: Path) -> tuple[Path, ...]:
+    """Those of a user's own R, which finds some of them through the user's home and variables."""
+    listing = subprocess.run(
+        [rscript, "--no-init-file", "--default-packages=NULL", "-e", "writeLines(.libPaths())"],
+        env={key: text for key, text in os.environ.items() if key != "R_HOME"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    return tuple(filter(Path.is_dir, map(Path, os.fsdecode(listing.stdout).splitlines())))
 
 
 @cache

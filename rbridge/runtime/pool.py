@@ -5,6 +5,7 @@ import os
 import threading
 from concurrent.futures import CancelledError
 
+from rbridge.confinement.limits import current_confinement
 from rbridge.environments.discovery import Runtime, find_runtime, runtime_choice
 from rbridge.environments.home import Installation
 from rbridge.environments.lock import read_lock
@@ -61,6 +62,7 @@ class Pool:
             runtime, n_cores = self._machine()
         else:
             runtime, n_cores = request.environment.runtime(), usable_cores()
+        runtime = runtime.confined(current_confinement())
         wanted = request.shared.key if request.shared else None
         limit = max(limit or 1, n_cores)
         with self._changed:

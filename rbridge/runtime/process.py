@@ -9,9 +9,10 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from rbridge.confinement.limits import end_group
 from rbridge.environments.discovery import Runtime
 from rbridge.errors import RCrashError
 from rbridge.runtime.folder import PrivateFolder, working_folder
@@ -28,7 +29,9 @@ _START_SERVER = (
 )
 # Python may be killed outright, and a busy R would not notice. This waits on a pipe that only
 # Python holds, and then ends the worker's process group, itself included.
-_WATCHDOG = 'read -r _; kill -s KILL "$1"; rm -rf -- "$2" "$3"; kill -s KILL 0'
+_WATCHDOG = (
+    'read -r _; kill -s TERM "$1"; sleep 0.2; kill -s KILL "$1"; rm -rf -- "$2" "$3"; kill -s KILL 0'
+)
 _running: "weakref.WeakSet[WorkerProcess]" = weakref.WeakSet()
 
 
@@ -53,7 +56,8 @@ class WorkerProcess:
         their_lifeline, lifeline = _pipe()
         children: list[subprocess.Popen[bytes]] = []
         ours = (self._requests, self._replies, self._output, lifeline)
-        self.stop = weakref.finalize(self, _clean_up, os.getpid(), children, ours, self.folder)
+        held = (children, ours, self.folder, runtime.confinement is not None)
+        self.stop = weakref.finalize(self, _clean_up, os.getpid(), *held)
         _running.add(self)
         settings = {
             "TMPDIR": str(self.folder.r_path),
@@ -61,11 +65,16 @@ class WorkerProcess:
             "RBRIDGE_REQUEST_FD": str(their_requests),
             "RBRIDGE_REPLY_FD": str(their_replies),
         }
+        command: Sequence[str | Path] = runtime.command(_START_SERVER)
+        variables = runtime.environment() | settings
+        if runtime.confinement is not None:
+            limits = runtime.confinement.widened([scripts_folder()])
+            command, variables = limits.wrapped(command, variables, self.folder.r_path)
         try:
             self._child = subprocess.Popen(
-                runtime.command(_START_SERVER),
-                env=runtime.environment() | settings,
-                cwd=working_folder() or self.folder.path,
+                command,
+                env=variables,
+                cwd=(not runtime.confinement and working_folder()) or self.folder.path,
                 stdin=subprocess.DEVNULL,
                 stdout=their_output,
                 stderr=their_output,
@@ -177,12 +186,12 @@ def _clean_up(
     children: list[subprocess.Popen[bytes]],
     descriptors: tuple[int, ...],
     folder: PrivateFolder,
+    is_confined: bool,
 ) -> None:
     # A forked copy of the caller must leave the caller's worker alone.
     if os.getpid() == owner:
         for leader in children[:1]:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(leader.pid, signal.SIGKILL)
+            end_group(leader, is_confined)
         for child in children:
             child.wait()
         folder.remove()
