@@ -60,10 +60,11 @@ def _parser() -> argparse.ArgumentParser:
         commands.add_parser(
             "reproduce",
             help="run a paper's R code, and check its numbers",
-            description="Run a paper's R code on a copy of its folder, and check its numbers. This "
-            "runs the authors' code with your rights, and is no sandbox.",
+            description="Run a paper's R code on a copy of its folder, and check its numbers. The "
+            "code is confined: it writes only in its copy, reads none of your files, and has no "
+            "network.",
             epilog="Exit status: 0 reproduced, 1 could not start, 3 numbers differ, 4 ran but had "
-            "nothing to check, 5 some statements failed, 6 only unseeded random numbers differ, "
+            "nothing to check, 5 a result is missing or undecided, 6 only chance moved numbers, "
             "130 interrupted.",
         )
     )
@@ -106,6 +107,12 @@ def _reproduce_options(command: argparse.ArgumentParser) -> None:
     versions("--as-of", metavar="DAY", help="take the versions of a day, such as 2020-03-01")
     versions("--environment", type=Path, metavar="LOCK", help="take the versions of a lock")
     option("--timeout", type=float, metavar="SECONDS", help="the most that each script may take")
+    option("--reruns", type=int, default=20, metavar="N", help="the most reruns to measure chance")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    option("--add", **several, metavar="PACKAGE", help="a further package, version or source")
+    option("--allow-read", **several, metavar="PATH", help="let the code read this file or folder")
+    option("--allow-network", action="store_true", help="let the code use the network")
+    option("--unconfined", action="store_true", help="run the code with all your rights")
     option("--drift", action="store_true", help="run under today's R too, and show what moved")
 
 
@@ -147,16 +154,17 @@ def _reproduce(args: argparse.Namespace) -> int:
     from rbridge import reproducing
 
     lock = args.environment and Environment.from_file(args.environment, nearest=True)
-    choices = {"scripts": args.scripts, "as_of": args.as_of, "environment": lock}
+    choices = {name: getattr(args, name) for name in ("scripts", "as_of", "add", "allow_read")}
+    choices["environment"] = lock
     if args.plan:
         print(reproducing.plan_reproduction(args.folder, **choices))
         return 0
     folder = args.folder.resolve()
     beside = folder.parent if Path.cwd().is_relative_to(folder) else Path()
     output = args.output or beside / f"{folder.name}-reproduced"
-    run = reproducing.reproduce(
-        folder, **choices, timeout=args.timeout, drift=args.drift, output=output
-    )
+    for name in ("timeout", "reruns", "allow_network", "unconfined", "drift"):
+        choices[name] = getattr(args, name)
+    run = reproducing.reproduce(folder, **choices, output=output)
     print(f"{run}\n\nThe report is {output / 'report.html'}")
     return run.exit_status
 

@@ -4,7 +4,20 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+_permitted = ContextVar("permitted", default=0o777)
+
+
+@contextmanager
+def only_for_owner() -> Iterator[None]:
+    """No one else can read the files that are written inside, not even for a moment."""
+    token = _permitted.set(0o700)
+    try:
+        yield
+    finally:
+        _permitted.reset(token)
 
 
 @contextmanager
@@ -16,7 +29,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         # Overwriting a private file must not make it readable by others.
-        partial.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        partial.touch((target.stat().st_mode if target.exists() else 0o666) & _permitted.get())
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())

@@ -25,61 +25,6 @@ workspace_run <- function(code, file_name, device, is_garbled = FALSE, wants_val
   NULL
 }
 
-# knitr says which chunks run and in which folder. Their output and plots come as a script's do.
-run_document <- function(text, file_name) {
-  folder <- setwd(dirname(file_name))
-  hooks <- knitr::knit_hooks$get()
-  option_hooks <- knitr::opts_hooks$get()
-  on.exit({
-    setwd(folder)
-    knitr::knit_hooks$restore(hooks)
-    knitr::opts_hooks$restore(option_hooks)
-  })
-  knitr::opts_hooks$set(cache = function(options) replace(options, "cache", FALSE))
-  knitr::knit_hooks$set(evaluate = function(code, ...) {
-    device <- grDevices::dev.cur()
-    open_page_device()
-    own <- grDevices::dev.cur()
-    on.exit(if (own %in% grDevices::dev.list()) grDevices::dev.off(own))
-    on.exit(if (device %in% grDevices::dev.list()) grDevices::dev.set(device), add = TRUE)
-    goes_on <- isTRUE(knitr::opts_current$get("error"))
-    for (expression in str2expression(code)) {
-      if (goes_on) try(evaluate_in_turn(list(expression))) else evaluate_in_turn(list(expression))
-    }
-    list()
-  })
-  lines <- strsplit(text, "\n", fixed = TRUE)[[1L]]
-  set_parameters(lines)
-  before <- knitr::opts_chunk$get()
-  on.exit(knitr::opts_chunk$restore(before), add = TRUE)
-  knitr::opts_chunk$set(error = FALSE)
-  if (endsWith(tolower(file_name), ".qmd")) set_quarto_options(lines)
-  # Without a file for its report, knitr prints the half of it that it has at an error.
-  report <- tempfile()
-  on.exit(unlink(report), add = TRUE)
-  knitr::knit(text = lines, output = report, envir = globalenv(), quiet = TRUE)
-  NULL
-}
-
-# What the header's `execute` says of every chunk, which Quarto would tell knitr.
-set_quarto_options <- function(lines) {
-  if (any(startsWith(lines, "#|")) && utils::packageVersion("knitr") < "1.35") {
-    refuse("This knitr would ignore the chunk options that start with #|. They need knitr 1.35.")
-  }
-  ends <- grep("^---\\s*$", lines)
-  if (length(ends) > 1L && ends[1L] == 1L) {
-    execute <- yaml::yaml.load(paste(lines[2L:(ends[2L] - 1L)], collapse = "\n"))$execute
-    knitr::opts_chunk$set(as.list(execute)[intersect(c("eval", "error"), names(execute))])
-  }
-}
-
-# The defaults of a document's `params`, which rmarkdown would supply.
-set_parameters <- function(lines) {
-  if (any(startsWith(lines, "params:"))) {
-    assign("params", lapply(knitr::knit_params(lines), `[[`, "value"), globalenv())
-  }
-}
-
 is_garbled_only_in_comments <- function(code) {
   with_letter <- function(letter) {
     tryCatch(str2expression(gsub("\ufffd", letter, code, fixed = TRUE)), error = function(e) NULL)

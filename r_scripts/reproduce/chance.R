@@ -1,14 +1,13 @@
-# Whether a statement drew random numbers, and whether a seed had been set.
+# What can make two runs differ: draws without a seed, and the clock.
 
 random_state <- function() {
-  get0(".Random.seed", globalenv(), inherits = FALSE)
+  .GlobalEnv$.Random.seed
 }
 
 # Compiled code may make a first state without drawing from it, which leaves its position at 624.
-has_drawn <- function() {
-  now <- random_state()
-  before <- paper$seed$before
-  !is.null(now) && !identical(now, before) && !(is.null(before) && now[2L] == 624L)
+has_drawn <- function(before) {
+  state <- random_state()
+  !is.null(state) && !identical(state, before) && !(is.null(before) && state[2L] == 624L)
 }
 
 # A package that seeds itself with an unseeded draw makes nothing repeatable.
@@ -17,14 +16,24 @@ note_seed <- function(frame, caller) {
   names <- all.names(eval(quote(substitute(seed)), frame))
   is_fixed <- !is.null(frame$seed) && !any(startsWith(names, "Sys.")) &&
     (paper$is_seeded || !any(names %in% c("sample", "sample.int", "runif")))
-  paper$is_seeded <- is_fixed && (is_own || paper$is_seeded || !has_drawn())
+  paper$is_seeded <- is_fixed && (is_own || paper$is_seeded || !has_drawn(paper$current$seed))
   NULL
 }
 
-# A package may also have put the earlier state back.
-settle_seed <- function() {
-  if (identical(random_state(), paper$seed$before)) paper$is_seeded <- paper$seed$was_seeded
-  paper$is_seeded
+# Every part of the date changes, and whatever the paper's own code times takes far longer.
+move_clock <- function() {
+  shift <- as.double(as.difftime(400.3, units = "days"), "secs") + 61
+  n_readings <- 0
+  delay <- function(caller) {
+    n_readings <<- n_readings + identical(topenv(caller), globalenv())
+    n_readings * 7777.7
+  }
+  times <- proc.time
+  timing <- system.time
+  replace_function("base", "Sys.time", function() .POSIXct(now() + shift + delay(parent.frame())))
+  replace_function("base", "date", function() format(Sys.time(), "%a %b %e %H:%M:%S %Y"))
+  replace_function("base", "proc.time", function() times() + delay(parent.frame()))
+  replace_function("base", "system.time", function(...) timing(...) + 7777.7)
 }
 
 # Readers such as readr's draw names for their own use. That is all that a statement can have drawn

@@ -1,6 +1,6 @@
 # The contents of one of R's own files, for the verdict.
 
-# Its vectors of numbers or text, each named by the code that reaches it.
+# Its tables and vectors, each named by the code that reaches it.
 reproduce_leaves <- function(path) {
   is_workspace <- !grepl("[.]rds$", tolower(path))
   content <- if (is_workspace) mget(load(path, home <- new.env()), home) else readRDS(path)
@@ -8,21 +8,42 @@ reproduce_leaves <- function(path) {
   leaves_of(content, "")
 }
 
+# Those of the data sets that come with these packages, which a paper's code names.
+reproduce_datasets <- function(names, packages) {
+  found <- list()
+  for (package in intersect(unlist(packages), list.files(.libPaths()))) {
+    index <- system.file("data", "Rdata.rds", package = package)
+    for (name in intersect(unlist(names), if (nzchar(index)) unlist(readRDS(index)))) {
+      value <- attempt(getExportedValue(package, name))
+      if (is.data.frame(value)) found <- c(found, leaves_of(value, name))
+    }
+  }
+  found
+}
+
 leaves_of <- function(value, name) {
   if (typeof(value) == "S4") value <- attributes(value)
-  if (is.factor(value)) value <- as.character(value)
-  if (is.atomic(value) && length(value) && !inherits(value, c("proc_time", "difftime"))) {
-    is_text <- is.character(value) || is.complex(value) || is.raw(value)
-    plain <- if (is_text) iconv(enc2utf8(as.character(value)), "UTF-8", "UTF-8", sub = "byte")
-    values <- plain %||% as.double(unclass(value))
-    is_now <- inherits(value, "POSIXct") && isTRUE(all(abs(values - as.double(Sys.time())) < 86400))
-    leaf <- function(name, values) list(name = name, values = I(values), is_now = is_now)
-    # Names say which number is which, whatever their order.
-    is_named <- length(value) <= 1000L && length(names(value)) && !anyDuplicated(names(value))
-    if (!is_named) {
-      return(list(leaf(name, values)))
+  leaf <- function(columns, rows, is_timing = FALSE) {
+    rows <- if (is.character(rows)) I(valid_text(rows))
+    headings <- I(valid_text(names(columns) %||% character(length(columns))))
+    columns <- unname(lapply(columns, function(column) I(leaf_values(column))))
+    list(mget(c("name", "headings", "rows", "columns", "is_timing"), inherits = TRUE))
+  }
+  if (is.data.frame(value)) {
+    is_plain <- vapply(value, is_plain_vector, NA)
+    others <- leaves_of(unclass(value)[!is_plain], name)
+    return(c(if (any(is_plain)) leaf(unclass(value)[is_plain], attr(value, "row.names")), others))
+  }
+  if (is.atomic(value) && length(value)) {
+    if (length(dim(value)) == 2L && length(colnames(value))) {
+      columns <- lapply(seq_len(ncol(value)), function(j) unclass(value)[, j])
+      return(leaf(stats::setNames(columns, colnames(value)), rownames(value)))
     }
-    return(unname(Map(leaf, part_labels(value, name), values)))
+    labels <- names(value)
+    if (length(dim(value)) > 1L && all(lengths(dimnames(value)) > 0L) && length(dimnames(value))) {
+      labels <- do.call(paste, c(unname(expand.grid(dimnames(value))), sep = ", "))
+    }
+    return(leaf(list(value), labels, inherits(value, "proc_time")))
   }
   if (typeof(value) != "list") {
     return(list())
@@ -30,4 +51,10 @@ leaves_of <- function(value, name) {
   parts <- unclass(value)
   leaves <- Map(leaves_of, parts, make.unique(as.character(part_labels(parts, name))))
   do.call(c, c(list(list()), unname(leaves)))
+}
+
+leaf_values <- function(values) {
+  if (inherits(values, "POSIXct")) values <- format(values, "%Y-%m-%d %H:%M:%S", tz = "UTC")
+  is_number <- (is.numeric(unclass(values)) && !inherits(values, c("factor", "Date", "integer64")))
+  if (is_number) as.double(unclass(values)) else valid_text(values)
 }

@@ -1,21 +1,29 @@
 # The statements of R Markdown and Quarto documents.
 
-knit_document <- function(path) {
-  stem <- sub("[.][^.]*$", "", path)
+# To Markdown, which needs neither pandoc nor LaTeX. `stem` is the report's path without its ending.
+knit_document <- function(path, stem = sub("[.][^./]*$", "", path), params = NULL,
+                          home = globalenv(), root = getwd()) {
+  force(root)
   lines <- read_script(path)
-  set_parameters(lines)
-  knitr::opts_knit$set(root.dir = getwd())
+  knitr::opts_knit$set(root.dir = root)
+  undo <- set_up_knitr(lines, path, params, home)
   knitr::opts_chunk$set(fig.path = paste0(basename(stem), "_files/figure-gfm/"))
   folder <- setwd(dirname(path))
-  on.exit(setwd(folder))
-  on.exit(knitr::opts_chunk$restore(), add = TRUE)
+  paper$is_set_up <- TRUE
+  on.exit({
+    setwd(folder)
+    undo()
+    knitr::opts_knit$set(root.dir = NULL)
+  })
   include <- "^\\{\\{< include +([^'\\\\]+?) *>}}"
   joined <- sub(include, "`r knitr::knit_child('\\1', quiet = TRUE)`", lines, perl = TRUE)
-  output <- paste0(basename(stem), ".md")
+  output <- paste0(stem, ".md")
   if (identical(joined, readLines(path, warn = FALSE, encoding = "UTF-8"))) {
-    return(knitr::knit(basename(path), output, quiet = TRUE, envir = globalenv()))
+    knitr::knit(basename(path), output, quiet = TRUE, envir = home)
+  } else {
+    writeLines(knitr::knit(text = joined, quiet = TRUE, envir = home), output)
   }
-  writeLines(knitr::knit(text = joined, quiet = TRUE, envir = globalenv()), output)
+  invisible(output)
 }
 
 # Whoever has knitr run a document, it hands us the code. Hooks that are set any sooner would keep
@@ -23,11 +31,68 @@ knit_document <- function(path) {
 follow_documents <- function(package) {
   paper$evaluate_inline <- knitr::knit_hooks$get("evaluate.inline")
   prepend(package, "process_file", "set_knitr_hooks")
+  for (name in c("call_block", "call_inline")) {
+    replace_function(package, name, going_on_past(get(name, asNamespace(package))))
+  }
 }
 
 set_knitr_hooks <- function() {
   knitr::knit_hooks$set(evaluate = run_chunk, evaluate.inline = run_inline)
+  ignore_knitr_cache()
+  # knit() alone goes on past errors, which no author has then asked for.
+  if (!isTRUE(paper$is_set_up) && !knitr::opts_knit$get("child")) {
+    knitr::opts_chunk$set(error = FALSE)
+  }
+  paper$is_set_up <- FALSE
   NULL
+}
+
+# A chunk's options can fail too, and so can its engine. The document goes on, as a script does.
+going_on_past <- function(process) {
+  force(process)
+  function(block) {
+    tryCatch(process(block), error = function(error) {
+      text <- if (inherits(block, "block")) block$params.src else block$code[1L]
+      place <- place_in_document(text)
+      code <- attempt(str2lang(if (inherits(block, "block")) sprintf("c(%s)", text) else text))
+      run_step(place$script, as_statement(code, text, place$line), function() stop(error))
+      "??"
+    })
+  }
+}
+
+# A report for the web is rendered as its authors did. Any other is knitted to Markdown.
+follow_rendering <- function(package) {
+  prepend(package, "render", "render_without_tools", quote(environment()))
+}
+
+render_without_tools <- function(frame) {
+  path <- frame$input <- repaired_path(frame$input, "read")
+  format <- frame$output_format %||% attempt(rmarkdown::default_output_format(path)$name)
+  kind <- if (is.list(format)) format$pandoc$to else format
+  is_for_web <- length(kind) && all(grepl("html|md_doc|github|markdown_|gfm", kind))
+  if (is_for_web && rmarkdown::pandoc_available() || !grepl("[.](rmd|qmd)$", tolower(path))) {
+    return(NULL)
+  }
+  name <- sub("[.][[:alpha:]]{2,4}$", "", frame$output_file %||% basename(path))
+  folder <- normalizePath(frame$output_dir %||% dirname(path), mustWork = FALSE)
+  stem <- if (startsWith(name, "/")) name else file.path(folder, name)
+  root <- normalizePath(frame$knit_root_dir %||% dirname(path))
+  list(knit_in_place_of("render", path, stem, frame$params, frame$envir, root))
+}
+
+follow_quarto <- function(package) {
+  replace_function(package, "quarto_render", function(input, ..., execute_params = NULL) {
+    path <- normalizePath(repaired_path(input, "read"))
+    stem <- sub("[.][^./]*$", "", path)
+    home <- new.env(parent = globalenv())
+    knit_in_place_of("quarto_render", path, stem, execute_params, home, dirname(path))
+  })
+}
+
+knit_in_place_of <- function(name, path, ...) {
+  note_repair("document", name, "() knitted ", basename(path), " to Markdown.")
+  knit_document(normalizePath(path), ...)
 }
 
 run_inline <- function(code, envir = knitr::knit_global()) {
@@ -35,8 +100,9 @@ run_inline <- function(code, envir = knitr::knit_global()) {
   statement <- as_statement(attempt(str2lang(code)), code, place$line)
   value <- run_step(place$script, statement, home = envir, function() {
     value <- paper$evaluate_inline(code, envir)
-    is_result <- is.atomic(value) && !grepl("knit_child", code)
-    if (is_result) show_as(paper$step, toString(knitr::knit_hooks$get("inline")(value)))
+    # A value that knitr cannot show must fail here, where the document can go on.
+    text <- if (length(value)) as.character(knitr::knit_hooks$get("inline")(value))
+    if (!grepl("knit_child", code)) show_as(paper$step, toString(text))
     list(value)
   })
   if (length(value)) value[[1L]] else "??"
@@ -69,30 +135,43 @@ run_chunk <- function(code, envir, ..., stop_on_error, output_handler) {
   offer_unattached(statements)
   show <- output_handler$value
   output_handler$value <- function(x, visible) {
-    if (visible) paper$shown <- list(x)
+    if (visible) paper$current$shown <- list(x)
     if (length(formals(show)) > 1L) show(x, visible) else if (visible) show(x)
   }
-  is_expected <- isTRUE(knitr::opts_current$get("error")) && !isTRUE(knitr::opts_chunk$get("error"))
-  results <- list()
-  for (one in statements) {
+  results <- lapply(statements, function(one) {
     show_progress(one$first, length(paper$document$lines), place$script)
+    kept <- list()
     run_step(place$script, one, home = envir, function() {
       made <- evaluate::evaluate(
         one$text, envir, ...,
         stop_on_error = 1L, output_handler = output_handler
       )
-      errors <- if (!is_expected) Filter(function(part) inherits(part, "error"), made)
+      is_failure <- vapply(made, is_unexpected_error, NA)
       # The numbers in an error's text must not pass for results.
-      results <<- c(results, Filter(function(part) is_expected || !inherits(part, "error"), made))
-      show_as(paper$step, paste(unlist(lapply(made, text_of_result)), collapse = ""))
-      for (error in errors) stop(conditionMessage(error), call. = FALSE)
+      kept <<- made[!is_failure]
+      for (part in Filter(function(part) inherits(part, "warning"), made)) keep_warning(part)
+      show_results(made, is_own = any(c("message", "warning") %in% one$named$calls))
+      for (error in made[is_failure]) stop(conditionMessage(error), call. = FALSE)
     })
-  }
+    kept
+  })
   paper$document$line <- place$line + length(lines)
-  results
+  do.call(c, c(list(list()), results))
 }
 
-text_of_result <- function(part) {
-  is_said <- inherits(part, c("message", "warning"))
-  if (is_said) conditionMessage(part) else if (is.character(part)) c(part)
+# Under error=TRUE the authors meant to show an error, but not that of a package which they had.
+is_unexpected_error <- function(part) {
+  inherits(part, "error") &&
+    (!isTRUE(knitr::opts_current$get("error")) || length(missing_package(part)) > 0L)
+}
+
+# What packages say as they load or work is no result, but a statement's `is_own` message may be.
+show_results <- function(made, is_own) {
+  is_said <- vapply(made, inherits, NA, "condition")
+  texts <- vapply(made, function(part) {
+    text <- if (inherits(part, "condition")) conditionMessage(part) else if (is.character(part)) part
+    paste0(c(text, if (inherits(part, c("knit_asis", "warning"))) "\n"), collapse = "")
+  }, "")
+  if (any(is_said) && !is_own) journal("said", texts = c("Warning Error in", texts[is_said]))
+  show_as(paper$step, paste(texts[is_own | !is_said], collapse = ""))
 }

@@ -41,8 +41,3 @@ for_named_functions <- function(action) {
     })
   }
 }
-
-note_repair <- function(kind, ...) {
-  script <- relative_path(paper$file %||% paper$root)
-  journal("repair", repair = kind, script = script, detail = paste0(...))
-}

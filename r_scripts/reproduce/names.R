@@ -31,7 +31,7 @@ statements_of <- function(lines, offset = 0L) {
   first <- c(which(seq_along(lines) > good & grepl("[^[:space:]]", bare)), good + 1L)[1L]
   text <- paste(lines[min(first, bad):bad], collapse = "\n")
   targets <- regmatches(text, gregexpr("[[:alpha:].][\\w.]*(?=\\S*\\s*<-)", text, perl = TRUE))
-  named <- list(defines = targets[[1L]], is_function = FALSE)
+  named <- with_packed(list(defines = targets[[1L]], is_function = FALSE))
   broken <- list(text = text, first = first + offset, error = parsed, named = named)
   c(
     statements_of(lines[seq_len(good)], offset), list(broken),
@@ -54,7 +54,7 @@ root_name <- function(code) {
 # The variables that a statement `uses` before it sets them, the functions that it `calls`, and the
 # variables that it `defines`. Those that it `replaces` owe nothing to their earlier values.
 names_in <- function(statement) {
-  uses <- calls <- defines <- own <- character()
+  uses <- calls <- qualified <- defines <- own <- character()
   define <- function(name, is_inside) {
     own <<- c(own, name)
     if (!is_inside) defines <<- c(defines, name)
@@ -86,17 +86,29 @@ names_in <- function(statement) {
     if (name == "for") define(root_name(parts[[1L]]), is_inside)
     if (is.name(code[[1L]]) && !name %in% own) calls <<- c(calls, name)
     if (!nzchar(name)) walk(code[[1L]], is_inside)
+    if (nzchar(name) && is.call(code[[1L]])) qualified <<- c(qualified, name)
+    if (name == "::") uses <<- c(uses, paste0("::", parts[[2L]]))
     if (name %in% c("$", "@")) parts <- parts[1L]
     if (!name %in% c("::", ":::", "library", "require")) lapply(parts, walk, is_inside)
     if (name == "[" && ":=" %in% all.names(code)) define(root_name(code), is_inside)
   }
   walk(statement, FALSE)
   is_plain <- called_name(statement) %in% c("<-", "=") && !is.call(statement[[2L]])
-  list(
-    uses = setdiff(uses, ""), calls = unique(calls), defines = unique(defines),
-    replaces = if (is_plain) root_name(statement),
+  named <- list(
+    uses = unique(uses[nzchar(uses)]), calls = unique(calls), qualified = qualified,
+    defines = unique(defines), replaces = if (is_plain) root_name(statement),
     is_function = is_plain && called_name(statement[[3L]]) == "function"
   )
+  with_packed(named)
+}
+
+# One text is quicker for Python to read than six vectors.
+with_packed <- function(named) {
+  parts <- c(
+    named$uses, "", named$calls, "", named$qualified, "", named$defines, "", named$replaces, "",
+    if (named$is_function) "function"
+  )
+  c(named, packed = paste(parts, collapse = "\037"))
 }
 
 # The names in the code that cannot be columns of a table, as those in formulas and aes() can.
@@ -134,90 +146,4 @@ texts_in <- function(code, within = "") {
     return(stats::setNames(paste(found, collapse = "/"), within))
   }
   c(character(), found)
-}
-
-# What the plan needs to know of each script. `codes` is named by the scripts.
-reproduce_scan <- function(codes) {
-  dir.create(folder <- tempfile())
-  on.exit(unlink(folder, recursive = TRUE))
-  files <- file.path(folder, paste0(seq_along(codes), ".R"))
-  scripts <- Map(scan_script, codes, files)
-  Map(function(script, file) {
-    script$packages <- union(script$packages, packages_in(file))
-    lapply(script, function(entry) if (is.logical(entry)) entry else as.list(unname(entry)))
-  }, scripts, files)
-}
-
-# renv stops at some valid code, and then is asked about each statement on its own.
-packages_in <- function(file) {
-  ask <- function() {
-    attempt(as.character(renv::dependencies(file, quiet = TRUE)$Package))
-  }
-  ask() %||% unlist(lapply(statements_of(readLines(file)), function(one) {
-    writeLines(one$text, file)
-    ask()
-  }))
-}
-
-# It leaves the statements that parse in `file`, for renv.
-scan_script <- function(code, file) {
-  statements <- statements_of(strsplit(code, "\n", fixed = TRUE)[[1L]])
-  statements <- Filter(function(one) is.null(one$error) && length(one$named), statements)
-  writeLines(vapply(statements, `[[`, "", "text"), file)
-  codes <- lapply(statements, `[[`, "code")
-  named <- lapply(statements, `[[`, "named")
-  defined <- needs <- character()
-  for (i in seq_along(codes)) {
-    one <- named[[i]]
-    unknown <- Filter(function(name) !exists(name, mode = "function"), one$calls)
-    used <- c(intersect(one$uses, plain_names(codes[[i]])), unknown)
-    if (!one$is_function) needs <- c(needs, setdiff(used, defined))
-    defined <- c(defined, one$defines)
-  }
-  texts <- c(character(), unlist(lapply(with_known_texts(codes, named), texts_in)))
-  is_setup <- function(code, one) one$is_function || called_name(code) %in% c("library", "require")
-  list(
-    packages = listed_packages(codes, named), needs = unique(needs), defines = unique(defined),
-    names = unique(unlist(lapply(codes, all.names))), texts = texts, holders = names(texts),
-    is_library = all(unlist(Map(is_setup, codes, named)))
-  )
-}
-
-# With the text in place of a variable such as `out`, after out <- "table.csv".
-with_known_texts <- function(codes, named) {
-  known <- list()
-  for (i in seq_along(codes)) {
-    if (length(used <- intersect(named[[i]]$uses, names(known)))) {
-      codes[[i]] <- do.call(substitute, list(codes[[i]], known[used]))
-    }
-    for (name in named[[i]]$replaces) {
-      value <- codes[[i]][[3L]]
-      is_path <- is.character(value) || called_name(value) %in% c("file.path", "here", "paste0")
-      known[[name]] <- if (is_path) value
-    }
-  }
-  codes
-}
-
-# renv misses packages that are loaded from a vector of names.
-listed_packages <- function(codes, named) {
-  loaders <- c("library", "require", "requireNamespace", "p_load", "install.packages", "shelf")
-  loads <- function(code) any(loaders %in% all.names(code))
-  for (i in seq_along(codes)) {
-    is_general <- named[[i]]$is_function && grepl("character.only", deparse1(codes[[i]]))
-    if (is_general) loaders <- c(loaders, named[[i]]$replaces)
-  }
-  loading <- vapply(codes, loads, NA) & !vapply(named, `[[`, NA, "is_function")
-  vectors <- unlist(lapply(named[loading], `[[`, "uses"))
-  is_vector <- function(code, one) {
-    any(one$replaces %in% vectors) && called_name(code[[3L]]) %in% c("c", "list")
-  }
-  texts <- unlist(lapply(codes[loading | unlist(Map(is_vector, codes, named))], texts_in))
-  holders <- strsplit(as.character(names(texts)), " ", fixed = TRUE)
-  is_name <- function(calls) {
-    outer <- utils::tail(setdiff(calls, c("c", "list")), 1L)
-    outer %in% c(loaders, "<-", "=", "for", "lapply", "sapply", "map", "walk") && "c" %in% calls ||
-      outer %in% setdiff(loaders, "install.packages")
-  }
-  as.character(texts[vapply(holders, is_name, NA)])
 }

@@ -1,21 +1,26 @@
-# Paths from an author's machine, led to the one file of the copy that fits.
+# The files that a paper's code opens: each is led into the copy, and noted in the journal.
 
+# `paper` has these places. `root` is the copy and `original` the paper's folder. `held` has the
+# authors' outputs, which are not in the copy. `reach` is what may be read, or NULL if all may.
 start_paths <- function() {
-  paper$led <- list()
-  own <- c(paper$folder, Sys.getenv("RBRIDGE_SCRIPTS"))
-  paper$not_the_papers <- c(own, tempdir(), R.home(), .libPaths(), "/dev", "/proc")
-  mode <- quote(if (grepl("[wa]", open)) "write" else if (nzchar(open)) "read" else "open")
+  paper$opened <- new.env()
+  paper$moved <- new.env()
+  paper$led <- new.env()
+  own <- c(paper$folder, paper$held, Sys.getenv("RBRIDGE_SCRIPTS"))
+  paper$not_the_papers <- paste0(c(own, tempdir(), R.home(), .libPaths(), "/dev", "/proc"), "/")
+  link_allowed_into_home()
+  # "change" is a write that may keep what the file held, and "open" may be a read or a write.
+  mode <- quote(switch(substr(open, 1L, 1L), w = "write", a = "change", r = "read", "open"))
   for (name in c("file", "gzfile", "bzfile", "xzfile")) {
     watch_path("base", name, "description", mode)
   }
-  watch_path("base", "setwd", "dir", "enter")
-  watch_path("base", "list.files", "path", "list")
-  watch_path("base", "dir", "path", "list")
-  watch_path("base", "dir.create", "path", "make")
-  watch_path("base", "sys.source", "file", "read")
-  for (name in c("unlink", paste0("file.", c("remove", "copy", "rename", "create", "append")))) {
-    prepend("base", name, "spare_original", name, quote(environment()))
-  }
+  watched <- list(
+    enter = c(setwd = "dir"), list = c(list.files = "path", dir = "path"),
+    make = c(dir.create = "path"),
+    read = c(sys.source = "file", load = "file", file.copy = "from", file.rename = "from"),
+    change = c(file.copy = "to", file.rename = "to")
+  )
+  for (mode in names(watched)) Map(watch_path, "base", names(watched[[mode]]), watched[[mode]], mode)
   watch_path("utils", "unzip", "zipfile", "read")
   prepend("utils", "read.table", "choose_encoding", quote(environment()))
   for (name in c("pdf", "postscript")) watch_path("grDevices", name, "file", "write")
@@ -24,7 +29,7 @@ start_paths <- function() {
   }
   # Readers and writers in compiled code open their files themselves.
   for_named_functions(function(package, names) {
-    reading <- "^(read|import|load|fread|vroom|excel_sheets|st_read|render$|knit$)"
+    reading <- "^(read|import|load|fread|vroom|excel_sheets|st_read|knit$)"
     writing <- "^(write|save|export|fwrite|ggsave|gtsave|st_write|agg_)"
     for (name in grep(paste0(reading, "|", writing), names, value = TRUE)) {
       fun <- getExportedValue(package, name)
@@ -37,56 +42,51 @@ start_paths <- function() {
   })
 }
 
+# The home is a private one, so "~" would not lead to what the user has allowed.
+link_allowed_into_home <- function() {
+  home <- paper$users_home
+  allowed <- as.character(paper$allowed)
+  if (any(is_within(home, allowed))) allowed <- list.files(home, full.names = TRUE)
+  for (path in sort(allowed[is_within(allowed, home)])) {
+    link <- paste0(path.expand("~"), substring(path, nchar(home) + 1L))
+    dir.create(dirname(link), showWarnings = FALSE, recursive = TRUE)
+    if (!file.exists(link)) file.symlink(path, link)
+  }
+}
+
 watch_path <- function(package, name, arguments, mode) {
   prepend(package, name, "repair_argument", quote(environment()), list(arguments), mode)
 }
 
 repair_argument <- function(frame, arguments, mode) {
-  given <- Filter(function(name) !eval(call("missing", as.name(name)), frame), arguments)
-  if (!length(given) || isTRUE(paper$is_repairing)) {
+  if (isTRUE(paper$is_repairing)) {
     return(NULL)
   }
+  given <- arguments[!vapply(arguments, function(name) eval(call("missing", name), frame), NA)]
   name <- given[1L]
   # ggsave has its folder in an argument of its own.
-  if (setequal(given, c("filename", "path")) && is.character(frame$path)) {
+  if (length(given) == 2L && setequal(given, c("filename", "path")) && is.character(frame$path)) {
     frame$filename <- file.path(frame$path, frame$filename)
     frame$path <- NULL
     name <- "filename"
   }
-  path <- frame[[name]]
-  if (is.character(path) && length(path) == 1L && !is.na(path)) {
-    repaired <- repaired_path(path, mode)
-    if (!identical(repaired, path)) frame[[name]] <- repaired
+  paths <- if (length(given)) frame[[name]]
+  if (is.character(paths) && !anyNA(paths)) {
+    if (mode == "write" && isTRUE(frame$append)) mode <- "change"
+    repaired <- vapply(paths, repaired_path, "", mode, USE.NAMES = FALSE)
+    if (any(repaired != paths)) frame[[name]] <- repaired
   }
   NULL
 }
 
-# A function that changes files is called again, with any path into the paper's folder led away.
-spare_original <- function(name, frame) {
-  formal <- names(formals(get(name, baseenv())))
-  given <- Filter(function(one) !eval(call("missing", as.name(one)), frame), setdiff(formal, "..."))
-  arguments <- c(mget(given, frame), if ("..." %in% formal) eval(quote(list(...)), frame))
-  is_original <- function(paths) is.character(paths) && any(is_within(paths, paper$original))
-  if (any(vapply(arguments, is_original, NA))) {
-    note_repair("path", "Paths into the paper's folder now lead into its copy.")
-    list(do.call(name, lapply(arguments, function(paths) {
-      if (is_original(paths)) vapply(paths, in_copy, "", USE.NAMES = FALSE) else paths
-    })))
-  }
-}
-
-in_copy <- function(path) {
-  inner <- substring(path, nchar(paper$original) + 1L)
-  if (is_within(path, paper$original)) paste0(paper$root, inner) else path
-}
-
 repaired_path <- function(path, mode) {
   is_no_path <- !validUTF8(path) || nchar(path) > 1000L || grepl("^$|\n|^[a-z]{2,}://", path)
-  if (is_no_path || path %in% c("stdin", "clipboard")) {
+  if (is_no_path || path == "stdin" || any(startsWith(paste0(path, "/"), paper$not_the_papers))) {
     return(path)
   }
-  if (any(is_within(path, paper$not_the_papers)) && !is_within(path, paper$root)) {
-    return(path)
+  if (grepl("^clipboard(-[0-9]+)?$", path) && mode != "read") {
+    note_repair("screen", "What was written to the clipboard was dropped.")
+    return("/dev/null")
   }
   paper$is_repairing <- TRUE
   on.exit(paper$is_repairing <- FALSE)
@@ -95,124 +95,95 @@ repaired_path <- function(path, mode) {
     shown <- sub(paste0(dirname(paper$root), "/"), "", found, fixed = TRUE)
     note_repair("path", quoted(path), " was taken for ", quoted(shown), ".")
   }
-  if (mode %in% c("write", "make") && is_within(whole_path(found), paper$root)) {
-    # Pipelines and knitr make their own.
-    is_a_tools <- grepl("(^|/)([.][^./]|_targets)|_files/", relative_path(found))
-    if (!dir.exists(dirname(found)) && !is_a_tools) {
-      dir.create(dirname(found), recursive = TRUE)
-      note_repair("folder", "The folder ", quoted(relative_path(dirname(found))), " was made.")
-    }
+  whole <- whole_path(found)
+  if (is_within(whole, paper$root)) {
+    if (mode %in% c("write", "change", "make")) prepare_to_write(whole)
+    if (mode == "read") put_back(whole)
+    if (!mode %in% c("enter", "list", "make")) note_file_use(found, whole, mode)
+  } else if (mode == "read" && file.exists(whole) && !grepl("/[.]", found)) {
+    paper$current$has_read <- TRUE
+    journal("file", path = normalizePath(whole, mustWork = FALSE), mode = mode)
   }
-  if (mode %in% c("read", "write", "open")) {
-    is_stored <- mode != "write" && grepl("[.](rds|rda|rdata)$", tolower(found))
-    paper$has_loaded <- isTRUE(paper$has_loaded) || is_stored
-    journal("file", path = whole_path(found), mode = mode)
-  }
+  if (mode %in% c("read", "open", "list", "enter")) note_if_closed(path, whole)
   found
+}
+
+prepare_to_write <- function(path) {
+  # Pipelines and knitr make their own.
+  is_a_tools <- grepl("(^|/)([.][^./]|_targets)|_files/", substring(path, nchar(paper$root) + 1L))
+  if (!dir.exists(dirname(path)) && !is_a_tools) {
+    dir.create(dirname(path), recursive = TRUE)
+    note_repair("folder", "The folder ", quoted(relative_path(dirname(path))), " was made.")
+  }
+  if (!is.null(paper$index)) add_to_index(substring(path, nchar(paper$root) + 2L))
+}
+
+# The code reads one of the authors' outputs that it has not made. Python marks what rests on it.
+put_back <- function(path) {
+  held <- paste0(paper$held, substring(path, nchar(paper$root) + 1L))
+  if (!file.exists(path) && utils::file_test("-f", held)) {
+    dir.create(dirname(path), showWarnings = FALSE, recursive = TRUE)
+    file.copy(held, path, copy.date = TRUE)
+    name <- quoted(relative_path(path))
+    note_repair("saved", "The authors' own ", name, " was read, since the run had not made it.")
+  }
+}
+
+# The journal has paths from the copy's root.
+note_file_use <- function(given, whole, mode) {
+  path <- substring(whole, nchar(paper$root) + 2L)
+  if (mode != "read") {
+    # The authors' files start with an access time of zero, so this shows a reader that we missed.
+    facts <- file.info(whole, extra_cols = FALSE)
+    is_authors <- isTRUE(!facts$isdir && as.double(facts$mtime) < paper$laid_at)
+    if (is_authors && facts$atime > 0) journal("file", path = path, mode = "read")
+    paper$opened[[paste0("/", given)]] <- path
+    paper$current$written <- c(paper$current$written, path)
+  }
+  paper$current$has_read <- isTRUE(paper$current$has_read) || mode == "read"
+  journal("file", path = path, mode = mode)
+}
+
+# The kernel refuses the reading. This only lets the user know which path to allow.
+note_if_closed <- function(given, found) {
+  if (is.null(paper$reach) || file.exists(found) && is_within(found, paper$root)) {
+    return()
+  }
+  meant <- if (startsWith(given, "~")) paste0(paper$users_home, substring(given, 2L)) else given
+  meant <- whole_path(meant)
+  # A link that leads out of the paper's folder is not in the copy.
+  if (is_within(meant, paper$root)) {
+    meant <- paste0(paper$original, substring(meant, nchar(paper$root) + 1L))
+  }
+  if (file.exists(meant) && !is_in_reach(meant) && !is_within(normalizePath(meant), paper$original)) {
+    journal("closed", path = normalizePath(meant))
+  }
+}
+
+is_in_reach <- function(path) {
+  own <- c(paper$root, path.expand("~"), dirname(tempdir()))
+  is.null(paper$reach) || any(is_within(normalizePath(path), c(paper$reach, own)))
+}
+
+relative_path <- function(path) {
+  path <- normalizePath(path, mustWork = FALSE)
+  if (is_within(path, paper$root)) substring(path, nchar(paper$root) + 2L) else path
+}
+
+is_within <- function(path, folder) {
+  startsWith(sprintf("%s/", path), sprintf("%s/", sub("/$", "", folder)))
 }
 
 # Without "." and "..", whether or not it exists.
 whole_path <- function(path) {
   path <- path.expand(path)
-  parts <- strsplit(if (startsWith(path, "/")) path else file.path(getwd(), path), "/")[[1L]]
-  step <- function(kept, part) if (part == "..") utils::head(kept, -1L) else c(kept, part)
+  if (!startsWith(path, "/")) path <- paste0(getwd(), "/", path)
+  if (!grepl("/[.]{0,2}(/|$)", path)) {
+    return(path)
+  }
+  parts <- strsplit(path, "/", fixed = TRUE)[[1L]]
+  step <- function(kept, part) if (part == "..") kept[-length(kept)] else c(kept, part)
   paste0("/", paste(Reduce(step, parts[!parts %in% c("", ".")], character()), collapse = "/"))
-}
-
-lead_path <- function(path, mode) {
-  whole <- whole_path(path)
-  if (is_within(whole, paper$original)) {
-    return(in_copy(whole))
-  }
-  is_inside <- is_within(whole, paper$root)
-  # Packages keep their own files in hidden folders.
-  is_hidden <- !is_inside && grepl("/[.]", whole)
-  is_home <- mode == "enter" && startsWith(path, "~")
-  if ((file.exists(path) || is_hidden) && !is_home) {
-    return(path)
-  }
-  slashed <- gsub("\\\\+", "/", path)
-  is_foreign <- grepl("^[A-Za-z]:|^//", slashed) || !is_within(whole_path(slashed), paper$root)
-  if (!mode %in% c("write", "make")) {
-    found <- fitting_entry(slashed, mode %in% c("enter", "list"), is_foreign)
-    stays <- if (mode == "enter" && is_foreign) getwd()
-    if (length(found) || length(stays) || mode != "open") {
-      return(found %||% stays %||% path)
-    }
-  }
-  if (!is_foreign) {
-    spelled <- in_known_case(slashed)
-    return(if (spelled == whole) path else spelled)
-  }
-  if (dir.exists(dirname(whole)) && !grepl("^[A-Za-z]:|\\\\", path)) {
-    return(path)
-  }
-  fitting_entry(slashed, mode == "make", TRUE) %||% new_place(slashed)
-}
-
-# For output that has no counterpart. It must not land on another file of the same name.
-new_place <- function(path) {
-  place <- file.path(fitting_entry(dirname(path), TRUE, TRUE) %||% getwd(), basename(path))
-  if (file.exists(place)) file.path(getwd(), basename(dirname(path)), basename(path)) else place
-}
-
-# The path as the folders that exist spell it.
-in_known_case <- function(path) {
-  found <- paper$root
-  for (part in strsplit(substring(whole_path(path), nchar(found) + 2L), "/")[[1L]]) {
-    there <- list.files(found, all.files = TRUE)
-    like <- there[tolower(there) == tolower(part)]
-    found <- file.path(found, if (length(like) == 1L) like else part)
-  }
-  found
-}
-
-# Whether two paths, given from their ends, differ only by folders that say nothing of what a file
-# is. data/ does not, but 2019/ and clean/ do.
-paths_fit <- function(wanted, own, is_foreign) {
-  n <- min(length(own), length(wanted))
-  n_alike <- sum(cumprod(own[seq_len(n)] == wanted[seq_len(n)]))
-  is_neutral <- function(folders) {
-    all(grepl("^(dat|data|datasets?|files|inputs?|csv|code|scripts?|r|src|analysis)$", folders))
-  }
-  more_wanted <- setdiff(wanted[-seq_len(n_alike)], tolower(basename(paper$root)))
-  more_own <- own[-seq_len(n_alike)]
-  if (!length(more_wanted) || !is_foreign) {
-    return(n_alike == n && is_neutral(more_wanted))
-  }
-  # Above the project, another machine's folders may have any names.
-  stage <- "^[0-9]+$|^(clean|process|derived|cache|pilot|old$|backup|(study|wave|exp).?[0-9])"
-  usual <- grepl("raw|^(result|output|table|figure)s?$", more_own)
-  !grepl(stage, more_wanted[1L]) && is_neutral(more_own[!usual])
-}
-
-# The one file or folder that fits.
-fitting_entry <- function(path, is_folder, is_foreign) {
-  spelled <- if (!is_foreign) in_known_case(path)
-  if (length(spelled) && file.exists(spelled)) {
-    return(spelled)
-  }
-  backwards <- function(one) {
-    parts <- strsplit(tolower(one), "/")[[1L]]
-    rev(parts[!parts %in% c("", ".", "..")])
-  }
-  wanted <- backwards(path)
-  listing <- if (is_folder) list.dirs else list.files
-  entries <- listing(paper$root, full.names = FALSE, recursive = TRUE)
-  entries <- entries[tolower(basename(entries)) %in% wanted[1L]]
-  if (is_folder && wanted[1L] %in% tolower(basename(paper$root))) entries <- c(entries, "")
-  shared <- vapply(lapply(entries, backwards), function(own) {
-    n <- min(length(own), length(wanted))
-    sum(cumprod(own[seq_len(n)] == wanted[seq_len(n)]))
-  }, 0)
-  best <- entries[shared == max(0, shared)]
-  if (length(best) != 1L || nzchar(best) && !paths_fit(wanted, backwards(best), is_foreign)) {
-    return(NULL)
-  }
-  # 2019/data.csv and 2020/data.csv cannot both be the same file.
-  earlier <- paper$led[[paste0("/", best)]] %||% wanted[2L]
-  paper$led[[paste0("/", best)]] <- earlier
-  if (is_folder || !isTRUE(earlier != wanted[2L])) sub("/$", "", file.path(paper$root, best))
 }
 
 # On the author's Windows, such a file was in the native encoding.
@@ -222,10 +193,28 @@ choose_encoding <- function(frame) {
     return(NULL)
   }
   path <- frame$file <- repaired_path(frame$file, "read")
-  text <- if (file.exists(path)) attempt(rawToChar(readBin(path, "raw", file.size(path))))
-  if (length(text) && !validUTF8(text) && !grepl("[.](gz|bz2|xz)$", path)) {
+  n_lines <- if (frame$nrows >= 0) frame$skip + frame$nrows + 1 else Inf
+  if (length(encoding <- if (file.exists(path)) attempt(windows_encoding(path, n_lines)))) {
     note_repair("encoding", relative_path(path), " is not UTF-8, and was read as Windows-1252.")
-    frame$fileEncoding <- if (is.na(iconv(text, "CP1252", "UTF-8"))) "latin1" else "CP1252"
+    frame$fileEncoding <- encoding
   }
   NULL
+}
+
+# NULL if the lines that will be read are UTF-8.
+windows_encoding <- function(path, n_lines) {
+  paper$is_repairing <- TRUE
+  connection <- file(path, "r")
+  on.exit({
+    close(connection)
+    paper$is_repairing <- FALSE
+  })
+  encoding <- NULL
+  while (n_lines > 0 && length(lines <- readLines(connection, min(n_lines, 1e4), warn = FALSE))) {
+    n_lines <- n_lines - length(lines)
+    if (length(odd <- lines[!validUTF8(lines)])) {
+      encoding <- if (anyNA(iconv(odd, "CP1252", "UTF-8"))) "latin1" else encoding %||% "CP1252"
+    }
+  }
+  encoding
 }

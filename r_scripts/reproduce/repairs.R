@@ -1,9 +1,5 @@
 # What is done for a script in place of its author's machine. None of it touches the analysis.
 
-installers <- function() {
-  c("pacman", "renv", "packrat", "remotes", "BiocManager", "librarian", "checkpoint", "pak")
-}
-
 start_repairs <- function() {
   skipped <- function(kind, name) {
     force(kind)
@@ -16,9 +12,22 @@ start_repairs <- function() {
   for (name in c("View", "fix", "file.edit", "browseURL")) {
     replace_function("utils", name, skipped("screen", name))
   }
-  for (name in c("windowsFonts", "windowsFont", "memory.limit", "bringToTop")) {
-    paper$stand_ins[[name]] <- skipped("screen", name)
+  only_on_windows <- c(
+    "windowsFonts", "windowsFont", "windows.options", "memory.limit", "memory.size", "bringToTop",
+    "msgWindow", "writeClipboard", "shell.exec", "setWinProgressBar", "setWindowTitle", "winDialog"
+  )
+  for (name in only_on_windows) paper$stand_ins[[name]] <- skipped("screen", name)
+  for (name in c("memory.limit", "memory.size")) {
+    replace_function("utils", name, paper$stand_ins[[name]])
   }
+  paper$stand_ins$winProgressBar <- function(...) {
+    skipped("screen", "winProgressBar")()
+    structure(list(kill = function() NULL), class = "txtProgressBar")
+  }
+  replace_function("grDevices", "savePlot", save_window)
+  replace_function("grDevices", "quartz.save", function(file, type = "png", ...) {
+    save_window(file, type)
+  })
   for (name in c("windows", "win.graph")) paper$stand_ins[[name]] <- window_of(name)
   for (name in c("quartz", "x11", "X11")) replace_function("grDevices", name, window_of(name))
   paper$stand_ins$.instead_of <- instead_of
@@ -27,6 +36,9 @@ start_repairs <- function() {
   }
   package <- quote(if (!missing(package)) if (character.only) package else substitute(package))
   prepend("base", "library", "skip_installer", package)
+  for (name in c("library", "require")) {
+    prepend("base", name, "note_wanted", package, quote(parent.frame()))
+  }
   prepend("base", "source", "follow_source", quote(environment()), quote(parent.frame()))
   when_loaded("rstudioapi", answer_for_rstudio)
 }
@@ -42,9 +54,32 @@ window_of <- function(name) {
   }
 }
 
+# Windows adds the ending, and has kinds of picture that R elsewhere lacks.
+save_window <- function(filename = "Rplot", type = "png", ...) {
+  kind <- switch(type[1L], jpg = "jpeg", tif = "tiff", eps = , ps = "postscript", type[1L])
+  is_known <- kind %in% c("png", "jpeg", "tiff", "bmp", "pdf", "postscript")
+  if (!grepl("[.][[:alpha:]]{2,4}$", filename)) {
+    filename <- paste0(filename, ".", if (is_known) type[1L] else "png")
+  }
+  note_repair("screen", "The window was saved as ", quoted(filename), ".")
+  window <- grDevices::dev.cur()
+  grDevices::dev.copy(getExportedValue("grDevices", if (is_known) kind else "png"), filename)
+  grDevices::dev.off()
+  invisible(grDevices::dev.set(window))
+}
+
+note_wanted <- function(package, caller) {
+  name <- as.character(package)[1L]
+  is_own <- !isNamespace(topenv(caller)) || identical(topenv(caller), .BaseNamespaceEnv)
+  if (is_own && !name %in% c(NA, paper$installers, "devtools")) {
+    paper$wanted <- union(paper$wanted, name)
+  }
+  NULL
+}
+
 skip_installer <- function(package) {
   name <- as.character(package)[1L]
-  if (name %in% installers() || name %in% "devtools" && !nzchar(system.file(package = name))) {
+  if (name %in% paper$installers || name %in% "devtools" && !nzchar(system.file(package = name))) {
     note_repair("installing", name, " was not loaded, since the packages are installed already.")
     list(TRUE)
   }
@@ -70,7 +105,7 @@ instead_of <- function(name) {
 
 # Only text that no analysis depends on is changed: calls of installers, and the folder's own path.
 repaired_code <- function(lines) {
-  packages <- paste(installers(), collapse = "|")
+  packages <- paste(paper$installers, collapse = "|")
   installing <- sprintf("\\b((?:%s):::?[\\w.]+|devtools::install\\w*)\\(", packages)
   outside_texts <- "(?:\"[^\"]*\"|'[^']*')(*SKIP)(*F)|"
   lines <- gsub(paste0(outside_texts, installing), ".instead_of('\\1')(", lines, perl = TRUE)
@@ -83,6 +118,9 @@ repaired_code <- function(lines) {
 }
 
 read_script <- function(path) {
+  if (any(readBin(path, "raw", 100L) == 0L)) {
+    stop(basename(path), " is not UTF-8 text. If it is UTF-16, save it as UTF-8.", call. = FALSE)
+  }
   lines <- readLines(path, warn = FALSE, encoding = "UTF-8")
   if (!all(validUTF8(lines))) {
     note_repair("encoding", relative_path(path), " is not UTF-8, and was read as Windows-1252.")
@@ -106,7 +144,8 @@ follow_source <- function(frame, caller) {
   calls <- vapply(sys.calls(), called_name, "")
   since_step <- calls[-seq_len(max(0L, which(calls == "withVisible")))]
   is_global <- is.null(home) || identical(home, globalenv())
-  if (!file.exists(path) || !is_global || any(c("try", "tryCatch") %in% since_step)) {
+  is_caught <- any(c("try", "tryCatch") %in% since_step)
+  if (!file.exists(path) || !is_global || is_caught || Sys.getpid() != paper$pid) {
     return(NULL)
   }
   if (frame$chdir) {
@@ -138,16 +177,19 @@ offer_unattached <- function(statements) {
   unknown <- Filter(function(name) !exists(name, globalenv()), setdiff(called, paper$defined))
   if (length(unknown) && is.null(paper$owners)) paper$owners <- function_owners()
   lapply(intersect(unknown, names(paper$owners)), function(name) {
-    delayedAssign(name, take_unattached(name), assign.env = paper$stand_ins)
+    makeActiveBinding(name, function() take_unattached(name), paper$stand_ins)
   })
 }
 
+# A package that could not be attached may have a function of this name too, so then none is taken.
 take_unattached <- function(name) {
   # library() looks at every name that it might mask.
-  if (!"checkConflicts" %in% vapply(sys.calls(), called_name, "")) {
+  is_library <- "checkConflicts" %in% vapply(sys.calls(), called_name, "")
+  if (!is_library && all(vapply(paper$wanted, isNamespaceLoaded, NA))) {
     note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
+    rm(list = name, envir = paper$stand_ins)
+    paper$stand_ins[[name]] <- getExportedValue(paper$owners[[name]], name)
   }
-  getExportedValue(paper$owners[[name]], name)
 }
 
 function_owners <- function() {

@@ -1,23 +1,29 @@
-# Running a paper's scripts one statement at a time. What happens goes into a journal as it
-# happens, so that a crash loses none of it.
+# Running a paper's scripts one statement at a time.
 
-# `names` are all the names in the paper's code, and `defined` those that it sets itself.
-reproduce_start <- function(root, original, folder, names, defined) {
+# `names` are all the names in the paper's code, and `defined` those that it sets itself. `places`
+# is for start_paths. A rerun gathers nothing, and may have another clock.
+reproduce_start <- function(folder, places, names, defined, installers, is_rerun, moves_clock) {
   scripts <- environment(reproduce_start)
-  scripts$paper <- list2env(list(
-    root = root, original = original, folder = folder, names = unlist(names),
-    defined = unlist(defined), n_steps = 0L, step = 0L, is_seeded = FALSE, variables = character(),
+  scripts$paper <- list2env(c(lapply(places, unlist), list(
+    folder = folder, names = unlist(names), defined = unlist(defined), is_rerun = is_rerun,
+    installers = unlist(installers),
+    n_steps = 0L, step = 0L, current = new.env(), is_seeded = FALSE, next_progress = 0,
     stand_ins = attach(NULL, length(search()) - 1L, "rbridge:repairs"), open_file = file,
-    next_progress = 0
-  ))
+    pid = Sys.getpid(), clock = Sys.time
+  )))
   options(warn = 0L)
+  .libPaths(c(.libPaths(), paper$late_library))
+  start_journal()
   end_script <- function(save = "default", status = 0L, ...) invokeRestart("end_script", status)
   for (name in c("quit", "q")) replace_function("base", name, end_script)
   start_harvest()
   start_repairs()
   start_paths()
   prepend("base", "set.seed", "note_seed", quote(environment()), quote(parent.frame()))
+  if (moves_clock) move_clock()
   when_loaded("knitr", follow_documents)
+  when_loaded("rmarkdown", follow_rendering)
+  when_loaded("quarto", follow_quarto)
   when_loaded("drake", follow_drake)
   when_loaded("targets", follow_targets)
   NULL
@@ -39,39 +45,7 @@ reproduce_script <- function(script, working_folder) {
   })
   harvest_waiting_tables()
   versions <- vapply(loadedNamespaces(), function(name) getNamespaceVersion(name)[[1L]], "")
-  journal("packages", names = names(versions), versions = unname(versions))
-}
-
-journal <- function(kind, ...) {
-  event <- lapply(list(kind = kind, step = paper$step, ...), function(one) unname(c(one)))
-  content <- serialize(event, NULL, xdr = FALSE, version = 2L)
-  output <- paper$open_file(file.path(paper$folder, "journal"), "ab")
-  on.exit(close(output))
-  writeBin(c(writeBin(length(content), raw()), content), output)
-  NULL
-}
-
-# Tells Python whose output follows. It passes by any sink() of the script's.
-show_as <- function(step, text = "") {
-  output <- paper$open_file("/dev/stdout", "a", raw = TRUE)
-  on.exit(close(output))
-  cat("\036", step, "\036", text, sep = "", file = output)
-}
-
-show_progress <- function(...) {
-  if ((now <- as.double(Sys.time())) > paper$next_progress) {
-    paper$next_progress <- now + 0.1
-    report_progress(...)
-  }
-}
-
-relative_path <- function(path) {
-  path <- normalizePath(path, mustWork = FALSE)
-  if (is_within(path, paper$root)) substring(path, nchar(paper$root) + 2L) else path
-}
-
-is_within <- function(path, folder) {
-  startsWith(paste0(path, "/"), paste0(folder, "/"))
+  journal("packages", names = names(versions), versions = versions)
 }
 
 run_file <- function(path, prints) {
@@ -80,21 +54,24 @@ run_file <- function(path, prints) {
   paper$file <- normalizePath(path)
   on.exit(paper$file <- outer)
   assign("ofile", paper$file, sys.frame(1L))
-  statements <- statements_of(repaired_code(read_script(path)))
+  statements <- tryCatch(statements_of(repaired_code(read_script(path))), error = function(error) {
+    list(list(text = "", first = 0L, error = conditionMessage(error)))
+  })
   entry <- function(name) unlist(lapply(statements, `[[`, name))
   journal("script", script = script, lines = entry("first"), texts = entry("text"))
   offer_unattached(statements)
   outcome <- list(value = NULL, visible = FALSE)
+  work <- function() {
+    if (length(one$error)) stop(one$error, call. = FALSE)
+    outcome <- withVisible(eval(one$code, globalenv()))
+    if (outcome$visible) paper$current$shown <- list(outcome$value)
+    if (outcome$visible && prints) print_at_top_level(outcome$value)
+    outcome
+  }
   for (i in seq_along(statements)) {
     one <- statements[[i]]
     show_progress(i - 1L, length(statements), script)
-    outcome <- run_step(script, one, function() {
-      if (length(one$error)) stop(one$error, call. = FALSE)
-      outcome <- withVisible(eval(one$code, globalenv()))
-      if (outcome$visible) paper$shown <- list(outcome$value)
-      if (outcome$visible && prints) print_at_top_level(outcome$value)
-      outcome
-    })
+    outcome <- run_step(script, one, work)
   }
   harvest_waiting_tables()
   invisible(outcome)
@@ -102,51 +79,93 @@ run_file <- function(path, prints) {
 
 # `work` runs the statement, whose variables are in `home`. Returns its value, or NULL if it fails.
 run_step <- function(script, statement, work, home = globalenv()) {
-  code <- statement$code
   named <- statement$named
-  outer <- mget(c("step", "fitted", "shown", "seed", "has_loaded"), paper, ifnotfound = list(NULL))
-  step <- paper$step <- paper$n_steps <- paper$n_steps + 1L
-  paper$fitted <- paper$shown <- list()
-  paper$has_loaded <- FALSE
-  paper$seed <- list(before = random_state(), was_seeded = paper$is_seeded)
+  outer_step <- paper$step
+  outer <- paper$current
+  paper$step <- paper$n_steps <- paper$n_steps + 1L
+  current <- paper$current <- new.env(FALSE)
+  current$seed <- random_state()
+  current$was_seeded <- paper$is_seeded
+  # quit() leaves by another way.
   on.exit({
-    list2env(outer, paper)
-    show_as(paper$step)
+    end_step(statement, current, home)
+    paper$current <- outer
+    show_as(paper$step <- outer_step)
   })
   journal("start",
-    script = script, line = statement$first, text = statement$text,
-    time = as.double(Sys.time()), parent = outer$step,
-    uses = c(named$uses, named$calls), defines = named$defines, replaces = named$replaces,
-    is_function = isTRUE(named$is_function)
+    script = script, line = statement$first, text = statement$text, time = now(),
+    parent = outer_step, names = named$packed
   )
-  show_as(step)
-  failure <- NULL
-  warnings <- character()
-  end <- function() {
-    drew <- has_drawn() && (paper$is_seeded || !isTRUE(attempt(only_handles_data(code, home))))
-    journal("end",
-      time = as.double(Sys.time()), error = failure, warnings = warnings,
-      drew = drew, is_seeded = settle_seed(),
-      texts = if (length(failure)) attempt(texts_in(code))
-    )
+  show_as(paper$step)
+  value <- try_statement(work, current)
+  while (length(current$failure) && may_try_again(statement, current)) {
+    value <- try_statement(work, current)
   }
-  # quit() leaves by another way.
-  on.exit(end(), add = TRUE, after = FALSE)
-  value <- tryCatch(
-    withCallingHandlers(work(), warning = function(warning) {
-      if (getOption("warn") < 2L) {
-        if (length(warnings) < 10L) warnings <<- union(warnings, conditionMessage(warning))
-        if (sink.number("message") != 2L) message("Warning message:\n", conditionMessage(warning))
-        tryInvokeRestart("muffleWarning")
-      }
-    }),
-    error = function(error) {
-      # R names the file only in a warning.
-      unopened <- if (grepl("cannot open", conditionMessage(error)[1L])) utils::tail(warnings, 1L)
-      failure <<- paste(c(conditionMessage(error), unopened), collapse = "\n")
-      NULL
-    }
-  )
-  attempt(harvest_step(if (is.null(failure)) named, home))
+  if (!paper$is_rerun) attempt(harvest_step(named, current, home))
   value
+}
+
+try_statement <- function(work, current) {
+  current$failure <- current$warnings <- NULL
+  tryCatch(withCallingHandlers(work(), warning = note_warning), error = function(error) {
+    # R names the file only in a warning.
+    is_unopened <- grepl("cannot open", conditionMessage(error)[1L], useBytes = TRUE)
+    unopened <- if (is_unopened) utils::tail(current$warnings, 1L)
+    current$failure <- paste(c(conditionMessage(error), unopened), collapse = "\n")
+    NULL
+  })
+}
+
+note_warning <- function(warning) {
+  if (getOption("warn") < 2L) {
+    keep_warning(warning)
+    if (sink.number("message") != 2L) message("Warning message:\n", conditionMessage(warning))
+    tryInvokeRestart("muffleWarning")
+  }
+}
+
+keep_warning <- function(warning) {
+  current <- paper$current
+  said <- paste(conditionMessage(warning), collapse = "\n")
+  if (length(current$warnings) < 10L) current$warnings <- union(current$warnings, said)
+}
+
+# Most statements have only their time to tell.
+end_step <- function(statement, current, home) {
+  note_sizes(current$written)
+  if (has_drawn(current$seed)) {
+    is_own <- paper$is_seeded || !isTRUE(attempt(only_handles_data(statement$code, home)))
+    if (is_own) journal("drew", is_seeded = paper$is_seeded)
+  } else if (identical(random_state(), current$seed)) {
+    # A package may have set a seed, and put the earlier state back.
+    paper$is_seeded <- current$was_seeded
+  }
+  if (length(current$warnings)) journal("warnings", texts = current$warnings)
+  if (length(current$failure)) {
+    texts <- unname(attempt(texts_in(statement$code)))
+    is_fit <- any(c("~", fitters()) %in% all.names(statement$code))
+    journal("failure", error = current$failure, texts = texts, is_fit = is_fit)
+  }
+  journal("end", time = now())
+}
+
+# Python adds a package that the statement asks for. Unless the statement has changed something
+# already, it can then run again in this R. Otherwise Python starts this R's scripts again.
+may_try_again <- function(statement, current) {
+  said <- c(current$failure, current$warnings)
+  changing <- c("{", "for", "while", "repeat", "assign", ":=")
+  has_changed <- length(current$written) || paper$n_steps > paper$step || sink.number() > 0L ||
+    any(changing %in% statement$named$calls) || "<<-" %in% paper$names
+  if (paper$is_rerun || has_changed || !any(grepl("package|install", said, useBytes = TRUE))) {
+    return(FALSE)
+  }
+  paper$n_questions <- (paper$n_questions %||% 0L) + 1L
+  journal("wants", texts = said, number = paper$n_questions)
+  answer <- file.path(paper$late_library, paste0(basename(paper$folder), "-", paper$n_questions))
+  show_as(paper$step)
+  while (!file.exists(answer)) Sys.sleep(0.005)
+  is_added <- file.size(answer) > 0L
+  if (is_added && length(current$seed)) assign(".Random.seed", current$seed, globalenv())
+  if (is_added) paper$is_seeded <- current$was_seeded
+  is_added
 }

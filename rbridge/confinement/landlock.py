@@ -21,7 +21,9 @@ def checked(status: int) -> int:
 
 
 def system_call(*arguments: int | bytes | None) -> int:
-    return checked(libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
+    return checked(
+        libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    )
 
 
 def version() -> int:

@@ -32,7 +32,7 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE")
 _FOR_THE_NETWORK = re.compile("|".join([*_CERTIFICATES, "(?i:(https?|ftp|all|no)_proxy)"]))
 # It is imported without the rest of rbridge, which would take longer than starting R.
 _LAUNCH = (
-    "import sys; sys.path.append(sys.argv.pop(1)); from confinement import launcher; launcher.main()"
+    "import sys; sys.path.append(sys.argv.pop(1)); from confinement.launcher import main; main()"
 )
 
 
@@ -44,8 +44,12 @@ class Confinement:
     writable: tuple[Path, ...] = ()
     has_network: bool = False
 
-    def widened(self, readable: Iterable[Path] = (), writable: Iterable[Path] = ()) -> "Confinement":
-        return Confinement((*self.readable, *readable), (*self.writable, *writable), self.has_network)
+    def widened(
+        self, readable: Iterable[Path] = (), writable: Iterable[Path] = ()
+    ) -> "Confinement":
+        return Confinement(
+            (*self.readable, *readable), (*self.writable, *writable), self.has_network
+        )
 
     def all_readable(self) -> list[str]:
         system = [*_SYSTEM, *(macos.SYSTEM_PATHS if sys.platform == "darwin" else ())]
@@ -63,7 +67,9 @@ class Confinement:
         (home := private / "home").mkdir(exist_ok=True)
         own = {"TMPDIR": str(private), **variables, "HOME": str(home)}
         if self.has_network:
-            own |= {key: text for key, text in os.environ.items() if _FOR_THE_NETWORK.fullmatch(key)}
+            own |= {
+                key: text for key, text in os.environ.items() if _FOR_THE_NETWORK.fullmatch(key)
+            }
         words, writable = list(map(str, command)), [*map(str, self.writable), str(private)]
         if sys.platform == "darwin":
             words, more = macos.sandboxed(words, self.all_readable(), writable, self.has_network)

@@ -37,4 +37,6 @@ def sandboxed(
     own = f'(allow network* (local ip "localhost:{port}") (remote ip "localhost:{port}"))'
     network = f'(import "system.sb"){_NETWORK}' if has_network else own
     profile = "\n".join([_PROFILE, *rules, network])
-    return ["/usr/bin/sandbox-exec", *paths, "-p", profile, *command], {"R_PARALLEL_PORT": f"{port}"}
+    return ["/usr/bin/sandbox-exec", *paths, "-p", profile, *command], {
+        "R_PARALLEL_PORT": f"{port}"
+    }

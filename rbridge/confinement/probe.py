@@ -64,7 +64,7 @@ def _fault(confinement: Confinement) -> str:
         # The user's own openings are left out, since they may hold the temporary folder.
         limits = Confinement((python, Path(sys.base_prefix)), (), confinement.has_network)
         libraries = {key: os.environ[key] for key in os.environ.keys() & {"LD_LIBRARY_PATH"}}
-        attempts = [python, "-I", "-S", "-c", _ATTEMPTS, inside, outside, *ports]
+        attempts = [str(python), "-I", "-S", "-c", _ATTEMPTS, str(inside), str(outside), *ports]
         command, variables = limits.wrapped(attempts, libraries, inside)
         try:
             done = subprocess.run(

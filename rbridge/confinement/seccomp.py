@@ -79,7 +79,11 @@ def _program(rules: list[Rule]) -> bytes:
         then = [(_RETURN, 0, 0, action)]
         if condition:
             argument, mask, value = condition
-            then[:0] = [(_LOAD, 0, 0, 16 + 8 * argument), (_AND, 0, 0, mask), (_IF_EQUAL, 0, 1, value)]
+            then[:0] = [
+                (_LOAD, 0, 0, 16 + 8 * argument),
+                (_AND, 0, 0, mask),
+                (_IF_EQUAL, 0, 1, value),
+            ]
         for name in filter(NUMBERS.__contains__, names.split()):
             lines += [(_LOAD, 0, 0, 0), (_IF_EQUAL, 0, len(then), NUMBERS[name]), *then]
     return b"".join(struct.pack("=HBBI", *line) for line in [*lines, (_RETURN, 0, 0, _ALLOW)])

@@ -85,7 +85,7 @@ class Supervisor:
         own.setblocking(not flags & os.O_NONBLOCK)
         how = (0, own.fileno(), 0) if in_place_of is None else (1, own.fileno(), in_place_of)
         request = bytearray(struct.pack("=QIIII", self._call, *how, flags & os.O_CLOEXEC))
-        return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request)
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request))
 
     def _chmod(self, folder: int, path: int, mode: int, *_: int) -> int:
         return self._change(folder, path, 0, lambda own: libc.chmod(own, mode & 0o777))

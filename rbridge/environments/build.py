@@ -105,7 +105,9 @@ def _is(package: RPackage, archive: bytes) -> bool:
     return hashlib.sha256(archive).hexdigest() == package.sha256
 
 
-def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path, limits: Confinement | None) -> None:
+def _compile(
+    package: RPackage, prefix: Path, is_old: bool, built: Path, limits: Confinement | None
+) -> None:
     # A build that was killed has left its folder behind.
     shutil.rmtree(cache_folder("building"), ignore_errors=True)
     log = cache_folder("logs") / f"{built.name}.log"
@@ -131,7 +133,11 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path, limits:
             command, variables = runtime.confinement.wrapped(command, variables, scratch)
         status = _run(command, variables, scratch, log, is_confined=limits is not None)
         made = library / package.name
-        if status or not made.is_dir() or made.resolve() != scratch.resolve() / "library" / made.name:
+        if (
+            status
+            or not made.is_dir()
+            or made.resolve() != scratch.resolve() / "library" / made.name
+        ):
             error = BuildError(
                 f"{package.name} {package.version} could not be built: {_cause(log)}\n"
                 f"The whole log is in {log}"
@@ -142,7 +148,11 @@ def _compile(package: RPackage, prefix: Path, is_old: bool, built: Path, limits:
 
 
 def _run(
-    command: Sequence[str | Path], variables: dict[str, str], folder: Path, log: Path, is_confined: bool
+    command: Sequence[str | Path],
+    variables: dict[str, str],
+    folder: Path,
+    log: Path,
+    is_confined: bool,
 ) -> int:
     with (
         log.open("wb") as output,

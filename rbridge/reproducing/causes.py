@@ -1,83 +1,121 @@
 """Which failure each later one follows from, and what each result rests on."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
 
 from rbridge.environments.resolve import reachable
 from rbridge.reproducing.folder import path_parts
-from rbridge.reproducing.journal import FAILED, NOT_RUN, Step
+from rbridge.reproducing.journal import FAILED, NO_MARKS, NOT_RUN, Marks, Step, Trait
+from rbridge.reproducing.planning import packages_asked_for
+from rbridge.reproducing.sessions import PROFILE
 
 _NOT_FOUND = re.compile(
     r"""could not find function "([^"]+)"|object ['`]([^'`]+)['`] (?:.* )?not found"""
 )
-_NO_PACKAGE = re.compile(r"no package called .([\w.]+).")
 # These make names that their code does not show.
-_ATTACHES = re.compile(r"\b(library|require|p_load)\b")
-_LOADS = re.compile(r"\b(source|load|loadd|tar_load|attach|data|list2env)\(")
+ATTACHING = {"library", "require", "p_load", "p_load_gh", "shelf", ".instead_of"}
+_LOADS = {"source", "load", "loadd", "tar_load", "attach", "data", "list2env"}
 _SETS_MODELLING = re.compile(r"\boptions\(.*\b(contrasts|na\.action)\b|\bRNGkind\(", re.DOTALL)
-_WRITES = re.compile(r"\b(f?write|save|export)")
-_ONE_PART = re.compile(r"\s*[\w.]+\$([\w.]+)\s*(<-|=)")
+WRITES = re.compile(r"\b(f?write|save|export|ggsave|sink)|\b(file|out) *=")
 _PARALLEL = {"mclapply", "mcmapply", "parLapply", "parSapply", "%dopar%"}
 _DRAWS = re.compile(r"sample|r(norm|unif|binom|pois|exp|gamma|beta|t)|mvrnorm")
+_CLOCK = {
+    *("Sys.time", "Sys.Date", "date", "proc.time", "system.time", "timestamp"),
+    *("now", "today", "tic", "toc"),
+}
+_MACHINE = {
+    *("sessionInfo", "session_info", "R.version.string", "R.version", "version", "R.Version"),
+    *("getRversion", "packageVersion", "packageDescription", "citation", "write_bib", "Sys.info"),
+    *("Sys.getlocale", "getwd", "gc", "detectCores", "installed.packages", "cite_packages"),
+}
+_AXES = {"prcomp", "princomp", "svd", "eigen", "cmdscale", "factanal", "PCA", "principal", "rda"}
+_TELLING = _CLOCK | _MACHINE | _AXES | _PARALLEL | {"jags.model"}
 
 
-@dataclass(frozen=True)
-class _Marks:
-    """`sources` are the authors' files that were read. `random_parts` are columns, say."""
-
-    cause: Step | None = None
-    is_random: bool = False
-    has_stored_model: bool = False
-    sources: frozenset[str] = frozenset()
-    random_parts: frozenset[str] = frozenset()
-
-    def __or__(self, other: "_Marks") -> "_Marks":
-        return _Marks(
-            self.cause or other.cause,
-            self.is_random or other.is_random,
-            self.has_stored_model or other.has_stored_model,
-            self.sources | other.sources,
-            self.random_parts | other.random_parts,
-        )
-
-
-def trace_causes(steps: Sequence[Step], code: str) -> None:
+class Tracer:
     """Fills in what each step rests on, by following variables and files. `code` is all of it."""
-    written: dict[str, _Marks] = {}
-    # By name alone, the files that a failed statement would have written.
-    unwritten: dict[tuple[str, ...], Step] = {}
-    missing: dict[str, Step] = {}
-    session = _Variables(0)
-    for step in (step for step in steps if step.status != NOT_RUN):
-        if step.session != session.number:
-            session = _Variables(step.session, session)
-        marks = session.marks_of(step)
-        for path in (*step.read, *step.opened):
-            sources = frozenset({path}.intersection(step.read))
-            committed = _Marks(
-                unwritten.get(path_parts(path)[-1:]), False, step.loads_model, sources
-            )
-            marks |= written.get(path) or committed
-        is_unseeded = step.drew and not step.is_seeded
-        names = session.names_behind(step) | set(re.findall(r"::([\w.]+)\(", step.text))
-        is_elsewhere = not step.is_function and _draws_elsewhere(names, code)
-        marks |= _Marks(is_random=is_unseeded or is_elsewhere)
+
+    def __init__(self, steps: Sequence[Step], code: str) -> None:
+        self._code = code
+        # Each file that is read has a bit in `Marks.files`, and another once the run has made it.
+        self.files: dict[tuple[str, bool], int] = {}
+        self._written: dict[str, Marks] = {}
+        # By name alone, the files that a failed statement would have written.
+        self._unwritten: dict[tuple[str, ...], Step] = {}
+        # By what was missing, the first statement that missed it.
+        self._missing: dict[str, Step] = {}
+        self.borrowings: list[tuple[Step, str]] = []
+        self._session = _Variables(0)
+        for step in steps:
+            if step.status != NOT_RUN:
+                self._trace(step)
+
+    def authors_files(self, marks: Marks) -> list[str]:
+        if not marks.files:
+            return []
+        return [
+            name for (name, is_made), bit in self.files.items() if marks.files & bit and not is_made
+        ]
+
+    def _trace(self, step: Step) -> None:
+        if step.session != self._session.number:
+            self._session = _Variables(step.session, self._session)
+        session = self._session
+        names = session.names_behind(step)
+        marks = session.marks_of(step, names, self.borrowings)
+        for path in step.paths("read", "open"):
+            marks |= self._marks_of_file(path, step)
+        traits = Trait.UNSEEDED_DRAWS.value * (step.drew and not step.is_seeded)
+        traits |= Trait.FITTED_MODEL.value * (step.fits and step.status != FAILED)
+        if not _TELLING.isdisjoint(names):
+            traits |= self._traits_named(names)
+        marks |= Marks(None, traits, 0, 1 << step.session)
+        step.describes_run = session.describes_run(step, names, marks)
         if step.status == FAILED:
-            if package := _NO_PACKAGE.search(step.error):
-                first = missing.setdefault(package[1], step)
-                marks = replace(marks, cause=None if first is step else first)
-            else:
-                marks = _Marks(session.cause_of(step.error)) | marks
-        step.cause, step.is_random = marks.cause, marks.is_random
-        step.has_stored_model, step.sources = marks.has_stored_model, marks.sources
-        marks |= _Marks(step if step.status == FAILED else None)
-        session.note(step, marks)
-        for path in step.written:
-            written[path] = marks | written.get(path, _Marks()) if "append" in step.text else marks
-        if marks.cause and _WRITES.search(step.text):
-            unwritten |= {path_parts(text)[-1:]: marks.cause for text in step.texts}
+            marks = marks._replace(cause=self._cause_of_failure(step, marks))
+        elif step.warnings and (absent := packages_asked_for(step.warnings)):
+            # require() only warns.
+            session.absent = absent[0]
+        step.marks = marks | Marks(None, Trait.SAVED_MODEL.value) if step.loaded else marks
+        marks = marks | Marks(step) if step.status == FAILED else marks
+        session.note(step, marks, names)
+        for path in step.paths("write", "change", "open"):
+            earlier = NO_MARKS if "write" in (step.files or {})[path] else self._written.get(path)
+            if earlier is not None or path not in step.paths("open"):
+                self._written[path] = step.marks | marks | (earlier or NO_MARKS)
+        if marks.cause and WRITES.search(step.text):
+            self._unwritten |= {path_parts(text)[-1:]: marks.cause for text in step.texts}
+
+    def _marks_of_file(self, path: str, step: Step) -> Marks:
+        modes = (step.files or {})[path].split()
+        is_made = path in self._written or modes[0] == "write"
+        if not is_made and "read" not in modes:
+            return NO_MARKS
+        bit = self.files.setdefault((path, is_made), 1 << len(self.files))
+        cause = (
+            None if is_made or not self._unwritten else self._unwritten.get(path_parts(path)[-1:])
+        )
+        return self._written.get(path, NO_MARKS) | Marks(cause, 0, bit)
+
+    def _traits_named(self, names: set[str]) -> int:
+        has = {
+            Trait.CLOCK: names & _CLOCK,
+            Trait.AXES: names & _AXES,
+            Trait.UNSEEDED_DRAWS: _draws_elsewhere(names, self._code),
+        }
+        return sum(trait.value for trait, holds in has.items() if holds)
+
+    def _cause_of_failure(self, step: Step, marks: Marks) -> Step | None:
+        """All that fail for want of one package, or of one name, have one first cause."""
+        session, lacked = self._session, packages_asked_for([step.error, *step.warnings])
+        if not lacked and (cause := session.cause_of(step.error) or marks.cause):
+            return cause
+        if not lacked and (found := _NOT_FOUND.search(step.error)):
+            if found[1] and session.absent:
+                step.error += f"\nThe package {session.absent} could not be attached."
+            lacked = [session.absent if found[1] and session.absent else found[0]]
+        first = self._missing.setdefault(lacked[0], step) if lacked else step
+        return None if first is step else first
 
 
 def _draws_elsewhere(names: Collection[str], code: str) -> bool:
@@ -94,8 +132,9 @@ class _Variables:
 
     def __init__(self, number: int, earlier: "_Variables | None" = None) -> None:
         self.number = number
-        self._marks = defaultdict[str, _Marks](_Marks)
-        self._functions: dict[str, list[str]] = {}
+        self.absent = ""
+        self._marks: dict[str, Marks] = {}
+        self._setters: dict[str, Step] = {}
         self._last_failure: Step | None = None
         self._not_attached: Step | None = None
         self._not_set: Step | None = None
@@ -104,22 +143,46 @@ class _Variables:
         self._ended_by: Step | None = None
         self._not_loaded = earlier._ended_by if earlier else None
 
+    def _names_in_function(self, name: str) -> Iterable[str]:
+        step = self._setters.get(name)
+        return (*step.uses, *step.calls, *step.qualified) if step and step.is_function else ()
+
     def names_behind(self, step: Step) -> set[str]:
         """A function reads its variables when it is called, and not when it is defined."""
-        uses = [] if step.is_function else step.uses
-        if "save.image" in uses:
+        if step.is_function:
+            return set()
+        if "save.image" in step.calls:
             return set(self._marks)
-        return reachable(uses, lambda name: self._functions.get(name, ()))
+        return reachable((*step.uses, *step.calls), self._names_in_function).union(step.qualified)
 
-    def marks_of(self, step: Step) -> _Marks:
-        if "set.seed" in step.uses:
+    def marks_of(self, step: Step, names: set[str], borrowings: list[tuple[Step, str]]) -> Marks:
+        if "set.seed" in step.calls:
             self._not_drawn = None
-        marks = _Marks(self._not_drawn if step.drew else None) | _Marks(self._not_set)
-        for name in sorted(self.names_behind(step) & self._marks.keys()):
-            own = self._marks[name]
-            is_random = own.is_random or _reads_any(step.text, name, own.random_parts)
-            marks |= replace(own, is_random=is_random, random_parts=frozenset())
+        marks = Marks((self._not_drawn if step.drew else None) or self._not_set)
+        for name in sorted(name for name in names if name in self._marks):
+            marks |= self._marks[name]
+            setter = self._setters[name]
+            if setter.entry not in (step.entry, PROFILE) and not setter.is_function:
+                borrowings.append((step, f"{name}, which {setter.place} set"))
+                marks |= Marks(borrowed=borrowings[-1][1])
         return marks
+
+    def describes_run(self, step: Step, names: set[str], marks: Marks) -> bool:
+        """Whether nothing went into it but the clock and the machine."""
+        setters = [self._setters[name] for name in step.uses if name in self._setters]
+        if _TELLING.isdisjoint(names) and not any(one.describes_run for one in setters):
+            return False
+        others = [n for n in step.uses if n not in self._setters and n not in _MACHINE]
+        has_figures = re.search(r"(?<![\w.])\d", re.sub(r"\"[^\"]*\"|'[^']*'", "", step.text))
+        is_alone = not (marks.files or marks.traits & ~Trait.CLOCK.value or step.drew or others)
+        is_told = not (_CLOCK | _MACHINE).isdisjoint((*step.uses, *step.calls, *step.qualified))
+        return (
+            is_alone
+            and all(one.describes_run for one in setters)
+            and (is_told or bool(setters))
+            and not any(name in self._setters for name in step.calls)
+            and not has_figures
+        )
 
     def cause_of(self, error: str) -> Step | None:
         if "plot.new has not been called" in error:
@@ -127,30 +190,24 @@ class _Variables:
         if not (found := _NOT_FOUND.search(error)):
             return None
         unseen = [self._not_attached, self._not_loaded][:: 1 if found[1] else -1]
-        return self._marks[found[1] or found[2]].cause or unseen[0] or unseen[1]
+        return self._marks.get(found[1] or found[2], NO_MARKS).cause or unseen[0] or unseen[1]
 
-    def note(self, step: Step, marks: _Marks) -> None:
-        if marks.is_random and (part := _ONE_PART.match(step.text)):
-            marks = replace(marks, is_random=False, random_parts=frozenset([part[1]]))
-        for name in step.defines:
-            self._marks[name] = marks if name in step.replaces else marks | self._marks[name]
-            self._functions[name] = step.uses if step.is_function else []
+    def note(self, step: Step, marks: Marks, names: set[str]) -> None:
+        # A function may set variables outside itself, with <<-.
+        called = (self._setters[name] for name in names if name in self._setters)
+        outer = [
+            n for one in called if one.is_function for n in one.defines if n not in one.replaces
+        ]
+        for name in (*(step.replaces if step.is_function else step.defines), *outer):
+            own = step.marks | marks if name in step.loaded else marks
+            self._marks[name] = own if name in step.replaces else own | self._marks.get(name, own)
+            self._setters[name] = step
         if step.is_fatal:
             self._ended_by = step
         elif step.status == FAILED:
             self._last_failure = cause = marks.cause
-            self._not_attached = cause if _ATTACHES.search(step.text) else self._not_attached
-            self._not_loaded = cause if _LOADS.search(step.text) else self._not_loaded
+            calls = {*step.calls, *step.qualified, *step.uses}
+            self._not_attached = cause if calls & ATTACHING else self._not_attached
+            self._not_loaded = cause if calls & _LOADS else self._not_loaded
             self._not_set = cause if _SETS_MODELLING.search(step.text) else self._not_set
             self._not_drawn = self._not_drawn or (cause if step.drew else None)
-
-
-def _reads_any(code: str, name: str, parts: Collection[str]) -> bool:
-    """Code is clear of them if it names none, and takes other parts by `$` or by a formula."""
-    if not parts or any(
-        re.search(rf"(?<![\w.]){re.escape(part)}(?![\w.])", code) for part in parts
-    ):
-        return bool(parts)
-    by_formula = "~" in code and not re.search(r"~.*(?<![\w.])\.(?![\w.])", code)
-    is_whole = name not in code or re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.$])", code)
-    return bool(is_whole) and not by_formula

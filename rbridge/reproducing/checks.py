@@ -1,178 +1,263 @@
-"""Each file that the run wrote, against the one that the authors committed."""
+"""Each file that the run wrote, against the authors' own, and what each pair of values shows."""
 
-import csv
-import math
-import re
 from bisect import bisect
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 
-import pandas as pd
+from rbridge.progress import progress_bar
+from rbridge.reproducing.causes import Tracer
+from rbridge.reproducing.comparing.cells import is_number
+from rbridge.reproducing.comparing.files import (
+    PICTURES,
+    R_FILES,
+    UnreadableError,
+    kind_of,
+    pair_files,
+    read_content,
+)
+from rbridge.reproducing.comparing.pairs import Outcome, Pair
+from rbridge.reproducing.comparing.printed import Text, words_in
+from rbridge.reproducing.comparing.tables import OPPOSITE_SIGN
+from rbridge.reproducing.folder import text_of
+from rbridge.reproducing.inputs import Given, Inputs
+from rbridge.reproducing.journal import OK, Marks, Step, Trait, marks_of
+from rbridge.reproducing.makers import Makers, printers_in_report
+from rbridge.reproducing.running import Run
+from rbridge.reproducing.saved import counterparts, not_made_again
 
-from rbridge.errors import RBridgeError
-from rbridge.reproducing.comparing.pairs import MOST_SPELT_OUT, Pair, as_float
-from rbridge.reproducing.comparing.tables import is_table, pair_leaves, pair_tables
-from rbridge.reproducing.comparing.texts import ONLY_OURS, equal_runs, pair_texts, values_in
-from rbridge.reproducing.folder import path_parts, text_of
-from rbridge.reproducing.journal import OK, Step, first_cause
-from rbridge.reproducing.scripts import Script, is_document
-from rbridge.runtime.calls import run
-
-MATCHES, DIFFERS, RANDOM, NOT_COMPUTED = "matches", "differs", "random", "not computed"
-NOT_COMPARED = "not compared"
-NOT_WRITTEN = "not written"
-_COUNTS = ["matching", "differing", "random", "not_computed"]
-_MOST_BYTES = 2**26
-_R_FILES = (".rds", ".rdata", ".rda")
-_COMPARED = (".csv", ".tsv", ".md", ".txt", ".tex", ".html", ".out", ".log", ".dat", *_R_FILES)
-# Lines of a report that hold R's output, and headings and their list, whose numbers pandoc adds.
-_OUTPUT_LINE = re.compile(r"line \d+: (## |#>|\||<t[dh]|[-\d.]+$)")
-_HEADING_LINE = re.compile(r"line \d+: (#|[-*] +(\[|<a)|<h\d|<li|<span)")
-Judged = Iterator[tuple[Pair, str]]
-
-
-def counterparts(written: Iterable[str], committed: Sequence[str]) -> dict[str, str]:
-    """By our file, the authors' own. A report may have been published in another folder or form."""
-    known, written = set(committed), list(written)
-    found = {name: name for name in written if name in known}
-    for name in written:
-        if name.endswith(".md") and name not in known:
-            for suffix in (".md", ".html"):
-                like = [one for one in committed if Path(one).name == Path(name).stem + suffix]
-                if len(like) == 1 and like[0] not in found.values() and name not in found:
-                    found[name] = like[0]
-    # A page and its Markdown hold the same numbers.
-    return {
-        ours: theirs
-        for ours, theirs in found.items()
-        if not (ours.endswith(".html") and f"{ours.removesuffix('.html')}.md" in found)
-    }
+MATCHES, NEGLIGIBLE, DIFFERS, RANDOM = "matches", "negligible", "differs", "random"
+NOT_COMPUTED, UNDECIDED, NOT_COMPARED = "not computed", "undecided", "not compared"
+NOT_WRITTEN, UNREADABLE = "not written", "unreadable"
+RESULT, DATA, PICTURE = "result", "data", "picture"
+_STATUS = {
+    Outcome.SAME: MATCHES,
+    Outcome.NEGLIGIBLE: NEGLIGIBLE,
+    Outcome.DIFFERENT: DIFFERS,
+    Outcome.UNCLEAR: UNDECIDED,
+    Outcome.SKIPPED: NOT_COMPARED,
+}
 
 
-def never_written(
-    scripts: Iterable[Script], committed: Iterable[str], written: Iterable[str]
-) -> list[str]:
-    """The authors' files that their code names as its output, and that this run left alone."""
-    outputs = {path_parts(text)[-1:] for script in scripts for text in script.writes}
-    outputs -= {path_parts(name)[-1:] for name in written}
-    return [n for n in committed if path_parts(n)[-1:] in outputs and n.lower().endswith(_COMPARED)]
+@dataclass(slots=True)
+class Value:
+    """One of the authors' values, and what is made of it. `step` printed ours, if that is known."""
+
+    pair: Pair
+    status: str
+    marks: Marks
+    step: Step | None = None
+    note: str = ""
+
+    @property
+    def is_value(self) -> bool:
+        """Words count only where they stand in the way of a verdict."""
+        is_counted = self.status != NOT_COMPARED or self.pair.outcome is Outcome.SKIPPED
+        return is_counted or self.pair.n > 1 or is_number(self.pair.authors or self.pair.ours or "")
+
+    def settle(self, status: str, note: str) -> None:
+        self.status, self.note = status, note
 
 
-def check_files(
-    folder: Path,
-    copy: Path,
-    pairs: dict[str, str],
-    makers: dict[str, list[Step]],
-    steps: list[Step],
-    unwritten: Iterable[str],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each file, and one for each number that is listed."""
-    checks, numbers = {}, list[tuple[Any, ...]]()
-    for ours, theirs in pairs.items():
-        doubt = first_cause(makers[ours])
-        try:
-            found = _pairs(folder / theirs, copy / ours, makers[ours])
-            is_report = ours.endswith((".md", ".html"))
-            if is_report and (source := _printing_steps(ours, makers[ours], steps)):
-                prose = "\n".join(text_of(copy / name) for name in {s.script for s in source})
-                judged = _judged_in_report(list(found), source, set(values_in(prose)))
+@dataclass
+class Check:
+    """One of the authors' files. `fate` is its status if its values could not be compared."""
+
+    theirs: str
+    ours: str = ""
+    marks: Marks = field(default_factory=Marks)
+    kind: str = RESULT
+    values: list[Value] = field(default_factory=list)
+    fate: str = ""
+    note: str = ""
+
+    def counts(self) -> Counter[str]:
+        counts = Counter[str]()
+        for value in self.values:
+            counts[value.status] += value.pair.n * value.is_value
+        return counts
+
+
+class Checker:
+    def __init__(self, run: Run, tracer: Tracer, makers: Makers, code: str) -> None:
+        self._run, self._tracer, self._makers = run, tracer, makers
+        self._inputs = Inputs(run, tracer, code)
+        self.checks: list[Check] = []
+
+    def check(self) -> None:
+        """Fills in `checks`, as far as it gets."""
+        plan, written = self._run.plan, self._makers.of
+        pairs = counterparts(plan.file_set, written)
+        for theirs, ours in progress_bar("Comparing", len(pairs), iterable=list(pairs.items())):
+            if check := self._compared(theirs, ours):
+                self.checks.append(check)
+        read = {name for name, is_made in self._tracer.files if not is_made}
+        read.update(filter(self._run.copy.was_read, plan.file_set - written.keys()))
+        unmade = not_made_again(plan, {check.theirs for check in self.checks}, written, read)
+        for name, why in unmade.items():
+            if self._inputs.is_analysed(name):
+                why = "Models were fitted to the authors' copy, which the run did not make again."
+                self.checks.append(Check(name, kind=DATA, fate=NOT_COMPARED, note=why))
             else:
-                judged = _judged(found, makers[ours], str(copy / ours))
-            row, listed = _counted(judged)
-        except (RBridgeError, ValueError, OSError, csv.Error) as error:
-            row, listed = _uncounted(NOT_COMPARED, str(error)[:200]), []
-        checks[theirs] = (*row, doubt)
-        numbers += [(theirs, *pair[:3], status) for pair, status in listed]
-    for name in unwritten:
-        checks[name] = (*_uncounted(NOT_WRITTEN, "The code names it as an output."), "")
-    columns = ["status", *_COUNTS, "largest_change", "note", "may_rest_on"]
-    table = pd.DataFrame(list(checks.values()), pd.Index(list(checks), name="file"), columns)
-    return table, pd.DataFrame(numbers, columns=["file", "where", "authors", "ours", "status"])
+                self.checks.append(Check(name, fate=NOT_WRITTEN, note=why))
+        self._keep_computed({check.theirs for check in self.checks if check.fate == NOT_WRITTEN})
+
+    def _compared(self, theirs: str, ours: str) -> Check | None:
+        """None if the two only share their name."""
+        makers = self._makers.of[ours]
+        check = Check(theirs, ours, marks_of(makers))
+        if theirs != ours and theirs in self._tracer.authors_files(check.marks):
+            return None
+        if kind_of(theirs) in PICTURES:
+            check.kind, check.fate, check.note = PICTURE, NOT_COMPARED, "Pictures are not compared."
+            return check
+        try:
+            pairs, text = pair_files(self._run.plan.folder / theirs, self._run.copy.root / ours)
+        except (UnreadableError, OSError) as error:
+            check.fate, check.note = UNREADABLE, str(error)
+            return check
+        if in_document := self._makers.of_report(ours):
+            check.marks = marks_of(in_document)
+            check.values = list(self._of_report(pairs, text, in_document))
+        else:
+            printer = _nearest(self._makers.of_tokens(ours, text))
+            for pair in pairs:
+                step = printer(pair.at) or (makers[0] if len(makers) == 1 else None)
+                is_vague = step is None or pair.ours is None
+                check.values.append(_judged(pair, step, check.marks if is_vague else None))
+        is_paired = [is_number(p.authors or "") and is_number(p.ours or "") for p in pairs]
+        is_alike = 2 * sum(is_paired) >= len(pairs)
+        return check if theirs == ours or in_document or is_alike else None
+
+    def _of_report(self, pairs: list[Pair], text: Text, steps: list[Step]) -> Iterator[Value]:
+        """Only what a statement printed counts. The prose would match itself."""
+        printers = printers_in_report(text, steps)
+        nearest, root = _nearest(printers), self._run.plan.folder
+        scripts = {step.script for step in steps} & self._run.plan.file_set
+        typed = {word for name in scripts for word in words_in(text_of(root / name))}
+        said = {word for step in steps for word in words_in(step.said)}
+        failure = marks_of(step for step in steps if step.status != OK)
+        saved = {printers.get(pair.at) for pair in pairs if pair.authors and pair.ours}
+        for pair in pairs:
+            step = printers.get(pair.at) if pair.ours else None
+            why = _why_no_result(pair, step, typed, said, step in saved)
+            if why and pair.outcome is not Outcome.SKIPPED:
+                yield Value(pair, NOT_COMPARED, Marks(), note=why)
+            elif pair.ours is None or pair.authors is None:
+                # Its statement may have failed, or may print more or less in another version.
+                is_row = "row " in pair.where and pair.outcome is Outcome.DIFFERENT
+                is_certain = is_row or pair.outcome is Outcome.SKIPPED
+                doubted = pair if is_certain else pair._replace(outcome=Outcome.UNCLEAR)
+                yield _judged(doubted, nearest(pair.at), failure)
+            else:
+                yield _judged(pair, step or nearest(pair.at), None)
+
+    def _keep_computed(self, unmade: Collection[str]) -> None:
+        """Tells data from results, and takes back the matches that this run did not compute."""
+        inputs, doubtful = self._inputs, list[tuple[Check, list[Value], Given]]()
+        for check in (check for check in self.checks if check.values):
+            groups = defaultdict[Step | None, list[Value]](list)
+            is_text = check.values[0].pair.at >= 0 or check.values[-1].pair.at >= 0
+            for value in check.values:
+                if value.status in (MATCHES, NEGLIGIBLE, DIFFERS):
+                    groups[value.step if is_text else None].append(value)
+            for values in groups.values():
+                if given := self._sort_out(check, values, unmade, len(groups) == 1):
+                    doubtful.append((check, values, given))
+        # Only now is it known from which files something was computed.
+        for check, values, given in doubtful:
+            is_data = given.is_largest and inputs.is_analysed(given.file)
+            is_whole = len({value.step for value in check.values if value.step}) <= 1
+            if check.kind == DATA and (is_data or inputs.is_analysed(check.ours, is_made=True)):
+                if given.file == check.theirs:
+                    _take_back(values, NOT_COMPARED, "data that the run read and wrote back")
+            elif not is_data and (is_whole or kind_of(given.file) in R_FILES):
+                check.kind = RESULT
+                _take_back(
+                    values, NOT_COMPUTED, f"They were copied from the authors' {given.file}."
+                )
+            elif not is_whole:
+                _take_back(values, NOT_COMPARED, "input that is only shown")
+
+    def _sort_out(
+        self, check: Check, values: list[Value], unmade: Collection[str], is_whole: bool
+    ) -> Given | None:
+        """Returns the table from which the values were passed on, if they were."""
+        inputs, marks = self._inputs, values[0].marks
+        numbers = [value.pair.ours or "" for value in values if is_number(value.pair.ours or "")]
+        sources = self._tracer.authors_files(marks)
+        if marks.has(Trait.SAVED_MODEL):
+            _take_back(values, NOT_COMPUTED, "They come from a model that the authors had saved.")
+        elif cache := next((name for name in sources if name in unmade), None):
+            _take_back(values, NOT_COMPUTED, f"They rest on the authors' own {cache}.")
+        elif numbers and inputs.are_typed(numbers, marks):
+            _take_back(values, NOT_COMPARED, "numbers that the code only types in")
+        elif given := self._passed_on(check, numbers, marks, is_whole):
+            return given
+        elif check.theirs in sources:
+            _take_back(values, NOT_COMPUTED, "They rest on the authors' copy of this very file.")
+        elif check.kind == RESULT:
+            inputs.analysed |= marks.files
+        return None
+
+    def _passed_on(
+        self, check: Check, numbers: list[str], marks: Marks, is_whole: bool
+    ) -> Given | None:
+        inputs, rows = self._inputs, None
+        if is_whole and not self._makers.of_report(check.ours):
+            content = read_content(self._run.copy.root / check.ours)
+            n_rows = max((sum(1 for _ in grid) - 1 for grid in content.grids.values()), default=0)
+            n_rows = n_rows or sum(any(map(str.isdigit, one.text)) for one in content.lines or ())
+            rows = inputs.rows_behind(numbers, n_rows, marks)
+            is_read_back = inputs.is_analysed(check.ours, is_made=True)
+            is_input = is_read_back and not marks.has(Trait.FITTED_MODEL)
+            if rows or is_input or (content.grids and inputs.is_long(n_rows, marks)):
+                check.kind = DATA
+        return inputs.supplier(numbers, marks) or rows
 
 
-def _uncounted(status: str, note: str) -> tuple[Any, ...]:
-    return status, 0, 0, 0, 0, math.nan, note
+def _nearest(printers: dict[int, Step]) -> Callable[[int], Step | None]:
+    """The statement that printed a token, or else the last one before it."""
+    places = sorted(printers)
+    return lambda at: printers[places[max(0, bisect(places, at) - 1)]] if places else None
 
 
-def _printing_steps(name: str, makers: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
-    """The statements of the document that a report comes from, and of those that it includes."""
-    in_documents = [step for step in steps if is_document(step.script)]
-    own = [step for step in in_documents if Path(step.script).stem == Path(name).stem]
-    parents = {*makers, *(step.parent for step in own)} - {None}
-    return list(dict.fromkeys([*own, *(step for step in in_documents if step.parent in parents)]))
+def _judged(pair: Pair, step: Step | None, more: Marks | None) -> Value:
+    marks = marks_of([step] if step else []) | (more or Marks())
+    value = Value(pair, _STATUS[pair.outcome], marks, step, pair.note)
+    if step is not None and step.describes_run and value.status != NOT_COMPARED:
+        value.settle(NOT_COMPARED, "the time, the machine or its versions")
+    elif value.status in (DIFFERS, UNDECIDED) and marks.cause:
+        value.settle(NOT_COMPUTED, f"It may rest on the failure at {marks.cause.place}.")
+    elif pair.note == OPPOSITE_SIGN and marks.has(Trait.AXES):
+        value.settle(NEGLIGIBLE, "The sign of a whole component is arbitrary.")
+    elif value.status == UNDECIDED:
+        is_lone = pair.authors is None or pair.ours is None
+        value.note = "Only one of the two has it." if is_lone else "The wording differs."
+    return value
 
 
-def _pairs(theirs: Path, ours: Path, makers: Sequence[Step]) -> Iterable[Pair]:
-    if (suffix := theirs.suffix.lower()) not in _COMPARED:
-        raise ValueError(f"Files of the kind {suffix} are not compared.")
-    if max(theirs.stat().st_size, ours.stat().st_size) > _MOST_BYTES:
-        raise ValueError(f"It is over {_MOST_BYTES // 2**20} MB.")
-    if suffix in _R_FILES:
-        return pair_leaves(*(run("reproduce_leaves", {"path": path}) for path in (theirs, ours)))
-    authors, own = text_of(theirs), text_of(ours)
-    has_cells = suffix in (".csv", ".tsv") or is_table(authors)
-    if makers and "append" in makers[0].text and own.startswith(authors):
-        # The authors' own lines would match themselves.
-        own, head = own.removeprefix(authors), authors.partition("\n")[0] + "\n"
-        needs_head = has_cells and not values_in(head) and not own.startswith(head)
-        own = head * needs_head + own
-    if suffix == ".tex":
-        authors, own = (re.sub(r"(?m)^%.*", "", text) for text in (authors, own))
-    return pair_tables(authors, own) if has_cells else pair_texts(authors, own)
+def _why_no_result(
+    pair: Pair, step: Step | None, typed: set[str], said: set[str], is_saved: bool
+) -> str:
+    """Why a pair from a report says nothing about the code, if it does not."""
+    theirs, own = words_in(pair.authors or ""), words_in(pair.ours or "")
+    has_number = any(map(is_number, theirs + own))
+    if step is not None:
+        return "" if pair.authors or (is_saved and has_number) else "output that only ours has"
+    if pair.ours is not None and set(own) <= said and pair.is_output:
+        return "messages and warnings"
+    if pair.is_output and (has_number or (theirs and own)):
+        is_warning = pair.ours is None and "Warning" in pair.where
+        is_prose = set(theirs + own) <= typed and pair.outcome is Outcome.SAME
+        return "messages and warnings" if is_warning else "the report's prose" * is_prose
+    is_new = [word not in typed and is_number(word) for word in own] or [
+        word not in typed and is_number(word) and "." in word for word in theirs
+    ]
+    return "" if pair.authors and any(is_new) else "the report's prose"
 
 
-def _status(pair: Pair, makers: Sequence[Step]) -> str:
-    if pair.agrees:
-        return MATCHES
-    if pair.ours is None and any(step.cause or step.status != OK for step in makers):
-        return NOT_COMPUTED
-    return RANDOM if any(step.is_random for step in makers) else DIFFERS
-
-
-def _judged(pairs: Iterable[Pair], makers: Sequence[Step], path: str) -> Judged:
-    """A match shows nothing if ours was made from that very file, or from a saved model."""
-    is_circular = any(step.has_stored_model or path in step.sources for step in makers)
-    for pair in pairs:
-        if pair.where != ONLY_OURS and not (pair.agrees and is_circular):
-            yield pair, _status(pair, makers)
-
-
-def _judged_in_report(pairs: list[Pair], steps: Sequence[Step], in_source: set[str]) -> Judged:
-    """Only values that a statement printed count. Those in the prose would match themselves."""
-    printed = [(value, step) for step in steps if step.line for value in values_in(step.output)]
-    places = [n for n, pair in enumerate(pairs) if pair.ours is not None]
-    runs = equal_runs([pairs[n].ours or "" for n in places], [value for value, _ in printed])
-    printers = {places[a + k]: printed[b + k][1] for a, b, size in runs for k in range(size)}
-    failed, numbers = [step for step in steps if step.status != OK], sorted(printers)
-    for n, pair in enumerate(pairs):
-        if step := printers.get(n):
-            if pair.authors is not None and not (pair.agrees and step.has_stored_model):
-                yield pair, _status(pair, [step])
-        elif pair.authors is not None and not pair.agrees:
-            is_new = pair.authors not in in_source and "." in pair.authors
-            if _OUTPUT_LINE.match(pair.where) or (is_new and not _HEADING_LINE.match(pair.where)):
-                # It may have come from the statement on either side, or from any that failed.
-                after = bisect(numbers, n)
-                near = [printers[one] for one in numbers[max(0, after - 1) : after + 1]]
-                yield pair, _status(pair, [*near, *failed])
-
-
-def _counted(judged: Iterable[tuple[Pair, str]]) -> tuple[tuple[Any, ...], list[tuple[Pair, str]]]:
-    counts, largest = Counter[str](), math.nan
-    listed: dict[str, list[tuple[Pair, str]]] = {
-        s: [] for s in (DIFFERS, NOT_COMPUTED, RANDOM, MATCHES)
-    }
-    for pair, status in judged:
-        counts[status] += pair.n
-        if pair.n and len(listed[status]) < MOST_SPELT_OUT:
-            listed[status].append((pair, status))
-        if status != MATCHES:
-            theirs, own = as_float(pair.authors), as_float(pair.ours)
-            change = abs(own - theirs) / max(abs(theirs), abs(own), 1e-300)
-            largest = largest if math.isnan(change) or largest > change else change
-    status = next((status for status in listed if counts[status]), NOT_COMPARED)
-    totals = (counts[one] for one in (MATCHES, DIFFERS, RANDOM, NOT_COMPUTED))
-    note = "" if counts.total() else "It holds no number that was computed anew."
-    return (status, *totals, largest, note), [one for some in listed.values() for one in some]
+def _take_back(values: list[Value], status: str, note: str) -> None:
+    for value in values:
+        if value.status != DIFFERS:
+            value.settle(status, note)

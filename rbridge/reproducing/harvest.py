@@ -1,20 +1,21 @@
 """Models, tables, figures and files from a run, each with the statement that made it."""
 
-import contextvars
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import os
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rbridge.convert import RObject
-from rbridge.environments.environment import Environment
 from rbridge.errors import RBridgeError
 from rbridge.modeling import Model
+from rbridge.progress import progress_bar
+from rbridge.reproducing.comparing.files import PICTURES
 from rbridge.reproducing.journal import Event, Step
 from rbridge.reproducing.results import PaperFile
+from rbridge.reproducing.sessions import Sitting
 from rbridge.runtime.calls import run
 from rbridge.settings import options
 from rbridge.wrappers.generic import from_r
@@ -22,7 +23,6 @@ from rbridge.wrappers.generic.adopting import as_fit
 
 _MOST_MODEL_BYTES, _MOST_FILE_BYTES = 2**31, 2**25
 _SECONDS_TO_READ = 600
-_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".pdf", ".eps", ".tif", ".tiff", ".bmp")
 
 
 @dataclass(frozen=True)
@@ -37,69 +37,75 @@ class Item:
 
 
 class Reader:
-    """Types each model and table in a second R, while the paper's goes on."""
+    """Types each model and table in a second R. Ctrl-C ends that, and keeps those that are done."""
 
-    def __init__(self, environment: Environment | None) -> None:
-        self._environment = environment
-        self._thread = ThreadPoolExecutor(1)
-        self._read: dict[Path, Future[tuple[Any, str]]] = {}
-        self._latest: dict[str, Future[tuple[Any, str]]] = {}
+    def __init__(self) -> None:
+        self.was_interrupted = False
         self._n_bytes = 0
 
-    def start(self, event: Event, folder: Path) -> None:
-        path, context = folder / event["file"], contextvars.copy_context()
-        self._read[path] = self._thread.submit(context.run, self._typed, event, path)
-        if event.kind == "table" and event["name"]:
-            # Only a table's last state is kept.
-            self._latest.get(event["name"], Future()).cancel()
-            self._latest[event["name"]] = self._read[path]
+    def items(self, sittings: Iterable[Sitting]) -> list[Item]:
+        found = list(_latest(sittings))
+        items: list[Item] = []
+        with progress_bar("Reading models and tables", len(found)) as bar:
+            while len(items) < len(found):
+                try:
+                    items.append(self._item(*found[len(items)]))
+                    bar.update()
+                except KeyboardInterrupt:
+                    self.was_interrupted = True
+        return items
 
-    def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
-
-    def items(
-        self, found: Iterable[tuple[Event, Step, Path]], advance: Callable[[], object]
-    ) -> list[Item]:
-        items, tables = [], dict[object, Item]()
-        for event, step, folder in found:
-            if event.kind == "omitted":
-                items.append(Item("not kept", event["detail"], None, [step]))
-            elif event.kind == "figure" and (path := folder / event["file"]).stat().st_size:
-                items.append(
-                    Item("figure", "", PaperFile(content=path.read_bytes(), suffix=".png"), [step])
-                )
-            elif event.kind in ("model", "table"):
-                advance()
-                if not (future := self._read[folder / event["file"]]).cancelled():
-                    item = Item(
-                        event.kind, event["name"], future.result()[0], [step], future.result()[1]
-                    )
-                    if event.kind == "table":
-                        tables[event["name"] or object()] = item
-                    else:
-                        items.append(item)
-        return [*items, *tables.values()]
+    def _item(self, event: Event, step: Step, folder: Path) -> Item:
+        name = event.one("name")
+        if event.kind == "omitted":
+            return Item("not kept", event.one("detail"), None, [step])
+        if event.kind == "figure":
+            page = folder / f"page-{int(event.one('device'))}-{int(event.one('page'))}.png"
+            content = _own_bytes(page)
+            picture = PaperFile(content=content, suffix=".png") if content else None
+            return Item("figure", "", picture, [step], "" if content else "It was never finished.")
+        if event.kind == "waiting" or event.one("why_not"):
+            why = event.one("why_not") or "R was stopped before its last state was stored."
+            return Item("table", name, None, [step], why)
+        if self.was_interrupted:
+            return Item(
+                event.kind, name, None, [step], "The run was interrupted before it was read."
+            )
+        value, note = self._typed(event, folder / str(int(event.one("file"))))
+        return Item(event.kind, name, value, [step], note)
 
     def _typed(self, event: Event, path: Path) -> tuple[Any, str]:
-        held = RObject(path.read_bytes(), tuple(event.fields["class"]))
-        path.unlink()
-        settings: dict[str, Any] = {
-            "original": True,
-            "progress": False,
-            "timeout": _SECONDS_TO_READ,
-        }
-        with options(environment=self._environment, **settings):
+        held = RObject(_own_bytes(path), tuple(event.fields["class"]))
+        with options(progress=False, timeout=_SECONDS_TO_READ):
             try:
                 value = _as_model(held) if event.kind == "model" else run("identity", {"x": held})
             except (RBridgeError, ValueError, TypeError) as error:
                 return None, f"It could not be read: {str(error).partition(chr(10))[0]}"
-        if event["is_loaded"] and event.kind == "model":
+        if event.one("is_loaded") and event.kind == "model":
             return value, "It was loaded from a file, and may not have been fitted in this run."
         self._n_bytes += len(held.payload)
         if isinstance(value, Model) and self._n_bytes > _MOST_MODEL_BYTES:
             hollow = {"r_model": replace(value.r_model, payload=b"")}
             return value.model_copy(update=hollow), "It cannot predict: the R models passed 2 GB."
         return value, ""
+
+
+def _latest(sittings: Iterable[Sitting]) -> Iterator[tuple[Event, Step, Path]]:
+    """All that was gathered, but of each table only its last state. Models come first."""
+    tables: dict[object, tuple[Event, Step, Path]] = {}
+    for sitting in sittings:
+        for event, step in sitting.found:
+            if event.kind in ("table", "waiting"):
+                tables[event.one("name") or object()] = event, step, sitting.folder
+            elif event.kind in ("model", "figure", "omitted"):
+                yield event, step, sitting.folder
+    yield from tables.values()
+
+
+def _own_bytes(path: Path) -> bytes:
+    """Nothing, if the paper's code has put a link or the like in the file's place."""
+    is_plain = os.path.lexists(path) and stat.S_ISREG(path.lstat().st_mode)
+    return path.read_bytes() if is_plain else b""
 
 
 def _as_model(held: RObject) -> Any:
@@ -110,44 +116,18 @@ def _as_model(held: RObject) -> Any:
         return as_fit(held)
 
 
-def makers_of(names: Iterable[str], copy: Path, steps: Sequence[Step]) -> dict[str, list[Step]]:
-    """The statements that wrote each file. Until a device or sink is closed, all write to it."""
-    ran = [step for step in steps if step.started]
-    starts, openers = [step.started for step in ran], defaultdict[str, list[Step]](list)
-    for step in ran:
-        for path in dict.fromkeys(step.written):
-            openers[path].append(step)
-
-    def makers(path: Path) -> list[Step]:
-        changed, opening = path.stat().st_mtime, openers[str(path)]
-        if opening and opening[-1].ended >= changed:
-            return opening if "append" in opening[-1].text else opening[-1:]
-        if opening:
-            return ran[bisect_left(starts, opening[-1].started) : bisect_right(starts, changed)]
-        # The system's clock for files runs a few milliseconds late.
-        step = ran[max(0, bisect_right(starts, changed + 0.005) - 1)]
-        while step.ended < changed and step.parent:
-            step = step.parent
-        return [step]
-
-    return {name: makers(copy / name) for name in names}
-
-
 def file_items(copy: Path, makers: dict[str, list[Step]]) -> list[Item]:
     items = []
     for name, steps in makers.items():
         suffix = Path(name).suffix.lower()
-        kind = "figure" if suffix in _PICTURES else "file"
+        kind = "figure" if suffix in PICTURES else "file"
         if (copy / name).stat().st_size > _MOST_FILE_BYTES:
             items.append(
                 Item(kind, name, None, steps, "It is over 32 MB, and is only in the copy.")
             )
-        else:
-            items.append(
-                Item(
-                    kind, name, PaperFile(content=(copy / name).read_bytes(), suffix=suffix), steps
-                )
-            )
+        elif os.access(copy / name, os.R_OK):
+            file = PaperFile(content=(copy / name).read_bytes(), suffix=suffix)
+            items.append(Item(kind, name, file, steps))
     return items
 
 

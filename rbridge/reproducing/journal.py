@@ -1,10 +1,11 @@
 """What R writes down as a paper's statements run."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntFlag, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rbridge.convert import r_stream
 from rbridge.convert.wire import readable
@@ -12,86 +13,147 @@ from rbridge.convert.wire import readable
 OK, FAILED, NOT_RUN = "ok", "failed", "not run"
 
 
-@dataclass(eq=False)
+class Trait(IntFlag):
+    """What may have gone into a value."""
+
+    UNSEEDED_DRAWS = auto()
+    CLOCK = auto()
+    FITTED_MODEL = auto()
+    SAVED_MODEL = auto()
+    # Principal components and the like, whose signs are arbitrary.
+    AXES = auto()
+
+
+class Marks(NamedTuple):
+    """What a value rests on. `files` and `sessions` have a bit for each, by its number."""
+
+    cause: "Step | None" = None
+    traits: int = 0
+    files: int = 0
+    sessions: int = 0
+    # A variable that another script set.
+    borrowed: str = ""
+
+    def __or__(self, other: "Marks") -> "Marks":
+        return Marks(
+            self.cause or other.cause,
+            self.traits | other.traits,
+            self.files | other.files,
+            self.sessions | other.sessions,
+            self.borrowed or other.borrowed,
+        )
+
+    def has(self, trait: Trait) -> bool:
+        return bool(self.traits & trait.value)
+
+
+NO_MARKS = Marks()
+
+
+@dataclass(eq=False, slots=True)
 class Step:
-    """One statement. `cause` is the first failure that it follows from, or may rest on."""
+    """One statement. `entry` is the script that was started, which may have sourced its own."""
 
     script: str
     line: int
     text: str
     session: int
+    entry: str = ""
     status: str = NOT_RUN
     error: str = ""
     started: float = 0.0
     ended: float = 0.0
     output: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: Sequence[str] = ()
+    # The messages and warnings that a report shows for it.
+    said: str = ""
     parent: "Step | None" = None
-    uses: list[str] = field(default_factory=list)
-    defines: list[str] = field(default_factory=list)
-    replaces: list[str] = field(default_factory=list)
+    # Variables, functions, and functions after a package's name.
+    uses: Sequence[str] = ()
+    calls: Sequence[str] = ()
+    qualified: Sequence[str] = ()
+    defines: Sequence[str] = ()
+    replaces: Sequence[str] = ()
     is_function: bool = False
     # The texts in a failed statement, among them the files that it would have written.
-    texts: list[str] = field(default_factory=list)
-    read: list[str] = field(default_factory=list)
-    # Connections that were made without a mode, and may be read or written.
-    opened: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)
+    texts: Sequence[str] = ()
+    # By path, the ways in which it was opened, in order: "read", "write", "change" or "open".
+    files: dict[str, str] | None = None
     drew: bool = False
     is_seeded: bool = False
+    # Whether it fitted a model or a test, or would have if it had not failed.
+    fits: bool = False
+    # Whether it left a model, a table or a figure.
+    gives: bool = False
+    # The variables in which it put models from a file, and the most rows of its tables.
+    loaded: Sequence[str] = ()
+    n_rows: int = 0
+    tried_network: bool = False
+    closed_path: str = ""
     # Whether R ended here, with all its variables.
     is_fatal: bool = False
-    cause: "Step | None" = None
-    is_random: bool = False
-    loads_model: bool = False
-    # Whether it rests on a model that the authors had saved, and on which of their files.
-    has_stored_model: bool = False
-    sources: frozenset[str] = frozenset()
+    # Whether it tells of the clock or the machine, and of nothing else.
+    describes_run: bool = False
+    marks: Marks = NO_MARKS
 
     @property
     def place(self) -> str:
         return f"{self.script}:{self.line}" if self.line else self.script
 
+    @property
+    def cause(self) -> "Step | None":
+        """The first failure that it follows from, or may rest on."""
+        return self.marks.cause
 
-def first_cause(steps: Iterable[Step]) -> str:
-    """The place of a failure that these steps may rest on, if there is one."""
-    causes = (step.cause or (step if step.status == FAILED else None) for step in steps)
-    return next((cause.place for cause in causes if cause), "")
+    def paths(self, *modes: str) -> list[str]:
+        return [path for path, used in (self.files or {}).items() if set(used.split()) & set(modes)]
 
 
-@dataclass(frozen=True)
-class Event:
+def marks_of(steps: Iterable[Step]) -> Marks:
+    """What these steps rest on together, their own failures included."""
+    marks = Marks()
+    for step in steps:
+        marks = marks | step.marks | Marks(step if step.status == FAILED else None)
+    return marks
+
+
+class Event(NamedTuple):
     kind: str
     step: int
     fields: dict[str, list[Any]]
 
-    def __getitem__(self, name: str) -> Any:
-        return next(iter(self.fields[name]), "")
+    def one(self, name: str) -> Any:
+        return next(iter(self.fields.get(name, ())), "")
 
 
 class Journal:
-    """It is read while R writes it."""
+    """It is read while R writes it. Opening it first keeps the paper's code from replacing it."""
 
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
         self.folder = folder
-        self._position = 0
+        self._file = (folder / "journal").open("x+b", buffering=0)
+        self._unread = b""
+
+    def close(self) -> None:
+        self._file.close()
 
     def new_events(self) -> Iterator[Event]:
-        if not (path := self.folder / "journal").exists():
-            return
-        with path.open("rb") as file:
-            file.seek(self._position)
-            while len(head := file.read(4)) == 4:
-                size = int.from_bytes(head, sys.byteorder)
-                if len(content := file.read(size)) < size:
-                    return
-                self._position += 4 + size
-                parsed = r_stream.parse(content)
-                assert parsed is not None
-                fields = {name: _values(item) for name, item in parsed.entries().items()}
-                yield Event(fields.pop("kind")[0], fields.pop("step")[0], fields)
+        content, start = self._unread + (self._file.read() or b""), 0
+        while len(content) >= (end := start + 4 + _size(content, start)):
+            parsed, start = r_stream.parse(content[start + 4 : end]), end
+            assert parsed is not None
+            fields = {name: _values(item) for name, item in parsed.entries().items()}
+            self._unread = b""
+            yield Event(fields.pop("kind")[0], fields.pop("step")[0], fields)
+        self._unread = content[start:]
+
+
+def _size(content: bytes, start: int) -> int:
+    return int.from_bytes(content[start : start + 4], sys.byteorder)
 
 
 def _values(item: r_stream.Item | None) -> list[Any]:
-    values = item.values() if item else []
-    return [readable(one or "") if isinstance(one, str | None) else one for one in values]
+    if item is None or item.kind != r_stream.CHARACTER:
+        return item.values() if item else []
+    return [readable(one or "") for one in item.content]

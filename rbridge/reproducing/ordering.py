@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rbridge.environments.resolve import reachable
-from rbridge.reproducing.folder import path_parts
+from rbridge.reproducing.folder import path_parts, text_of
 from rbridge.reproducing.scripts import Script, is_document
 
 _MASTER = re.compile(
@@ -26,8 +27,12 @@ class Entry:
 
 
 class Project:
-    def __init__(self, scripts: dict[str, Script], files: Collection[str]) -> None:
-        self.scripts = scripts
+    """`book` has the chapters of a bookdown project in their order. They share one R."""
+
+    def __init__(
+        self, scripts: dict[str, Script], files: Collection[str], book: Sequence[str]
+    ) -> None:
+        self.scripts, self._book = scripts, [path for path in book if path in scripts]
         folders = {posixpath.dirname(name) for name in files}
         self._present = {name.lower() for name in (*files, *folders)}
         self._roots = {posixpath.dirname(n) for n in files if n.endswith((".Rproj", ".here"))}
@@ -57,12 +62,16 @@ class Project:
             if (s := self.scripts[p]).is_library and s.defines and not s.defines & needed
         ]
         useful = [path for path in starts if path not in unused] or starts
+        if chapters := [path for path in self._book if path in useful]:
+            others = self._in_order([path for path in useful if path not in chapters])
+            return [*others, *chapters], "the book's chapters come last, in their order"
         return self._in_order(useful), "in the order of their numbers, files and variables"
 
     def entries(self, paths: Sequence[str]) -> list[Entry]:
         """A script starts a new R, unless it needs something that an earlier one leaves behind."""
         is_joined = [False] * len(paths)
         for later, path in enumerate(paths):
+            is_joined[later] = later > 0 and {path, paths[later - 1]} <= set(self._book)
             for earlier in self._lenders(path, paths[:later]):
                 is_joined[earlier + 1 : later + 1] = [True] * (later - earlier)
         sessions = [sum(not one for one in is_joined[: n + 1]) for n in range(len(paths))]
@@ -145,7 +154,11 @@ class Project:
             reads = names(path, "mentions") - writes[path]
             before[path] = [one for one in others if writes[one] & reads]
             for name in sorted(self._needs(path)):
-                if len(makers := [one for one in others if name in defines[one]]) == 1:
+                makers = [one for one in others if name in defines[one]]
+                # The last of them has set it, unless one runs earlier as things stand.
+                if len(makers) == 1 or all(
+                    _as_numbered(one) > _as_numbered(path) for one in makers
+                ):
                     before[path] += makers
         ordered: dict[str, None] = {}
 
@@ -175,10 +188,32 @@ class Project:
         return max([own, root, ""] if is_document(path) else [root, own, ""], key=n_found)
 
 
-def _as_numbered(path: str) -> list[tuple[int, str]]:
-    """2 comes before 10, and numbered names before the others."""
-    parts = re.split(r"(\d+)", path.lower())
-    return [(int(part), "") if n % 2 else (0, part) for n, part in enumerate(parts)]
+def chapters_of_book(folder: Path, files: Collection[str]) -> list[str]:
+    """Those that `_bookdown.yml` lists, or else the documents beside the book's index."""
+    for index in (name for name in files if posixpath.basename(name).lower() == "index.rmd"):
+        place = posixpath.dirname(index)
+        settings = posixpath.join(place, "_bookdown.yml")
+        if settings in files or "bookdown_site" in text_of(folder / index):
+            text = text_of(folder / settings) if settings in files else ""
+            listed = re.findall(r"""[^\s"',\[\]]+\.[Rr]md\b""", re.sub("#.*", "", text))
+            beside = [n for n in files if posixpath.dirname(n) == place and is_document(n)]
+            found = [posixpath.join(place, name) for name in listed if "rmd_files" in text]
+            found = found or sorted(n for n in beside if posixpath.basename(n)[0] != "_")
+            return list(dict.fromkeys([index, *found]))
+    return []
+
+
+def _as_numbered(path: str) -> list[tuple[int, tuple[int, ...], list[tuple[int, str]]]]:
+    """2 comes before 10, 1 before 1.2, and numbered names before the others. An index leads."""
+
+    def rank(name: str) -> tuple[int, tuple[int, ...], list[tuple[int, str]]]:
+        leading = re.match(r"\d+(?:\.\d+)*", name)
+        numbers = tuple(map(int, leading[0].split("."))) if leading else ()
+        parts = re.split(r"(\d+)", name[leading.end() :] if leading else name)
+        rest = [(int(part), "") if n % 2 else (0, part) for n, part in enumerate(parts)]
+        return 0 if name in ("index.rmd", "index.qmd") else 1 if leading else 2, numbers, rest
+
+    return list(map(rank, path.lower().split("/")))
 
 
 def _is_numbered(path: str) -> bool:

@@ -5,30 +5,33 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from rbridge.checks import hint
+from rbridge.environments import sources
 from rbridge.environments.best_effort import best_effort
 from rbridge.environments.environment import Environment, checked_day
 from rbridge.environments.versions import NAME
-from rbridge.environments.wishes import Wanted, Wish
+from rbridge.environments.wishes import Wanted, Wish, parse
+from rbridge.errors import RPackageError
 from rbridge.reproducing.folder import files_in
-from rbridge.reproducing.ordering import Entry, Project
+from rbridge.reproducing.ordering import Entry, Project, chapters_of_book
 from rbridge.reproducing.scripts import Script, read_scripts
 from rbridge.reproducing.versions import find_versions, needed_packages
 from rbridge.runtime.calls import run
 from rbridge.settings import options
 
-NO_SANDBOX = "Running it runs the authors' code with your rights. It is no sandbox."
 _QUOTED = rf"['\"`\u2018(]({NAME})['\"`\u2019)]"
 _ASKS_FOR = re.compile(
     rf"(?i)(?:no package called|required package|install(?: the)?(?: package)?) {_QUOTED}"
     rf"|package {_QUOTED} (?:is )?(?:required|needed|must be installed)"
     rf"|{_QUOTED} package (?:is required|must be installed)|requires the ({NAME}) package"
 )
-Scripts = Sequence[str | os.PathLike[str]] | str | None
+Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
+Scripts = Paths | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,21 +46,32 @@ class Plan:
         None stands for the default R.
     left_out
         The reason for each package that cannot be had.
-    not_run
-        Scripts that are neither started nor run by another.
     """
 
     folder: Path
+    files: list[str]
     entries: list[Entry]
     reason: str
     reached: list[Script]
-    not_run: list[str]
+    others: list[Script]
     basis: str
     # None if the environment was given.
     wish: Wish | None
     environment: Environment | None
     left_out: dict[str, str]
+    # The packages that the user added, and those that the code asked for as it ran.
+    added: tuple[str, ...] = ()
     asked_for: tuple[str, ...] = ()
+
+    @cached_property
+    def file_set(self) -> frozenset[str]:
+        """:meta private:"""
+        return frozenset(self.files)
+
+    @property
+    def not_run(self) -> list[str]:
+        """Scripts that are neither started nor run by another."""
+        return [script.path for script in self.others]
 
     @property
     def scripts(self) -> pd.DataFrame:
@@ -70,7 +84,8 @@ class Plan:
         """R and each package, with the version that is `wanted` and the one that was `found`."""
         if self.environment is not None:
             return self.environment.plan()
-        has, names = _in_default_r(), ["R", *needed_packages(self.reached)]
+        has = _in_default_r()
+        names = list(dict.fromkeys(["R", *needed_packages(self.reached), *self.added]))
         table = pd.DataFrame({"wanted": "any", "found": [has[name] for name in names]}, names)
         return table.assign(source="installed", substituted=False).rename_axis("package")
 
@@ -85,7 +100,7 @@ class Plan:
             "\n".join(self.left_out.values()),
             f"Scripts to start ({self.reason}):\n{self.scripts.to_string(index=False)}",
             f"Not run: {', '.join(self.not_run)}" * bool(self.not_run),
-            NO_SANDBOX,
+            "Its code will run confined to its copy, with no network and none of your files.",
         ]
         return "\n\n".join(filter(None, blocks))
 
@@ -96,12 +111,26 @@ def plan_reproduction(
     scripts: Scripts = None,
     as_of: str | date | None = None,
     environment: Environment | None = None,
+    add: Paths = (),
+    allow_read: Paths = (),
 ) -> Plan:
     """Say what `rb.reproduce` would install and run, given the same arguments.
 
     It runs none of the paper's code, and builds none of its packages.
     """
-    return make_plan(folder, scripts, as_of, environment, build=False)
+    allowed = checked_paths(allow_read)
+    return make_plan(folder, scripts, as_of, environment, add, allowed, build=False)
+
+
+def checked_paths(given: Paths) -> tuple[Path, ...]:
+    paths = tuple(Path(one).expanduser().resolve() for one in _listed(given))
+    if absent := [path for path in paths if not path.exists()]:
+        raise FileNotFoundError(f"{absent[0]} does not exist, so it cannot be allowed.")
+    return paths
+
+
+def _listed(given: Paths) -> list[str | os.PathLike[str]]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def make_plan(
@@ -109,6 +138,8 @@ def make_plan(
     scripts: Scripts,
     as_of: str | date | None,
     environment: Environment | None,
+    add: Paths,
+    allowed: Sequence[Path],
     *,
     build: bool,
 ) -> Plan:
@@ -116,10 +147,11 @@ def make_plan(
         raise NotADirectoryError(f"{given} is not a folder. Give the paper's folder.")
     if not isinstance(environment, Environment | None):
         raise TypeError("environment must be an rb.Environment, such as one from from_file(lock).")
-    if (day := checked_day(as_of)) and environment:
-        raise ValueError("Give as_of or environment, not both.")
-    files = list(files_in(folder))
-    project = Project(read_scripts(folder, files), files)
+    day, added = checked_day(as_of), list(map(_with_name, map(parse, _listed(add))))
+    if environment and (day or added):
+        raise ValueError(f"Give {'as_of' if day else 'add'} or environment, not both.")
+    files = list(files_in(folder, allowed))
+    project = Project(read_scripts(folder, files), files, chapters_of_book(folder, files))
     paths, reason = (
         project.choose() if scripts is None else (_named(scripts, folder, project), "as given")
     )
@@ -127,22 +159,43 @@ def make_plan(
     wish, basis, left_out = None, "the environment that was given", dict[str, str]()
     if environment is None:
         wish, basis = find_versions(folder, files, reached, day)
+        names = {wanted.name.lower() for wanted in added}
+        kept = [wanted for wanted in wish.packages if wanted.name.lower() not in names]
+        wish = replace(wish, packages=(*kept, *added))
         environment, left_out = environment_for(wish, build=build)
-    not_run = sorted(project.scripts.keys() - {script.path for script in reached})
+        if build and (lacking := [why for name, why in left_out.items() if name.lower() in names]):
+            raise RPackageError(lacking[0])
+    others = [script for path, script in sorted(project.scripts.items()) if script not in reached]
     entries = project.entries(paths)
-    return Plan(folder, entries, reason, reached, not_run, basis, wish, environment, left_out)
+    versions = basis, wish, environment, left_out, tuple(wanted.name for wanted in added)
+    return Plan(folder, files, entries, reason, reached, others, *versions)
+
+
+def _with_name(wanted: Wanted) -> Wanted:
+    """It takes the place of a package that the scripts name, so a source must tell its own."""
+    if wanted.origin is None:
+        return wanted
+    return replace(wanted, name=sources.describe(wanted.origin.read(), wanted.origin.label).name)
+
+
+def packages_asked_for(texts: Iterable[str]) -> list[str]:
+    """Those that R's errors and warnings say are missing."""
+    found = (one[one.lastindex or 0] for text in texts for one in _ASKS_FOR.finditer(text))
+    return list({name.lower(): name for name in found}.values())
 
 
 def with_packages(plan: Plan, errors: Iterable[str]) -> Plan:
     """The plan with the packages that these errors ask for, or itself if none can be added."""
-    if (wish := plan.wish) is None:
+    if (wish := plan.wish) is None or not (named := packages_asked_for(errors)):
         return plan
-    known = {name.lower() for name in (*(one.name for one in wish.packages), *plan.packages.index)}
-    named = {found[found.lastindex or 0] for error in errors for found in _ASKS_FOR.finditer(error)}
-    if not (new := sorted({n.lower(): n for n in named if n.lower() not in known}.values())):
+    has = plan.packages.index if plan.environment else _in_default_r()
+    known = {name.lower() for name in (*(one.name for one in wish.packages), *has)}
+    if not (new := sorted(name for name in named if name.lower() not in known)):
         return plan
     wish = replace(wish, packages=(*wish.packages, *map(Wanted, new)))
-    environment, left_out = environment_for(wish, build=True)
+    environment, left_out = environment_for(wish, build=False)
+    if not left_out.keys() >= set(new):
+        environment, left_out = environment_for(wish, build=True)
     if not (added := [name for name in new if name not in left_out]):
         return plan
     asked_for = (*plan.asked_for, *added)
@@ -151,7 +204,7 @@ def with_packages(plan: Plan, errors: Iterable[str]) -> Plan:
 
 def environment_for(wish: Wish, *, build: bool) -> tuple[Environment | None, dict[str, str]]:
     """The default R serves where no version is asked for and it has the packages."""
-    is_free = not (wish.r or wish.as_of or any(one.origin for one in wish.packages))
+    is_free = not (wish.r or wish.as_of or any(one != Wanted(one.name) for one in wish.packages))
     if is_free and _in_default_r().keys() >= {wanted.name for wanted in wish.packages}:
         return None, {}
     return best_effort(wish, build=build)
@@ -162,10 +215,9 @@ def _in_default_r() -> dict[str, str]:
         return dict(run("installed_versions", {}))
 
 
-def _named(scripts: Scripts, folder: Path, project: Project) -> list[str]:
-    listed = [scripts] if isinstance(scripts, str | os.PathLike) else list(scripts or ())
+def _named(scripts: Paths, folder: Path, project: Project) -> list[str]:
     paths = []
-    for given in listed:
+    for given in _listed(scripts):
         places = (
             os.path.relpath(place, folder) for place in (folder / given, Path(given).resolve())
         )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rbridge.reproducing.results import Reproduction
 
 _COLOURS = {"reproduced": "#1a7f37", "differs": "#c62828"}
+_GRAVE = ("differs", "not written", "unreadable", "not computed", "undecided", "random")
 _MEDIA = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
 _MOST_ITEMS, _MOST_ROWS, _MOST_IMAGE_BYTES, _MOST_TEXT = 200, 30, 30 * 2**20, 4000
 
@@ -37,21 +38,36 @@ def _prose(page: HtmlReport, table: pd.DataFrame, most: int = _MOST_ITEMS) -> No
 
 
 def _checks(page: HtmlReport, run: "Reproduction") -> None:
-    page.heading("The authors' files against ours")
-    if run.checks.empty:
-        page.text("The run rewrote none of the authors' files, so there was nothing to compare.")
+    checks = run.checks
+    kinds = checks.get("kind", pd.Series("result", checks.index))
+    page.heading("The authors' results against ours")
+    if not (kinds == "result").any():
+        page.text("The run made none of the authors' results again, so none could be compared.")
+    _files(page, run, checks[kinds == "result"])
+    if (kinds == "data").any():
+        page.heading("The authors' data sets against ours")
+        page.text("These have a row for each observation. Alone, they do not reproduce a paper.")
+        _files(page, run, checks[kinds == "data"])
+    if n_pictures := int((kinds == "picture").sum()):
+        page.text(f"Pictures that were drawn again, and are not compared: {n_pictures}.")
+
+
+def _files(page: HtmlReport, run: "Reproduction", checks: pd.DataFrame) -> None:
+    if checks.empty:
         return
-    is_compared = run.checks["status"] != "not compared"
-    if is_compared.any():
-        _prose(page, run.checks[is_compared].reset_index())
-    differing = run.checks.index[run.checks["status"] == "differs"]
-    for file, numbers in run.numbers.groupby("file", sort=False):
-        with page.folded(f"The numbers of {file}", is_open=file in differing[:3]):
-            has_others = (is_other := numbers["status"] != "matches").any()
-            _prose(page, numbers[is_other if has_others else ~is_other].drop(columns="file"), 20)
-    if not is_compared.all():
-        with page.folded(f"Written again, but not compared: {(~is_compared).sum()}"):
-            _prose(page, run.checks.loc[~is_compared, ["note"]].reset_index())
+    gravity = checks["status"].map(lambda one: _GRAVE.index(one) if one in _GRAVE else len(_GRAVE))
+    checks = checks.iloc[gravity.argsort(kind="stable")]
+    counts = checks.select_dtypes("integer")
+    unused = [*counts.columns[~counts.any()], "kind", "largest_change"]
+    _prose(page, checks.drop(columns=unused, errors="ignore").reset_index())
+    by_file = dict(list(run.numbers.groupby("file", sort=False)))
+    for position, (file, status) in enumerate(checks["status"].head(_MOST_ITEMS).items()):
+        if (numbers := by_file.get(str(file))) is not None:
+            with page.folded(f"The numbers of {file}", status == "differs" and position < 3):
+                is_odd = ~numbers["status"].isin(["matches", "not compared"])
+                _prose(
+                    page, (numbers[is_odd] if is_odd.any() else numbers).drop(columns="file"), 20
+                )
 
 
 def _failures(page: HtmlReport, run: "Reproduction") -> None:
@@ -87,6 +103,7 @@ def _title(run: "Reproduction", kind: str, name: str) -> str:
         place * (place not in name),
         f"may rest on the failure at {origin['may_rest_on']}" * bool(origin["may_rest_on"]),
         "unseeded" * bool(origin["unseeded"]),
+        f"borrows {origin.get('borrows')}" * bool(origin.get("borrows")),
         origin["note"],
     ]
     return " · ".join([name, *filter(None, marks)])

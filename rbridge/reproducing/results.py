@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from rbridge.files import write_whole
+from rbridge.files import only_for_owner, write_whole
 from rbridge.reproducing.report import write_report
 from rbridge.results import PerRow, Record, Result, Summary
 
@@ -49,17 +49,18 @@ class Reproduction(Result):
         What the code made, by name. A name that was used again belongs to the last model that had
         it, and the earlier ones have their script and line added.
     origins
-        The script and line of each of those, and whether it `may_rest_on` a failed statement or
-        on `unseeded` random numbers.
+        The script and line of each of those, whether it `may_rest_on` a failed statement or on
+        `unseeded` random numbers, and what it `borrows` from another script.
     steps
         Each statement, with its status, error, seconds and printed output. A failure that
         `follows_from` no other is a first cause.
     repairs
         Each thing that was done for the scripts.
     checks
-        For each file of the authors' that the run wrote again, how many numbers match and differ.
+        For each of the authors' outputs, its `kind` and how many of its values have each status.
     numbers
-        The authors' numbers beside ours: for each file, up to 200 of each status.
+        The authors' numbers beside ours: for each file, up to 200 of each status. The `weight` of
+        a difference says what it changes.
     packages
         The versions that were wanted and found. `basis` says where they come from.
     drift
@@ -95,9 +96,15 @@ class Reproduction(Result):
         """That of `rbridge reproduce`."""
         return _EXIT_STATUS[self.verdict]
 
+    def save(self, path: str | os.PathLike[str], *, include_rows: bool = True) -> None:
+        """As for any result. The file holds the paper's data, so only you can read it."""
+        with only_for_owner():
+            super().save(path, include_rows=include_rows)
+
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report, as one HTML page that needs no other file."""
-        write_report(self, path)
+        """Write the report, as one HTML page that needs no other file. Only you can read it."""
+        with only_for_owner():
+            write_report(self, path)
 
     def _without_rows(self) -> dict[str, Any]:
         # R's message about a file that it could not read may quote it.
@@ -106,10 +113,12 @@ class Reproduction(Result):
     def _summarise(self) -> Summary:
         moved = pd.DataFrame() if self.drift is None else self.drift[self.drift["status"] != "same"]
         compared = self.checks[self.checks["status"] != "not compared"]
+        counts = compared.select_dtypes("integer")
+        shown = compared.filter(["status", "kind", *counts.columns[counts.any()]])
         return Summary(
             f"{self.paper}: {self.verdict}\n{self.explanation}",
             {"R": self.provenance.r_version, "models": len(self.models)},
-            {"Checks": compared.loc[:, "status":"not_computed"], "Under today's R": moved},
+            {"Checks": shown, "Under today's R": moved},
             list(self.left_out.values()),
             next_steps=".models, .tables, .figures, .steps, .repairs, .checks, .numbers",
         )

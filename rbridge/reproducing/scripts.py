@@ -15,16 +15,20 @@ _CHUNK = re.compile(r"^[ \t>]*```+\s*\{[rR]\b(.*?)\}[ \t]*\n(.*?)^[ \t>]*```+[ \
 _SKIPPED = re.compile(r"\beval\s*=\s*F(ALSE)?\b|^#\|\s*eval:\s*false", re.M)
 _CHILD = re.compile(r"""(?:\bchild\s*[=:]\s*["']|\{\{< include +)([^"'\\\n>]+?)(?:["']| *>)""")
 _INLINE = re.compile(r"`(?:r|\{r\}) ([^`\n]+)`")
-_RUNS = re.compile(r"\b(source|sys\.source|source_dir|tar_source|render|knit|knit_child|purl)\b")
+_RUNS = re.compile(
+    r"\b(source|sys\.source|source_dir|render|quarto_render|knit|knit_child|purl|read_chunk|"
+    r"tar_(source|render|knit|quarto)|knitr_in)\b"
+)
 _RUNS_IN_A_LOOP = re.compile(rf"{_RUNS.pattern}|\b(c|list\.files|dir|dir_ls)\b")
-_WRITES = re.compile(r"\b(f?write|save|ggsave|export|sink|file_out|pdf|png|jpeg|tiff|svg)")
+_NO_READING = re.compile(r"\b(f?write|save|ggsave|export|sink|file_out|file[._]exists|unlink)\S*$")
 
 
 @dataclass(frozen=True)
 class Script:
     """`needs` are the variables that it uses before it sets them, and `names` are all its names.
 
-    `runs`, `writes` and `mentions` are its texts, by the calls that hold them.
+    `runs` and `mentions` are its texts, by the calls that hold them. `writes` are the paths of its
+    outputs, with "*" for any part that only a run could tell, and `once_wrote` those in comments.
     """
 
     path: str
@@ -34,6 +38,7 @@ class Script:
     names: frozenset[str]
     runs: tuple[str, ...]
     writes: tuple[str, ...]
+    once_wrote: tuple[str, ...]
     mentions: tuple[str, ...]
     # It only attaches packages and defines functions.
     is_library: bool
@@ -70,8 +75,9 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
             defines=frozenset(facts["defines"]),
             names=frozenset(facts["names"]),
             runs=tuple(text for text, calls in held if runs.search(calls)),
-            writes=tuple(text for text, calls in held if _WRITES.search(calls)),
-            mentions=tuple(text for text, calls in held if not _WRITES.search(calls)),
+            writes=tuple(facts["writes"]),
+            once_wrote=tuple(facts["once_wrote"]),
+            mentions=tuple(text for text, calls in held if not _NO_READING.search(calls)),
             is_library=facts["is_library"],
         )
     return scripts
@@ -79,7 +85,9 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
 
 def _code(folder: Path, path: str) -> str:
     # renv would evaluate a document's chunk options, so it is given only the code.
-    text = text_of(folder / path).replace("\0", "")
+    text = text_of(folder / path)
+    if "\0" in text:
+        return ""
     if not is_document(path):
         return text
     chunks = [code for head, code in _CHUNK.findall(text) if not _SKIPPED.search(f"{head}\n{code}")]

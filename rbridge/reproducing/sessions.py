@@ -1,211 +1,247 @@
-"""Run a paper's scripts in R, and gather their steps."""
+"""Run some of a paper's scripts in one R, and gather their steps."""
 
 import re
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from rbridge.confinement import NETWORK_MARK
 from rbridge.environments.discovery import Runtime
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
-from rbridge.reproducing.journal import FAILED, OK, Event, Journal, Step
+from rbridge.reproducing.journal import FAILED, OK, Event, Journal, Marks, Step
 from rbridge.reproducing.ordering import Entry
-from rbridge.reproducing.planning import Plan
+from rbridge.reproducing.output import check_room, no_room
 from rbridge.runtime.messages import Request, Session, named_arguments
 from rbridge.runtime.worker import Worker
 from rbridge.settings import options
 
-_MOST_OUTPUT, _SECONDS_BETWEEN_READINGS = 100_000, 0.02
-_MARK = re.compile("\x1e(\\d+)\x1e")
+PROFILE = ".Rprofile"
+_MOST_OUTPUT, _SECONDS_BETWEEN_READINGS = 1_000_000, 0.05
+_MARK = re.compile(f"\x1e(\\d{{1,9}}|{NETWORK_MARK.strip(chr(30))})\x1e")
+_HALF_A_MARK = re.compile("\x1e\\w{0,9}$")
 
 
-@dataclass
-class Gathered:
-    """`found` has R's other events, such as models and repairs, each with its step and folder."""
+@dataclass(eq=False)
+class Sitting:
+    """What happened in one R. `found` has its models, tables, figures and repairs."""
 
+    number: int
+    folder: Path
+    # The user's own folder in which `folder` lies.
+    disk: Path
+    entries: list[Entry] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    found: list[tuple[Event, Step, Path]] = field(default_factory=list)
+    found: list[tuple[Event, Step]] = field(default_factory=list)
+    # By path, its size after each step that wrote to it.
+    sizes: defaultdict[str, list[tuple[float, Step]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     packages: dict[str, str] = field(default_factory=dict)
-    session: Session | None = None
+    r: Session | None = None
+    changed: set[str] = field(default_factory=set)
     was_interrupted: bool = False
 
 
-def run_scripts(
-    plan: Plan,
-    runtime: Runtime,
-    copy: Path,
-    scratch: Path,
-    timeout: float | None,
-    on_stored: Callable[[Event, Path], None],
-) -> Gathered:
-    """`on_stored` hears of each model and table while R goes on."""
-    gathered = Gathered()
-    waiting = [list(group) for _, group in groupby(plan.entries, lambda entry: entry.session)]
-    number = 0
-    while waiting:
-        number += 1
-        (folder := scratch / str(number)).mkdir(parents=True)
-        session = _Session(number, runtime, Journal(folder), gathered, on_stored)
-        # What a crash or a timeout leaves of a session goes on in a new R.
-        if left := session.run(plan, copy, waiting.pop(0), timeout):
-            waiting.insert(0, left)
-        if gathered.was_interrupted:
-            gathered.steps += [Step(one.script, 0, "", 0) for group in waiting for one in group]
-            break
-    return gathered
+class ScriptRunner:
+    """`supply` gets what a failed statement said, and the name of the answer that R waits for."""
 
-
-class _Session:
     def __init__(
-        self,
-        number: int,
-        runtime: Runtime,
-        journal: Journal,
-        gathered: Gathered,
-        on_stored: Callable[[Event, Path], None],
+        self, sitting: Sitting, runtime: Runtime, supply: Callable[[list[str], str], None]
     ) -> None:
-        self._number, self._journal, self._gathered = number, journal, gathered
-        self._on_stored = on_stored
+        self._sitting, self._supply = sitting, supply
+        self._journal = Journal(sitting.folder)
         self._steps: dict[int, Step] = {}
         # By script, the statements that have not started.
         self._to_come: dict[str, deque[Step]] = {}
-        self._output = defaultdict[int, str](str)
-        self._shown, self._unsorted, self._next_reading = 0, "", 0.0
+        self._output = defaultdict[int, list[str]](list)
+        self._n_shown = defaultdict[int, int](int)
+        self._shown, self._unsorted, self._entry = 0, "", ""
+        self._timeout: float | None = None
+        self._next_reading, self._deadline = 0.0, float("inf")
         # Plain Rscript starts sooner than rpy2.
-        self._worker = Worker(replace(runtime, python=None), stateful=True, show=self._show)
+        runtime = replace(runtime, python=None)
+        self._worker = Worker(runtime, stateful=True, show=self._show, watch=self._watch)
+        self._disks = (sitting.disk, self._worker.process.folder.path.parent)
 
     def run(
-        self, plan: Plan, copy: Path, entries: Sequence[Entry], timeout: float | None
-    ) -> list[Entry]:
-        """Returns the entries that were not reached."""
-        has_profile = any(script.path == ".Rprofile" for script in plan.reached)
-        left, current = list(entries), entries[0]
+        self,
+        setting: Mapping[str, Any],
+        entries: Sequence[Entry],
+        has_profile: bool,
+        timeout: float | None,
+    ) -> None:
+        """A crash or a timeout ends it early. The sitting lists the entries that were started."""
+        sitting = self._sitting
         try:
-            self._ask(
-                "reproduce_start",
-                root=copy,
-                original=plan.folder,
-                folder=self._journal.folder,
-                names=sorted({name for script in plan.reached for name in script.names}),
-                defined=sorted({name for script in plan.reached for name in script.defines}),
-            )
-            with options(timeout=timeout):
-                while left:
-                    current = left.pop(0)
-                    if has_profile and current is entries[0]:
-                        self._ask("reproduce_script", script=".Rprofile", working_folder="")
-                    self._ask(
-                        "reproduce_script", script=current.script, working_folder=current.folder
-                    )
+            sitting.r = self._ask("reproduce_start", folder=sitting.folder, **setting)
+            for entry in entries:
+                sitting.entries.append(entry)
+                if has_profile and entry is entries[0]:
+                    self._run_script(Entry(PROFILE, "", entry.session), timeout)
+                self._run_script(entry, timeout)
             self._ask("workspace_close")
-        except RTimeoutError:
-            self._stop(current, f"The script did not finish within {timeout:g} s.")
-        except RCrashError as crash:
-            if not self._gathered.session:
-                raise
-            self._stop(current, f"{crash.message.partition('. ')[0]}.")
         except KeyboardInterrupt:
-            self._gathered.was_interrupted = True
-            self._stop(current, "The run was interrupted.")
+            sitting.was_interrupted = True
+            self._stop("The run was interrupted.")
         except (RBridgeError, ValueError) as error:
-            if not self._gathered.session:
+            check_room(*self._disks)
+            if not sitting.entries:
                 raise
-            self._stop(current, str(error).partition("\n")[0])
+            is_crash = isinstance(error, RCrashError)
+            said = str(error).partition(". " if is_crash else "\n")[0] + "." * is_crash
+            self._stop(said)
         finally:
             self._worker.process.stop()
-        self._read()
+            self._journal.close()
         for number, step in self._steps.items():
-            step.output = self._output[number]
-        self._gathered.steps += [step for steps in self._to_come.values() for step in steps]
-        return left if len(left) < len(entries) or self._gathered.was_interrupted else left[1:]
+            step.output = "".join(self._output.get(number, ()))
+            if any("No space left on device" in text for text in (step.error, *step.warnings)):
+                raise no_room(*self._disks)
+        sitting.steps += [step for steps in self._to_come.values() for step in steps]
 
-    def _ask(self, function: str, **arguments: Any) -> None:
-        reply = self._worker.run(Request(function, named_arguments(arguments), environment=None))
-        self._gathered.session = self._gathered.session or reply.session
+    def _run_script(self, entry: Entry, timeout: float | None) -> None:
+        self._entry, self._timeout = entry.script, timeout
+        self._deadline = time.monotonic() + (timeout or float("inf"))
+        self._ask("reproduce_script", script=entry.script, working_folder=entry.folder)
+        self._deadline = float("inf")
+
+    def _ask(self, function: str, **arguments: Any) -> Session:
+        with options(timeout=None):
+            reply = self._worker.run(
+                Request(function, named_arguments(arguments), environment=None)
+            )
         self._read()
+        check_room(*self._disks)
+        return reply.session
 
-    def _stop(self, entry: Entry, why: str) -> None:
+    def _watch(self) -> None:
+        if time.monotonic() > self._next_reading:
+            self._read()
+            check_room(*self._disks)
+        if time.monotonic() > self._deadline:
+            raise RTimeoutError(f"The script did not finish within {self._timeout:g} s.")
+
+    def _stop(self, why: str) -> None:
         self._worker.process.stop()
         self._read()
         running = [step for step in self._steps.values() if not step.ended]
         if not running:
-            running = [Step(entry.script, 0, "", self._number, started=time.time())]
-            self._gathered.steps += running
+            running = [Step(self._entry, 0, "", self._sitting.number, started=time.time())]
+            self._sitting.steps += running
         for step in running:
             step.status, step.ended = OK, time.time()
         running[-1].status, running[-1].error, running[-1].is_fatal = FAILED, why, True
-        for steps in self._to_come.values():
-            for step in steps:
-                step.cause = running[-1]
+        self._leave_rest(running[-1])
+
+    def _leave_rest(self, cause: Step) -> None:
+        for step in (step for steps in self._to_come.values() for step in steps):
+            step.marks = Marks(cause)
+            self._sitting.steps.append(step)
+        self._to_come.clear()
 
     def _show(self, text: str) -> None:
         """R marks its output with the number of the step that prints it."""
         *whole, last = _MARK.split(self._unsorted + text)
-        # The end may be half of a mark.
-        held = re.search("\x1e\\d{0,9}$", last)
+        held = _HALF_A_MARK.search(last, max(0, len(last) - 10))
         last, self._unsorted = (last[: held.start()], held[0]) if held else (last, "")
         for position, piece in enumerate([*whole, last]):
-            if position % 2:
+            if position % 2 and piece.isdigit():
                 self._shown = int(piece)
-            elif len(self._output[self._shown]) < _MOST_OUTPUT:
-                self._output[self._shown] += piece
-        if time.monotonic() > self._next_reading:
-            self._read()
+            elif position % 2:
+                self._read()
+                self._step(self._shown).tried_network = True
+            elif piece and self._n_shown[self._shown] < _MOST_OUTPUT:
+                self._output[self._shown].append(piece)
+                self._n_shown[self._shown] += len(piece)
+
+    def _step(self, number: int) -> Step:
+        return self._steps.get(number) or Step(self._entry, 0, "", self._sitting.number)
 
     def _read(self) -> None:
-        self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
         for event in self._journal.new_events():
-            step = self._steps.get(event.step) or Step("", 0, "", self._number)
-            match event.kind:
-                case "script":
-                    self._to_come[event["script"]] = deque(
-                        Step(event["script"], line, text, self._number)
-                        for line, text in zip(
-                            event.fields["lines"], event.fields["texts"], strict=True
-                        )
-                    )
-                case "start":
-                    self._start(event)
-                case "end":
-                    step.ended, step.error = event["time"], event["error"]
-                    step.status = FAILED if event.fields["error"] else OK
-                    step.drew, step.is_seeded = bool(event["drew"]), bool(event["is_seeded"])
-                    step.warnings, step.texts = event.fields["warnings"], event.fields["texts"]
-                case "defines":
-                    step.defines += event.fields["names"]
-                case "file":
-                    paths = {"read": step.read, "open": step.opened, "write": step.written}
-                    paths[event["mode"]].append(event["path"])
-                case "packages":
-                    names, versions = event.fields["names"], event.fields["versions"]
-                    self._gathered.packages |= dict(zip(names, versions, strict=True))
-                case "quit":
-                    self._end_script(event["status"])
-                case _:
-                    self._gathered.found.append((event, step, self._journal.folder))
-                    step.loads_model |= event.kind == "model" and bool(event["is_loaded"])
-                    if event.kind in ("model", "table"):
-                        self._on_stored(event, self._journal.folder)
+            self._take(event, event.fields)
+        self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
+
+    def _take(self, event: Event, fields: dict[str, list[Any]]) -> None:
+        if event.kind == "start":
+            return self._start(event)
+        step, sitting = self._step(event.step), self._sitting
+        match event.kind:
+            case "end":
+                step.ended, step.status = fields["time"][0], FAILED if step.error else OK
+            case "script":
+                script, places = (
+                    event.one("script"),
+                    zip(fields["lines"], fields["texts"], strict=True),
+                )
+                self._to_come[script] = deque(Step(script, *one, sitting.number) for one in places)
+            case "failure":
+                step.error, step.texts = event.one("error") or "It failed.", fields["texts"]
+                step.fits |= bool(event.one("is_fit"))
+            case "warnings":
+                step.warnings = fields["texts"]
+            case "said":
+                step.said = "\n".join(fields["texts"])
+            case "drew":
+                step.drew, step.is_seeded = True, bool(event.one("is_seeded"))
+            case "fitted":
+                step.fits = True
+            case "defines":
+                step.defines = [*step.defines, *fields["names"]]
+            case "file":
+                step.files, path = step.files or {}, event.one("path")
+                if event.one("mode") not in (modes := step.files.get(path, "")):
+                    step.files[path] = f"{modes} {event.one('mode')}".strip()
+            case "sizes":
+                for path, size in zip(fields["paths"], fields["sizes"], strict=True):
+                    sitting.sizes[path].append((size, step))
+            case "closed":
+                step.closed_path = event.one("path")
+            case "packages":
+                sitting.packages |= dict(zip(fields["names"], fields["versions"], strict=True))
+            case "wants" if self._worker.process.is_running:
+                started = time.monotonic()
+                self._supply(fields["texts"], f"{sitting.folder.name}-{int(event.one('number'))}")
+                self._deadline += time.monotonic() - started
+            case "quit":
+                self._end_script(event.one("status"))
+            case _:
+                self._note_found(event, step)
+        return None
+
+    def _note_found(self, event: Event, step: Step) -> None:
+        self._sitting.found.append((event, step))
+        step.gives |= event.kind in ("model", "table", "waiting", "figure", "omitted")
+        step.n_rows = max(step.n_rows, int(event.one("n_rows") or 0))
+        if event.kind == "model" and event.one("is_loaded"):
+            step.loaded = [*step.loaded, re.split(r"\$|\[\[", event.one("name"))[0]]
+        elif event.kind == "model" or {"htest", "anova"} & set(event.fields.get("class", ())):
+            step.fits |= not event.one("is_loaded")
 
     def _end_script(self, status: int) -> None:
         """After a failure, the statements below `quit()` were meant to run."""
-        last = self._steps[max(self._steps)]
         if status:
+            last = self._steps[max(self._steps)]
             last.status, last.error = FAILED, f"The script ended with quit(status = {status})."
-            for step in (step for steps in self._to_come.values() for step in steps):
-                step.cause = last
-                self._gathered.steps.append(step)
+            last.is_fatal = True
+            self._leave_rest(last)
         self._to_come.clear()
 
     def _start(self, event: Event) -> None:
-        if waiting := self._to_come.get(event["script"]):
+        fields = event.fields
+        script = fields["script"][0]
+        if waiting := self._to_come.get(script):
             waiting.popleft()
-        step = Step(event["script"], event["line"], event["text"], self._number)
-        step.started, step.parent = event["time"], self._steps.get(event["parent"])
-        step.uses, step.defines = event.fields["uses"], event.fields["defines"]
-        step.replaces, step.is_function = event.fields["replaces"], bool(event["is_function"])
+        step = Step(script, fields["line"][0], event.one("text"), self._sitting.number, self._entry)
+        step.started, step.parent = fields["time"][0], self._steps.get(fields["parent"][0])
+        if packed := event.one("names"):
+            groups: list[list[str]] = [[]]
+            for name in packed.split("\x1f"):
+                groups[-1].append(name) if name else groups.append([])
+            step.uses, step.calls, step.qualified, step.defines, step.replaces, *rest = groups
+            step.is_function = any(rest)
         self._steps[event.step] = step
-        self._gathered.steps.append(step)
+        self._sitting.steps.append(step)

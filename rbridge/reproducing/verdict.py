@@ -1,52 +1,104 @@
 """What a run comes to, in a word and in a few sentences."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-import pandas as pd
-
-from rbridge.reproducing.checks import NOT_WRITTEN
+from rbridge.reproducing.causes import ATTACHING, WRITES
+from rbridge.reproducing.checks import (
+    DATA,
+    DIFFERS,
+    MATCHES,
+    NEGLIGIBLE,
+    NOT_COMPARED,
+    NOT_COMPUTED,
+    NOT_WRITTEN,
+    RANDOM,
+    RESULT,
+    UNDECIDED,
+    UNREADABLE,
+    Check,
+)
+from rbridge.reproducing.comparing.pairs import weight_of
 from rbridge.reproducing.journal import FAILED, NOT_RUN, OK, Step
 from rbridge.reproducing.results import Verdict
 
+_RUNS_CODE = {"source", "sys.source", "render", "knit", "knit_child", "tar_make", "make", "r_make"}
+# For one value, and for several.
+_SAID = {
+    MATCHES: ("matches", "match"),
+    NEGLIGIBLE: ("differs negligibly", "differ negligibly"),
+    DIFFERS: ("differs", "differ"),
+    RANDOM: ("differs within its own spread", "differ within their own spread"),
+    NOT_COMPUTED: ("was not computed by this run", "were not computed by this run"),
+    UNDECIDED: ("is undecided", "are undecided"),
+}
+_WEIGHED = {
+    "sign": "in sign",
+    "significance": "in significance",
+    "size": "in size",
+    "last digits": "only in the last digits",
+    "label": "in a label",
+    "missing": "by being in only one of the two",
+}
+
 
 def judge(
-    steps: Sequence[Step], checks: pd.DataFrame, n_not_run: int, was_interrupted: bool
+    steps: Sequence[Step], checks: Sequence[Check], n_not_run: int, was_interrupted: bool
 ) -> tuple[Verdict, str]:
-    matching, differing, random, absent = (
-        int(checks[name].sum()) for name in ("matching", "differing", "random", "not_computed")
-    )
-    n_ran, n_left = (sum(step.status == one for step in steps) for one in (OK, NOT_RUN))
-    failed = [step for step in steps if step.status == FAILED]
-    n_causes = len({step.place for step in failed if step.cause is None})
-    n_unwritten = int((checks["status"] == NOT_WRITTEN).sum())
-    n_compared = matching + differing + random + absent
-    parts = [
-        f"{matching:,} match{'es' * (matching == 1)}",
-        f"{differing:,} differ{'s' * (differing == 1)}" * bool(differing),
-        f"{random:,} differ{'s' * (random == 1)} after unseeded random draws" * bool(random),
-        f"{absent:,} could not be computed" * bool(absent),
+    results, data = (_counts(checks, kind) for kind in (RESULT, DATA))
+    both, fates = results + data, Counter(check.fate for check in checks)
+    causes = {step.place for step in steps if step.status == FAILED and step.cause is None}
+    harmful = {(step.cause or step).place for step in steps if _loses_result(step)}
+    n_ran, n_failed, n_left = (sum(s.status == one for s in steps) for one in (OK, FAILED, NOT_RUN))
+    weights = Counter(weight_of(v.pair) for c in checks for v in c.values if v.status == DIFFERS)
+    weighed = [
+        f"{weights[weight]:,} {said}" for weight, said in _WEIGHED.items() if weights[weight]
     ]
-    counts = ", ".join(filter(None, parts))
     sentences = [
         f"{n_ran:,} of {len(steps):,} statements ran.",
-        f"{len(failed):,} failed, from {n_causes} first cause{'s' * (n_causes != 1)}."
-        * bool(failed),
+        f"{n_failed:,} failed, from {len(causes)} first cause{'s' * (len(causes) != 1)}."
+        * bool(n_failed),
+        "No result rests on what failed." * bool(n_failed and not harmful),
         f"{n_left:,} were not reached." * bool(n_left),
-        f"Of {n_compared:,} values in the authors' files, {counts}."
-        if n_compared
-        else "The run rewrote no numbers that the authors had saved, so nothing was checked.",
-        f"Files that the code names as output, but did not write: {n_unwritten}."
-        * bool(n_unwritten),
+        _sentence(results, "results") or "The run made none of the authors' results again.",
+        _sentence(data, "data sets"),
+        f"They differ thus: {', '.join(weighed)}." * bool(weighed),
+        f"Values that were not compared: {both[NOT_COMPARED]:,}." * bool(both[NOT_COMPARED]),
+        f"Saved results that the run did not make again: {fates[NOT_WRITTEN]}."
+        * bool(fates[NOT_WRITTEN]),
+        f"Files that could not be read: {fates[UNREADABLE]}." * bool(fates[UNREADABLE]),
         f"Other scripts in the folder, which were not run: {n_not_run}." * bool(n_not_run),
     ]
+    is_open = both[NOT_COMPUTED] or both[UNDECIDED] or fates[NOT_WRITTEN] or fates[UNREADABLE]
     outcomes: dict[Verdict, object] = {
         "interrupted": was_interrupted,
-        "differs": differing,
-        "incomplete": n_ran < len(steps) or absent,
-        "differs by chance": random,
-        "reproduced": matching,
+        "differs": both[DIFFERS],
+        "incomplete": harmful or is_open,
+        "differs by chance": both[RANDOM],
+        "reproduced": results[MATCHES] + results[NEGLIGIBLE],
         "ran, not checked": True,
     }
-    return next(word for word, holds in outcomes.items() if holds), " ".join(
-        filter(None, sentences)
-    )
+    verdict = next(word for word, holds in outcomes.items() if holds)
+    return verdict, " ".join(filter(None, sentences))
+
+
+def _counts(checks: Sequence[Check], kind: str) -> Counter[str]:
+    return sum((check.counts() for check in checks if check.kind == kind), Counter[str]())
+
+
+def _sentence(counts: Counter[str], what: str) -> str:
+    parts = [f"{counts[s]:,} {said[counts[s] != 1]}" for s, said in _SAID.items() if counts[s]]
+    total = sum(counts[status] for status in _SAID)
+    return f"Of {total:,} values in the authors' {what}, {', '.join(parts)}." * bool(parts)
+
+
+def _loses_result(step: Step) -> bool:
+    """Whether a failure may have cost a model, a table, a figure, a file or some output here."""
+    if step.status == OK:
+        gives = step.gives or step.fits or step.paths("write", "change") or step.output.strip()
+        return step.cause is not None and bool(gives)
+    names = {*step.calls, *step.qualified, *step.uses}
+    if step.status == NOT_RUN or step.is_fatal or not names or names & _RUNS_CODE:
+        return True
+    shows_variables = not step.defines and any(name[:2] != "::" for name in step.uses)
+    return not names & ATTACHING and bool(step.fits or shows_variables or WRITES.search(step.text))

@@ -18,7 +18,7 @@ from rbridge.reproducing.folder import text_of
 from rbridge.reproducing.scripts import Script
 
 # They only install others, and r_scripts/reproduce/repairs.R stands in for them.
-_INSTALLERS = {
+INSTALLERS = {
     *("pacman", "renv", "packrat", "remotes", "BiocManager", "librarian", "checkpoint", "pak"),
 }
 _DEVTOOLS_USES = {"load_all", "source_url", "source_gist", "session_info"}
@@ -32,7 +32,7 @@ _LIFE_OF_AN_R = timedelta(days=550)
 
 def needed_packages(scripts: Sequence[Script]) -> list[str]:
     names = frozenset().union(*(script.names for script in scripts))
-    found = set().union(*(script.packages for script in scripts)) - BASE_PACKAGES - _INSTALLERS
+    found = set().union(*(script.packages for script in scripts)) - BASE_PACKAGES - INSTALLERS
     found -= set() if names & _DEVTOOLS_USES else {"devtools"}
     for script in scripts:
         found |= {script.path.strip("_.R")} if script.path in ("_targets.R", "_drake.R") else set()
@@ -52,7 +52,7 @@ def find_versions(
     names = [name for name in needed_packages(scripts) if name.lower() not in pinned]
     origins = _origins(folder, files, texts, names)
     more = tuple(Wanted(name, origin=origins.get(name)) for name in names)
-    own = tuple(wanted for wanted in wish.packages if wanted.name not in _INSTALLERS)
+    own = tuple(wanted for wanted in wish.packages if wanted.name not in INSTALLERS)
     return replace(wish, packages=own + more, nearest=True), basis
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
+from rbridge.confinement.limits import Confinement, confining, current_confinement
 from rbridge.public import public
 from rbridge.results import archive
 from rbridge.results.record import Record
@@ -40,6 +41,8 @@ class Provenance(Record):
     # The versions that `rb.Environment(nearest=True)` took in place of those that were wanted.
     substitutions: dict[str, str] = Field(default_factory=dict)
     environment_lock: str = Field("", repr=False)
+    # A model from a paper's confined code holds some of that code, and so answers confined.
+    _is_confined: bool = PrivateAttr(default_factory=lambda: current_confinement() is not None)
 
     @property
     def environment(self) -> "Environment | None":
@@ -73,7 +76,8 @@ def _as_fitted(method: Callable[..., Any]) -> Callable[..., Any]:
     def answering(self: "Result", /, *args: Any, **kwargs: Any) -> Any:
         made = self.provenance
         original = made.original or current_options().original
-        with options(original=original, environment=made.environment):
+        limits = current_confinement() or (Confinement() if made._is_confined else None)
+        with options(original=original, environment=made.environment), confining(limits):
             return method(self, *args, **kwargs)
 
     return answering

@@ -111,9 +111,10 @@ class Pool:
         with self._changed:
             self._idle.extend(holders)
 
-    def stop_idle(self) -> None:
+    def stop_idle(self, *, confined_only: bool = False) -> None:
         with self._changed:
-            idle, self._idle = self._idle, []
+            idle = [w for w in self._idle if w.runtime.confinement or not confined_only]
+            self._idle = [worker for worker in self._idle if worker not in idle]
         for worker in idle:
             worker.process.stop()
 

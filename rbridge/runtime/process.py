@@ -29,9 +29,7 @@ _START_SERVER = (
 )
 # Python may be killed outright, and a busy R would not notice. This waits on a pipe that only
 # Python holds, and then ends the worker's process group, itself included.
-_WATCHDOG = (
-    'read -r _; kill -s TERM "$1"; sleep 0.2; kill -s KILL "$1"; rm -rf -- "$2" "$3"; kill -s KILL 0'
-)
+_WATCHDOG = 'read -r _; kill "$1"; sleep 0.2; kill -9 "$1"; rm -rf -- "$2" "$3"; kill -9 0'
 _running: "weakref.WeakSet[WorkerProcess]" = weakref.WeakSet()
 
 

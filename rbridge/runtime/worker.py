@@ -36,11 +36,20 @@ def _log(text: str) -> None:
 
 
 class Worker:
-    """A warm R for one caller at a time. Unless `stateful`, no call affects the next."""
+    """A warm R for one caller at a time. Unless `stateful`, no call affects the next.
+
+    `watch` is called again and again while R works, and raises to stop it.
+    """
 
     def __init__(
-        self, runtime: Runtime, *, stateful: bool = False, show: Callable[[str], None] = _log
+        self,
+        runtime: Runtime,
+        *,
+        stateful: bool = False,
+        show: Callable[[str], None] = _log,
+        watch: Callable[[], None] | None = None,
     ) -> None:
+        self._watch = watch
         self.runtime = runtime
         self.process = WorkerProcess(runtime, show)
         self.shared_key: str | None = None
@@ -113,6 +122,8 @@ class Worker:
 
         def tick() -> None:
             check_cancelled()
+            if self._watch:
+                self._watch()
             elapsed = time.monotonic() - started
             if timeout is not None and elapsed > timeout:
                 raise RTimeoutError(

@@ -38,7 +38,7 @@ class _MonteCarlo(Rule):
     def assess(self, reference: Any, columns: Sequence[Column]) -> Assessment:
         ours, theirs = (_laid_out(reference, error, columns, "error") for error in self.errors)
         spreads = list(map(np.hypot, ours, theirs))
-        multiple = _quantile(FALSE_ALARM_RATE / 2 / _count_random(spreads), math.inf)
+        multiple = quantile_of_t(FALSE_ALARM_RATE / 2 / _count_random(spreads), math.inf)
         bands = [_band(*pair, multiple) for pair in zip(columns, spreads, strict=True)]
         if self.posterior_sd is None:
             return Assessment(bands)
@@ -120,7 +120,7 @@ class _SeedSpread(Rule):
             # Both sides are one random draw, so their difference has twice the variance.
             spread = math.sqrt(2) * cells.std(axis=0, ddof=1)
             values, allowed = _band(
-                column, spread, widening * _quantile(single / 2, len(cells) - 1)
+                column, spread, widening * quantile_of_t(single / 2, len(cells) - 1)
             )
             found.bands.append((values, allowed))
             found.objections.extend(where + said for said in _patterns(column, cells, overall))
@@ -200,13 +200,13 @@ def _widening(cells: np.ndarray, floor: np.ndarray, rate: float) -> float:
     # Where the other seeds agree, as on a coefficient of zero, there is no scale to go by.
     usable = others > np.maximum(floor[varying], 1e-6 * np.sqrt(squares))
     ratios = np.sort(np.abs(centred[usable]) / others[usable])[::-1] * math.sqrt(n / (n - 1))
-    if len(ratios) < _MANY * n or ratios[0] < _quantile(0.1 / 2 / len(ratios), n - 2):
+    if len(ratios) < _MANY * n or ratios[0] < quantile_of_t(0.1 / 2 / len(ratios), n - 2):
         return 1.0
     roots = ratios[: n + 1] ** _TAIL_POWER
     # Either side can stray, which doubles the chance. One that does sets the difference alone.
     e_folds = math.log(2 * n / len(ratios) / rate)
     reach = (roots[n] + e_folds * (roots[:n] - roots[n]).mean()) ** (1 / _TAIL_POWER) / math.sqrt(2)
-    return float(np.clip(reach / _quantile(rate / 2, n - 1), 1, _MOST_WIDENING))
+    return float(np.clip(reach / quantile_of_t(rate / 2, n - 1), 1, _MOST_WIDENING))
 
 
 def _patterns(column: Column, cells: np.ndarray, rate: float) -> Iterator[str]:
@@ -222,7 +222,7 @@ def _patterns(column: Column, cells: np.ndarray, rate: float) -> Iterator[str]:
     n, cells, sides = len(cells), cells[:, usable], sides[:, usable]
     floor = NUMERICAL.allowed(sides[0]).mean()
     for name, statistic in (("mean", _means), ("mean absolute deviation", _deviations)):
-        limit = _quantile(rate / 2, n - 1) * math.sqrt(2) * statistic(cells).std(ddof=1)
+        limit = quantile_of_t(rate / 2, n - 1) * math.sqrt(2) * statistic(cells).std(ddof=1)
         ours, theirs = statistic(sides)
         if abs(theirs - ours) > max(limit, 2 * floor):
             yield (
@@ -233,7 +233,7 @@ def _patterns(column: Column, cells: np.ndarray, rate: float) -> Iterator[str]:
     usual = usual[usual > floor]
     if len(usual) >= n:
         logs = np.log(usual)
-        reach = _quantile(rate, n - 1) * logs.std(ddof=1) * math.sqrt(1 + 2 / n)
+        reach = quantile_of_t(rate, n - 1) * logs.std(ddof=1) * math.sqrt(1 + 2 / n)
         distance = np.abs(sides[1] - sides[0]).mean()
         if distance > max(np.exp(logs.mean() + reach), usual.max()):
             yield (
@@ -276,7 +276,7 @@ def _band(column: Column, spread: np.ndarray, multiple: float) -> Band:
     return values, np.fmax(NUMERICAL.allowed(values), multiple * spread)
 
 
-def _quantile(upper_tail: float, df: float) -> float:
+def quantile_of_t(upper_tail: float, df: float) -> float:
     from scipy import special
 
     return -float(special.stdtrit(df, upper_tail))

@@ -154,7 +154,7 @@ def test_it_runs_without_an_edit(obstacle, slope, tmp_path):
     assert failures(run) == []
     assert run.verdict == "ran, not checked"
     assert_same_bits(run.models["m"].coefficients["estimate"], slope)
-    assert set(run.repairs["kind"]) == repairs
+    assert set(run.repairs["kind"]) - {"borrowed"} == repairs
     assert contents(folder) == before
 
 

@@ -120,12 +120,11 @@ def test_a_crash_or_timeout_keeps_what_was_gathered(ending, message, tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_gathered(tmp_path, press_ctrl_c):
-    signal = tmp_path / "waiting"
-    code = f"m <- lm(dist ~ speed, cars)\n{{file.create('{signal}'); Sys.sleep(600)}}"
+    code = "m <- lm(dist ~ speed, cars)\n{file.create('waiting'); Sys.sleep(60)}"
     folder, is_over = write_paper(tmp_path / "paper", {"1.R": code, "2.R": "1"}), threading.Event()
 
     def interrupt():
-        while not signal.exists():
+        while not any(tmp_path.rglob("waiting")):
             if is_over.wait(0.05):
                 return
         press_ctrl_c()
@@ -136,7 +135,8 @@ def test_ctrl_c_keeps_what_was_gathered(tmp_path, press_ctrl_c):
     finally:
         is_over.set()
     run = rb.load(tmp_path / "out/results.rbridge")
-    assert (run.verdict, list(run.models)) == ("interrupted", ["m"])
+    assert (run.verdict, list(run.origins.loc["model"].index)) == ("interrupted", ["m"])
+    assert run.models["m"].stats.n_obs == 50
 
 
 WRITES = """

@@ -1,67 +1,159 @@
-"""Two values as they were printed, and whether they agree."""
+"""Two values as they were saved, whether they agree, and how much it matters if they do not."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from enum import Enum
 from typing import NamedTuple
 
-NUMBER = r"[-\u2212]?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
-IS_NUMBER = re.compile(NUMBER)
-# Beyond these, equal values are only counted.
+NUMBER = r"-?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+# A dash between two numbers makes a range, and digits within a name are part of it.
+VALUE = re.compile(rf"(?:([<>\u2264\u2265]=?) ?)?(?<![\w.])({NUMBER})")
+_MINUS = re.compile(r"\u2212|\$-\$|(?<![\d%])[\u2010-\u2015](?=\.?\d)")
+_P_VALUE = re.compile(r"(?i)(?<![a-z])(pr?|p.?val(ue)?s?|p.?adj|sig|fdr|q.?val(ue)?)(?![a-z])")
+_GARBLED = re.compile(r"\ufffd|<[0-9a-f]{2}>|[\u00c2\u00c3\u00e2][^ -~]")
+# Beyond so many rows, equal ones are only counted.
 MOST_SPELT_OUT = 200
-# Later digits depend on the processor and the order of summing, and so does a zero's sign.
-_DIGITS_COMPARED, _ROUNDING_NOISE = 10, 1e-13
+# Later digits depend on the processor and the order of summing.
+_DIGITS_COMPARED = 10
+# An optimiser stops within these of its answer, in a number with all its digits and in any other.
+_OF_AN_UNROUNDED, _OF_A_ROUNDED = 1e-6, 5e-8
+# What is left of a zero after rounding errors.
+_NOISE = (1e-19, 1e-9)
+_LEVEL = 0.05
 Places = list[tuple[int | None, int | None]]
 
 
-class Pair(NamedTuple):
-    """One side is None if only the other has the value. It stands for `n` pairs that agree."""
+class Outcome(Enum):
+    SAME = "same"
+    NEGLIGIBLE = "negligible"
+    DIFFERENT = "different"
+    # They are not the same, but wording or the console's width could be the cause.
+    UNCLEAR = "unclear"
+    SKIPPED = "skipped"
 
+
+class Pair(NamedTuple):
+    """One side is None if only the other has the value. It stands for `n` such pairs.
+
+    `key` names the authors' value, whatever it is paired with. In a text, `at` is the position of
+    our token, or of the nearest.
+    """
+
+    key: Hashable
     where: str
     authors: str | None
     ours: str | None
-    agrees: bool
+    outcome: Outcome
+    label: str = ""
+    note: str = ""
     n: int = 1
+    at: int = -1
+    is_output: bool = True
 
 
-@dataclass(frozen=True)
-class Printing:
-    """R drops zeros at the end, so only a whole column shows how far its numbers were printed."""
+def skipped(where: str, why: str, n: int) -> Pair:
+    return Pair(where, where, None, None, Outcome.SKIPPED, note=why, n=n)
 
-    decimals: float
-    digits: int
 
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> "Printing":
-        shapes = [_shape(text) for text in set(texts) if IS_NUMBER.fullmatch(text)] or [(0, 1)]
-        return cls(max(shape[0] for shape in shapes), max(shape[1] for shape in shapes))
-
-    def agree(self, authors: str, ours: str) -> bool:
-        if authors == ours or not (IS_NUMBER.fullmatch(authors) and IS_NUMBER.fullmatch(ours)):
-            return authors == ours
-        theirs, own = as_float(authors), as_float(ours)
-        if theirs * own <= 0 and abs(theirs - own) < _ROUNDING_NOISE:
-            return True
-        first = math.floor(math.log10(abs(theirs))) + 1 if 0 < abs(theirs) < math.inf else -math.inf
-        decimals = max(_shape(authors)[0], min(self.decimals, self.digits - first))
-        # R prints a whole number such as 0 or 1e+05 only if it is one.
-        decimals = math.inf if self.decimals <= 0 else decimals
-        unit = 10.0 ** -max(-300, min(decimals, _DIGITS_COMPARED - first, 300))
-        return abs(theirs - own) <= unit / 2 * (1 + 1e-9)
+def with_plain_minus(text: str) -> str:
+    return text if text.isascii() and "$" not in text else _MINUS.sub("-", text)
 
 
 def as_float(text: str | None) -> float:
-    is_number = text is not None and IS_NUMBER.fullmatch(text)
-    return float(str(text).replace(",", "").replace("\u2212", "-")) if is_number else math.nan
+    found = VALUE.fullmatch(text or "")
+    return float(found[2].replace(",", "")) if found else math.nan
 
 
-def _shape(number: str) -> tuple[int, int]:
-    """Its decimals and its significant digits."""
-    mantissa, _, exponent = number.lower().partition("e")
-    decimals = len(mantissa.partition(".")[2]) - int(exponent[:5] or 0)
-    return decimals, len(re.sub(r"\D", "", mantissa).lstrip("0"))
+def last_place(text: str) -> float:
+    """What one unit of the last digit is worth."""
+    mantissa, _, exponent = text.lower().partition("e")
+    power = int(exponent[:5] or 0) - len(mantissa.partition(".")[2])
+    return 10.0 ** max(-320, min(power, 300))
+
+
+def digits_of(text: str) -> str:
+    return re.sub(r"\D", "", text.lower().partition("e")[0]).lstrip("0")
+
+
+def compare_numbers(authors: str, ours: str, label: str, is_exact: bool = False) -> Outcome:
+    """To the authors' own last digit, unless the file holds numbers and not their digits."""
+    if authors == ours:
+        return Outcome.SAME
+    theirs, own = as_float(authors), as_float(ours)
+    bounds = [text[0] if text[0] in "<>\u2264\u2265" else "" for text in (authors, ours)]
+    if bounds[0] != bounds[1]:
+        holds = own <= theirs if bounds[0] in ("<", "\u2264") else own >= theirs
+        return Outcome.SAME if bounds[0] and not bounds[1] and holds else Outcome.DIFFERENT
+    gap, size, n_digits = abs(theirs - own), max(abs(theirs), abs(own)), len(digits_of(authors))
+    unit = last_place(authors)
+    # R prints 0, 3 or 1e+05 only for a number that is whole.
+    is_whole = unit >= 1 and "." not in authors and n_digits < 4
+    allowed = 0 if is_exact or is_whole else unit / 2 * (1 + 1e-9)
+    if gap <= max(allowed, size * 10.0**-_DIGITS_COMPARED / 2) or theirs == own:
+        return Outcome.SAME
+    bound = _OF_AN_UNROUNDED if n_digits >= _DIGITS_COMPARED else _OF_A_ROUNDED
+    if (gap <= size * bound and not own.is_integer()) or _are_noise(authors, ours, label):
+        return Outcome.NEGLIGIBLE
+    return Outcome.DIFFERENT
+
+
+def _are_noise(authors: str, ours: str, label: str) -> bool:
+    """Two tiny numbers that stand for zero. Noise shares no digits, as a slip does."""
+    sizes = [abs(as_float(text)) for text in (authors, ours)]
+    if _P_VALUE.search(label) or not all(s == 0 or _NOISE[0] < s < _NOISE[1] for s in sizes):
+        return False
+    theirs, own = digits_of(authors), digits_of(ours)
+    n_changed = sum(a != b for a, b in zip(theirs, own, strict=False))
+    is_slip = len(theirs) == len(own) and n_changed <= (len(own) > 1) + (len(own) > 3)
+    has_both_signs = as_float(authors) * as_float(ours) <= 0
+    return not is_slip and bool(label or has_both_signs or max(sizes) < 1e-13 or _is_dyadic(ours))
+
+
+def _is_dyadic(text: str) -> bool:
+    """What cancels leaves a small multiple of a power of two."""
+    whole = math.frexp(as_float(text))[0] * 2**20
+    return len(digits_of(text)) >= _DIGITS_COMPARED and abs(whole - round(whole)) < 1e-3
+
+
+def weight_of(pair: Pair) -> str:
+    """What a difference changes."""
+    if not (pair.authors and pair.ours):
+        return "missing"
+    theirs, own = as_float(pair.authors), as_float(pair.ours)
+    if math.isnan(theirs - own):
+        return "significance" if pair.authors.count("*") != pair.ours.count("*") else "label"
+    are_small = [
+        value < _LEVEL or (value == _LEVEL and text[0] == "<")
+        for value, text in ((theirs, pair.authors), (own, pair.ours))
+    ]
+    is_p = _P_VALUE.search(pair.label) and 0 <= min(theirs, own) <= max(theirs, own) <= 1
+    if is_p and are_small[0] != are_small[1]:
+        return "significance"
+    if theirs * own < 0:
+        return "sign"
+    unit = last_place(pair.authors) * (len(digits_of(pair.authors)) > 1 and "." in pair.authors)
+    return "last digits" if abs(theirs - own) <= max(1.5 * unit, abs(own) / 1000) else "size"
+
+
+def is_same_text(authors: str, ours: str) -> bool:
+    """But for what another locale does to characters beyond ASCII."""
+    if authors == ours:
+        return True
+    texts = [re.sub(r"<U\+(\w{4,8})>", _character, text) for text in (authors, ours)]
+    is_garbled = any(map(_GARBLED.search, texts))
+    return texts[0] == texts[1] or (is_garbled and in_ascii(texts[0]) == in_ascii(texts[1]))
+
+
+def in_ascii(text: str) -> str:
+    return (
+        text if text.isalnum() and text.isascii() else re.sub(r"<U\+\w+>|<\w\w>|[^ -~]", "", text)
+    )
+
+
+def _character(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if re.fullmatch("0*[0-9A-F]{4,5}", escape[1]) else escape[0]
 
 
 def matched(*keys: tuple[Sequence[Hashable], Sequence[Hashable]]) -> Places:

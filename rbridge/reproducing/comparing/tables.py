@@ -1,149 +1,243 @@
-"""Tables of text, and the vectors in R's own files."""
+"""Two tables. Columns go by their headings and rows by their labels, in whatever order."""
 
-import csv
-import io
-import math
 import re
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-import numpy as np
+from rbridge.reproducing.comparing.cells import compare_cells, holds_values, is_number, tidied
+from rbridge.reproducing.comparing.pairs import (
+    MOST_SPELT_OUT,
+    Outcome,
+    Pair,
+    Places,
+    as_float,
+    digits_of,
+    in_ascii,
+    is_same_text,
+    matched,
+    skipped,
+)
 
-from rbridge.reproducing.comparing.pairs import IS_NUMBER, MOST_SPELT_OUT, Pair, Printing, matched
-
-_GARBLED = re.compile(r"\ufffd|<U\+\w+>|<[0-9a-f]{2}>")
-
-
-def is_table(text: str) -> bool:
-    """Whether a text file is from `write.table`."""
-    lines = text.split("\n", 2)[:2]
-    return all("\t" in line for line in lines) or bool(
-        re.fullmatch(r'("[^"]*" )+"[^"]*"', lines[0])
-    )
+OPPOSITE_SIGN = "The whole column has the opposite sign."
+# Fewer rows than these may be groups that are numbered, and more are observations.
+_MANY_ROWS = 20
+_MOST_TITLE_ROWS = 10
+Rows = Iterable[Sequence[Any]]
 
 
-def pair_tables(authors: str, ours: str) -> Iterator[Pair]:
-    """Columns go by their heading, and rows by their labels or else by their order."""
-    (their_head, *theirs), (our_head, *own) = _cells(authors), _cells(ours)
-    if any(IS_NUMBER.fullmatch(cell) for cell in their_head):
-        theirs, own = [their_head, *theirs], [our_head, *own]
-        their_head, our_head = ([f"{n + 1}" for n in range(len(h))] for h in (their_head, our_head))
-    headings = [list(map(_heading, head)) for head in (their_head, our_head)]
-    is_same = theirs == own and headings[0] == headings[1]
-    keys = (_row_keys(theirs, headings[0]), _row_keys(own, headings[1])) if not is_same else None
-    rows = matched(*zip(*keys, strict=True)) if keys else []
-    for left, right in matched((headings[0], headings[1])):
-        name = our_head[right or 0] if left is None else their_head[left]
-        if left is not None and right is not None and headings[0][left] != headings[1][right]:
-            yield Pair(f"heading {left + 1}", name, our_head[right], False)
-        if is_same:
-            cells = [_cell(theirs, i, left) or "" for i in range(len(theirs))]
-            yield from _same(cells, name) if _heading(name) else ()
+@dataclass(eq=False)
+class Table:
+    """A column without a heading holds the rows' names. `places` has each cell's token."""
+
+    headings: list[str]
+    rows: list[list[str]]
+    name: str = ""
+    # Whether it was stored as numbers, and not as their digits.
+    is_exact: bool = False
+    numbers: Sequence[int] = ()
+    places: list[list[int]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        width = max(map(len, [self.headings, *self.rows]))
+        for row in (self.headings, *self.rows):
+            row += [""] * (width - len(row))
+        self.numbers = self.numbers or range(1, len(self.rows) + 1)
+
+    def column(self, position: int) -> list[str]:
+        return [row[position] for row in self.rows]
+
+    def place(self, row: int | None, column: int | None) -> int:
+        if not self.places:
+            return -1
+        cells = self.places[row or 0]
+        return cells[min(column or 0, len(cells) - 1)]
+
+
+def pair_grids(name: str, authors: Rows, ours: Rows, is_exact: bool = False) -> Iterator[Pair]:
+    """For the rows of two files, headings included. Of equal rows, few are kept in memory."""
+    theirs, own = _filled(authors), _filled(ours)
+    our_head = list(map(tidied, next(own, ())))
+    top = [list(map(tidied, row)) for row in islice(theirs, _MOST_TITLE_ROWS)]
+    wanted = set(map(_heading, our_head)) - {""}
+    start = max(range(len(top)), key=lambda n: len(wanted & set(map(_heading, top[n]))), default=0)
+    if all(map(is_number, our_head)) or any(is_number(one) and "." in one for one in our_head):
+        own, start, top = chain([our_head], own), 0, [[], *top]
+        our_head = [f"{n + 1}" for n in range(len(our_head))]
+        top[0] = [f"{n + 1}" for n in range(len(top[1]) if top[1:] else 0)]
+    if start:
+        yield skipped(
+            name or "the top", "rows above the headings", sum(map(_n_values, top[:start]))
+        )
+    kept: tuple[list[list[str]], list[list[str]]] = ([], [])
+    numbers, n_equal = [], 0
+    their_head = top[start] if top else []
+    may_skip = their_head == our_head
+    for number, rows in enumerate(zip_longest(chain(top[start + 1 :], theirs), own), 1):
+        if may_skip and number > MOST_SPELT_OUT and rows[0] == rows[1]:
+            n_equal += _n_values(rows[1][our_head[:1] == [""] :])
             continue
-        pairs = [(_cell(theirs, i, left), _cell(own, j, right)) for i, j in rows]
-        printing = Printing.of(one for one, _ in pairs if one)
-        for (i, j), (one, other) in zip(rows, pairs, strict=True):
-            if _heading(name) or not (one or other or "").isdigit():
-                where = f"row {((j or 0) if i is None else i) + 1}, column {name}"
-                yield from _pair_cell(where, one, other, printing)
+        numbers.append(number)
+        for side, row in zip(kept, rows, strict=True):
+            side += [] if row is None else [list(map(tidied, row))]
+    yield from pair_tables(
+        Table(their_head, kept[0], name, is_exact, numbers),
+        Table(our_head, kept[1], name, is_exact, numbers),
+    )
+    if n_equal:
+        where = f"{name} further rows".strip()
+        yield Pair(where, where, "the same", "the same", Outcome.SAME, n=n_equal)
 
 
-def _row_keys(rows: list[list[str]], headings: list[str]) -> tuple[list[str], list[str]]:
-    """Rows that are equal throughout go first, so that those without labels may change places."""
-    # Row names may be mere counters, which a new order changes.
-    first = int(headings[:1] == [""])
-    labels = [_label(row) for row in rows]
-    return [
-        "\0".join([label, *row[first:]]) for label, row in zip(labels, rows, strict=True)
-    ], labels
+def _filled(rows: Rows) -> Iterator[Sequence[Any]]:
+    return (row for row in rows if any(cell != "" for cell in row))
 
 
-def _same(cells: list[str], name: str) -> Iterator[Pair]:
-    for row, cell in enumerate(cells[:MOST_SPELT_OUT], 1):
-        yield from _pair_cell(f"row {row}, column {name}", cell, cell, Printing(0, 1))
-    if n := sum(1 for _ in filter(IS_NUMBER.fullmatch, cells[MOST_SPELT_OUT:])):
-        yield Pair(f"further rows, column {name}", "the same", "the same", True, n)
+def _n_values(row: Sequence[Any]) -> int:
+    return sum(is_number(cell) if isinstance(cell, str) else cell == cell for cell in row)
 
 
-def _cells(text: str) -> list[list[str]]:
-    """Authors call a file .csv whatever separates its cells."""
-    text = re.sub(r"\Asep=.\n", "", text)
-    head, _, rest = re.sub(r'"[^"\n]*"', "q", text[:20_000]).partition("\n")
-    delimiter = max(",;\t", key=head.count)
-    first = rest.partition("\n")[0]
-    if delimiter not in head and ((" " in head and " " in first) or first.startswith("q ")):
-        delimiter = " "
-    if delimiter in "\t ":
-        text = text.replace('\\"', '""')
-    rows = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if row] or [[]]
-    # write.table leaves out the heading of the row names, and write.csv2 has decimal commas.
-    rows[0][:0] = [""] * (len(rows[-1]) == len(rows[0]) + 1)
-    if delimiter == ";":
-        return [[re.sub(r"(?<=\d),(?=\d)", ".", cell) for cell in row] for row in rows]
-    return rows
+def pair_tables(theirs: Table, ours: Table, is_printed: bool = False) -> Iterator[Pair]:
+    """A console that is too narrow leaves out columns of a table that `is_printed`."""
+    columns = _columns(theirs, ours)
+    shared = [(a, b) for a, b in columns if a is not None and b is not None]
+    names = next(((a, b) for a, b in shared if not theirs.headings[a] + ours.headings[b]), None)
+    others = [one for one in shared if one != names]
+    if names and _mean_nothing(theirs, ours, names, others):
+        columns.remove(names)
+        shared = others
+    rows = _rows(theirs, ours, shared, names)
+    labelling = [a for a, _ in shared if not theirs.headings[a] or _is_text(theirs.column(a))]
+    prefix = f"{theirs.name}, " * bool(theirs.name)
+    for a, b in columns:
+        heading = ours.headings[b or 0] if a is None else theirs.headings[a]
+        if a is not None and b is not None and not _is_same_heading(heading, ours.headings[b]):
+            where, own = f"{prefix}heading {a + 1}", ours.headings[b]
+            yield Pair(where, where, heading, own, Outcome.DIFFERENT, at=ours.place(0, b))
+        found = []
+        for i, j in rows:
+            one = None if i is None or a is None else theirs.rows[i][a]
+            other = None if j is None or b is None else ours.rows[j][b]
+            number = ours.numbers[j or 0] if i is None else theirs.numbers[i]
+            where = f"{prefix}row {number}" + f", column {heading}" * bool(heading)
+            label = " ".join([heading, *(theirs.rows[i][c] for c in labelling if i is not None)])
+            compared: Iterable[tuple[str | None, str | None, Outcome]] = ()
+            if one is not None and other is not None:
+                compared = compare_cells(one, other, label.strip(), theirs.is_exact)
+            elif one or other:
+                is_cut = is_printed and None in (a, b)
+                compared = [(one, other, Outcome.UNCLEAR if is_cut else Outcome.DIFFERENT)]
+            found += [
+                Pair((where, a, i is None, k), where, *sides, label, at=ours.place(j, b))
+                for k, sides in enumerate(compared)
+                if (a, b) != names or sides[2] is not Outcome.SAME
+            ]
+        yield from _with_signs_noted(found)
 
 
 def _heading(text: str) -> str:
-    """Without what R's versions and locales put in place of odd characters."""
-    bare = re.sub(r"[^a-z0-9]", "", _GARBLED.sub("", text).lower())
-    return bare or "?" * bool(text.strip())
+    """Without the dots and spaces in which R's versions and readers differ."""
+    is_made_up = re.fullmatch(r"X1?|\.{3}1|Unnamed: 0", text)
+    return "" if is_made_up else re.sub(r"[\s_]|\.(?!\d)", "", text).casefold()
 
 
-def _cell(rows: Sequence[list[str]], row: int | None, column: int | None) -> str | None:
-    if row is None or column is None or column >= len(rows[row]):
-        return None
-    cell = " ".join(rows[row][column].split())
-    return "" if cell in ("NA", "NaN") else cell
+def _is_same_heading(authors: str, ours: str) -> bool:
+    return is_same_text(_heading(authors), _heading(ours))
 
 
-def _label(row: list[str]) -> str:
-    return "\0".join(cell for cell in row if cell not in ("NA", "") and not IS_NUMBER.match(cell))
-
-
-def _pair_cell(
-    where: str, one: str | None, other: str | None, printing: Printing
-) -> Iterator[Pair]:
-    """A cell such as "0.52 (0.31, 0.73)" has several numbers."""
-    theirs, own = one or "", other or ""
-    if theirs != own and own.startswith(datetime.now(UTC).date().isoformat()):
-        return
-    left, right = IS_NUMBER.findall(theirs), IS_NUMBER.findall(own)
-    if IS_NUMBER.sub("#", theirs) == IS_NUMBER.sub("#", own):
-        is_value = IS_NUMBER.match(theirs.lstrip("([<>= ")) or theirs != own
-        for a, b in zip(left, right, strict=True) if is_value else ():
-            yield Pair(where, a, b, (printing if len(left) == 1 else Printing.of([a])).agree(a, b))
-    elif not _is_same_but_for_encoding(theirs, own):
-        yield Pair(where, one, other, False)
-
-
-def _is_same_but_for_encoding(*texts: str) -> bool:
-    in_ascii = {re.sub(r"[^ -~]", "", _GARBLED.sub("", text)) for text in texts}
-    return len(in_ascii) == 1 and any(map(_GARBLED.search, texts))
-
-
-def pair_leaves(authors: list[dict[str, Any]], ours: list[dict[str, Any]]) -> Iterator[Pair]:
-    """For R's own files, whose vectors `reproduce_leaves` lists."""
-    clocks = {leaf["name"] for leaf in ours if leaf["is_now"]}
-    sides = [
-        {leaf["name"]: np.asarray(leaf["values"]) for leaf in side if leaf["name"] not in clocks}
-        for side in (authors, ours)
+def _columns(theirs: Table, ours: Table) -> Places:
+    """Empty columns are left out, and so are row numbers that only one side has."""
+    sides = (theirs, ours)
+    has_names = [table.headings[:1] == [""] for table in sides]
+    used = [
+        [
+            n
+            for n, heading in enumerate(table.headings)
+            if heading
+            or (
+                any(cells := table.column(n))
+                and (all(has_names) or n > 0 or not _counts_rows(cells, table))
+            )
+        ]
+        for table in sides
     ]
-    printing = Printing(math.inf, 17)
-    for name in sides[0] | sides[1]:
-        left, right = (side.get(name, np.empty(0)) for side in sides)
-        places = np.arange(max(len(left), len(right)))
-        if left.shape == right.shape and left.dtype == right.dtype == float:
-            is_same = np.isclose(left, right, rtol=1e-11, atol=0) & (places >= MOST_SPELT_OUT)
-            places = places[~is_same]
-            if n_same := int(is_same.sum()):
-                yield Pair(f"{name}, further on", "the same", "the same", True, n_same)
-        for n in places:
-            one, other = (_as_text(side[n]) if n < len(side) else None for side in (left, right))
-            agrees = one is not None and other is not None and printing.agree(one, other)
-            if not agrees or IS_NUMBER.fullmatch(one or ""):
-                yield Pair(f"{name}[{n + 1}]", one, other, agrees)
+    exact = [[table.headings[n] for n in some] for table, some in zip(sides, used, strict=True)]
+    loose = [[in_ascii(_heading(text)) or text for text in side] for side in exact]
+    return [
+        (None if a is None else used[0][a], None if b is None else used[1][b])
+        for a, b in matched((exact[0], exact[1]), (loose[0], loose[1]))
+    ]
 
 
-def _as_text(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+def _counts_rows(cells: list[str], table: Table) -> bool:
+    return all(cell == str(n) for cell, n in zip(cells, table.numbers, strict=False))
+
+
+def _is_text(cells: Sequence[str]) -> bool:
+    return any(cells) and not any(map(holds_values, cells[:MOST_SPELT_OUT]))
+
+
+def _is_key(cells: Sequence[str]) -> bool:
+    """Labels, dates or whole numbers, which a rerun or a rounding leaves as they are."""
+    return any(cells) and not any(is_number(cell) and "." in cell for cell in cells)
+
+
+def _mean_nothing(
+    theirs: Table, ours: Table, names: tuple[int, int], others: list[tuple[int, int]]
+) -> bool:
+    """Whether the rows' names only tell their order, as they do where the rows have labels."""
+    cells = theirs.column(names[0]), ours.column(names[1])
+    are_numbers = all(cell.isdigit() for side in cells for cell in side)
+    are_counters = _counts_rows(cells[0], theirs) and _counts_rows(cells[1], ours)
+    if not are_numbers or not (are_counters or sorted(cells[0]) == sorted(cells[1])):
+        return False
+    keys = [ours.column(b) for _, b in others if _is_key(ours.column(b))]
+    has_labels = len(others) > 1 and len(set(zip(*keys, strict=True))) == len(ours.rows)
+    return has_labels or (len(others) > 1 and len(ours.rows) >= _MANY_ROWS)
+
+
+def _rows(
+    theirs: Table, ours: Table, shared: list[tuple[int, int]], names: tuple[int, int] | None
+) -> Places:
+    def keyed(columns: list[tuple[int, int]], form: Any = str) -> Any:
+        return tuple(
+            [tuple(form(row[pair[side]]) for pair in columns) for row in table.rows]
+            for side, table in enumerate((theirs, ours))
+        )
+
+    whole = keyed(shared)
+    # A lone column of numbers has no label but the order.
+    if whole[0] == whole[1] or (len(shared) < 2 and not _is_text([k[0] for k in whole[1] if k])):
+        return matched(([0] * len(theirs.rows), [0] * len(ours.rows)))
+    labels = [one for one in shared if one == names or _is_text(ours.column(one[1]))]
+    keys = [one for one in shared if one in labels or _is_key(ours.column(one[1]))]
+    leading = [one for one in keys if one in labels or one == shared[0]]
+    tiers = [whole, keyed(shared, _rough)]
+    tiers += [
+        keyed(some, form) for some in (keys, leading, labels) for form in (str, in_ascii) if some
+    ]
+    # Labels that tell all rows apart come first, so that swapped ones are found.
+    if names in shared or (labels and len(set(keyed(labels)[1])) == len(ours.rows)):
+        tiers.insert(1, keyed(labels))
+    return matched(*tiers)
+
+
+def _rough(cell: str) -> Hashable:
+    return f"{as_float(cell):.1e}" if is_number(cell) and "." in cell else cell
+
+
+def _with_signs_noted(column: list[Pair]) -> list[Pair]:
+    """A principal component has no sign of its own."""
+    signed = [pair for pair in column if as_float(pair.ours) != 0]
+    if len(signed) < 2 or any(pair.outcome is not Outcome.DIFFERENT for pair in signed):
+        return column
+
+    def is_mirrored(pair: Pair) -> bool:
+        theirs, own = as_float(pair.authors), as_float(pair.ours)
+        n_digits = min(len(digits_of(pair.authors or "")), 6)
+        return abs(theirs + own) <= abs(own) * 5 * 10.0**-n_digits and theirs * own < 0
+
+    if not all(map(is_mirrored, signed)):
+        return column
+    return [pair._replace(note=OPPOSITE_SIGN) for pair in column]

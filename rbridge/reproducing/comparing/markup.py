@@ -1,0 +1,153 @@
+"""Markdown, HTML, LaTeX and Word as lines of plain text, with a tab between a table's cells."""
+
+import re
+import zipfile
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+_BLOCKS = re.compile(r"p|div|br|li|h\d|table|caption|blockquote|d[dt]|section|figcaption|hr")
+_INLINE = re.compile(
+    r"a|b|i|u|s|em|strong|span|code|su[bp]|small|font|img|[uod]l|t(head|body|foot)|col(group)?|"
+    r"html|body|meta|link|figure|main|header|footer|center|details|summary|button|label|input"
+)
+_UNSEEN = ("script", "style", "head", "svg", "nav")
+_SOURCE_CODE = re.compile(
+    r"(?i)(^|\s)(language-\{?\.?)?(r|sourceCode|toc(ify)?|.*section-number)\b"
+)
+_OUTPUT_MARK = re.compile(r"(##|#>) ?")
+_LATEX = re.compile(
+    r"\\begin\{(tabular|longtable).*|\\(begin|end|label|c(mid)?(line|rule)(\(\w+\))?|[hv]space|"
+    r"extracolsep|fontsize)\{[^}]*\}|\\multi(column|row)\{[^}]*\}\{[^}]*\}|\\\\(\[[^]]*\])?|"
+    r"\\(hline|toprule|midrule|bottomrule|centering|addlinespace|text\w\w|phantom\{\w*\})"
+)
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+
+
+class Line(NamedTuple):
+    """A report's prose is no output."""
+
+    number: int
+    text: str
+    is_output: bool = True
+
+
+def plain_lines(text: str) -> list[Line]:
+    return [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
+
+
+def latex_lines(text: str) -> list[Line]:
+    """A comment stays as it is, and is not output."""
+    lines = []
+    for number, line, _ in plain_lines(text):
+        bare = re.sub(
+            r"(?<!\\)&", "\t", _LATEX.sub("", line).replace("$-$", "-").replace("\t", " ")
+        )
+        is_comment = line.lstrip().startswith("%")
+        lines.append(
+            Line(number, line if is_comment else re.sub(r"[\\${}^]", "", bare), not is_comment)
+        )
+    return [line for line in lines if line.text.strip()]
+
+
+def markdown_lines(text: str) -> list[Line]:
+    from markdown_it import MarkdownIt
+
+    markdown = MarkdownIt("commonmark").enable("table")
+    tokens = markdown.parse(text)
+    for token in tokens:
+        if token.map and token.nesting >= 0 and token.type != "inline":
+            token.attrSet("data-line", token.map[0] + 1 + (token.type == "fence"))
+    return _Page(markdown.renderer.render(tokens, markdown.options, {}), is_own=False).lines
+
+
+def html_lines(text: str) -> list[Line]:
+    return _Page(text, is_own=True).lines
+
+
+def word_lines(path: Path) -> list[Line]:
+    """A line's number is that of its paragraph or row."""
+    with zipfile.ZipFile(path) as archive:
+        body = ElementTree.fromstring(archive.read("word/document.xml"))[-1]
+
+    def text_in(part: ElementTree.Element) -> str:
+        return "".join(run.text or "" for run in part.iter(f"{_WORD}t"))
+
+    texts = []
+    for part in body:
+        rows = ["\t".join(map(text_in, row.iter(f"{_WORD}tc"))) for row in part.iter(f"{_WORD}tr")]
+        texts += [*rows, ""] if rows else [text_in(part)]
+    return plain_lines("\n".join(texts))
+
+
+class _Page(HTMLParser):
+    """Leaves out what a reader does not see as text, and the source code that a report shows."""
+
+    def __init__(self, page: str, is_own: bool) -> None:
+        super().__init__()
+        self.lines: list[Line] = []
+        self._is_own, self._number, self._text = is_own, 1, ""
+        self._hidden: list[str] = []
+        self._within = dict.fromkeys(("pre", "tr"), 0)
+        self._has_cell = False
+        self.feed(page)
+        self.close()
+        self._end_line()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = {name: text or "" for name, text in attrs}
+        named = f"{given.get('class', '')} {given.get('id', '') * (given.get('id') == 'TOC')}"
+        if self._hidden:
+            self._hidden += [tag] * (tag == self._hidden[0])
+        elif tag in _UNSEEN or (
+            tag in ("pre", "code", "div", "span") and _SOURCE_CODE.search(named)
+        ):
+            self._hidden = [tag]
+        elif tag in ("td", "th"):
+            self._text += "\t" * self._has_cell
+            self._has_cell = True
+        else:
+            self._part(tag, 1)
+        if not self._text and (self._is_own or given.get("data-line", "").isdigit()):
+            self._number = self.getpos()[0] if self._is_own else int(given["data-line"])
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._hidden:
+            del self._hidden[: tag == self._hidden[0]]
+        elif tag not in ("td", "th"):
+            self._part(tag, -1)
+
+    def _part(self, tag: str, change: int) -> None:
+        if tag in self._within:
+            self._end_line()
+            self._within[tag] = max(0, self._within[tag] + change)
+            self.lines += [Line(self._number, "")] * (tag == "pre")
+        elif _BLOCKS.fullmatch(tag) and self._within["tr"]:
+            self._text += " "
+        elif _BLOCKS.fullmatch(tag):
+            self._end_line()
+            self.lines += [Line(self._number, "")] * (tag == "table")
+        elif change > 0 and not _INLINE.fullmatch(tag):
+            # What looks like a tag, as in "BMI<median and age>60", is text.
+            self.handle_data(self.get_starttag_text() or "")
+
+    def handle_data(self, data: str) -> None:
+        if self._hidden:
+            return
+        if self._within["tr"]:
+            self._text += re.sub(r"\s+", " ", data)
+            return
+        first, *others = data.split("\n")
+        self._text += first
+        for text in others:
+            self._end_line(keeps_empty=bool(self._within["pre"]))
+            self._number, self._text = self._number + 1, text
+
+    def _end_line(self, keeps_empty: bool = False) -> None:
+        text, is_code = self._text, bool(self._within["pre"])
+        if is_code and (mark := _OUTPUT_MARK.match(text)):
+            text = text[mark.end() :]
+        if text.strip() or keeps_empty:
+            self.lines.append(Line(self._number, text, is_code or self._has_cell))
+        self._text, self._has_cell = "", False

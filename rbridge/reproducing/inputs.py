@@ -1,0 +1,150 @@
+"""Whether an output's numbers were computed, or only passed on from what the code was given."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rbridge.errors import RBridgeError
+from rbridge.reproducing.causes import Tracer
+from rbridge.reproducing.comparing.files import (
+    R_FILES,
+    Content,
+    UnreadableError,
+    content_of_leaves,
+    kind_of,
+    read_content,
+)
+from rbridge.reproducing.comparing.pairs import NUMBER, VALUE, as_float, last_place
+from rbridge.reproducing.journal import Marks, Trait, marks_of
+from rbridge.reproducing.running import Run
+from rbridge.runtime.calls import run as run_in_r
+
+_MOST_FILES, _MOST_BYTES, _MOST_VALUES = 100, 2**23, 100_000
+# Decoys are the numbers moved by so many units of their last digit.
+_SHIFTS = (-7, -3, 3, 7)
+# A table with this many rows, and no model behind it, has a row for each observation.
+_ROWS_OF_DATA = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A table that the code was given. `file` is empty for one that comes with a package."""
+
+    file: str
+    values: np.ndarray
+    n_rows: int
+    is_largest: bool = False
+
+    def share_of(self, numbers: np.ndarray, units: np.ndarray) -> float:
+        """Of these numbers, which are rounded to `units`, those that it holds."""
+        reach = np.maximum(units / 2 * (1 + 1e-6), np.abs(numbers) * 1e-12)
+        ends = [np.searchsorted(self.values, numbers + sign * reach) for sign in (-1, 1)]
+        return float(np.mean(ends[1] > ends[0])) if len(numbers) else 0.0
+
+
+def tables_in(content: Content, file: str) -> list[Given]:
+    grids = content.grids
+    if content.lines is not None:
+        printed = ([found[2] for found in VALUE.finditer(line.text)] for line in content.lines)
+        grids = {"": [[], *filter(None, printed)]}
+    found = []
+    for rows in grids.values():
+        values, n_rows = list[float](), -1
+        for n_rows, row in enumerate(rows):
+            if n_rows and len(values) < _MOST_VALUES:
+                values += [
+                    c if isinstance(c, float | int) else as_float(str(c).strip()) for c in row
+                ]
+        found.append((np.unique(np.array(values, float)), n_rows))
+    most = max((n_rows for _, n_rows in found), default=0)
+    return [Given(file, values[np.isfinite(values)], n, n == most) for values, n in found]
+
+
+class Inputs:
+    """All that a run was given: the authors' files that it read, data sets, and its own code."""
+
+    def __init__(self, run: Run, tracer: Tracer, code: str) -> None:
+        self._run, self._tracer, self._code = run, tracer, code
+        self._read: dict[str, list[Given] | None] = {}
+        # A file is data if something was fitted to it, or computed from it.
+        self.analysed = marks_of(step for step in run.steps if step.fits).files
+
+    def is_analysed(self, name: str, is_made: bool = False) -> bool:
+        return bool(self.analysed & self._tracer.files.get((name, is_made), 0)) or not name
+
+    def supplier(self, numbers: Sequence[str], marks: Marks) -> Given | None:
+        """A table that holds most of the fractions among these numbers, as chance would not."""
+        values, units = _as_arrays(text for text in numbers if not as_float(text).is_integer())
+        for given in self._behind(marks) if len(values) else ():
+            is_much = len(given.values) <= max(100, 10 * len(values)) or len(values) >= 10
+            if (is_much or not given.is_largest) and (share := given.share_of(values, units)) > 0.5:
+                steps = np.maximum(units, np.abs(values) * 1e-9)
+                decoys = [given.share_of(values + shift * steps, units) for shift in _SHIFTS]
+                # One short number is in many a table by chance.
+                is_telling = len(values) > 1 or not marks.has(Trait.FITTED_MODEL)
+                if np.mean(decoys) < share / 2 and is_telling:
+                    return given
+        return None
+
+    def rows_behind(self, numbers: Sequence[str], n_rows: int, marks: Marks) -> Given | None:
+        """A table of which a file with these numbers has most of the rows."""
+        values, units = _as_arrays(numbers)
+        has_model = marks.has(Trait.FITTED_MODEL)
+        for given in [*self._behind(marks), *(() if has_model else self._datasets)]:
+            if 2 * n_rows >= given.n_rows > 0:
+                share = given.share_of(values, units * (units < 1))
+                is_long = n_rows >= 10 and not has_model
+                if share > 0.5 or (is_long and (share >= 0.2 or n_rows == given.n_rows)):
+                    return given
+        return None
+
+    def is_long(self, n_rows: int, marks: Marks) -> bool:
+        """By its rows alone, where the files behind it cannot be read here."""
+        if marks.has(Trait.FITTED_MODEL):
+            return False
+        unread = {name for name in self._tracer.authors_files(marks) if not self._tables_of(name)}
+        readers = [step for step in self._run.steps if unread and unread & set(step.paths("read"))]
+        return n_rows > _ROWS_OF_DATA or any(2 * n_rows >= s.n_rows >= 20 for s in readers)
+
+    def are_typed(self, numbers: Sequence[str], marks: Marks) -> bool:
+        is_bare = not (marks.files or marks.traits)
+        return is_bare and all(abs(as_float(text)) in self._constants for text in numbers)
+
+    @cached_property
+    def _constants(self) -> set[float]:
+        return {abs(as_float(text)) for text in re.findall(NUMBER.replace(",", "_"), self._code)}
+
+    def _behind(self, marks: Marks) -> list[Given]:
+        names = self._tracer.authors_files(marks)[:_MOST_FILES]
+        return [given for name in names for given in self._tables_of(name) or ()]
+
+    def _tables_of(self, name: str) -> list[Given] | None:
+        if name not in self._read:
+            path, self._read[name] = self._run.plan.folder / name, None
+            is_known = name in self._run.plan.file_set or Path(name).is_absolute()
+            limit = _MOST_BYTES * (4 if kind_of(name) in R_FILES else 1)
+            if is_known and path.is_file() and path.stat().st_size < limit:
+                try:
+                    self._read[name] = tables_in(read_content(path), name)
+                except (UnreadableError, OSError, ValueError):
+                    self._read[name] = None
+        return self._read[name]
+
+    @cached_property
+    def _datasets(self) -> list[Given]:
+        names = sorted({name for script in self._run.plan.reached for name in script.names})
+        packages = ["datasets", *(name for one in self._run.sittings for name in one.packages)]
+        try:
+            leaves = run_in_r("reproduce_datasets", {"names": names, "packages": packages})
+        except RBridgeError:
+            return []
+        return tables_in(content_of_leaves(leaves), "")
+
+
+def _as_arrays(numbers: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    texts = list(numbers)
+    return np.array(list(map(as_float, texts))), np.array(list(map(last_place, texts)))
