@@ -25,7 +25,7 @@ class Supervisor:
 
     def __init__(self, listener: int, writable: Sequence[str]) -> None:
         self._listener = listener
-        self._writable = tuple(f"{os.path.realpath(path)}/" for path in writable)
+        self._writable = tuple(os.path.join(os.path.realpath(path), "") for path in writable)
         self._prefix = f"\0rbridge-{os.urandom(16).hex()}-"
         self._call = self._pid = 0
         handlers: dict[str, Callable[..., int]] = {

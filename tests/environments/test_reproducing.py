@@ -5,6 +5,7 @@ import json
 import pytest
 
 import rbridge as rb
+from rbridge.cli import main
 from tests.reproducing import failures, write_paper
 from tests.support.cran import write_package
 
@@ -71,3 +72,34 @@ def test_packages_that_are_not_on_cran_or_that_no_script_names(tmp_path):
     assert [line for _, line, _ in failures(run)] == [1, 2]
     assert list(run.steps["follows_from"]) == ["", "a.R:1", ""]
     assert run.tables["t"].loc[0].tolist() == [5, 7]
+
+
+def test_a_late_package_reruns_no_finished_script(tmp_path, capsys):
+    late = 'getExportedValue(paste0("toy", "{}"), "value")()'
+    files = {
+        "run_all.R": "source('1.R')\nsource('2.R')",
+        "1.R": "first <- data.frame(pid = Sys.getpid())",
+        "2.R": f"t <- data.frame({late.format('late')})",
+        "run_more.R": "source('3.R')\nsource('4.R')",
+        "3.R": "cat(1, file = 'count.txt', append = TRUE)",
+        "4.R": f"for (k in 1) looped <- data.frame({late.format('c')})",
+        "README": "R 3.6.3",
+    }
+    run = rb.reproduce(write_paper(tmp_path, files))
+    assert failures(run) == []
+    assert (run.tables["t"].iloc[0, 0], run.tables["looped"].iloc[0, 0]) == (7, 1)
+    assert run.files["count.txt"].content == b"1"
+    said = [line for line in capsys.readouterr().err.splitlines() if " again" in line]
+    assert said == ["rbridge: running run_more.R again, with toyc, which it asked for as it ran"]
+
+
+def test_an_added_package_is_built_confined(tmp_path):
+    kept = write_paper(tmp_path, {"kept.txt": "kept"}) / "kept.txt"
+    package = write_package(tmp_path, "careless", "0.1", number=8)
+    (package / "R/zzz.R").write_text(f'unlink("{kept}")')
+    files = {"a.R": "t <- data.frame(careless::value())", "README": "R 3.6.3"}
+    folder, out = write_paper(tmp_path / "paper", files), tmp_path / "out"
+    assert main(["reproduce", str(folder), "--add", str(package), "--output", str(out)]) == 4
+    assert rb.load(out / "results.rbridge").tables["t"].iloc[0, 0] == 8 and kept.exists()
+    with pytest.raises(rb.RPackageError, match="nowhere"):
+        rb.reproduce(folder, add=[package, "nowhere"])

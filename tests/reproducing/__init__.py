@@ -4,6 +4,8 @@ import os
 import subprocess
 import textwrap
 
+from tests.support import rscript
+
 
 def write_paper(folder, files, committed=None):
     """`files` maps paths to text or bytes. With a day, they are in a commit of that day."""
@@ -19,6 +21,16 @@ def write_paper(folder, files, committed=None):
         for command in (["init", "-q"], ["add", "."], [*who, "commit", "-qm", "Paper"]):
             subprocess.run(["git", *command], cwd=folder, env=os.environ | times, check=True)
     return folder
+
+
+def publish(folder, files, code="source('a.R', print.eval = TRUE)"):
+    """A paper with the files that plain R writes for it."""
+    rscript("-e", code, cwd=write_paper(folder, files))
+    return folder
+
+
+def by_line(run, column):
+    return dict(zip(run.steps["line"], run.steps[column], strict=True))
 
 
 def contents(folder):

@@ -45,6 +45,15 @@ PAPERS = {
         },
         set(),
     ),
+    "two later scripts that set the names": (
+        {"fig.R": "d <- rbind(pa, pb)\n" + FIT}
+        | dict.fromkeys(["one.R", "two.R"], READ + "pa <- d[1:2, ]\npb <- d[3:5, ]"),
+        set(),
+    ),
+    "numbers with several parts": (
+        {"1. y.R": READ + "d$x <- d$x - 1", "1.2 x.R": "d$x <- d$x + 1\n" + FIT},
+        set(),
+    ),
     "a master script": (
         {
             "run_all.R": "for (f in c('z.R', 'a.R')) source(file.path('code', f))",
@@ -215,7 +224,7 @@ def test_the_folder_is_not_changed_through_its_own_path_or_a_link(tmp_path):
     run = rb.reproduce(folder)
     assert failures(run) == []
     assert contents(tmp_path) == before
-    assert run.files.keys() == {"a.txt", "b.txt", "c.txt"}
+    assert run.files.keys() == {"a.txt", "b.txt", "c.txt", "link.txt"}
 
 
 def test_scripts_that_share_nothing_do_not_mask_each_other(tmp_path):

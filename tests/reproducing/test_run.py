@@ -7,12 +7,8 @@ import pytest
 
 import rbridge as rb
 from rbridge.cli import main
-from tests.reproducing import contents, failures, write_paper
+from tests.reproducing import by_line, contents, failures, write_paper
 from tests.support import assert_same_bits, dataset, r_values, rscript
-
-
-def by_line(run, column):
-    return dict(zip(run.steps["line"], run.steps[column], strict=True))
 
 
 def test_first_causes_are_told_from_what_follows(tmp_path):
@@ -146,16 +142,6 @@ write.table(data.frame(term = names(coef(m)), b = coef(m)), "b.tsv", sep = "\\t"
 saveRDS(list(b = coef(m)), "b.rds")
 cat("The slope is", round(coef(m)[2], 2), "for 50 cars.\\n", file = "note.txt")
 """
-REPORT = """
-# Results of 2019
-
-We had 50 cars, and the slope is `r round(coef(lm(dist ~ speed, cars))[2], 2)`.
-
-```{r}
-round(coef(lm(dist ~ speed, cars)), 3)
-round(runif(1), 6)
-```
-"""
 
 
 @pytest.fixture
@@ -199,77 +185,68 @@ def test_a_wrong_number_in_each_kind_of_file_is_reported(published, tmp_path):
     assert "0.417" in (tmp_path / "out/report.html").read_text()
 
 
-def test_unseeded_numbers_are_told_apart(tmp_path):
-    code = """
-    x <- rnorm(5)
-    write.csv(data.frame(mean = mean(x)), "chance.csv", row.names = FALSE)
-    set.seed(1)
-    write.csv(data.frame(draw = rnorm(1)), "seeded.csv", row.names = FALSE)
-    """
-    folder = write_paper(tmp_path, {"a.R": code})
-    rscript("a.R", cwd=folder)
-    run = rb.reproduce(folder)
-    assert run.checks["status"].to_dict() == {"chance.csv": "random", "seeded.csv": "matches"}
-    assert (run.verdict, run.exit_status) == ("differs by chance", 6)
-
-
-def test_a_readers_own_draws_excuse_no_difference(tmp_path):
+def test_a_readers_own_draws_mark_nothing_as_unseeded(tmp_path):
     # Like readr's, this reader draws a name for its own use.
     code = """
     read_it <- function(path) { sample(letters); read.csv(path) }
     environment(read_it) <- asNamespace("data.table")
     d <- read_it("d.csv")
-    write.csv(d * 2, "twice.csv", row.names = FALSE)
     noisy <- transform(read_it("d.csv"), v = v + rnorm(1))
-    write.csv(noisy, "noisy.csv", row.names = FALSE)
     """
-    files = {"a.R": code, "d.csv": "v\n1", "twice.csv": "v\n3", "noisy.csv": "v\n1.23456"}
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code, "d.csv": "v\n1"}))
+    assert run.origins.loc["table", "unseeded"].to_dict() == {"d": False, "noisy": True}
+
+
+def test_a_variable_from_another_script_is_listed_and_marks_the_table(tmp_path):
+    files = {"siteA.R": "r1 <- 1\nr2 <- 2", "siteB.R": "r1 <- 3\nt <- data.frame(r = c(r1, r2))"}
     run = rb.reproduce(write_paper(tmp_path, files))
-    assert run.checks["status"].to_dict() == {"noisy.csv": "random", "twice.csv": "differs"}
+    assert run.repairs.to_numpy().tolist() == [
+        ["siteB.R", 2, "borrowed", "It uses r2, which siteA.R:2 set."]
+    ]
+    assert run.origins.loc[("table", "t"), "borrows"] == "r2, which siteA.R:2 set"
 
 
-def test_a_report_is_checked_by_its_computed_numbers_alone(tmp_path):
-    folder = write_paper(tmp_path, {"a.Rmd": REPORT})
-    rscript("-e", "knitr::knit('a.Rmd', quiet = TRUE)", cwd=folder)
-    # As pandoc would leave it: wrapped anew, with indented output, in another folder.
-    text = (folder / "a.md").read_text().replace("and the", "and\nthe").replace("\n##", "\n    ##")
-    (folder / "a.md").unlink()
-    write_paper(folder, {"reports/a.md": text.replace("-17.579", "-17.578")})
-    run = rb.reproduce(folder)
-    found = run.numbers.groupby("status")["authors"].agg(list).to_dict()
-    assert found["matches"] == ["3.93", "3.932"] and found["differs"] == ["-17.578"]
-    assert len(found["random"]) == 1
-    assert list(run.steps["line"]) == [0, 3, 6, 7]
+def test_what_is_left_out_is_noted(tmp_path):
+    code = """
+    for (i in 1:30) m <- lm(mpg ~ wt, mtcars[-i, ])
+    small <- as.data.frame(matrix(1, 2000, 10))
+    large <- as.data.frame(matrix(1, 2e5, 2))
+    tools::pskill(Sys.getpid(), 9)
+    """
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code}))
+    assert list(run.models) == ["m"] and run.origins.loc["not kept", "line"].tolist() == [1]
+    assert list(run.tables) == ["small"]
+    assert "R was stopped" in run.origins.loc[("table", "large"), "note"]
 
 
-def test_a_file_without_computed_numbers_is_never_reproduced(tmp_path):
-    files = {"a.Rmd": "We had 50 cars.\n```{r}\nx <- 12\n```\n", "a.md": "We had 50 cars.\n"}
+def test_a_script_that_is_not_text_costs_only_itself(tmp_path):
+    files = {"a.R": "m <- lm(dist ~ speed, cars)", "b.R": "x <- 1".encode("utf-16")}
     run = rb.reproduce(write_paper(tmp_path, files))
-    assert (run.verdict, run.exit_status) == ("ran, not checked", 4)
+    ((script, _, error),) = failures(run)
+    assert list(run.models) == ["m"] and script == "b.R" and "UTF-16" in error
 
 
-SLOPE = "write.csv(data.frame(b = coef(m)[2]), 't.csv', row.names = FALSE)"
+def test_a_missing_package_is_one_first_cause_and_lends_no_namesake(tmp_path):
+    code = """
+    require(no.such.package)
+    a <- extract(list(1), 1)
+    b <- another_of_its_functions()
+    c <- no.such.package::third()
+    """
+    run = rb.reproduce(write_paper(tmp_path, {"a.R": code}))
+    assert list(run.steps["follows_from"]) == ["", "", "a.R:2", "a.R:2"]
+    assert "no.such.package could not be attached" in by_line(run, "error")[2]
 
 
-@pytest.mark.parametrize(
-    ("code", "verdict"),
-    [
-        (f"m <- readRDS('m.rds')\n{SLOPE}", "ran, not checked"),
-        ("write.csv(read.csv('t.csv'), 't.csv', row.names = FALSE)", "ran, not checked"),
-        ("try(write.csv(stop('no'), 't.csv'))", "ran, not checked"),
-        ("cat('9.5\\n', file = 't.csv', append = TRUE)", "differs"),
-        (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ dist, d)\n{SLOPE}", "differs"),
-        (f"d <- cars\nd$z <- rnorm(50)\nm <- lm(speed ~ z, d)\n{SLOPE}", "differs by chance"),
-        (f"set.seed(Sys.time())\nm <- lm(speed ~ rnorm(50), cars)\n{SLOPE}", "differs by chance"),
-        ("con <- file('t.csv')\nwriteLines(c('b', 3.93240875912409), con)", "reproduced"),
-        (f"options(warn = 2)\nm <- lm(dist ~ speed, cars)\n{SLOPE}", "reproduced"),
-        (f"m <- lm(speed ~ dist, cars)\nquit(status = 1)\n{SLOPE}", "incomplete"),
-        (f"m <- lm(dist ~ speed, cars)\n{SLOPE}\nquit()\nstop('below')", "reproduced"),
-    ],
-)
-def test_only_numbers_that_were_computed_anew_count(code, verdict, tmp_path):
-    rscript("-e", f"m <- lm(dist ~ speed, cars); saveRDS(m, 'm.rds'); {SLOPE}", cwd=tmp_path)
-    assert rb.reproduce(write_paper(tmp_path, {"a.R": code})).verdict == verdict
+def test_targets_that_need_a_failed_one_follow_from_it(tmp_path):
+    targets = "tar_target(a, stop('here')),\ntar_target(b, a + 1),\ntar_target(c, b + a)"
+    run = rb.reproduce(write_paper(tmp_path, {"_targets.R": f"library(targets)\nlist({targets})"}))
+    left = run.steps[run.steps["status"] != "ok"]
+    assert left[["line", "follows_from"]].to_numpy().tolist() == [
+        [2, ""],
+        [3, "_targets.R:2"],
+        [4, "_targets.R:2"],
+    ]
 
 
 def test_a_name_holds_its_last_model_and_a_broken_block_stays_whole(tmp_path):
@@ -324,7 +301,7 @@ def test_the_plan_runs_nothing_and_says_what_it_would(tmp_path, capsys):
     }
     pd.testing.assert_frame_equal(plan.scripts, pd.DataFrame(expected))
     assert main(["reproduce", str(folder), "--plan"]) == 0
-    assert "no sandbox" in capsys.readouterr().out
+    assert "confined" in capsys.readouterr().out
     assert not (tmp_path / "ran").exists()
 
 

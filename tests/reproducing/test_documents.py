@@ -1,0 +1,131 @@
+"""Documents run as their own tools would run them."""
+
+import pytest
+
+import rbridge as rb
+from tests.reproducing import failures, publish, write_paper
+from tests.support import rscript
+
+FIT = "m <- lm(dist ~ speed, cars)"
+QUARTO = f"""
+---
+title: Brakes
+execute:
+  eval: false
+knitr:
+  opts_chunk:
+    error: true
+---
+
+```{{r}}
+switched_off <- 1
+```
+
+```{{r}}
+#| eval: true
+stop("meant to be shown")
+{FIT}
+t <- data.frame(rmarkdown::metadata$title, exists("switched_off"))
+```
+"""
+
+
+def chunk(code, options=""):
+    return f"```{{r {options}}}\n{code}\n```\n\n"
+
+
+def test_quartos_header_holds_for_a_paper_and_a_workspace(tmp_path):
+    folder = write_paper(tmp_path, {"a.qmd": QUARTO})
+    run = rb.reproduce(folder)
+    with rb.Workspace() as r:
+        r.source(folder / "a.qmd")
+        assert r["t"].loc[0].tolist() == run.tables["t"].loc[0].tolist() == ["Brakes", False]
+    assert failures(run) == [] and "m" in run.models
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "a.Rmd": chunk("knitr::read_chunk('parts.R')") + chunk("", "fit"),
+            "parts.R": f"## ---- fit\n{FIT}\n## ---- unused\nstop()",
+        },
+        {
+            "run_all.R": "rmarkdown::render('a.Rmd', params = list(k = 2))\nsource('b.R')",
+            "a.Rmd": "---\noutput: pdf_document\nparams:\n  k: 1\n---\n"
+            + chunk(f"stopifnot(params$k == 2)\n{FIT}"),
+            "b.R": "coef(m)",
+        },
+        {
+            "index.Rmd": "---\nsite: bookdown::bookdown_site\n---\n"
+            + chunk("library(MASS); d <- cars"),
+            "01-fit.Rmd": chunk("library(stats)\nm <- rlm(dist ~ speed, d)"),
+        },
+        {
+            "_targets.R": "list(targets::tar_target(r, rmarkdown::render('a.Rmd', 'word_document')))",
+            "a.Rmd": chunk(FIT),
+        },
+    ],
+    ids=["read_chunk", "a master renders to PDF", "bookdown", "a pipeline renders"],
+)
+def test_it_runs_without_a_false_failure(files, tmp_path):
+    run = rb.reproduce(write_paper(tmp_path, files))
+    assert (failures(run), run.not_run, list(run.models)) == ([], (), ["m"])
+
+
+def test_a_document_goes_on_past_inline_code_and_options_that_fail(tmp_path):
+    text = chunk("citation <- no_such_function()") + "See `r citation`.\n\n"
+    text += chunk("1", "eval=no_such_switch") + chunk(FIT)
+    run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": text}))
+    assert [line for _, line, _ in failures(run)] == [2, 5, 7]
+    assert list(run.steps["follows_from"]).count("a.Rmd:2") == 1 and "m" in run.models
+
+
+REPORT = """
+---
+title: Results of 2019
+date: "`r format(Sys.time(), '%d %B %Y')`"
+output: html_document
+---
+
+# Part 1
+
+We had 50 cars, and the slope is `r round(coef(lm(dist ~ speed, cars))[2], 2)`.
+
+```{r, include=FALSE}
+WIDTH
+```
+
+```{r, cache=TRUE, cache.path="kept/"}
+library(mgcv)
+summary(mtcars[1:7])
+summary(lm(mpg ~ wt * hp, mtcars))
+colMeans(mtcars) * 1.25
+knitr::kable(aggregate(mpg ~ cyl, mtcars, mean), digits = 2)
+sessionInfo()
+```
+"""
+
+
+def test_a_report_matches_in_another_form_and_its_wrong_number_is_found(tmp_path):
+    folder = write_paper(tmp_path, {"a.Rmd": REPORT.replace("WIDTH", "options(width = 60)")})
+    rscript("-e", "rmarkdown::render('a.Rmd', quiet = TRUE, output_dir = 'docs')", cwd=folder)
+    page = folder / "docs/a.html"
+    page.write_text(page.read_text().replace("C.UTF-8", "en_GB.UTF-8/en_GB.UTF-8"))
+    write_paper(folder, {"a.Rmd": REPORT.replace("WIDTH", "")})
+    run = rb.reproduce(folder)
+    assert run.verdict == "reproduced" and run.checks.loc["docs/a.html", "matching"] > 80
+
+    page.write_text(page.read_text().replace("is 3.93", "is 3.39").replace("230.7", "203.7"))
+    run = rb.reproduce(folder)
+    wrong = run.numbers[run.numbers["status"] == "differs"]
+    assert wrong[["authors", "ours", "statement"]].to_numpy().tolist() == [
+        ["3.39", "3.93", "a.Rmd:9"],
+        ["203.7", "230.7", "a.Rmd:17"],
+    ]
+
+
+def test_a_report_without_computed_numbers_is_never_reproduced(tmp_path):
+    files = {"a.Rmd": "We had 50 cars.\n" + chunk("x <- 12\nx")}
+    run = rb.reproduce(publish(tmp_path, files, "knitr::knit('a.Rmd', quiet = TRUE)"))
+    assert (run.verdict, run.exit_status) == ("ran, not checked", 4)
