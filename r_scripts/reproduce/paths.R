@@ -104,7 +104,7 @@ repaired_path <- function(path, mode) {
     paper$current$has_read <- TRUE
     journal("file", path = normalizePath(whole, mustWork = FALSE), mode = mode)
   }
-  if (mode %in% c("read", "open", "list", "enter")) note_if_closed(path, whole)
+  if (mode %in% c("read", "open", "list") && !is_within(paper$root, whole)) note_if_closed(path, whole)
   found
 }
 

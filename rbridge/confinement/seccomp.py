@@ -58,6 +58,8 @@ def _rules(has_network: bool, abi: int, supervised: int) -> list[Rule]:
         ("socketpair", _ALLOW, (1, 0xF, SOCK_STREAM)),
         ("socketpair", denied, (0, _WHOLE, AF_UNIX)),
         ("chmod fchmod fchmodat utimensat", supervised, None),
+        # C's tmpfile(), on which an old R's -e rests, asks for a nameless file in /tmp itself.
+        ("openat", supervised, (2, os.O_TMPFILE, os.O_TMPFILE)),
         # tar and cp would fail on an error. The owner stays as it is.
         ("chown lchown fchown fchownat", done, None),
         ("setxattr lsetxattr fsetxattr", _ANSWER | errno.ENOTSUP, None),

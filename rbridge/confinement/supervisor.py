@@ -36,6 +36,7 @@ class Supervisor:
             "fchmod": lambda descriptor, mode, *_: self._chmod(descriptor, 0, mode),
             "fchmodat": self._chmod,
             "utimensat": self._set_times,
+            "openat": self._nameless_file,
         }
         self._handlers = {NUMBERS.get(name): handler for name, handler in handlers.items()}
 
@@ -52,12 +53,12 @@ class Supervisor:
 
     def _socket(self, _family: int, kind: int, *_: int) -> int:
         with socket.socket(socket.AF_UNIX) as own:
-            return self._hand_over(own, kind, None)
+            return self._hand_over(own.fileno(), kind, None)
 
     def _bind(self, descriptor: int, address: int, *_: int) -> int:
         with socket.socket(socket.AF_UNIX) as own:
             own.bind(self._name_for(address))
-            self._hand_over(own, self._flags_of(descriptor), descriptor)
+            self._hand_over(own.fileno(), self._flags_of(descriptor), descriptor)
         return 0
 
     def _connect(self, descriptor: int, address: int, *_: int) -> int:
@@ -67,7 +68,7 @@ class Supervisor:
             except OSError:
                 os.write(2, NETWORK_MARK.encode())
                 raise
-            self._hand_over(own, self._flags_of(descriptor), descriptor)
+            self._hand_over(own.fileno(), self._flags_of(descriptor), descriptor)
         return 0
 
     def _name_for(self, address: int) -> str:
@@ -81,11 +82,15 @@ class Supervisor:
         with open(f"/proc/{self._pid}/fdinfo/{descriptor}", "rb") as facts:
             return int(facts.read().split(b"flags:")[1].split()[0], 8)
 
-    def _hand_over(self, own: socket.socket, flags: int, in_place_of: int | None) -> int:
-        own.setblocking(not flags & os.O_NONBLOCK)
-        how = (0, own.fileno(), 0) if in_place_of is None else (1, own.fileno(), in_place_of)
+    def _hand_over(self, own: int, flags: int, in_place_of: int | None) -> int:
+        os.set_blocking(own, not flags & os.O_NONBLOCK)
+        how = (0, own, 0) if in_place_of is None else (1, own, in_place_of)
         request = bytearray(struct.pack("=QIIII", self._call, *how, flags & os.O_CLOEXEC))
         return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request))
+
+    def _nameless_file(self, _folder: int, _path: int, flags: int, *_: int) -> int:
+        with open(os.memfd_create("tmpfile"), "r+b", buffering=0) as own:
+            return self._hand_over(own.fileno(), flags, None)
 
     def _chmod(self, folder: int, path: int, mode: int, *_: int) -> int:
         return self._change(folder, path, 0, lambda own: libc.chmod(own, mode & 0o777))

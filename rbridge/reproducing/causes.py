@@ -11,6 +11,7 @@ from rbridge.reproducing.sessions import PROFILE
 
 _NOT_FOUND = re.compile(
     r"""could not find function "([^"]+)"|object ['`]([^'`]+)['`] (?:.* )?not found"""
+    r"|could not load dependency (\S+) of target"
 )
 # These make names that their code does not show.
 ATTACHING = {"library", "require", "p_load", "p_load_gh", "shelf", ".instead_of"}
@@ -190,7 +191,9 @@ class _Variables:
         if not (found := _NOT_FOUND.search(error)):
             return None
         unseen = [self._not_attached, self._not_loaded][:: 1 if found[1] else -1]
-        return self._marks.get(found[1] or found[2], NO_MARKS).cause or unseen[0] or unseen[1]
+        return (
+            self._marks.get(found[found.lastindex or 0], NO_MARKS).cause or unseen[0] or unseen[1]
+        )
 
     def note(self, step: Step, marks: Marks, names: set[str]) -> None:
         # A function may set variables outside itself, with <<-.

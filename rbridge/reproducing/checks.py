@@ -79,19 +79,26 @@ class Check:
 
 
 class Checker:
-    def __init__(self, run: Run, tracer: Tracer, makers: Makers, code: str) -> None:
-        self._run, self._tracer, self._makers = run, tracer, makers
-        self._inputs = Inputs(run, tracer, code)
+    """`codes` has the text of each script that the run reached."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        paths = (run.plan.folder / script.path for script in run.plan.reached)
+        self.codes = [text_of(path).replace("\0", "") for path in paths]
+        self.tracer = Tracer(run.steps, "\n".join(self.codes))
+        self.makers = Makers(run)
+        self._inputs = Inputs(run, self.tracer, "\n".join(self.codes))
         self.checks: list[Check] = []
 
     def check(self) -> None:
         """Fills in `checks`, as far as it gets."""
-        plan, written = self._run.plan, self._makers.of
+        self.checks = []
+        plan, written = self._run.plan, self.makers.of
         pairs = counterparts(plan.file_set, written)
         for theirs, ours in progress_bar("Comparing", len(pairs), iterable=list(pairs.items())):
             if check := self._compared(theirs, ours):
                 self.checks.append(check)
-        read = {name for name, is_made in self._tracer.files if not is_made}
+        read = {name for name, is_made in self.tracer.files if not is_made}
         read.update(filter(self._run.copy.was_read, plan.file_set - written.keys()))
         unmade = not_made_again(plan, {check.theirs for check in self.checks}, written, read)
         for name, why in unmade.items():
@@ -104,9 +111,9 @@ class Checker:
 
     def _compared(self, theirs: str, ours: str) -> Check | None:
         """None if the two only share their name."""
-        makers = self._makers.of[ours]
+        makers = self.makers.of[ours]
         check = Check(theirs, ours, marks_of(makers))
-        if theirs != ours and theirs in self._tracer.authors_files(check.marks):
+        if theirs != ours and theirs in self.tracer.authors_files(check.marks):
             return None
         if kind_of(theirs) in PICTURES:
             check.kind, check.fate, check.note = PICTURE, NOT_COMPARED, "Pictures are not compared."
@@ -116,11 +123,11 @@ class Checker:
         except (UnreadableError, OSError) as error:
             check.fate, check.note = UNREADABLE, str(error)
             return check
-        if in_document := self._makers.of_report(ours):
+        if in_document := self.makers.of_report(ours):
             check.marks = marks_of(in_document)
             check.values = list(self._of_report(pairs, text, in_document))
         else:
-            printer = _nearest(self._makers.of_tokens(ours, text))
+            printer = _nearest(self.makers.of_tokens(ours, text))
             for pair in pairs:
                 step = printer(pair.at) or (makers[0] if len(makers) == 1 else None)
                 is_vague = step is None or pair.ours is None
@@ -185,7 +192,7 @@ class Checker:
         """Returns the table from which the values were passed on, if they were."""
         inputs, marks = self._inputs, values[0].marks
         numbers = [value.pair.ours or "" for value in values if is_number(value.pair.ours or "")]
-        sources = self._tracer.authors_files(marks)
+        sources = self.tracer.authors_files(marks)
         if marks.has(Trait.SAVED_MODEL):
             _take_back(values, NOT_COMPUTED, "They come from a model that the authors had saved.")
         elif cache := next((name for name in sources if name in unmade), None):
@@ -204,7 +211,7 @@ class Checker:
         self, check: Check, numbers: list[str], marks: Marks, is_whole: bool
     ) -> Given | None:
         inputs, rows = self._inputs, None
-        if is_whole and not self._makers.of_report(check.ours):
+        if is_whole and not self.makers.of_report(check.ours):
             content = read_content(self._run.copy.root / check.ours)
             n_rows = max((sum(1 for _ in grid) - 1 for grid in content.grids.values()), default=0)
             n_rows = n_rows or sum(any(map(str.isdigit, one.text)) for one in content.lines or ())

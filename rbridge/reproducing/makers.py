@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rbridge.reproducing.comparing.printed import Text, words_in
 from rbridge.reproducing.comparing.texts import equal_runs
+from rbridge.reproducing.folder import NOT_THE_PAPERS
 from rbridge.reproducing.journal import Step
 from rbridge.reproducing.running import Run
 from rbridge.reproducing.scripts import is_document
@@ -16,7 +17,7 @@ from rbridge.reproducing.scripts import is_document
 class Makers:
     """`of` has them for each file that the run wrote."""
 
-    def __init__(self, run: Run, names: Iterable[str]) -> None:
+    def __init__(self, run: Run) -> None:
         self._root, self._steps = run.copy.root, run.steps
         self._ran = [step for step in self._steps if step.started]
         self._starts = [step.started for step in self._ran]
@@ -28,6 +29,7 @@ class Makers:
         for sitting in run.sittings:
             for name, sizes in sitting.sizes.items():
                 self._sizes[name] += sizes
+        names = (name for name in run.copy.written() if not NOT_THE_PAPERS.search(name))
         self.of = {name: self._of_file(name) for name in names}
 
     def _growth(self, name: str) -> list[tuple[float, Step]]:

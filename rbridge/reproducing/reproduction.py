@@ -20,12 +20,9 @@ from rbridge.environments.wishes import Wanted, Wish
 from rbridge.errors import RWarning
 from rbridge.modeling import make_provenance, public
 from rbridge.reproducing import chance, listing
-from rbridge.reproducing.causes import Tracer
 from rbridge.reproducing.checks import Checker
 from rbridge.reproducing.drifting import drift_table
-from rbridge.reproducing.folder import NOT_THE_PAPERS, text_of
 from rbridge.reproducing.harvest import Reader, file_items, with_distinct_names
-from rbridge.reproducing.makers import Makers
 from rbridge.reproducing.output import (
     checked_output,
     claimed,
@@ -164,11 +161,9 @@ def _reproduced(plan: Plan, terms: Terms, scratch: Path) -> tuple[Reproduction, 
 
 def _judged(run: Run) -> Reproduction:
     plan, steps = run.plan, run.steps
-    codes = [text_of(plan.folder / script.path).replace("\0", "") for script in plan.reached]
-    tracer = Tracer(steps, code := "\n".join(codes))
-    makers = Makers(run, (name for name in run.copy.written() if not NOT_THE_PAPERS.search(name)))
-    reader, checker = Reader(), Checker(run, tracer, makers, code)
-    items = with_distinct_names(reader.items(run.sittings) + file_items(run.copy.root, makers.of))
+    reader, checker = Reader(), Checker(run)
+    files = file_items(run.copy.root, checker.makers.of)
+    items = with_distinct_names(reader.items(run.sittings) + files)
     was_interrupted = run.was_interrupted or reader.was_interrupted
     try:
         checker.check()
@@ -189,14 +184,14 @@ def _judged(run: Run) -> Reproduction:
         for kind in ("model", "table", "figure", "file")
     }
     return Reproduction(
-        provenance=make_provenance(session, call=call, seed=None, data=codes),
+        provenance=make_provenance(session, call=call, seed=None, data=checker.codes),
         paper=plan.folder.name,
         verdict=verdict,
         explanation=explanation,
         **kept,
         origins=listing.origins_table(items),
         steps=listing.steps_table(run),
-        repairs=listing.repairs_table(run, tracer),
+        repairs=listing.repairs_table(run, checker.tracer),
         checks=listing.checks_table(checker.checks),
         numbers=listing.numbers_table(checker.checks),
         basis=plan.basis,

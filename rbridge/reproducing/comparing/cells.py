@@ -10,7 +10,7 @@ from rbridge.reproducing.comparing.pairs import (
     as_float,
     compare_numbers,
     is_same_text,
-    with_plain_minus,
+    plainly,
 )
 
 _MISSING = {"NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"}
@@ -22,7 +22,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 def tidied(cell: object) -> str:
     if isinstance(cell, float):
         return "" if math.isnan(cell) else f"{cell:.15g}".replace("inf", "Inf")
-    text = with_plain_minus(" ".join(str(cell).split()))
+    text = plainly(" ".join(str(cell).split()))
     return "" if text in _MISSING else _TRUTH.get(text.lower(), text)
 
 

@@ -11,6 +11,7 @@ NUMBER = r"-?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 # A dash between two numbers makes a range, and digits within a name are part of it.
 VALUE = re.compile(rf"(?:([<>\u2264\u2265]=?) ?)?(?<![\w.])({NUMBER})")
 _MINUS = re.compile(r"\u2212|\$-\$|(?<![\d%])[\u2010-\u2015](?=\.?\d)")
+_ESCAPE = re.compile(r"<U\+0*([0-9A-F]{2,5})>")
 _P_VALUE = re.compile(r"(?i)(?<![a-z])(pr?|p.?val(ue)?s?|p.?adj|sig|fdr|q.?val(ue)?)(?![a-z])")
 _GARBLED = re.compile(r"\ufffd|<[0-9a-f]{2}>|[\u00c2\u00c3\u00e2][^ -~]")
 # Beyond so many rows, equal ones are only counted.
@@ -57,8 +58,11 @@ def skipped(where: str, why: str, n: int) -> Pair:
     return Pair(where, where, None, None, Outcome.SKIPPED, note=why, n=n)
 
 
-def with_plain_minus(text: str) -> str:
-    return text if text.isascii() and "$" not in text else _MINUS.sub("-", text)
+def plainly(text: str) -> str:
+    """With one kind of minus, and the characters that R on Windows spells as <U+00FC>."""
+    if text.isascii() and "$" not in text and "<U+" not in text:
+        return text
+    return _MINUS.sub("-", _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text))
 
 
 def as_float(text: str | None) -> float:
@@ -139,21 +143,12 @@ def weight_of(pair: Pair) -> str:
 
 def is_same_text(authors: str, ours: str) -> bool:
     """But for what another locale does to characters beyond ASCII."""
-    if authors == ours:
-        return True
-    texts = [re.sub(r"<U\+(\w{4,8})>", _character, text) for text in (authors, ours)]
-    is_garbled = any(map(_GARBLED.search, texts))
-    return texts[0] == texts[1] or (is_garbled and in_ascii(texts[0]) == in_ascii(texts[1]))
+    is_garbled = _GARBLED.search(authors) or _GARBLED.search(ours)
+    return authors == ours or (bool(is_garbled) and in_ascii(authors) == in_ascii(ours))
 
 
 def in_ascii(text: str) -> str:
-    return (
-        text if text.isalnum() and text.isascii() else re.sub(r"<U\+\w+>|<\w\w>|[^ -~]", "", text)
-    )
-
-
-def _character(escape: re.Match[str]) -> str:
-    return chr(int(escape[1], 16)) if re.fullmatch("0*[0-9A-F]{4,5}", escape[1]) else escape[0]
+    return re.sub(r"<[0-9a-f]{2}>|[^ -~]", "", text)
 
 
 def matched(*keys: tuple[Sequence[Hashable], Sequence[Hashable]]) -> Places:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from rbridge.reproducing.comparing.cells import is_number, tidied
 from rbridge.reproducing.comparing.markup import Line
-from rbridge.reproducing.comparing.pairs import VALUE, with_plain_minus
+from rbridge.reproducing.comparing.pairs import VALUE, plainly
 from rbridge.reproducing.comparing.tables import Table
 
 VERSION = re.compile(r"\d+(?:\.\d+){2,}(?:-\d+)?|0x[0-9a-f]{6,}")
 _TOKEN = re.compile(
     rf"(?<![\w.])(?:{VERSION.pattern})|\[,?\d+,?\]|{VALUE.pattern}|-Inf|"
-    r"(?:<U\+\w+>|[^\W\d]|\ufffd)(?:<U\+\w+>|[\w\ufffd]|\.(?=\w))*|\d+|[<>\u2264\u2265]|\*+"
+    r"(?:[^\W\d]|\ufffd)(?:[\w\ufffd]|\.(?=\w))*|\d+|[<>\u2264\u2265]|\*+"
 )
 _COUNTER = re.compile(r"\s*\[\d+\](?!\S)")
 _FIELD = re.compile(r"\S+")
@@ -49,7 +49,7 @@ class Text:
 
 
 def words_in(text: str) -> list[str]:
-    lines = (_COUNTER.sub("", line, 1) for line in with_plain_minus(text).split("\n"))
+    lines = (_COUNTER.sub("", line, 1) for line in plainly(text).split("\n"))
     return [found[0].replace(" ", "") for line in lines for found in _TOKEN.finditer(line)]
 
 
@@ -73,7 +73,7 @@ def read_text(given: Sequence[Line]) -> Text:
 
 
 def _normal(line: Line) -> Line:
-    text = with_plain_minus(line.text.rstrip("\r "))
+    text = plainly(line.text.rstrip("\r "))
     is_pipe_table = len(text) > 1 and text[0] == text[-1] == "|"
     return line._replace(text=text[1:-1].replace("|", "\t") if is_pipe_table else text)
 
@@ -183,9 +183,15 @@ class _Reader:
         for n, text in self._below():
             cells = [one for one in _FIELD.finditer(text) if one.end() > left]
             numbers = {one.end() for one in cells if is_number(one[0]) or one[0] in ("NA", "NaN")}
-            start = cells[0].start() if cells else 0
+            start = cells[0].start() if cells else len(text)
             is_named = bool(text[:start].strip())
-            if not numbers or not numbers <= ends or (rows and is_named != bool(rows[0][2])):
+            # A row such as "Residuals" may have nothing in this part of a wrapped table.
+            is_bare = bool(rows) and not cells and text[0].isalnum()
+            if (
+                not (numbers or is_bare)
+                or not numbers <= ends
+                or (rows and is_named != bool(rows[0][2]))
+            ):
                 break
             rows.append((n, text, start * is_named))
             of_numbers |= numbers

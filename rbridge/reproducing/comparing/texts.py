@@ -58,7 +58,7 @@ def pair_lines(authors: list[Line], ours: list[Line]) -> tuple[list[Pair], Text]
 
 def _with_decimal_points(lines: list[Line]) -> list[Line]:
     """R's OutDec may have been a comma."""
-    bare = VERSION.sub("", "\n".join(line.text for line in lines if line.is_output))
+    bare = VERSION.sub("", "\n".join(line.text for line in lines))
     if re.search(r"\d\.\d", bare):
         return lines
     return [line._replace(text=re.sub(r"(?<=\d),(?=\d)", ".", line.text)) for line in lines]
