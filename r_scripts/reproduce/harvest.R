@@ -4,6 +4,8 @@ start_harvest <- function() {
   paper$kinds <- list()
   paper$waiting <- new.env()
   paper$seen <- new.env()
+  paper$n_seen <- 0L
+  paper$is_plain <- new.env()
   paper$next_storing <- 0
   # By device, the pages that Python knows of.
   paper$n_pages <- integer()
@@ -61,26 +63,39 @@ harvest_pages <- function() {
       journal("figure", device = device, page = paper$n_pages[device] <- paper$n_pages[device] + 1L)
     }
   }
-  if (length(paper$drawing) && grDevices::dev.cur() == 1L) paper$drawing <- NULL
+  if (grDevices::dev.cur() == 1L) paper$drawing <- NULL
 }
 
 # `named` is from names_in.
 harvest_step <- function(named, current, home) {
   names <- if (is.null(current$failure)) named$defines
   if (identical(home, globalenv())) names <- c(names, unforeseen_variables(named))
+  values <- list()
+  for (name in names[nzchar(names)]) {
+    value <- get0(name, home, inherits = FALSE)
+    if (!is_plain_vector(value)) values[[name]] <- value
+  }
+  shown <- if (length(current$shown) && !is_plain_vector(current$shown[[1L]])) current$shown
   # These may set any variable again.
-  if (any(c("assign", "list2env", "load") %in% named$calls)) current$may_hold <- as.list(home)
-  values <- mget(as.character(names), home, ifnotfound = list(NULL))
-  values <- values[!vapply(values, is_plain_vector, NA)]
+  if (any(match(named$calls, c("assign", "list2env", "load"), 0L))) current$may_hold <- as.list(home)
+  if (length(values) || length(shown) || length(current$fitted) || length(current$may_hold)) {
+    attempt(harvest_values(values, shown, current, home))
+  }
+  if (length(paper$waiting) && now() > paper$next_storing) harvest_waiting_tables(most_at_once())
+  if (length(paper$drawing)) harvest_pages()
+}
+
+harvest_values <- function(values, shown, current, home) {
   for (name in names(values)) harvest_table(values[[name]], name, home)
-  values <- current$may_hold %||% values
-  shown <- current$shown[!vapply(current$shown, is_plain_vector, NA)]
-  if (length(values) || length(current$fitted) || length(shown)) {
-    harvest_models(values, current$fitted, shown)
+  holders <- Filter(may_hold_models, current$may_hold %||% values)
+  if (length(holders) || length(shown) || length(current$fitted)) {
+    harvest_models(holders, current$fitted, shown)
   }
   for (value in shown) harvest_table(value, "")
-  if (length(paper$waiting) && now() > paper$next_storing) harvest_waiting_tables(most_at_once())
-  harvest_pages()
+}
+
+may_hold_models <- function(value) {
+  !is.atomic(value) && !(is.data.frame(value) && all(vapply(unclass(value), is.atomic, NA)))
 }
 
 is_plain_vector <- function(value) {
@@ -90,22 +105,37 @@ is_plain_vector <- function(value) {
 # Those that a statement has made without naming them, as load() does. Counting is the quick test.
 unforeseen_variables <- function(named) {
   home <- globalenv()
-  for (name in named$defines) if (exists(name, home, inherits = FALSE)) paper$seen[[name]] <- TRUE
-  if (all(vapply(named$calls, is_primitive, NA)) && !length(named$qualified)) {
-    return(NULL)
+  for (name in named$defines[nzchar(named$defines)]) {
+    if (is.null(paper$seen[[name]]) && exists(name, home, inherits = FALSE)) {
+      paper$seen[[name]] <- TRUE
+      paper$n_seen <- paper$n_seen + 1L
+    }
   }
-  if (length(home) == length(paper$seen) && !any(c("rm", "remove") %in% named$calls)) {
+  setting <- c(
+    "assign", "list2env", "load", "data", "source", "sys.source", "eval", "evalq", "delayedAssign",
+    "do.call", "rm", "remove"
+  )
+  is_setting <- any(match(c(named$calls, named$uses), setting, 0L))
+  is_plain <- !is_setting && !length(named$qualified) && all(vapply(named$calls, is_rs_own, NA))
+  if (is_plain || !is_setting && length(home) == paper$n_seen) {
     return(NULL)
   }
   new <- setdiff(names(home), names(paper$seen))
   paper$seen <- list2env(as.list(stats::setNames(rep(TRUE, length(home)), names(home))))
+  paper$n_seen <- length(home)
   new <- new[!startsWith(new, ".")]
   if (length(new)) journal("defines", names = new)
   new
 }
 
-is_primitive <- function(name) {
-  is.primitive(get0(name, globalenv(), "function"))
+is_rs_own <- function(name) {
+  known <- paper$is_plain
+  if (is.null(known[[name]])) {
+    homes <- list(baseenv(), asNamespace("stats"))
+    is_there <- vapply(homes, function(home) exists(name, home, inherits = FALSE), NA)
+    known[[name]] <- any(is_there) && !name %in% paper$defined
+  }
+  known[[name]]
 }
 
 harvest_models <- function(values, fitted, shown) {

@@ -13,9 +13,32 @@ start_journal <- function() {
 # Each field is NULL or a plain vector.
 journal <- function(kind, ...) {
   content <- serialize(list(kind = kind, step = paper$step, ...), NULL, xdr = FALSE, version = 2L)
-  writeBin(c(packBits(intToBits(length(content))), content), paper$journal)
+  writeBin(c(writeBin(length(content), raw()), content), paper$journal)
   flush.connection(paper$journal)
   NULL
+}
+
+# Tells Python of statements that are about to run, and returns the number before the first one's.
+announce <- function(script, statements) {
+  entry <- function(name) unlist(lapply(statements, `[[`, name))
+  # One text is quicker for Python to read than six vectors.
+  names <- vapply(lapply(statements, `[[`, "named"), function(one) {
+    groups <- c(one$uses, "", one$calls, "", one$qualified, "", one$defines, "", one$replaces, "")
+    paste(c(groups, if (isTRUE(one$is_function)) "function"), collapse = "\037")
+  }, "")
+  before <- paper$n_steps
+  paper$n_steps <- before + length(statements)
+  journal("statements",
+    script = script, before = before, lines = entry("first"), texts = entry("text"), names = names
+  )
+  before
+}
+
+# That a step starts within the step `parent`, or ends if that is -1. Every statement has these two
+# events, so they are just four numbers. The first, 0, stands where other events have their size.
+tick <- function(parent) {
+  writeBin(c(0, paper$step, parent, now()), paper$journal)
+  flush.connection(paper$journal)
 }
 
 # Tells Python whose output follows. It passes by any sink() of the script's.
@@ -26,7 +49,7 @@ show_as <- function(step, text = "") {
 
 # The real time, whatever a rerun does to the paper's clock.
 now <- function() {
-  unclass(paper$clock())
+  .Internal(Sys.time())
 }
 
 show_progress <- function(...) {

@@ -9,9 +9,11 @@ statements_of <- function(lines, offset = 0L) {
   parsed <- tryCatch(parse(text = lines, keep.source = TRUE), error = conditionMessage)
   if (!is.character(parsed)) {
     # Functions must not carry their source, as they would not under Rscript.
-    return(Map(function(code, place) {
-      as_statement(code, paste(as.character(place), collapse = "\n"), place[7L] + offset)
-    }, as.list(parse(text = lines, keep.source = FALSE)), attr(parsed, "srcref")))
+    codes <- as.list(parse(text = lines, keep.source = FALSE))
+    places <- matrix(as.integer(unlist(attr(parsed, "srcref"))), 8L)
+    named <- attempt(lapply(codes, names_in)) %||% lapply(codes, function(x) attempt(names_in(x)))
+    texts <- texts_at(lines, attr(parsed, "srcref"), places)
+    return(Map(list, code = codes, text = texts, first = places[7L, ] + offset, named = named))
   }
   parses <- function(n) !is.null(attempt(parse(text = lines[seq_len(n)], keep.source = FALSE)))
   bad <- suppressWarnings(as.integer(sub("^<text>:([0-9]+):.*", "\\1", parsed)))
@@ -31,7 +33,7 @@ statements_of <- function(lines, offset = 0L) {
   first <- c(which(seq_along(lines) > good & grepl("[^[:space:]]", bare)), good + 1L)[1L]
   text <- paste(lines[min(first, bad):bad], collapse = "\n")
   targets <- regmatches(text, gregexpr("[[:alpha:].][\\w.]*(?=\\S*\\s*<-)", text, perl = TRUE))
-  named <- with_packed(list(defines = targets[[1L]], is_function = FALSE))
+  named <- list(defines = targets[[1L]], is_function = FALSE)
   broken <- list(text = text, first = first + offset, error = parsed, named = named)
   c(
     statements_of(lines[seq_len(good)], offset), list(broken),
@@ -39,9 +41,23 @@ statements_of <- function(lines, offset = 0L) {
   )
 }
 
+# as.character() is slow, and most statements lie within one line of plain letters.
+texts_at <- function(lines, references, places) {
+  own <- lines[places[7L, ]]
+  is_plain <- places[7L, ] == places[8L, ] & !grepl("[^ -~]", own, useBytes = TRUE)
+  texts <- character(length(own))
+  texts[is_plain] <- substring(own[is_plain], places[2L, is_plain], places[4L, is_plain])
+  texts[!is_plain] <- vapply(references[!is_plain], paste_lines, "")
+  texts
+}
+
+paste_lines <- function(reference) {
+  paste(as.character(reference), collapse = "\n")
+}
+
 called_name <- function(code) {
   head <- if (is.call(code)) code[[1L]]
-  if (is.call(head) && deparse(head[[1L]])[1L] %in% c("::", ":::")) head <- head[[3L]]
+  if (is.call(head) && as.character(head[[1L]])[1L] %in% c("::", ":::")) head <- head[[3L]]
   if (is.name(head) || is.character(head)) as.character(head) else ""
 }
 
@@ -55,6 +71,10 @@ root_name <- function(code) {
 # variables that it `defines`. Those that it `replaces` owe nothing to their earlier values.
 names_in <- function(statement) {
   uses <- calls <- qualified <- defines <- own <- character()
+  special <- c(
+    "<-", "=", "<<-", "%<>%", ":=", "assign", "function", "for", "$", "@", "::", ":::", "library",
+    "require"
+  )
   define <- function(name, is_inside) {
     own <<- c(own, name)
     if (!is_inside) defines <<- c(defines, name)
@@ -67,8 +87,17 @@ names_in <- function(statement) {
     if (!is.call(code)) {
       return()
     }
+    all_names <- all.names(code)
+    if (all(match(all_names, special, 0L) == 0L)) {
+      # In plain calls, R's own lists will do.
+      is_new <- match(all_names, own, 0L) == 0L
+      is_variable <- match(all_names, all.vars(code), 0L) > 0L
+      uses <<- c(uses, all_names[is_new & is_variable])
+      calls <<- c(calls, all_names[is_new & !is_variable])
+      return()
+    }
     name <- called_name(code)
-    parts <- as.list(code)[-1L]
+    parts <- as.vector(code, "list")[-1L]
     if (name %in% c("<-", "=", "<<-", "%<>%", "assign") && length(parts) > 1L) {
       walk(parts[[2L]], is_inside)
       if (is.call(parts[[1L]]) || name %in% c("%<>%", "assign")) walk(parts[[1L]], is_inside)
@@ -94,21 +123,11 @@ names_in <- function(statement) {
   }
   walk(statement, FALSE)
   is_plain <- called_name(statement) %in% c("<-", "=") && !is.call(statement[[2L]])
-  named <- list(
-    uses = unique(uses[nzchar(uses)]), calls = unique(calls), qualified = qualified,
-    defines = unique(defines), replaces = if (is_plain) root_name(statement),
+  list(
+    uses = uses[nzchar(uses)], calls = calls, qualified = qualified, defines = defines,
+    replaces = if (is_plain) root_name(statement),
     is_function = is_plain && called_name(statement[[3L]]) == "function"
   )
-  with_packed(named)
-}
-
-# One text is quicker for Python to read than six vectors.
-with_packed <- function(named) {
-  parts <- c(
-    named$uses, "", named$calls, "", named$qualified, "", named$defines, "", named$replaces, "",
-    if (named$is_function) "function"
-  )
-  c(named, packed = paste(parts, collapse = "\037"))
 }
 
 # The names in the code that cannot be columns of a table, as those in formulas and aes() can.

@@ -32,8 +32,10 @@ paths_written <- function(statements, helpers) {
     if (is.call(definition[[3L]])) walk(definition[[3L]], inner, depth)
   }
   known <- new.env(parent = emptyenv())
-  for (one in statements) {
-    may_name_path <- grepl("[\"']", one$text) || any(one$named$uses %in% names(known))
+  has_text <- grepl("[\"']", vapply(statements, `[[`, "", "text"))
+  for (i in seq_along(statements)) {
+    one <- statements[[i]]
+    may_name_path <- has_text[i] || length(known) && any(one$named$uses %in% names(known))
     if (may_name_path && is.call(one$code)) attempt(walk(one$code, known, 0L))
   }
   unique(grep("[.][[:alnum:]]{1,8}$", found, value = TRUE))

@@ -47,9 +47,10 @@ scan_script <- function(statements) {
   for (i in seq_along(codes)) {
     one <- named[[i]]
     if (!one$is_function) {
-      uses <- one$uses[!vapply(one$uses, exists, NA, defined, inherits = FALSE)]
-      calls <- one$calls[!vapply(one$calls, exists, NA, defined, mode = "function")]
-      needs[[i]] <- c(if (length(uses)) intersect(uses, plain_names(codes[[i]])), calls)
+      uses <- calls <- NULL
+      for (name in one$uses) if (is.null(defined[[name]])) uses <- c(uses, name)
+      for (name in one$calls) if (!exists(name, defined, mode = "function")) calls <- c(calls, name)
+      needs[i] <- list(c(if (length(uses)) uses[uses %in% plain_names(codes[[i]])], calls))
     }
     for (name in one$defines[nzchar(one$defines)]) defined[[name]] <- identity
   }

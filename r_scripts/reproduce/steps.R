@@ -9,7 +9,7 @@ reproduce_start <- function(folder, places, names, defined, installers, is_rerun
     installers = unlist(installers),
     n_steps = 0L, step = 0L, current = new.env(), is_seeded = FALSE, next_progress = 0,
     stand_ins = attach(NULL, length(search()) - 1L, "rbridge:repairs"), open_file = file,
-    pid = Sys.getpid(), clock = Sys.time
+    pid = Sys.getpid()
   )))
   options(warn = 0L)
   .libPaths(c(.libPaths(), paper$late_library))
@@ -57,8 +57,7 @@ run_file <- function(path, prints) {
   statements <- tryCatch(statements_of(repaired_code(read_script(path))), error = function(error) {
     list(list(text = "", first = 0L, error = conditionMessage(error)))
   })
-  entry <- function(name) unlist(lapply(statements, `[[`, name))
-  journal("script", script = script, lines = entry("first"), texts = entry("text"))
+  before <- announce(script, statements)
   offer_unattached(statements)
   outcome <- list(value = NULL, visible = FALSE)
   work <- function() {
@@ -71,18 +70,20 @@ run_file <- function(path, prints) {
   for (i in seq_along(statements)) {
     one <- statements[[i]]
     show_progress(i - 1L, length(statements), script)
-    outcome <- run_step(script, one, work)
+    outcome <- run_step(script, one, work, number = before + i)
   }
   harvest_waiting_tables()
   invisible(outcome)
 }
 
 # `work` runs the statement, whose variables are in `home`. Returns its value, or NULL if it fails.
-run_step <- function(script, statement, work, home = globalenv()) {
-  named <- statement$named
+run_step <- function(script, statement, work, home = globalenv(),
+                     number = announce(script, list(statement)) + 1L) {
+  force(number)
   outer_step <- paper$step
   outer <- paper$current
-  paper$step <- paper$n_steps <- paper$n_steps + 1L
+  outer$has_inner <- TRUE
+  paper$step <- number
   current <- paper$current <- new.env(FALSE)
   current$seed <- random_state()
   current$was_seeded <- paper$is_seeded
@@ -90,18 +91,16 @@ run_step <- function(script, statement, work, home = globalenv()) {
   on.exit({
     end_step(statement, current, home)
     paper$current <- outer
-    show_as(paper$step <- outer_step)
+    paper$step <- outer_step
+    if (outer_step) show_as(outer_step)
   })
-  journal("start",
-    script = script, line = statement$first, text = statement$text, time = now(),
-    parent = outer_step, names = named$packed
-  )
-  show_as(paper$step)
+  tick(outer_step)
+  show_as(number)
   value <- try_statement(work, current)
   while (length(current$failure) && may_try_again(statement, current)) {
     value <- try_statement(work, current)
   }
-  if (!paper$is_rerun) attempt(harvest_step(named, current, home))
+  if (!paper$is_rerun) harvest_step(statement$named, current, home)
   value
 }
 
@@ -133,12 +132,12 @@ keep_warning <- function(warning) {
 # Most statements have only their time to tell.
 end_step <- function(statement, current, home) {
   note_sizes(current$written)
-  if (has_drawn(current$seed)) {
-    is_own <- paper$is_seeded || !isTRUE(attempt(only_handles_data(statement$code, home)))
-    if (is_own) journal("drew", is_seeded = paper$is_seeded)
-  } else if (identical(random_state(), current$seed)) {
+  if (identical(random_state(), current$seed)) {
     # A package may have set a seed, and put the earlier state back.
     paper$is_seeded <- current$was_seeded
+  } else if (has_drawn(current$seed)) {
+    is_own <- paper$is_seeded || !isTRUE(attempt(only_handles_data(statement$code, home)))
+    if (is_own) journal("drew", is_seeded = paper$is_seeded)
   }
   if (length(current$warnings)) journal("warnings", texts = current$warnings)
   if (length(current$failure)) {
@@ -146,7 +145,7 @@ end_step <- function(statement, current, home) {
     is_fit <- any(c("~", fitters()) %in% all.names(statement$code))
     journal("failure", error = current$failure, texts = texts, is_fit = is_fit)
   }
-  journal("end", time = now())
+  tick(-1)
 }
 
 # Python adds a package that the statement asks for. Unless the statement has changed something
@@ -154,7 +153,7 @@ end_step <- function(statement, current, home) {
 may_try_again <- function(statement, current) {
   said <- c(current$failure, current$warnings)
   changing <- c("{", "for", "while", "repeat", "assign", ":=")
-  has_changed <- length(current$written) || paper$n_steps > paper$step || sink.number() > 0L ||
+  has_changed <- length(current$written) || isTRUE(current$has_inner) || sink.number() > 0L ||
     any(changing %in% statement$named$calls) || "<<-" %in% paper$names
   if (paper$is_rerun || has_changed || !any(grepl("package|install", said, useBytes = TRUE))) {
     return(FALSE)

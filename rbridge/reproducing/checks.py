@@ -1,9 +1,11 @@
 """Each file that the run wrote, against the authors' own, and what each pair of values shows."""
 
+import re
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rbridge.progress import progress_bar
 from rbridge.reproducing.causes import Tracer
@@ -105,6 +107,9 @@ class Checker:
             if self._inputs.is_analysed(name):
                 why = "Models were fitted to the authors' copy, which the run did not make again."
                 self.checks.append(Check(name, kind=DATA, fate=NOT_COMPARED, note=why))
+            elif self._inputs.is_like_the_data(name):
+                why = "It is a data set that the run did not make again."
+                self.checks.append(Check(name, kind=DATA, fate=NOT_COMPARED, note=why))
             else:
                 self.checks.append(Check(name, fate=NOT_WRITTEN, note=why))
         self._keep_computed({check.theirs for check in self.checks if check.fate == NOT_WRITTEN})
@@ -132,9 +137,26 @@ class Checker:
                 step = printer(pair.at) or (makers[0] if len(makers) == 1 else None)
                 is_vague = step is None or pair.ours is None
                 check.values.append(_judged(pair, step, check.marks if is_vague else None))
+        for value in check.values:
+            if value.status == DIFFERS and self._is_version(value.pair):
+                value.settle(NOT_COMPARED, "the versions of packages")
         is_paired = [is_number(p.authors or "") and is_number(p.ours or "") for p in pairs]
         is_alike = 2 * sum(is_paired) >= len(pairs)
         return check if theirs == ours or in_document or is_alike else None
+
+    def _is_version(self, pair: Pair) -> bool:
+        """Whether ours is the version that this run has of a package which is named beside it."""
+        versions = (self._versions.get(name, "") for name in words_in(f"{pair.label} {pair.where}"))
+        own = (pair.ours or "").replace("-", ".")
+        return "." in own and any(f"{one}.".startswith(f"{own}.") for one in versions)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        found = self._run.plan.packages["found"].to_dict()
+        found |= {
+            name: one for sitting in self._run.sittings for name, one in sitting.packages.items()
+        }
+        return {str(name): re.sub("[-_]", ".", version) for name, version in found.items()}
 
     def _of_report(self, pairs: list[Pair], text: Text, steps: list[Step]) -> Iterator[Value]:
         """Only what a statement printed counts. The prose would match itself."""
@@ -161,30 +183,29 @@ class Checker:
 
     def _keep_computed(self, unmade: Collection[str]) -> None:
         """Tells data from results, and takes back the matches that this run did not compute."""
-        inputs, doubtful = self._inputs, list[tuple[Check, list[Value], Given]]()
+        inputs, doubtful = self._inputs, list[tuple[Check, list[Value], Given, bool]]()
         for check in (check for check in self.checks if check.values):
-            groups = defaultdict[Step | None, list[Value]](list)
-            is_text = check.values[0].pair.at >= 0 or check.values[-1].pair.at >= 0
+            groups = defaultdict[Step | str | None, list[Value]](list)
             for value in check.values:
                 if value.status in (MATCHES, NEGLIGIBLE, DIFFERS):
-                    groups[value.step if is_text else None].append(value)
+                    groups[value.step if value.pair.at >= 0 else value.pair.part].append(value)
             for values in groups.values():
                 if given := self._sort_out(check, values, unmade, len(groups) == 1):
-                    doubtful.append((check, values, given))
+                    doubtful.append((check, values, given, len(groups) == 1))
         # Only now is it known from which files something was computed.
-        for check, values, given in doubtful:
-            is_data = given.is_largest and inputs.is_analysed(given.file)
-            is_whole = len({value.step for value in check.values if value.step}) <= 1
+        for check, values, given, is_whole in doubtful:
+            is_data = given.may_be_data and inputs.is_analysed(given.file)
+            is_shown = not is_whole and values[0].pair.at >= 0
             if check.kind == DATA and (is_data or inputs.is_analysed(check.ours, is_made=True)):
                 if given.file == check.theirs:
                     _take_back(values, NOT_COMPARED, "data that the run read and wrote back")
-            elif not is_data and (is_whole or kind_of(given.file) in R_FILES):
+            elif not is_data and (not is_shown or kind_of(given.file) in R_FILES):
                 check.kind = RESULT
                 _take_back(
                     values, NOT_COMPUTED, f"They were copied from the authors' {given.file}."
                 )
             elif not is_whole:
-                _take_back(values, NOT_COMPARED, "input that is only shown")
+                _take_back(values, NOT_COMPARED, "input that is only passed on")
 
     def _sort_out(
         self, check: Check, values: list[Value], unmade: Collection[str], is_whole: bool

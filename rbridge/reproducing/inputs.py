@@ -37,7 +37,7 @@ class Given:
     file: str
     values: np.ndarray
     n_rows: int
-    is_largest: bool = False
+    may_be_data: bool = False
 
     def share_of(self, numbers: np.ndarray, units: np.ndarray) -> float:
         """Of these numbers, which are rounded to `units`, those that it holds."""
@@ -61,7 +61,9 @@ def tables_in(content: Content, file: str) -> list[Given]:
                 ]
         found.append((np.unique(np.array(values, float)), n_rows))
     most = max((n_rows for _, n_rows in found), default=0)
-    return [Given(file, values[np.isfinite(values)], n, n == most) for values, n in found]
+    # A workspace may hold results beside its data. A workbook that is analysed is data throughout.
+    least = most / 2 if kind_of(file) in R_FILES else 0
+    return [Given(file, values[np.isfinite(values)], n, n >= least) for values, n in found]
 
 
 class Inputs:
@@ -81,7 +83,9 @@ class Inputs:
         values, units = _as_arrays(text for text in numbers if not as_float(text).is_integer())
         for given in self._behind(marks) if len(values) else ():
             is_much = len(given.values) <= max(100, 10 * len(values)) or len(values) >= 10
-            if (is_much or not given.is_largest) and (share := given.share_of(values, units)) > 0.5:
+            if (is_much or not given.may_be_data) and (
+                share := given.share_of(values, units)
+            ) > 0.5:
                 steps = np.maximum(units, np.abs(values) * 1e-9)
                 decoys = [given.share_of(values + shift * steps, units) for shift in _SHIFTS]
                 # One short number is in many a table by chance.
@@ -101,6 +105,14 @@ class Inputs:
                 if share > 0.5 or (is_long and (share >= 0.2 or n_rows == given.n_rows)):
                     return given
         return None
+
+    def is_like_the_data(self, name: str) -> bool:
+        """Whether a file that nothing read has many rows, and mostly values that were analysed."""
+        tables = [] if (name, False) in self._tracer.files else self._tables_of(name) or []
+        return len(tables) == 1 and any(
+            tables[0].n_rows >= 20 and given.share_of(tables[0].values, np.zeros(1)) > 0.5
+            for given in self._behind(Marks(files=self.analysed))
+        )
 
     def is_long(self, n_rows: int, marks: Marks) -> bool:
         """By its rows alone, where the files behind it cannot be read here."""

@@ -1,5 +1,6 @@
 """What R writes down as a paper's statements run."""
 
+import struct
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from rbridge.convert import r_stream
 from rbridge.convert.wire import readable
 
 OK, FAILED, NOT_RUN = "ok", "failed", "not run"
+_TICK = struct.Struct("=4d")
 
 
 class Trait(IntFlag):
@@ -126,6 +128,14 @@ class Event(NamedTuple):
         return next(iter(self.fields.get(name, ())), "")
 
 
+class Tick(NamedTuple):
+    """A step starts within the step `parent`, or ends if that is -1."""
+
+    step: int
+    parent: int
+    time: float
+
+
 class Journal:
     """It is read while R writes it. Opening it first keeps the paper's code from replacing it."""
 
@@ -138,19 +148,23 @@ class Journal:
     def close(self) -> None:
         self._file.close()
 
-    def new_events(self) -> Iterator[Event]:
+    def new_events(self) -> Iterator[Event | Tick]:
         content, start = self._unread + (self._file.read() or b""), 0
-        while len(content) >= (end := start + 4 + _size(content, start)):
-            parsed, start = r_stream.parse(content[start + 4 : end]), end
-            assert parsed is not None
-            fields = {name: _values(item) for name, item in parsed.entries().items()}
-            self._unread = b""
-            yield Event(fields.pop("kind")[0], fields.pop("step")[0], fields)
-        self._unread = content[start:]
-
-
-def _size(content: bytes, start: int) -> int:
-    return int.from_bytes(content[start : start + 4], sys.byteorder)
+        self._unread = b""
+        while True:
+            size = int.from_bytes(content[start : start + 4], sys.byteorder)
+            if len(content) < (end := start + (4 + size if size else _TICK.size)):
+                self._unread = content[start:]
+                return
+            if size:
+                parsed = r_stream.parse(content[start + 4 : end])
+                assert parsed is not None
+                fields = {name: _values(item) for name, item in parsed.entries().items()}
+                yield Event(fields.pop("kind")[0], fields.pop("step")[0], fields)
+            else:
+                _, step, parent, time = _TICK.unpack_from(content, start)
+                yield Tick(int(step), int(parent), time)
+            start = end
 
 
 def _values(item: r_stream.Item | None) -> list[Any]:

@@ -1,7 +1,7 @@
 """What came of running a paper's code."""
 
 import os
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pandas as pd
 from pydantic import Field
@@ -66,6 +66,8 @@ class Reproduction(Result):
     drift
         With `drift=True`, what moved under today's R. `today` is that run.
     """
+
+    _shares_data: ClassVar[bool] = True
 
     paper: str
     verdict: Verdict

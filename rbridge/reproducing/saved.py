@@ -12,6 +12,7 @@ from rbridge.reproducing.planning import Plan
 from rbridge.reproducing.scripts import Script, is_document
 
 _REPORTS = (".md", ".html")
+_SETTING_UP = {"::", "$", "knitr", "opts_chunk", "opts_knit", "set", "library"}
 
 
 def _stem(name: str) -> str:
@@ -51,11 +52,12 @@ def counterparts(files: Collection[str], written: Collection[str]) -> dict[str, 
     theirs = _by_name(name for name in files if name not in found)
     ours = _by_name(written)
     for base, names in list(ours.items()):
-        if base.endswith(".md"):
-            ours.setdefault(f"{base.removesuffix('.md')}.html", names)
+        for suffix in _REPORTS if base.endswith(_REPORTS) else ():
+            ours.setdefault(_stem(base) + suffix, names)
     for base, names in ours.items():
-        for name in (name for name in names if name not in found or not name.endswith(base[-3:])):
-            other = _nearest(name, theirs.get(base, ()))
+        for name in names:
+            is_taken = name in found and kind_of(name) == kind_of(base)
+            other = None if is_taken else _nearest(name, theirs.get(base, ()))
             if other and _nearest(other, names) == name:
                 found[other] = name
     return found
@@ -89,7 +91,7 @@ def not_made_again(
             like = by_name.get(parts[-1], ())
             named.update(n for n in like if n not in read and not _has_twin(n, remade))
     found = dict.fromkeys(sorted(named), "The code names it as an output.")
-    knitted = {_stem(s.path) for s in scripts if is_document(s.path) and s.names - {"knit"}}
+    knitted = {_stem(s.path) for s in scripts if is_document(s.path) and s.names - _SETTING_UP}
     for name in left:
         if name.endswith(_REPORTS) and _stem(name) in knitted and not _has_twin(name, remade):
             found[name] = "It is the report of a document with code."

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from rbridge.confinement import NETWORK_MARK
 from rbridge.environments.discovery import Runtime
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
-from rbridge.reproducing.journal import FAILED, OK, Event, Journal, Marks, Step
+from rbridge.reproducing.journal import FAILED, OK, Event, Journal, Marks, Step, Tick
 from rbridge.reproducing.ordering import Entry
 from rbridge.reproducing.output import check_room, no_room
 from rbridge.runtime.messages import Request, Session, named_arguments
@@ -54,8 +54,8 @@ class ScriptRunner:
         self._sitting, self._supply = sitting, supply
         self._journal = Journal(sitting.folder)
         self._steps: dict[int, Step] = {}
-        # By script, the statements that have not started.
-        self._to_come: dict[str, deque[Step]] = {}
+        # The statements that have not started.
+        self._to_come: dict[int, Step] = {}
         self._output = defaultdict[int, list[str]](list)
         self._n_shown = defaultdict[int, int](int)
         self._shown, self._unsorted, self._entry = 0, "", ""
@@ -100,7 +100,7 @@ class ScriptRunner:
             step.output = "".join(self._output.get(number, ()))
             if any("No space left on device" in text for text in (step.error, *step.warnings)):
                 raise no_room(*self._disks)
-        sitting.steps += [step for steps in self._to_come.values() for step in steps]
+        sitting.steps += self._to_come.values()
 
     def _run_script(self, entry: Entry, timeout: float | None) -> None:
         self._entry, self._timeout = entry.script, timeout
@@ -118,6 +118,8 @@ class ScriptRunner:
         return reply.session
 
     def _watch(self) -> None:
+        # R marks each statement's output. Waking for every mark would cost more than the statement.
+        time.sleep(0.001)
         if time.monotonic() > self._next_reading:
             self._read()
             check_room(*self._disks)
@@ -137,7 +139,7 @@ class ScriptRunner:
         self._leave_rest(running[-1])
 
     def _leave_rest(self, cause: Step) -> None:
-        for step in (step for steps in self._to_come.values() for step in steps):
+        for step in self._to_come.values():
             step.marks = Marks(cause)
             self._sitting.steps.append(step)
         self._to_come.clear()
@@ -162,22 +164,16 @@ class ScriptRunner:
 
     def _read(self) -> None:
         for event in self._journal.new_events():
-            self._take(event, event.fields)
+            self._tick(event) if isinstance(event, Tick) else self._take(event, event.fields)
         self._next_reading = time.monotonic() + _SECONDS_BETWEEN_READINGS
 
     def _take(self, event: Event, fields: dict[str, list[Any]]) -> None:
-        if event.kind == "start":
-            return self._start(event)
         step, sitting = self._step(event.step), self._sitting
         match event.kind:
-            case "end":
-                step.ended, step.status = fields["time"][0], FAILED if step.error else OK
-            case "script":
-                script, places = (
-                    event.one("script"),
-                    zip(fields["lines"], fields["texts"], strict=True),
-                )
-                self._to_come[script] = deque(Step(script, *one, sitting.number) for one in places)
+            case "statements":
+                listed = zip(fields["lines"], fields["texts"], fields["names"], strict=True)
+                for number, statement in enumerate(listed, event.one("before") + 1):
+                    self._to_come[number] = self._new_step(event.one("script"), *statement)
             case "failure":
                 step.error, step.texts = event.one("error") or "It failed.", fields["texts"]
                 step.fits |= bool(event.one("is_fit"))
@@ -210,7 +206,6 @@ class ScriptRunner:
                 self._end_script(event.one("status"))
             case _:
                 self._note_found(event, step)
-        return None
 
     def _note_found(self, event: Event, step: Step) -> None:
         self._sitting.found.append((event, step))
@@ -224,24 +219,26 @@ class ScriptRunner:
     def _end_script(self, status: int) -> None:
         """After a failure, the statements below `quit()` were meant to run."""
         if status:
-            last = self._steps[max(self._steps)]
+            last = next(reversed(self._steps.values()))
             last.status, last.error = FAILED, f"The script ended with quit(status = {status})."
             last.is_fatal = True
             self._leave_rest(last)
         self._to_come.clear()
 
-    def _start(self, event: Event) -> None:
-        fields = event.fields
-        script = fields["script"][0]
-        if waiting := self._to_come.get(script):
-            waiting.popleft()
-        step = Step(script, fields["line"][0], event.one("text"), self._sitting.number, self._entry)
-        step.started, step.parent = fields["time"][0], self._steps.get(fields["parent"][0])
-        if packed := event.one("names"):
-            groups: list[list[str]] = [[]]
-            for name in packed.split("\x1f"):
-                groups[-1].append(name) if name else groups.append([])
-            step.uses, step.calls, step.qualified, step.defines, step.replaces, *rest = groups
-            step.is_function = any(rest)
-        self._steps[event.step] = step
-        self._sitting.steps.append(step)
+    def _new_step(self, script: str, line: int, text: str, names: str) -> Step:
+        step = Step(script, line, text, self._sitting.number, self._entry)
+        groups: list[list[str]] = [[]]
+        for name in names.split("\x1f"):
+            groups[-1].append(name) if name else groups.append([])
+        step.uses, step.calls, step.qualified, step.defines, step.replaces, *rest = groups
+        step.is_function = any(rest)
+        return step
+
+    def _tick(self, tick: Tick) -> None:
+        if tick.parent < 0:
+            step = self._step(tick.step)
+            step.ended, step.status = tick.time, FAILED if step.error else OK
+        elif tick.step in self._to_come:
+            step = self._steps[tick.step] = self._to_come.pop(tick.step)
+            step.started, step.parent = tick.time, self._steps.get(tick.parent)
+            self._sitting.steps.append(step)

@@ -1,5 +1,6 @@
 """A saved result: one zip of a versioned JSON manifest and Arrow files."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -7,10 +8,12 @@ from pathlib import Path
 
 from rbridge.files import replacing
 from rbridge.results.encoding import Decoder, Encoder
+from rbridge.results.pieces import pieces_of
 from rbridge.results.record import Record
 
 FORMAT = "rbridge result"
-FORMAT_VERSION = 1
+# Version 2 can hold an R model in pieces. A file that has none is still of version 1.
+FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
 
 
@@ -21,16 +24,28 @@ class _RefusedError(ValueError):
 def save(result: Record, path: str | os.PathLike[str], *, include_rows: bool) -> None:
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
 
-        def write(name: str, content: bytes) -> str:
+        def write(name: str, content: bytes | memoryview) -> str:
             # ZipInfo's fixed date keeps the file the same for the same result.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
             return name
 
-        def store(suffix: str, content: bytes) -> str:
+        def store(suffix: str, content: bytes | memoryview) -> str:
             return write(f"{len(archive.filelist)}.{suffix}", content)
 
-        encoded = Encoder(store, include_rows).encode(result)
-        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "result": encoded}
+        shared: dict[bytes, str] = {}
+
+        def store_model(content: bytes) -> str | list[str]:
+            pieces = list(pieces_of(memoryview(content).cast("B"))) if result._shares_data else []
+            if len(pieces) < 2:
+                return store("rds", content)
+            keys = [hashlib.sha256(piece).digest() for piece in pieces]
+            for key, piece in zip(keys, pieces, strict=True):
+                shared[key] = shared.get(key) or store("part", piece)
+            return [shared[key] for key in keys]
+
+        encoded = Encoder(store, store_model, include_rows).encode(result)
+        version = FORMAT_VERSION if shared else 1
+        manifest = {"format": FORMAT, "format_version": version, "result": encoded}
         write(_MANIFEST, json.dumps(manifest, allow_nan=False).encode())
 
 
@@ -50,17 +65,28 @@ def load(path: str | os.PathLike[str], *, trusted: bool, max_bytes: int) -> Reco
 
 
 def _read(archive: zipfile.ZipFile, trusted: bool, max_bytes: int) -> Record:
-    unpacked = sum(member.file_size for member in archive.filelist)
-    if unpacked > max_bytes:
-        raise _RefusedError(
-            f"unpacks to {unpacked:,} bytes, over the limit of {max_bytes:,}. If that is as it "
-            "should be, raise rb.load's max_bytes."
-        )
-    # Each member is read once, so that the limit also bounds what is built from them.
-    unread = {member.filename: member for member in archive.filelist}
+    unpacked = 0
 
-    def fetch(name: str) -> bytes:
-        member = unread.pop(name)
+    def count(n_bytes: int) -> None:
+        nonlocal unpacked
+        if (unpacked := unpacked + n_bytes) > max_bytes:
+            raise _RefusedError(
+                f"unpacks to {unpacked:,} bytes, over the limit of {max_bytes:,}. If that is as it "
+                "should be, raise rb.load's max_bytes."
+            )
+
+    count(sum(member.file_size for member in archive.filelist))
+    # A member that is read again counts again, so that the limit also bounds what is built.
+    unread = {member.filename for member in archive.filelist}
+
+    def fetch(name: str | list[str]) -> bytes:
+        if isinstance(name, list):
+            return b"".join(map(fetch, map(str, name)))
+        member = archive.getinfo(name)
+        if name not in unread and not name.endswith(".part"):
+            raise ValueError(f"{name} is used twice")
+        count(0 if name in unread else member.file_size + 1000)
+        unread.discard(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{name} has an unexpected compression")
         with archive.open(member) as content:

@@ -40,10 +40,18 @@ class _SealedObject(RObject):
 
 
 class Encoder:
-    """`store(suffix, content)` writes a member of the archive and returns its name."""
+    """`store(suffix, content)` writes a member of the archive and returns its name.
 
-    def __init__(self, store: Callable[[str, bytes], str], include_rows: bool) -> None:
-        self._store = store
+    `store_model` does so for an R model, and may return the names of several pieces.
+    """
+
+    def __init__(
+        self,
+        store: Callable[[str, bytes], str],
+        store_model: Callable[[bytes], str | list[str]],
+        include_rows: bool,
+    ) -> None:
+        self._store, self._store_model = store, store_model
         self._include_rows = include_rows
 
     def encode(self, value: Any) -> Any:
@@ -66,7 +74,7 @@ class Encoder:
             return "record", self._record(value)
         if isinstance(value, RObject):
             content = value.content if isinstance(value, _SealedObject) else value.payload
-            member = self._store("rds", content) if self._include_rows else None
+            member = self._store_model(content) if self._include_rows else None
             return "r_object", {"member": member, "class": value.r_class, "origin": value.origin}
         if isinstance(value, bytes):
             return "bytes", {"member": self._store("bin", value)}

@@ -31,6 +31,8 @@ class Record(BaseModel):
         ser_json_inf_nan="constants",
     )
     classes: ClassVar[dict[str, type["Record"]]] = {}
+    # Whether it holds many R models, which may have been fitted to the same data.
+    _shares_data: ClassVar[bool] = False
     # Read from a file in which `_without_rows` had been applied already.
     _is_reduced: bool = PrivateAttr(False)
     # False if it was read from a file that was not trusted.

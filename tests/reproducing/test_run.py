@@ -1,6 +1,7 @@
 """Failures, the harvest, the verdict and the report."""
 
 import threading
+import zipfile
 
 import pandas as pd
 import pytest
@@ -265,6 +266,23 @@ def test_a_name_holds_its_last_model_and_a_broken_block_stays_whole(tmp_path):
     assert run.models["m"].formula == "mpg ~ wt" and len(run.models) == 4
     assert run.models["whole"].stats.n_obs == 32
     assert run.origins.loc[("model", "whole"), "may_rest_on"] == "a.R:5"
+
+
+def test_models_that_share_their_data_store_it_once(tmp_path):
+    code = """
+    set.seed(1)
+    d <- data.frame(x = rnorm(5000), y = rnorm(5000))
+    fits <- lapply(1:5, function(k) lm(y ~ x, d, offset = k * x))
+    """
+    run = rb.reproduce(write_paper(tmp_path / "paper", {"a.R": code}))
+    run.save(tmp_path / "run.rbridge")
+    column = run.tables["d"]["y"].to_numpy().tobytes()
+    with zipfile.ZipFile(tmp_path / "run.rbridge") as archive:
+        holders = [name for name in archive.namelist() if column in archive.read(name)]
+    assert sorted(name.rpartition(".")[2] for name in holders) == ["arrow", "part"]
+    loaded = rb.load(tmp_path / "run.rbridge", trusted=True)
+    for name, model in run.models.items():
+        assert loaded.models[name].r_model.payload == bytes(model.r_model.payload)
 
 
 def test_the_report_escapes_the_papers_text(tmp_path):

@@ -36,3 +36,14 @@ def test_a_stored_model_still_predicts():
 def test_a_stored_r_object_is_still_indexed():
     test = rb.load(Path(__file__).parent / "v1/objects/htest.rbridge", trusted=True)
     assert test["estimate"].tolist() == [3]
+
+
+def test_models_that_share_pieces_still_predict():
+    run = rb.load(Path(__file__).parent / "v2/Reproduction.rbridge", trusted=True)
+    for model in run.models.values():
+        assert list(model.predict(run.tables["d"])) == pytest.approx(list(model.fitted_values))
+
+
+def test_the_report_of_a_stored_reproduction_is_written(tmp_path):
+    rb.load(Path(__file__).parent / "v1/Reproduction.rbridge").report(tmp_path / "report.html")
+    assert "d.csv" in (tmp_path / "report.html").read_text()

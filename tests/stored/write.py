@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import rbridge as rb
-from rbridge.results import archive
 from rbridge.validation import store
+from tests.reproducing import write_paper
 from tests.specimens import all_specimens
 from tests.stored.programs import PROGRAMS, numbers_by_label
 
@@ -15,15 +15,25 @@ HERE = Path(__file__).parent.absolute()
 
 
 def keep_results():
-    folder = HERE / f"v{archive.FORMAT_VERSION}"
-    folder.mkdir(exist_ok=True)
     for name, make in all_specimens().items():
-        if not (path := folder / f"{name.split('-')[0]}.rbridge").exists():
+        if not (path := HERE / "v1" / f"{name.split('-')[0]}.rbridge").exists():
             make().save(path)
 
 
+def keep_shared_pieces():
+    """Only a file whose models are in pieces is of version 2."""
+    if not (path := HERE / "v2" / "Reproduction.rbridge").exists():
+        path.parent.mkdir()
+        code = (
+            "d <- data.frame(x = 1:1100 / 4); d$y <- d$x %% 3\na <- lm(y ~ x, d); b <- lm(x ~ y, d)"
+        )
+        with tempfile.TemporaryDirectory() as scratch:
+            rb.reproduce(write_paper(Path(scratch, "paper"), {"a.R": code})).save(path)
+        path.chmod(0o644)
+
+
 def keep_object():
-    if not (path := HERE / f"v{archive.FORMAT_VERSION}" / "objects" / "htest.rbridge").exists():
+    if not (path := HERE / "v1" / "objects" / "htest.rbridge").exists():
         path.parent.mkdir(exist_ok=True)
         rb.call("t.test", [1.0, 2.0, 6.0]).save(path)
 
@@ -45,5 +55,6 @@ def keep_recordings():
 
 if __name__ == "__main__":
     keep_results()
+    keep_shared_pieces()
     keep_object()
     keep_recordings()

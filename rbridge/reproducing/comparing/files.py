@@ -85,7 +85,8 @@ def _pair_contents(theirs: Content, ours: Content) -> Iterator[Pair]:
         if one != other and None not in (one, other) and not (is_lone and not theirs.is_exact):
             yield Pair(f"name {a}", f"the name of {one}", one, other, Outcome.DIFFERENT)
         grids = [() if n is None else side.grids[n] for side, n in ((theirs, one), (ours, other))]
-        yield from pair_grids(one or other or "", grids[0], grids[1], theirs.is_exact)
+        pairs = pair_grids(one or other or "", grids[0], grids[1], theirs.is_exact)
+        yield from pairs if is_lone else (pair._replace(part=one or "") for pair in pairs)
     if theirs.n_timings:
         yield skipped("timings", "timings", theirs.n_timings)
 
@@ -106,6 +107,8 @@ def read_content(path: Path, as_table: bool | None = None) -> Content:
         if kind == ".docx":
             return Content(lines=markup.word_lines(path))
         text = _text_of(path)
+        if kind in _MARKUP:
+            return Content(lines=_MARKUP[kind](text))
         if kind == ".json":
             return Content(dict(_json_grids(json.loads(text, parse_float=str, parse_int=str), "")))
     except UnreadableError:
@@ -114,8 +117,6 @@ def read_content(path: Path, as_table: bool | None = None) -> Content:
         # Damage can surface in R, zlib, json, XML, Arrow or the reader of workbooks.
         said = error.args[0] if isinstance(error, RBridgeError) else error
         raise UnreadableError(f"It could not be read: {said!s:.200}") from None
-    if kind in _MARKUP:
-        return Content(lines=_MARKUP[kind](text))
     if (kind in (".csv", ".tsv") or _is_table(text)) if as_table is None else as_table:
         return Content({"": _rows_of(text)})
     return Content(lines=markup.plain_lines(text))
@@ -187,7 +188,10 @@ def _workbook(path: Path) -> Content:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_path(path)
-    sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        for name in book.sheet_names
+    }
     return Content({name: rows for name, rows in sheets.items() if rows})
 
 

@@ -1,5 +1,6 @@
 """Markdown, HTML, LaTeX and Word as lines of plain text, with a tab between a table's cells."""
 
+import json
 import re
 import zipfile
 from html.parser import HTMLParser
@@ -13,9 +14,9 @@ _INLINE = re.compile(
     r"html|body|meta|link|figure|main|header|footer|center|details|summary|button|label|input"
 )
 _UNSEEN = ("script", "style", "head", "svg", "nav")
-_SOURCE_CODE = re.compile(
-    r"(?i)(^|\s)(language-\{?\.?)?(r|sourceCode|toc(ify)?|.*section-number)\b"
-)
+_HOLDERS = ("pre", "code", "div", "span")
+# The classes of highlighted code, of a table of contents, and of the numbers that pandoc adds.
+_NO_OUTPUT = re.compile(r"(language-\{?\.?)?[rR][,}]?|sourceCode|TOC|(header|toc)-section-number")
 _OUTPUT_MARK = re.compile(r"(##|#>) ?")
 _LATEX = re.compile(
     r"\\begin\{(tabular|longtable).*|\\(begin|end|label|c(mid)?(line|rule)(\(\w+\))?|[hv]space|"
@@ -81,6 +82,15 @@ def word_lines(path: Path) -> list[Line]:
     return plain_lines("\n".join(texts))
 
 
+def _paged_table(source: str, number: int) -> list[Line]:
+    """rmarkdown keeps the cells of a table with pages as JSON."""
+    table = json.loads(source)
+    keys = [str(column["name"][0]) for column in table["columns"]]
+    rows = [[column["label"][0] for column in table["columns"]]]
+    rows += [[str(row.get(key, "")) for key in keys] for row in table["data"]]
+    return [Line(number, text) for text in ("", *map("\t".join, rows), "")]
+
+
 class _Page(HTMLParser):
     """Leaves out what a reader does not see as text, and the source code that a report shows."""
 
@@ -90,19 +100,18 @@ class _Page(HTMLParser):
         self._is_own, self._number, self._text = is_own, 1, ""
         self._hidden: list[str] = []
         self._within = dict.fromkeys(("pre", "tr"), 0)
-        self._has_cell = False
+        self._has_cell = self._is_paged = False
         self.feed(page)
         self.close()
         self._end_line()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: text or "" for name, text in attrs}
-        named = f"{given.get('class', '')} {given.get('id', '') * (given.get('id') == 'TOC')}"
+        names = [*given.get("class", "").split(), given.get("id", "")]
+        self._is_paged = "data-pagedtable-source" in given
         if self._hidden:
             self._hidden += [tag] * (tag == self._hidden[0])
-        elif tag in _UNSEEN or (
-            tag in ("pre", "code", "div", "span") and _SOURCE_CODE.search(named)
-        ):
+        elif tag in _UNSEEN or (tag in _HOLDERS and any(map(_NO_OUTPUT.fullmatch, names))):
             self._hidden = [tag]
         elif tag in ("td", "th"):
             self._text += "\t" * self._has_cell
@@ -134,6 +143,7 @@ class _Page(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if self._hidden:
+            self.lines += _paged_table(data, self._number) if self._is_paged else ()
             return
         if self._within["tr"]:
             self._text += re.sub(r"\s+", " ", data)

@@ -52,6 +52,8 @@ class Pair(NamedTuple):
     n: int = 1
     at: int = -1
     is_output: bool = True
+    # The table that holds it, in a file of several.
+    part: str = ""
 
 
 def skipped(where: str, why: str, n: int) -> Pair:
