@@ -63,6 +63,10 @@ def wrong(pairs):
         ('t\tb\n"a \\"b\\"\n\nc "\t1', 't\tb\n"a \\"b\\"\nc"\t1', []),
         ("1,2\n3,4", "1,5\n3,4", [("2", "5")]),
         ("t,a\r\nZürich,1\r\n".encode("cp1252"), "t,a\nZürich,1\n", []),
+        ("t,a\nZu\u0308rich,(1.5)", "t,a\nZürich,-1.5", []),
+        ("day,a\n43892,1", "day,a\n2020-03-02,1", []),
+        ("day,a\n43893,1", "day,a\n2020-03-02,1", [("43893", "2020-03-02")]),
+        ('Title\n"a"\t"b"\t\n"x"\t1\t2\t', '"a"\t"b"\n"x"\t1\t2', []),
         ("t,a\nZ<U+00FC>rich,1", "t,a\nZürich,1", []),
     ],
 )
@@ -107,6 +111,14 @@ def test_texts(authors, ours, expected, suffix, compared):
 def test_a_difference_is_weighed(authors, ours, weight, compared):
     unequal = [one for one in compared(authors, ours, ".csv") if one.outcome is Outcome.DIFFERENT]
     assert list(map(weight_of, unequal)) == [weight]
+
+
+@pytest.mark.parametrize(
+    "authors", ["t,a\nx,1.5\ny,2\nTotal,3.5", "t,a,note\nx,1.5,seen\ny,2,", "t,a\nX,1.5\ny,2"]
+)
+def test_what_the_authors_added_by_hand_is_no_difference_and_no_match(authors, compared):
+    outcomes = {pair.outcome for pair in compared(authors, "t,a\nx,1.5\ny,2", ".csv")}
+    assert outcomes == {Outcome.SAME, Outcome.UNCLEAR}
 
 
 PRINTED = """

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from datetime import date
 
 from rbridge.reproducing.comparing.pairs import (
     VALUE,
@@ -44,7 +45,7 @@ def compare_cells(
             yield found[0], found[0], Outcome.SAME
         return
     if is_number(ours):
-        spellings = [one for one in _as_r_would_write(authors) if is_number(one)]
+        spellings = [one for one in _as_r_would_write(authors, ours) if is_number(one)]
         outcomes = [compare_numbers(one, ours, label, is_exact) for one in spellings]
         for outcome in (Outcome.SAME, Outcome.NEGLIGIBLE, Outcome.DIFFERENT):
             if outcome in outcomes:
@@ -58,12 +59,14 @@ def compare_cells(
         for one, other in zip(theirs, own, strict=True):
             yield one, other, compare_numbers(one, other, label, is_exact)
     if len(theirs) != len(own) or not is_same_text(*forms):
-        yield authors, ours, Outcome.DIFFERENT
+        is_respelt = len({form.casefold().rstrip(".") for form in forms}) == 1
+        yield authors, ours, Outcome.UNCLEAR if is_respelt else Outcome.DIFFERENT
 
 
-def _as_r_would_write(cell: str) -> list[str]:
-    """A spreadsheet may have written the number in its own locale."""
+def _as_r_would_write(cell: str, ours: str) -> list[str]:
+    """A spreadsheet may have written the number in its own locale, or as accountants do."""
     bare = re.sub(r"(?<=\d)[ '\u2019](?=\d{3})|^\+", "", cell)
+    bare = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", bare) if ours[0] == "-" else bare
     with_comma = re.fullmatch(r"-?(\d{1,3}(\.\d{3})+|\d*),\d+([eE][-+]?\d+)?", bare)
     return [bare, *([bare.replace(".", "").replace(",", ".")] if with_comma else [])]
 
@@ -73,6 +76,10 @@ def _is_same_day(authors: str, ours: str) -> bool:
     if not (found := _DAY.fullmatch(ours)):
         return False
     year, month, day, *time = (int(part or 0) for part in found.groups())
+    if is_number(authors) and 0 < month <= 12 and year > 1900:
+        # It counts days from the end of 1899.
+        days = (date(year, month, 1) - date(1899, 12, 31)).days + day
+        return abs(as_float(authors) - days - (time[0] + time[1] / 60 + time[2] / 3600) / 24) < 1e-5
     words = re.findall(r"\d+|[a-z]{3,}", authors.lower())
     parts = [_MONTHS.index(w[:3]) + 1 if w[:3] in _MONTHS else as_float(w) for w in words]
     orders = [[year, month, day]]

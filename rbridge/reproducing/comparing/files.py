@@ -174,8 +174,11 @@ def _rows_of(text: str) -> Rows:
     if delimiter == ";":
         rows = ([_with_point(cell) for cell in row] for row in rows)
     # write.table leaves out the heading of the row names.
-    if (first := list(islice(rows, 2)))[1:] and len(first[1]) == len(first[0]) + 1 and first[1][-1]:
-        first[0].insert(0, "")
+    first = list(islice(rows, 20))
+    widths = [max((n for n, cell in enumerate(row, 1) if cell), default=0) for row in first]
+    above = range(widths.index(max(widths))) if first else ()
+    for n in [n for n in above if widths[n] == max(widths) - 1 > 0 and first[n][0]][-1:]:
+        first[n].insert(0, "")
     return chain(first, rows)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from enum import Enum
@@ -61,10 +62,11 @@ def skipped(where: str, why: str, n: int) -> Pair:
 
 
 def plainly(text: str) -> str:
-    """With one kind of minus, and the characters that R on Windows spells as <U+00FC>."""
-    if text.isascii() and "$" not in text and "<U+" not in text:
+    """With one form of each character, also of those that R on Windows spells as <U+00FC>."""
+    if text.isascii() and not any(sign in text for sign in ("$", "<U+", "\x1b")):
         return text
-    return _MINUS.sub("-", _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text))
+    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), re.sub(r"\x1b\[[\d;]*m", "", text))
+    return _MINUS.sub("-", unicodedata.normalize("NFKC", text))
 
 
 def as_float(text: str | None) -> float:

@@ -1,5 +1,6 @@
 """Two tables. Columns go by their headings and rows by their labels, in whatever order."""
 
+import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -108,6 +109,7 @@ def pair_tables(theirs: Table, ours: Table, is_printed: bool = False) -> Iterato
         columns.remove(names)
         shared = others
     rows = _rows(theirs, ours, shared, names)
+    added = {i for i, j in rows if j is None and _is_remark(theirs, i or 0, ours, shared)}
     labelling = [a for a, _ in shared if not theirs.headings[a] or _is_text(theirs.column(a))]
     prefix = f"{theirs.name}, " * bool(theirs.name)
     for a, b in columns:
@@ -126,14 +128,27 @@ def pair_tables(theirs: Table, ours: Table, is_printed: bool = False) -> Iterato
             if one is not None and other is not None:
                 compared = compare_cells(one, other, label.strip(), theirs.is_exact)
             elif one or other:
-                is_cut = is_printed and None in (a, b)
-                compared = [(one, other, Outcome.UNCLEAR if is_cut else Outcome.DIFFERENT)]
+                # The authors may have added a column by hand, or a console left one out.
+                is_open = b is None or i in added or (is_printed and a is None)
+                compared = [(one, other, Outcome.UNCLEAR if is_open else Outcome.DIFFERENT)]
             found += [
                 Pair((where, a, i is None, k), where, *sides, label, at=ours.place(j, b))
                 for k, sides in enumerate(compared)
                 if (a, b) != names or sides[2] is not Outcome.SAME
             ]
         yield from _with_signs_noted(found)
+
+
+def _is_remark(theirs: Table, row: int, ours: Table, shared: list[tuple[int, int]]) -> bool:
+    """Whether a row that only the authors have holds nothing but words and the columns' totals."""
+    cells = [(theirs.rows[row][a], b) for a, b in shared if holds_values(theirs.rows[row][a])]
+    if not cells or row < len(theirs.rows) - 1:
+        return not cells and any(is_number(cell) for own in ours.rows[:1] for cell in own)
+    totals = [
+        math.fsum(as_float(one) for one in ours.column(b) if is_number(one)) for _, b in cells
+    ]
+    pairs = zip(cells, totals, strict=True)
+    return all(math.isclose(as_float(cell), total, rel_tol=1e-3) for (cell, _), total in pairs)
 
 
 def _heading(text: str) -> str:
