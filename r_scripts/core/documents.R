@@ -10,7 +10,7 @@ set_up_knitr <- function(lines, path, params = NULL, home = globalenv()) {
     defaults <- lapply(knitr::knit_params(lines), `[[`, "value")
     assign("params", utils::modifyList(defaults, as.list(params)), home)
   }
-  if (any(grepl("metadata", lines, fixed = TRUE)) && requireNamespace("rmarkdown", quietly = TRUE)) {
+  if (any(grepl("metadata", lines)) && requireNamespace("rmarkdown", quietly = TRUE)) {
     replace_function("rmarkdown", "metadata", header)
   }
   knitr::opts_chunk$set(error = FALSE)
@@ -44,7 +44,7 @@ set_quarto_options <- function(lines, header, folder) {
     refuse("This knitr would ignore the chunk options that start with #|. They need knitr 1.35.")
   }
   root <- normalizePath(folder)
-  while (!file.exists(file.path(root, "_quarto.yml")) && root != dirname(root)) root <- dirname(root)
+  while (!file.exists(file.path(root, "_quarto.yml")) && root != "/") root <- dirname(root)
   file <- file.path(root, "_quarto.yml")
   project <- if (file.exists(file)) as_settings(readLines(file, warn = FALSE, encoding = "UTF-8"))
   if (identical(project$project$`execute-dir`, "project")) knitr::opts_knit$set(root.dir = root)

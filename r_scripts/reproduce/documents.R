@@ -169,7 +169,8 @@ is_unexpected_error <- function(part) {
 show_results <- function(made, is_own) {
   is_said <- vapply(made, inherits, NA, "condition")
   texts <- vapply(made, function(part) {
-    text <- if (inherits(part, "condition")) conditionMessage(part) else if (is.character(part)) part
+    text <- if (is.character(part)) part
+    if (inherits(part, "condition")) text <- conditionMessage(part)
     paste0(c(text, if (inherits(part, c("knit_asis", "warning"))) "\n"), collapse = "")
   }, "")
   if (any(is_said) && !is_own) journal("said", texts = c("Warning Error in", texts[is_said]))

@@ -77,7 +77,7 @@ harvest_step <- function(named, current, home) {
   }
   shown <- if (length(current$shown) && !is_plain_vector(current$shown[[1L]])) current$shown
   # These may set any variable again.
-  if (any(match(named$calls, c("assign", "list2env", "load"), 0L))) current$may_hold <- as.list(home)
+  if (any(named$calls %in% c("assign", "list2env", "load"))) current$may_hold <- as.list(home)
   if (length(values) || length(shown) || length(current$fitted) || length(current$may_hold)) {
     attempt(harvest_values(values, shown, current, home))
   }

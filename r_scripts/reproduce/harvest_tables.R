@@ -75,7 +75,8 @@ plain_table <- function(value) {
   })
   columns <- lapply(columns, function(x) if (is.character(x) || is.complex(x)) valid_text(x) else x)
   names(columns) <- make.unique(valid_text(names(columns)))
-  as_table(columns, if (.row_names_info(value) > 0L) make.unique(valid_text(attr(value, "row.names"))))
+  rows <- if (.row_names_info(value) > 0L) make.unique(valid_text(attr(value, "row.names")))
+  as_table(columns, rows)
 }
 
 valid_text <- function(text) {

@@ -20,7 +20,7 @@ start_paths <- function() {
     read = c(sys.source = "file", load = "file", file.copy = "from", file.rename = "from"),
     change = c(file.copy = "to", file.rename = "to")
   )
-  for (mode in names(watched)) Map(watch_path, "base", names(watched[[mode]]), watched[[mode]], mode)
+  for (use in names(watched)) Map(watch_path, "base", names(watched[[use]]), watched[[use]], use)
   watch_path("utils", "unzip", "zipfile", "read")
   prepend("utils", "read.table", "choose_encoding", quote(environment()))
   for (name in c("pdf", "postscript")) watch_path("grDevices", name, "file", "write")
@@ -104,7 +104,9 @@ repaired_path <- function(path, mode) {
     paper$current$has_read <- TRUE
     journal("file", path = normalizePath(whole, mustWork = FALSE), mode = mode)
   }
-  if (mode %in% c("read", "open", "list") && !is_within(paper$root, whole)) note_if_closed(path, whole)
+  # Packages look for a project's root in every folder above it.
+  is_above <- is_within(paper$root, whole)
+  if (mode %in% c("read", "open", "list") && !is_above) note_if_closed(path, whole)
   found
 }
 
@@ -155,8 +157,8 @@ note_if_closed <- function(given, found) {
   if (is_within(meant, paper$root)) {
     meant <- paste0(paper$original, substring(meant, nchar(paper$root) + 1L))
   }
-  if (file.exists(meant) && !is_in_reach(meant) && !is_within(normalizePath(meant), paper$original)) {
-    journal("closed", path = normalizePath(meant))
+  if (file.exists(meant) && !is_in_reach(meant <- normalizePath(meant))) {
+    if (!is_within(meant, paper$original)) journal("closed", path = meant)
   }
 }
 

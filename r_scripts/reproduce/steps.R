@@ -164,7 +164,7 @@ may_try_again <- function(statement, current) {
   show_as(paper$step)
   while (!file.exists(answer)) Sys.sleep(0.005)
   is_added <- file.size(answer) > 0L
-  if (is_added && length(current$seed)) assign(".Random.seed", current$seed, globalenv())
+  if (is_added && length(current$seed)) list2env(list(.Random.seed = current$seed), globalenv())
   if (is_added) paper$is_seeded <- current$was_seeded
   is_added
 }

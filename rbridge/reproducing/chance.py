@@ -10,12 +10,12 @@ import numpy as np
 from rbridge.environments.conda import brief
 from rbridge.environments.home import say
 from rbridge.progress import progress_bar
-from rbridge.reproducing.checks import DIFFERS, NOT_COMPARED, RANDOM, UNDECIDED, Check, Value
 from rbridge.reproducing.comparing.files import UnreadableError, pair_files
 from rbridge.reproducing.comparing.pairs import Outcome, as_float, digits_of, last_place
 from rbridge.reproducing.journal import Trait
 from rbridge.reproducing.running import Run
 from rbridge.reproducing.sessions import Sitting
+from rbridge.reproducing.statuses import DIFFERS, NOT_COMPARED, RANDOM, UNDECIDED, Check, Value
 from rbridge.validation.spread import FALSE_ALARM_RATE, quantile_of_t
 
 # Fewer reruns show whether a number moves, but not how far.
@@ -54,8 +54,9 @@ def measure(run: Run, checks: Sequence[Check]) -> None:
             one.value.settle(UNDECIDED, "No rerun has shown whether chance or the clock moves it.")
     if run.terms.reruns and drawn:
         _with_other_seeds(run, drawn, drawing)
-    if run.terms.reruns and timed:
-        _with_another_clock(run, [one for one in doubts if one.check.theirs in timed], drawn)
+    left = [one for one in doubts if not (one.follows_draws and one.value.status == RANDOM)]
+    if run.terms.reruns and (left := [one for one in left if one.check.theirs in timed]):
+        _with_another_clock(run, left, drawn)
 
 
 def _draws(traits: int) -> bool:

@@ -2,9 +2,7 @@
 
 import re
 from bisect import bisect
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from rbridge.progress import progress_bar
@@ -16,22 +14,33 @@ from rbridge.reproducing.comparing.files import (
     UnreadableError,
     kind_of,
     pair_files,
-    read_content,
 )
 from rbridge.reproducing.comparing.pairs import Outcome, Pair
 from rbridge.reproducing.comparing.printed import Text, words_in
 from rbridge.reproducing.comparing.tables import OPPOSITE_SIGN
+from rbridge.reproducing.computed import keep_computed
 from rbridge.reproducing.folder import text_of
-from rbridge.reproducing.inputs import Given, Inputs
+from rbridge.reproducing.inputs import Inputs
 from rbridge.reproducing.journal import OK, Marks, Step, Trait, marks_of
 from rbridge.reproducing.makers import Makers, printers_in_report
 from rbridge.reproducing.running import Run
 from rbridge.reproducing.saved import counterparts, not_made_again
+from rbridge.reproducing.statuses import (
+    DATA,
+    DIFFERS,
+    MATCHES,
+    NEGLIGIBLE,
+    NOT_COMPARED,
+    NOT_COMPUTED,
+    NOT_WRITTEN,
+    PICTURE,
+    UNDECIDED,
+    UNREADABLE,
+    Check,
+    Value,
+)
 
-MATCHES, NEGLIGIBLE, DIFFERS, RANDOM = "matches", "negligible", "differs", "random"
-NOT_COMPUTED, UNDECIDED, NOT_COMPARED = "not computed", "undecided", "not compared"
-NOT_WRITTEN, UNREADABLE = "not written", "unreadable"
-RESULT, DATA, PICTURE = "result", "data", "picture"
+_MAY_HOLD_RESULTS = {".csv", ".tsv", ".xls", ".xlsx", ".docx", ".tex", ".html", ".pdf", *R_FILES}
 _STATUS = {
     Outcome.SAME: MATCHES,
     Outcome.NEGLIGIBLE: NEGLIGIBLE,
@@ -39,45 +48,6 @@ _STATUS = {
     Outcome.UNCLEAR: UNDECIDED,
     Outcome.SKIPPED: NOT_COMPARED,
 }
-
-
-@dataclass(slots=True)
-class Value:
-    """One of the authors' values, and what is made of it. `step` printed ours, if that is known."""
-
-    pair: Pair
-    status: str
-    marks: Marks
-    step: Step | None = None
-    note: str = ""
-
-    @property
-    def is_value(self) -> bool:
-        """Words count only where they stand in the way of a verdict."""
-        is_counted = self.status != NOT_COMPARED or self.pair.outcome is Outcome.SKIPPED
-        return is_counted or self.pair.n > 1 or is_number(self.pair.authors or self.pair.ours or "")
-
-    def settle(self, status: str, note: str) -> None:
-        self.status, self.note = status, note
-
-
-@dataclass
-class Check:
-    """One of the authors' files. `fate` is its status if its values could not be compared."""
-
-    theirs: str
-    ours: str = ""
-    marks: Marks = field(default_factory=Marks)
-    kind: str = RESULT
-    values: list[Value] = field(default_factory=list)
-    fate: str = ""
-    note: str = ""
-
-    def counts(self) -> Counter[str]:
-        counts = Counter[str]()
-        for value in self.values:
-            counts[value.status] += value.pair.n * value.is_value
-        return counts
 
 
 class Checker:
@@ -91,6 +61,7 @@ class Checker:
         self.makers = Makers(run)
         self._inputs = Inputs(run, self.tracer, "\n".join(self.codes))
         self.checks: list[Check] = []
+        self.n_untouched = 0
 
     def check(self) -> None:
         """Fills in `checks`, as far as it gets."""
@@ -112,7 +83,9 @@ class Checker:
                 self.checks.append(Check(name, kind=DATA, fate=NOT_COMPARED, note=why))
             else:
                 self.checks.append(Check(name, fate=NOT_WRITTEN, note=why))
-        self._keep_computed({check.theirs for check in self.checks if check.fate == NOT_WRITTEN})
+        known = read.union(check.theirs for check in self.checks)
+        self.n_untouched = sum(kind_of(n) in _MAY_HOLD_RESULTS for n in plan.file_set - known)
+        keep_computed(self.checks, self._inputs, self._run.copy.root)
 
     def _compared(self, theirs: str, ours: str) -> Check | None:
         """None if the two only share their name."""
@@ -129,7 +102,7 @@ class Checker:
             check.fate, check.note = UNREADABLE, str(error)
             return check
         if in_document := self.makers.of_report(ours):
-            check.marks = marks_of(in_document)
+            check.marks, check.is_report = marks_of(in_document), True
             check.values = list(self._of_report(pairs, text, in_document))
         else:
             printer = _nearest(self.makers.of_tokens(ours, text))
@@ -174,74 +147,14 @@ class Checker:
                 yield Value(pair, NOT_COMPARED, Marks(), note=why)
             elif pair.ours is None or pair.authors is None:
                 # Its statement may have failed, or may print more or less in another version.
-                is_row = "row " in pair.where and pair.outcome is Outcome.DIFFERENT
+                is_row = (
+                    re.match(r"line \d+, row", pair.where) and pair.outcome is Outcome.DIFFERENT
+                )
                 is_certain = is_row or pair.outcome is Outcome.SKIPPED
                 doubted = pair if is_certain else pair._replace(outcome=Outcome.UNCLEAR)
                 yield _judged(doubted, nearest(pair.at), failure)
             else:
                 yield _judged(pair, step or nearest(pair.at), None)
-
-    def _keep_computed(self, unmade: Collection[str]) -> None:
-        """Tells data from results, and takes back the matches that this run did not compute."""
-        inputs, doubtful = self._inputs, list[tuple[Check, list[Value], Given, bool]]()
-        for check in (check for check in self.checks if check.values):
-            groups = defaultdict[Step | str | None, list[Value]](list)
-            for value in check.values:
-                if value.status in (MATCHES, NEGLIGIBLE, DIFFERS):
-                    groups[value.step if value.pair.at >= 0 else value.pair.part].append(value)
-            for values in groups.values():
-                if given := self._sort_out(check, values, unmade, len(groups) == 1):
-                    doubtful.append((check, values, given, len(groups) == 1))
-        # Only now is it known from which files something was computed.
-        for check, values, given, is_whole in doubtful:
-            is_data = given.may_be_data and inputs.is_analysed(given.file)
-            is_shown = not is_whole and values[0].pair.at >= 0
-            if check.kind == DATA and (is_data or inputs.is_analysed(check.ours, is_made=True)):
-                if given.file == check.theirs:
-                    _take_back(values, NOT_COMPARED, "data that the run read and wrote back")
-            elif not is_data and (not is_shown or kind_of(given.file) in R_FILES):
-                check.kind = RESULT
-                _take_back(
-                    values, NOT_COMPUTED, f"They were copied from the authors' {given.file}."
-                )
-            elif not is_whole:
-                _take_back(values, NOT_COMPARED, "input that is only passed on")
-
-    def _sort_out(
-        self, check: Check, values: list[Value], unmade: Collection[str], is_whole: bool
-    ) -> Given | None:
-        """Returns the table from which the values were passed on, if they were."""
-        inputs, marks = self._inputs, values[0].marks
-        numbers = [value.pair.ours or "" for value in values if is_number(value.pair.ours or "")]
-        sources = self.tracer.authors_files(marks)
-        if marks.has(Trait.SAVED_MODEL):
-            _take_back(values, NOT_COMPUTED, "They come from a model that the authors had saved.")
-        elif cache := next((name for name in sources if name in unmade), None):
-            _take_back(values, NOT_COMPUTED, f"They rest on the authors' own {cache}.")
-        elif numbers and inputs.are_typed(numbers, marks):
-            _take_back(values, NOT_COMPARED, "numbers that the code only types in")
-        elif given := self._passed_on(check, numbers, marks, is_whole):
-            return given
-        elif check.theirs in sources:
-            _take_back(values, NOT_COMPUTED, "They rest on the authors' copy of this very file.")
-        elif check.kind == RESULT:
-            inputs.analysed |= marks.files
-        return None
-
-    def _passed_on(
-        self, check: Check, numbers: list[str], marks: Marks, is_whole: bool
-    ) -> Given | None:
-        inputs, rows = self._inputs, None
-        if is_whole and not self.makers.of_report(check.ours):
-            content = read_content(self._run.copy.root / check.ours)
-            n_rows = max((sum(1 for _ in grid) - 1 for grid in content.grids.values()), default=0)
-            n_rows = n_rows or sum(any(map(str.isdigit, one.text)) for one in content.lines or ())
-            rows = inputs.rows_behind(numbers, n_rows, marks)
-            is_read_back = inputs.is_analysed(check.ours, is_made=True)
-            is_input = is_read_back and not marks.has(Trait.FITTED_MODEL)
-            if rows or is_input or (content.grids and inputs.is_long(n_rows, marks)):
-                check.kind = DATA
-        return inputs.supplier(numbers, marks) or rows
 
 
 def _nearest(printers: dict[int, Step]) -> Callable[[int], Step | None]:
@@ -283,9 +196,3 @@ def _why_no_result(
         word not in typed and is_number(word) and "." in word for word in theirs
     ]
     return "" if pair.authors and any(is_new) else "the report's prose"
-
-
-def _take_back(values: list[Value], status: str, note: str) -> None:
-    for value in values:
-        if value.status != DIFFERS:
-            value.settle(status, note)

@@ -75,6 +75,9 @@ class Inputs:
         # A file is data if something was fitted to it, or computed from it.
         self.analysed = marks_of(step for step in run.steps if step.fits).files
 
+    def sources_of(self, marks: Marks) -> list[str]:
+        return self._tracer.authors_files(marks)
+
     def is_analysed(self, name: str, is_made: bool = False) -> bool:
         return bool(self.analysed & self._tracer.files.get((name, is_made), 0)) or not name
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from rbridge.reproducing import checks as statuses
+from rbridge.reproducing import statuses
 from rbridge.reproducing.causes import Tracer
-from rbridge.reproducing.checks import DIFFERS, MATCHES, NOT_COMPARED, RANDOM, Check
 from rbridge.reproducing.comparing.pairs import MOST_SPELT_OUT, as_float, weight_of
 from rbridge.reproducing.harvest import Item
 from rbridge.reproducing.journal import FAILED, OK, Step, Trait, marks_of
 from rbridge.reproducing.running import Run
+from rbridge.reproducing.statuses import DIFFERS, MATCHES, NOT_COMPARED, RANDOM, Check
 
 # The gravest comes first, and gives a file its status.
 _COLUMNS = {

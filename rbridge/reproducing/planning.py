@@ -100,7 +100,7 @@ class Plan:
             "\n".join(self.left_out.values()),
             f"Scripts to start ({self.reason}):\n{self.scripts.to_string(index=False)}",
             f"Not run: {', '.join(self.not_run)}" * bool(self.not_run),
-            "Its code will run confined to its copy, with no network and none of your files.",
+            "By default its code runs confined, with no network and none of your files.",
         ]
         return "\n\n".join(filter(None, blocks))
 

@@ -173,7 +173,7 @@ def _judged(run: Run) -> Reproduction:
         was_interrupted = True
     ran = {step.script for step in steps}
     not_run = tuple(path for path in plan.not_run if path not in ran)
-    verdict, explanation = judge(steps, checker.checks, len(not_run), was_interrupted)
+    verdict, explanation = judge(steps, checker, len(not_run), was_interrupted)
     loaded = {name: one for sitting in run.sittings for name, one in sitting.packages.items()}
     versions = {name: loaded[name] for name in sorted(loaded.keys() - BASE_PACKAGES)}
     r = next(sitting.r for sitting in reversed(run.sittings) if sitting.r)

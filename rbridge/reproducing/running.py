@@ -20,6 +20,7 @@ from rbridge.reproducing.planning import Plan, with_packages
 from rbridge.reproducing.saved import outputs_to_hold
 from rbridge.reproducing.sessions import PROFILE, ScriptRunner, Sitting
 from rbridge.reproducing.versions import INSTALLERS
+from rbridge.settings import options
 
 _MOST_RESTARTS_FOR_PACKAGES = 3
 
@@ -84,7 +85,8 @@ class Run:
         while True:
             copy = self._new_copy(made)
             for sitting in sittings:
-                done = self._sit(sitting.entries, copy, 0, moves_clock=moves_clock)
+                with options(progress=False):
+                    done = self._sit(sitting.entries, copy, 0, moves_clock=moves_clock)
                 if done.was_interrupted:
                     raise KeyboardInterrupt
             yield copy

@@ -4,7 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rbridge.reproducing.causes import ATTACHING, WRITES
-from rbridge.reproducing.checks import (
+from rbridge.reproducing.checks import Checker
+from rbridge.reproducing.comparing.pairs import weight_of
+from rbridge.reproducing.journal import FAILED, NOT_RUN, OK, Step
+from rbridge.reproducing.results import Verdict
+from rbridge.reproducing.statuses import (
     DATA,
     DIFFERS,
     MATCHES,
@@ -18,9 +22,6 @@ from rbridge.reproducing.checks import (
     UNREADABLE,
     Check,
 )
-from rbridge.reproducing.comparing.pairs import weight_of
-from rbridge.reproducing.journal import FAILED, NOT_RUN, OK, Step
-from rbridge.reproducing.results import Verdict
 
 _RUNS_CODE = {"source", "sys.source", "render", "knit", "knit_child", "tar_make", "make", "r_make"}
 # For one value, and for several.
@@ -43,8 +44,9 @@ _WEIGHED = {
 
 
 def judge(
-    steps: Sequence[Step], checks: Sequence[Check], n_not_run: int, was_interrupted: bool
+    steps: Sequence[Step], checker: Checker, n_not_run: int, was_interrupted: bool
 ) -> tuple[Verdict, str]:
+    checks = checker.checks
     results, data = (_counts(checks, kind) for kind in (RESULT, DATA))
     both, fates = results + data, Counter(check.fate for check in checks)
     causes = {step.place for step in steps if step.status == FAILED and step.cause is None}
@@ -67,6 +69,8 @@ def judge(
         f"Saved results that the run did not make again: {fates[NOT_WRITTEN]}."
         * bool(fates[NOT_WRITTEN]),
         f"Files that could not be read: {fates[UNREADABLE]}." * bool(fates[UNREADABLE]),
+        f"Tables and documents that the code neither reads nor writes: {checker.n_untouched}."
+        * bool(checker.n_untouched),
         f"Other scripts in the folder, which were not run: {n_not_run}." * bool(n_not_run),
     ]
     is_open = both[NOT_COMPUTED] or both[UNDECIDED] or fates[NOT_WRITTEN] or fates[UNREADABLE]

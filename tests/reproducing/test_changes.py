@@ -79,7 +79,7 @@ FILES = [*CODES, "b.md", "b.html"]
 
 def verdict_of(run, checker):
     checker.check()
-    return judge(run.steps, checker.checks, 0, False)[0]
+    return judge(run.steps, checker, 0, False)[0]
 
 
 def test_no_change_passes_in_any_format(tmp_path):

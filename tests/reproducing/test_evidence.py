@@ -48,7 +48,7 @@ def test_a_wrong_number_is_found_or_not_counted_however_the_code_avoids_it(tmp_p
         **dict.fromkeys(["guarded", "cached", "helped", "appended", "looped"], "differs"),
         **dict.fromkeys(["tried", "commented", "late"], "not written"),
         **dict.fromkeys(["loaded", "copied", "itself", "modelled"], "not computed"),
-        "touched": "differs",
+        "touched": "undecided",
         "typed": "not compared",
     }
 
@@ -78,14 +78,15 @@ def test_what_keeps_a_matching_paper_from_being_reproduced(before, after, verdic
 
 def test_cleaned_data_is_apart_from_results_and_not_enough(tmp_path):
     code = CLEAN + "m <- lm(y ~ x, d)\nwrite.csv(subset(mtcars, cyl > 4), 'large.csv')\n"
+    code += "first <- d[1:9, ]; save(d, first, file = 'both.RData')\n"
     run = rb.reproduce(publish(tmp_path, {"a.R": code, "raw.csv": RAW}))
-    assert run.checks[["kind", "status"]].to_numpy().tolist() == [["data", "matches"]] * 2
+    assert run.checks[["kind", "status"]].to_numpy().tolist() == [["data", "matches"]] * 3
     assert run.verdict == "ran, not checked"
 
     code += "write.csv(aggregate(y ~ x > 6, d, mean), 'means.csv')\n"
     code += "write.csv(aggregate(y ~ x > 5, d, median), 'medians.csv')\n"
     run = rb.reproduce(publish(tmp_path, {"a.R": code}))
-    assert list(run.checks["kind"]) == ["data", "data", "result", "result"]
+    assert list(run.checks["kind"]) == ["data"] * 3 + ["result"] * 2
     assert run.verdict == "reproduced"
 
 

@@ -8,6 +8,7 @@ import json
 import lzma
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -19,7 +20,7 @@ import pandas as pd
 from rbridge.errors import RBridgeError
 from rbridge.reproducing.comparing import markup
 from rbridge.reproducing.comparing.markup import Line
-from rbridge.reproducing.comparing.pairs import Outcome, Pair, matched, skipped
+from rbridge.reproducing.comparing.pairs import VALUE, Outcome, Pair, matched, skipped
 from rbridge.reproducing.comparing.printed import Text
 from rbridge.reproducing.comparing.tables import Rows, pair_grids
 from rbridge.reproducing.comparing.texts import pair_lines
@@ -56,7 +57,8 @@ class Content:
     grids: dict[str, Rows] = field(default_factory=dict)
     lines: list[Line] | None = None
     is_exact: bool = False
-    n_timings: int = 0
+    # By what they are, the counts of the numbers that are in neither.
+    left_out: Counter[str] = field(default_factory=Counter)
 
 
 def kind_of(name: str | Path) -> str:
@@ -70,9 +72,11 @@ def pair_files(authors: Path, ours: Path) -> tuple[list[Pair], Text]:
     try:
         own = read_content(ours)
         theirs = read_content(authors, as_table=own.lines is None)
-        if theirs.lines is not None and own.lines is not None:
-            return pair_lines(theirs.lines, own.lines)
-        return list(_pair_contents(theirs, own)), Text()
+        left_out = [skipped(what, what, n) for what, n in theirs.left_out.items() if n]
+        if theirs.lines is None or own.lines is None:
+            return [*left_out, *_pair_contents(theirs, own)], Text()
+        pairs, text = pair_lines(theirs.lines, own.lines)
+        return [*left_out, *pairs], text
     except csv.Error as error:
         raise UnreadableError(f"It is no table: {error}.") from None
 
@@ -87,8 +91,6 @@ def _pair_contents(theirs: Content, ours: Content) -> Iterator[Pair]:
         grids = [() if n is None else side.grids[n] for side, n in ((theirs, one), (ours, other))]
         pairs = pair_grids(one or other or "", grids[0], grids[1], theirs.is_exact)
         yield from pairs if is_lone else (pair._replace(part=one or "") for pair in pairs)
-    if theirs.n_timings:
-        yield skipped("timings", "timings", theirs.n_timings)
 
 
 def read_content(path: Path, as_table: bool | None = None) -> Content:
@@ -108,7 +110,9 @@ def read_content(path: Path, as_table: bool | None = None) -> Content:
             return Content(lines=markup.word_lines(path))
         text = _text_of(path)
         if kind in _MARKUP:
-            return Content(lines=_MARKUP[kind](text))
+            comments = markup.LATEX_COMMENT.findall(text) if kind == ".tex" else []
+            left_out = Counter({"comments": len(VALUE.findall(" ".join(comments)))})
+            return Content(lines=_MARKUP[kind](text), left_out=left_out)
         if kind == ".json":
             return Content(dict(_json_grids(json.loads(text, parse_float=str, parse_int=str), "")))
     except UnreadableError:
@@ -227,7 +231,7 @@ def content_of_leaves(leaves: Sequence[Mapping[str, Any]]) -> Content:
         if leaf["rows"] is not None:
             columns, headings = [leaf["rows"].tolist(), *columns], ["", *headings]
         if leaf["is_timing"]:
-            content.n_timings += len(columns[-1])
+            content.left_out["timings"] += len(columns[-1])
         else:
             content.grids[leaf["name"]] = chain([headings], zip(*columns, strict=True))
     return content

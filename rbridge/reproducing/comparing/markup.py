@@ -23,6 +23,7 @@ _LATEX = re.compile(
     r"extracolsep|fontsize)\{[^}]*\}|\\multi(column|row)\{[^}]*\}\{[^}]*\}|\\\\(\[[^]]*\])?|"
     r"\\(hline|toprule|midrule|bottomrule|centering|addlinespace|text\w\w|phantom\{\w*\})"
 )
+LATEX_COMMENT = re.compile(r"(?m)^ *%.*")
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
@@ -39,16 +40,10 @@ def plain_lines(text: str) -> list[Line]:
 
 
 def latex_lines(text: str) -> list[Line]:
-    """A comment stays as it is, and is not output."""
     lines = []
-    for number, line, _ in plain_lines(text):
-        bare = re.sub(
-            r"(?<!\\)&", "\t", _LATEX.sub("", line).replace("$-$", "-").replace("\t", " ")
-        )
-        is_comment = line.lstrip().startswith("%")
-        lines.append(
-            Line(number, line if is_comment else re.sub(r"[\\${}^]", "", bare), not is_comment)
-        )
+    for number, line, _ in plain_lines(LATEX_COMMENT.sub("", text)):
+        bare = _LATEX.sub("", line).replace("$-$", "-").replace("\t", " ")
+        lines.append(Line(number, re.sub(r"[\\${}^]", "", re.sub(r"(?<!\\)&", "\t", bare))))
     return [line for line in lines if line.text.strip()]
 
 
