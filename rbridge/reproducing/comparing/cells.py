@@ -40,7 +40,9 @@ def compare_cells(
     authors: str, ours: str, label: str, is_exact: bool
 ) -> Iterator[tuple[str, str, Outcome]]:
     """Each number, and the whole cells if they differ in anything else."""
-    if authors == ours:
+    # A byte of another encoding may have been any character, a minus among them.
+    pieces = map(re.escape, re.split("\ufffd+", authors))
+    if authors == ours or ("\ufffd" in authors and re.fullmatch(r"\D{1,3}".join(pieces), ours)):
         for found in VALUE.finditer(ours) if holds_values(ours) else ():
             yield found[0], found[0], Outcome.SAME
         return
@@ -58,8 +60,8 @@ def compare_cells(
     if len(theirs) == len(own):
         for one, other in zip(theirs, own, strict=True):
             yield one, other, compare_numbers(one, other, label, is_exact)
-    if len(theirs) != len(own) or not is_same_text(*forms):
-        is_respelt = len({form.casefold().rstrip(".") for form in forms}) == 1
+    if len(theirs) != len(own) or not is_same_text(*forms) or "\ufffd#" in forms[0]:
+        is_respelt = len({form.casefold().strip(".\ufffd") for form in forms}) == 1
         yield authors, ours, Outcome.UNCLEAR if is_respelt else Outcome.DIFFERENT
 
 

@@ -154,23 +154,27 @@ def _is_table(text: str) -> bool:
     return bool(is_quoted) or (len(lines) > 1 and all("\t" in line for line in lines))
 
 
-def _rows_of(text: str) -> Rows:
+def _delimiter_of(text: str) -> str:
     """Authors call a file .csv whatever separates its cells."""
-    text = re.sub(r"\A\"?sep=.\"?\n", "", text)
+    if quoted := re.match(r'"[^"\n]*"([ ,;\t|])"[^"\n]*"(\1"[^"\n]*")*\n', text):
+        return quoted[1]
     top = [line for line in re.sub(r'"[^"]*"', "q", text[:20_000]).split("\n")[:30] if line]
 
     def n_alike(delimiter: str) -> int:
         counts = [line.count(delimiter) for line in top]
-        return max(
-            (counts.count(n) + counts.count(n - 1) * (n > 1) for n in counts if n), default=0
-        )
+        alike = (counts.count(n) + counts.count(n - 1) * (n > 1) for n in counts if n)
+        return max(alike, default=0)
 
     # A comma may be a decimal one, so it is the last choice among equals.
-    delimiter = max("\t;|,", key=n_alike)
-    if n_alike(delimiter) * 2 <= len(top):
-        delimiter = (
-            " " if n_alike(" ") == len(top) or all(one[:2] == "q " for one in top[1:]) else ","
-        )
+    if n_alike(delimiter := max("\t;|,", key=n_alike)) * 2 > len(top):
+        return delimiter
+    is_spaced = n_alike(" ") == len(top) or all(line[:2] == "q " for line in top[1:])
+    return " " if is_spaced else ","
+
+
+def _rows_of(text: str) -> Rows:
+    text = re.sub(r"\A\"?sep=.\"?\n", "", text)
+    delimiter = _delimiter_of(text)
     if delimiter in "\t ":
         text = text.replace('\\"', '""')
     lines = (line[0] for line in re.finditer(r".*\n|.+", text))

@@ -162,7 +162,10 @@ def _pair_rest(theirs: list[Token], ours: list[Token], at: int) -> Iterator[Pair
     for token in (token for token in theirs if token.is_value):
         yield from _pair_tokens(token, None, at)
     for token in (token for token in ours if token.is_value):
-        yield from _pair_tokens(None, token, at)
+        # A byte of another encoding before the authors' number hides that number.
+        is_hidden = any("\ufffd" in one.text for one in theirs)
+        for pair in _pair_tokens(None, token, at):
+            yield pair._replace(outcome=Outcome.UNCLEAR) if is_hidden else pair
     left, right = ([token for token in side if not token.is_value] for side in (theirs, ours))
     authors, own = (" ".join(token.text for token in side) for side in (left, right))
     if not is_same_text(authors.replace(" ", ""), own.replace(" ", "")):
