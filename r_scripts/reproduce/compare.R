@@ -22,6 +22,9 @@ reproduce_datasets <- function(names, packages) {
 }
 
 leaves_of <- function(value, name) {
+  if (inherits(value, c("connection", "cluster"))) {
+    return(list())
+  }
   if (typeof(value) == "S4") value <- attributes(value)
   leaf <- function(columns, rows, is_timing = FALSE) {
     rows <- if (is.character(rows)) I(valid_text(rows))

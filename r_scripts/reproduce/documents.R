@@ -8,6 +8,7 @@ knit_document <- function(path, stem = sub("[.][^./]*$", "", path), params = NUL
   knitr::opts_knit$set(root.dir = root)
   undo <- set_up_knitr(lines, path, params, home)
   knitr::opts_chunk$set(fig.path = paste0(basename(stem), "_files/figure-gfm/"))
+  print_frames_as(header_of(lines)$output)
   folder <- setwd(dirname(path))
   paper$is_set_up <- TRUE
   on.exit({
@@ -24,6 +25,24 @@ knit_document <- function(path, stem = sub("[.][^./]*$", "", path), params = NUL
     writeLines(knitr::knit(text = joined, quiet = TRUE, envir = home), output)
   }
   invisible(output)
+}
+
+# rmarkdown's `df_print` decides which rows and digits of a data frame the report shows.
+print_frames_as <- function(output) {
+  is_notebook <- "html_notebook" %in% c(names(output), unlist(output))
+  output <- unlist(output)
+  way <- c(output[endsWith(as.character(names(output)), "df_print")], if (is_notebook) "paged", "")
+  shown <- switch(way[[1L]],
+    paged = function(x) knitr::kable(format(utils::head(as.data.frame(x), 1000L)), "markdown"),
+    kable = knitr::kable,
+    tibble = function(x) tibble::as_tibble(x)
+  )
+  if (length(shown)) {
+    knitr::opts_chunk$set(render = function(x, ...) {
+      is_own <- inherits(x, c("flextable", "gt_tbl", "huxtable", "skim_df"))
+      knitr::knit_print(if (is.data.frame(x) && !is_own) shown(x) else x, ...)
+    })
+  }
 }
 
 # Whoever has knitr run a document, it hands us the code. Hooks that are set any sooner would keep

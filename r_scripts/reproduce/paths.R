@@ -21,6 +21,7 @@ start_paths <- function() {
     change = c(file.copy = "to", file.rename = "to")
   )
   for (use in names(watched)) Map(watch_path, "base", names(watched[[use]]), watched[[use]], use)
+  prepend("base", "file.exists", "hide_if_cache", quote(c(...)), quote(parent.frame()))
   watch_path("utils", "unzip", "zipfile", "read")
   prepend("utils", "read.table", "choose_encoding", quote(environment()))
   for (name in c("pdf", "postscript")) watch_path("grDevices", name, "file", "write")
@@ -129,6 +130,33 @@ put_back <- function(path) {
     name <- quoted(relative_path(path))
     note_repair("saved", "The authors' own ", name, " was read, since the run had not made it.")
   }
+}
+
+# Code that asks for a file, and could write it, may be about to skip its work. So that file is held
+# out from here on. If the run then does not make it, Python starts again with it in its place.
+hide_if_cache <- function(paths, caller) {
+  if (isTRUE(paper$is_repairing) || !is.character(paths)) {
+    return(NULL)
+  }
+  is_stored <- grepl("[.](rds|rda|rdata|qs|fst)$|(^|/)[0-9a-f]{16,}$", paths, TRUE, useBytes = TRUE)
+  if (identical(topenv(caller), globalenv())) {
+    code <- c(paper$current$calls, if (!identical(caller, globalenv())) paper$names)
+    is_stored <- is_stored | any(grepl("^(f?write|save|export|sink$|cat$)", code))
+  }
+  paper$is_repairing <- TRUE
+  on.exit(paper$is_repairing <- FALSE)
+  for (whole in lapply(paths[is_stored & validUTF8(paths) & !is.na(paths)], whole_path)) {
+    name <- substring(whole, nchar(paper$root) + 2L)
+    facts <- file.info(whole, extra_cols = FALSE)
+    is_unread <- isTRUE(!facts$isdir && facts$mtime < paper$laid_at && facts$atime == 0)
+    if (is_unread && is_within(whole, paper$root) && !name %in% paper$needed) {
+      dir.create(dirname(held <- file.path(paper$held, name)), FALSE, recursive = TRUE)
+      file.copy(whole, held, copy.date = TRUE)
+      unlink(whole)
+      journal("hid", path = name)
+    }
+  }
+  NULL
 }
 
 # The journal has paths from the copy's root.

@@ -21,7 +21,7 @@ lead_path <- function(path, mode) {
       paper$index <- NULL
       found <- fitting_entry(slashed, mode %in% c("enter", "list"), is_foreign)
     }
-    stays <- if (mode == "enter" && is_foreign) getwd()
+    stays <- if (mode == "enter") getwd()
     if (length(found) || length(stays) || mode != "open") {
       return(found %||% stays %||% path)
     }

@@ -185,7 +185,8 @@ offer_unattached <- function(statements) {
 take_unattached <- function(name) {
   # library() looks at every name that it might mask.
   is_library <- "checkConflicts" %in% vapply(sys.calls(), called_name, "")
-  if (!is_library && all(vapply(paper$wanted, isNamespaceLoaded, NA))) {
+  is_attached <- paste0("package:", paper$owners[[name]]) %in% search()
+  if (!is_library && !is_attached && all(vapply(paper$wanted, isNamespaceLoaded, NA))) {
     note_repair("package", name, "() was taken from ", paper$owners[[name]], ", unattached.")
     rm(list = name, envir = paper$stand_ins)
     paper$stand_ins[[name]] <- getExportedValue(paper$owners[[name]], name)

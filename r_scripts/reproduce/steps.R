@@ -6,7 +6,7 @@ reproduce_start <- function(folder, places, names, defined, installers, is_rerun
   scripts <- environment(reproduce_start)
   scripts$paper <- list2env(c(lapply(places, unlist), list(
     folder = folder, names = unlist(names), defined = unlist(defined), is_rerun = is_rerun,
-    installers = unlist(installers),
+    installers = unlist(installers), moves_clock = moves_clock,
     n_steps = 0L, step = 0L, current = new.env(), is_seeded = FALSE, next_progress = 0,
     stand_ins = attach(NULL, length(search()) - 1L, "rbridge:repairs"), open_file = file,
     pid = Sys.getpid()
@@ -32,6 +32,9 @@ reproduce_start <- function(folder, places, names, defined, installers, is_rerun
 reproduce_script <- function(script, working_folder) {
   setwd(file.path(paper$root, working_folder))
   path <- file.path(paper$root, script)
+  # The authors may have run each script in a new R, without the seed of an earlier one.
+  if (paper$is_rerun && !paper$moves_clock && isTRUE(paper$has_run)) set.seed(NULL)
+  paper$has_run <- script != ".Rprofile"
   paper$file <- path
   list2env(as_under_rscript(path)[c("commandArgs", "sys.nframe")], paper$stand_ins)
   withRestarts(end_script = function(status) journal("quit", status = as.integer(status)), {
@@ -85,6 +88,7 @@ run_step <- function(script, statement, work, home = globalenv(),
   outer$has_inner <- TRUE
   paper$step <- number
   current <- paper$current <- new.env(FALSE)
+  current$calls <- c(statement$named$calls, statement$named$qualified)
   current$seed <- random_state()
   current$was_seeded <- paper$is_seeded
   # quit() leaves by another way.

@@ -68,6 +68,11 @@ class Tracer:
             marks |= self._marks_of_file(path, step)
         traits = Trait.UNSEEDED_DRAWS.value * (step.drew and not step.is_seeded)
         traits |= Trait.FITTED_MODEL.value * (step.fits and step.status != FAILED)
+        session.seeder = step if "set.seed" in names else session.seeder
+        seeder = session.seeder if step.drew and step.is_seeded else None
+        if seeder and seeder.entry not in (step.entry, PROFILE):
+            traits |= Trait.LENT_SEED.value
+            self.borrowings.append((step, f"the seed, which {seeder.place} set"))
         if not _TELLING.isdisjoint(names):
             traits |= self._traits_named(names)
         marks |= Marks(None, traits, 0, 1 << step.session)
@@ -134,6 +139,7 @@ class _Variables:
     def __init__(self, number: int, earlier: "_Variables | None" = None) -> None:
         self.number = number
         self.absent = ""
+        self.seeder: Step | None = None
         self._marks: dict[str, Marks] = {}
         self._setters: dict[str, Step] = {}
         self._last_failure: Step | None = None

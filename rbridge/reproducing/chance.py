@@ -1,7 +1,9 @@
 """Experiments on the values that differ: does chance move them, or the clock?"""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -20,6 +22,7 @@ from rbridge.validation.spread import FALSE_ALARM_RATE, quantile_of_t
 
 # Fewer reruns show whether a number moves, but not how far.
 _FEWEST_FOR_A_SPREAD, _TO_SEE_IT_MOVE = 4, 2
+_FEWEST_IN_A_WHOLE = 10
 # Nothing is put down to chance that could be this many of its true standard deviations away.
 _MOST_SPREADS, _DOUBT = 8.5, 1e-4
 
@@ -30,7 +33,7 @@ class _Doubt:
     def __init__(self, check: Check, value: Value) -> None:
         self.check, self.value = check, value
         self.seen: list[str | None] = [value.pair.ours]
-        self.follows_draws = value.marks.has(Trait.UNSEEDED_DRAWS)
+        self.follows_draws = _draws(value.marks.traits)
 
     @property
     def moves(self) -> bool:
@@ -60,7 +63,7 @@ def measure(run: Run, checks: Sequence[Check]) -> None:
 
 
 def _draws(traits: int) -> bool:
-    return bool(traits & Trait.UNSEEDED_DRAWS.value)
+    return bool(traits & (Trait.UNSEEDED_DRAWS | Trait.LENT_SEED).value)
 
 
 def _bits(sittings: Iterator[Sitting]) -> int:
@@ -114,12 +117,17 @@ def _with_other_seeds(run: Run, doubts: list[_Doubt], drawing: int) -> None:
         f"{names} will run again up to {most} times, of about {seconds:,.0f} s each. --reruns "
         "limits this, and Ctrl-C keeps the results so far."
     )
+    by_column = defaultdict[Hashable, list[_Doubt]](list)
+    for one in (one for one in doubts if math.isfinite(as_float(one.value.pair.authors))):
+        by_column[one.check.theirs, re.sub(r"row \d+", "", one.value.pair.where)].append(one)
+    columns = [column for column in by_column.values() if len(column) >= _FEWEST_IN_A_WHOLE]
     reruns = islice(_reruns(run, part, doubts), most)
     for n, given in enumerate(progress_bar("Rerunning", most, iterable=reruns), 1):
         for one, value in zip(doubts, given or (), strict=False):
             one.seen.append(value)
         n_moving = sum(one.moves for one in doubts)
         are_settled = [_judge(one, n_moving, is_last=n == most) for one in doubts if given]
+        are_settled += [_judge_whole(column, len(columns)) for column in columns if given]
         if given and all(are_settled):
             return
 
@@ -147,6 +155,25 @@ def _judge(doubt: _Doubt, n_moving: int, is_last: bool) -> bool:
     is_far = gap > unlikely and not _fits_skewed(theirs, seen, unlikely)
     value.settle(RANDOM if is_near else DIFFERS if is_far else UNDECIDED, note)
     return is_near or (is_far and n > _FEWEST_FOR_A_SPREAD and gap > 10 * unlikely) or is_last
+
+
+def _judge_whole(column: list[_Doubt], n_columns: int) -> bool:
+    """Limits for single values are wide, and miss an error that is spread over a whole column."""
+    table = np.array([list(map(as_float, [one.value.pair.authors, *one.seen])) for one in column])
+    table, n = table[np.isfinite(table).all(axis=1)], table.shape[1] - 1
+    if n <= _FEWEST_FOR_A_SPREAD or len(table) < _FEWEST_IN_A_WHOLE:
+        return bool(n > _FEWEST_FOR_A_SPREAD)
+    unlikely = quantile_of_t(FALSE_ALARM_RATE / 4 / n_columns, n - 1) * math.sqrt(1 + 1 / n)
+    rounding = max(last_place(one.value.pair.authors or "") for one in column) / 2
+    gaps = {
+        name: (abs(theirs - np.mean(own)) - rounding) / max(np.std(own, ddof=1), 1e-300)
+        for name, (theirs, *own) in {"mean": table.mean(0), "spread": table.std(0)}.items()
+    }
+    name, gap = max(gaps.items(), key=lambda entry: entry[1])
+    for one in column if gap > unlikely else ():
+        if one.value.status == RANDOM:
+            one.value.settle(DIFFERS, f"The {name} of its whole column is {gap:.3g} spreads off.")
+    return bool(gap <= min(unlikely, _surely_near(n)) or gap > 10 * unlikely)
 
 
 def _surely_near(n: int) -> float:

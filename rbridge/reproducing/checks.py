@@ -67,7 +67,7 @@ class Checker:
         """Fills in `checks`, as far as it gets."""
         self.checks = []
         plan, written = self._run.plan, self.makers.of
-        pairs = counterparts(plan.file_set, written)
+        pairs = counterparts(plan, written, self._run.copy.root)
         for theirs, ours in progress_bar("Comparing", len(pairs), iterable=list(pairs.items())):
             if check := self._compared(theirs, ours):
                 self.checks.append(check)

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rbridge.reproducing.comparing.cells import is_number
 from rbridge.reproducing.comparing.files import R_FILES, kind_of, read_content
+from rbridge.reproducing.comparing.pairs import as_float
 from rbridge.reproducing.inputs import Given, Inputs
 from rbridge.reproducing.journal import Step, Trait
 from rbridge.reproducing.statuses import (
@@ -20,6 +21,9 @@ from rbridge.reproducing.statuses import (
     Check,
     Value,
 )
+
+# Where nothing else tells, a shorter table is a result.
+_FEWEST_ROWS_OF_DATA = 20
 
 
 @dataclass
@@ -79,6 +83,9 @@ def _trace(part: _Part, inputs: Inputs, unmade: Collection[str]) -> None:
     if cache := next((name for name in sources if name in unmade), None):
         return part.take_back(NOT_COMPUTED, f"They rest on the authors' own {cache}.")
     if numbers and inputs.are_typed(numbers, marks):
+        is_table = part.values[-1].pair.at < 0 and (part.n_rows or 0) < _FEWEST_ROWS_OF_DATA
+        if is_table and not inputs.is_analysed(check.ours, is_made=True):
+            return part.take_back(NOT_COMPUTED, "The code only types these numbers in.")
         return part.take_back(NOT_COMPARED, "numbers that the code only types in")
     if part.n_rows is not None:
         part.given = inputs.rows_behind(numbers, part.n_rows, marks)
@@ -104,7 +111,15 @@ def _judge_source(part: _Part, inputs: Inputs) -> None:
         if given.file == part.check.theirs:
             part.take_back(NOT_COMPARED, "data that the run read and wrote back")
     elif not is_from_data and (part.n_rows is not None or kind_of(given.file) in R_FILES):
-        part.is_data = False
-        part.take_back(NOT_COMPUTED, f"They were copied from the authors' {given.file}.")
+        fractions = [v for v in part.values if not as_float(v.pair.ours).is_integer()]
+        fractions = [value for value in fractions if is_number(value.pair.ours or "")]
+        copied = [value for value in fractions if given.holds(value.pair.ours or "")]
+        # A table may set figures from elsewhere, such as a census, beside those that it computes.
+        if kind_of(given.file) not in R_FILES and len(copied) < 0.75 * len(fractions):
+            replace(part, values=copied).take_back(NOT_COMPARED, "input that is only shown")
+            part.is_data &= (part.n_rows or 0) >= _FEWEST_ROWS_OF_DATA
+        else:
+            part.is_data = False
+            part.take_back(NOT_COMPUTED, f"They were copied from the authors' {given.file}.")
     elif part.n_rows is None:
         part.take_back(NOT_COMPARED, "input that is only shown")

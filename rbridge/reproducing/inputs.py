@@ -39,6 +39,9 @@ class Given:
     n_rows: int
     may_be_data: bool = False
 
+    def holds(self, number: str) -> bool:
+        return self.share_of(*_as_arrays([number])) > 0
+
     def share_of(self, numbers: np.ndarray, units: np.ndarray) -> float:
         """Of these numbers, which are rounded to `units`, those that it holds."""
         reach = np.maximum(units / 2 * (1 + 1e-6), np.abs(numbers) * 1e-12)

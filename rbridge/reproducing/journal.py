@@ -19,6 +19,8 @@ class Trait(IntFlag):
     """What may have gone into a value."""
 
     UNSEEDED_DRAWS = auto()
+    # Draws from a seed that another script set.
+    LENT_SEED = auto()
     CLOCK = auto()
     FITTED_MODEL = auto()
     SAVED_MODEL = auto()

@@ -1,6 +1,7 @@
 """Run a paper's scripts, and run a part again where that part shows that it must be."""
 
 import itertools
+import posixpath
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -104,12 +105,13 @@ class Run:
             number, copy.root.parents[1] / f"r{next(self._numbers)}", self.scratch.parents[1]
         )
         plan, limits = self.plan, self.terms.confinement
-        readable, writable = [copy.held_folder, self._late_library], [copy.root, sitting.folder]
+        readable, writable = [self._late_library], [copy.root, copy.held_folder, sitting.folder]
         runtime = self.runtime.confined(limits and limits.widened(readable, writable))
         places: dict[str, Any] = {
             "root": copy.root,
             "original": plan.folder,
             "held": copy.held_folder,
+            "needed": sorted(self._needed),
             "laid_at": copy.laid_at,
             "late_library": self._late_library,
             "users_home": Path.home().resolve(),
@@ -152,6 +154,14 @@ class Run:
             if added := tuple(name for name in added if any(name in text for text in said)):
                 self._n_restarts += 1
                 return f"with {', '.join(added)}, which it asked for as it ran"
+        written = set(self.copy.written())
+        self._held |= written.intersection(sitting.hidden)
+        if unmade := [name for name in sitting.hidden if name not in written]:
+            # The later ones may have gone unmade only for want of the first.
+            place = posixpath.dirname(unmade[0]), kind_of(unmade[0])
+            like = {name for name in unmade if (posixpath.dirname(name), kind_of(name)) == place}
+            self._needed |= like
+            return f"with the authors' {brief(sorted(like))}, which it does not make itself"
         if doubtful := self._not_made_afresh(sitting):
             self._held |= doubtful
             return f"without the authors' {brief(sorted(doubtful))}, to see that it is made anew"

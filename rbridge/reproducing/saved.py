@@ -5,18 +5,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import Path
 
-from rbridge.reproducing.comparing.files import PICTURES, kind_of
-from rbridge.reproducing.folder import path_parts
+from rbridge.reproducing.comparing.files import PICTURES, UnreadableError, kind_of, read_content
+from rbridge.reproducing.comparing.markup import Line
+from rbridge.reproducing.folder import path_parts, text_of
 from rbridge.reproducing.planning import Plan
 from rbridge.reproducing.scripts import Script, is_document
 
-_REPORTS = (".md", ".html")
+_REPORTS = (".md", ".html", ".nb.html", ".docx")
 _SETTING_UP = {"::", "$", "knitr", "opts_chunk", "opts_knit", "set", "library"}
 
 
 def _stem(name: str) -> str:
-    return posixpath.splitext(posixpath.basename(name))[0].lower()
+    return re.sub(r"(\.nb|\.r)?\.\w+$", "", posixpath.basename(name).lower())
 
 
 def _by_name(files: Iterable[str]) -> dict[str, list[str]]:
@@ -46,21 +49,56 @@ def outputs_to_hold(plan: Plan) -> set[str]:
     return _exactly_named(plan, plan.reached, with_comments=False) - scripts
 
 
-def counterparts(files: Collection[str], written: Collection[str]) -> dict[str, str]:
+def counterparts(plan: Plan, written: Collection[str], root: Path) -> dict[str, str]:
     """By the authors' file, ours. Theirs may lie elsewhere, and a report have another form."""
-    found = {name: name for name in written if name in files}
-    theirs = _by_name(name for name in files if name not in found)
+    found = {name: name for name in written if name in plan.file_set}
+    theirs = _by_name(name for name in plan.files if name not in found)
     ours = _by_name(written)
     for base, names in list(ours.items()):
-        for suffix in _REPORTS if base.endswith(_REPORTS) else ():
+        for suffix in _REPORTS if base.endswith((".md", ".html")) else ():
             ours.setdefault(_stem(base) + suffix, names)
     for base, names in ours.items():
         for name in names:
-            is_taken = name in found and kind_of(name) == kind_of(base)
+            is_taken = name in found and name.lower().endswith(base)
             other = None if is_taken else _nearest(name, theirs.get(base, ()))
             if other and _nearest(other, names) == name:
                 found[other] = name
-    return found
+    # A name such as "table_*.csv" may hold the day of the run.
+    new = set(written) - set(found.values())
+    for pattern in {path_parts(p) for s in plan.reached for p in s.writes if new and "*" in p}:
+        own = [name for name in new if _fits(name, pattern, False)]
+        old = [name for name in plan.files if name not in found and _fits(name, pattern, True)]
+        if len(own) == len(old) == 1:
+            found[old[0]] = own[0]
+    return found | _renamed_reports(plan, found, written, root)
+
+
+def _renamed_reports(
+    plan: Plan, found: Collection[str], written: Collection[str], root: Path
+) -> dict[str, str]:
+    """Those such as docs/index.html, which share most of their wording with one of ours."""
+    documents = {_stem(script.path) for script in plan.reached if is_document(script.path)}
+    ours = [name for name in written if name.endswith(".md") and _stem(name) in documents]
+    own = {name: _phrases(root / name) for name in ours}
+    paired = {}
+    for name in (n for n in plan.files if own and n not in found and n.endswith((".html", ".md"))):
+        theirs = _phrases(plan.folder / name)
+        best = max(own, key=lambda one: len(own[one] & theirs))
+        if 2 * len(own[best] & theirs) > max(len(own[best]), len(theirs)):
+            paired[name] = best
+    return paired
+
+
+def _phrases(path: Path) -> set[tuple[str, ...]]:
+    words = [word for line in _lines(path) for word in re.findall(r"[^\W\d]+", line.text)]
+    return set(pairwise(words)) | {(word,) for word in words}
+
+
+def _lines(path: Path) -> list[Line]:
+    try:
+        return read_content(path).lines or []
+    except UnreadableError:
+        return []
 
 
 def _nearest(name: str, others: Iterable[str]) -> str | None:
@@ -91,10 +129,12 @@ def not_made_again(
             like = by_name.get(parts[-1], ())
             named.update(n for n in like if n not in read and not _has_twin(n, remade))
     found = dict.fromkeys(sorted(named), "The code names it as an output.")
-    knitted = {_stem(s.path) for s in scripts if is_document(s.path) and s.names - _SETTING_UP}
-    for name in left:
-        if name.endswith(_REPORTS) and _stem(name) in knitted and not _has_twin(name, remade):
-            found[name] = "It is the report of a document with code."
+    stems = {_stem(script.path) for script in scripts if script.names - _SETTING_UP}
+    for name in (name for name in left if not _has_twin(name, remade) and name not in read):
+        if name.lower().endswith(".rout") or (name.endswith(_REPORTS[:3]) and _stem(name) in stems):
+            found[name] = "It is the report of a script or of a document with code."
+        elif name.endswith(".html") and "<code>## " in text_of(plan.folder / name):
+            found[name] = "It is a report with R's output."
     inputs = {posixpath.dirname(name) for name in read if name not in remade}
     outputs = {(posixpath.dirname(name), kind_of(name)) for name in remade}
     for name in left:

@@ -41,6 +41,8 @@ class Sitting:
     )
     packages: dict[str, str] = field(default_factory=dict)
     r: Session | None = None
+    # The authors' files that were held out as the code asked whether they exist.
+    hidden: list[str] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)
     was_interrupted: bool = False
 
@@ -194,6 +196,8 @@ class ScriptRunner:
             case "sizes":
                 for path, size in zip(fields["paths"], fields["sizes"], strict=True):
                     sitting.sizes[path].append((size, step))
+            case "hid":
+                sitting.hidden.append(event.one("path"))
             case "closed":
                 step.closed_path = event.one("path")
             case "packages":

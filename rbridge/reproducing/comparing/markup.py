@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from rbridge.reproducing.comparing.pairs import plainly
+
 _BLOCKS = re.compile(r"p|div|br|li|h\d|table|caption|blockquote|d[dt]|section|figcaption|hr")
 _INLINE = re.compile(
     r"a|b|i|u|s|em|strong|span|code|su[bp]|small|font|img|[uod]l|t(head|body|foot)|col(group)?|"
@@ -16,7 +18,9 @@ _INLINE = re.compile(
 _UNSEEN = ("script", "style", "head", "svg", "nav")
 _HOLDERS = ("pre", "code", "div", "span")
 # The classes of highlighted code, of a table of contents, and of the numbers that pandoc adds.
-_NO_OUTPUT = re.compile(r"(language-\{?\.?)?[rR][,}]?|sourceCode|TOC|(header|toc)-section-number")
+_NO_OUTPUT = re.compile(
+    r"(language-\{?\.?)?[rR][,}]?|sourceCode|rmd-source-code|TOC|(header|toc)-section-number"
+)
 _OUTPUT_MARK = re.compile(r"(##|#>) ?")
 _LATEX = re.compile(
     r"\\begin\{(tabular|longtable).*|\\(begin|end|label|c(mid)?(line|rule)(\(\w+\))?|[hv]space|"
@@ -42,7 +46,7 @@ def plain_lines(text: str) -> list[Line]:
 def latex_lines(text: str) -> list[Line]:
     lines = []
     for number, line, _ in plain_lines(LATEX_COMMENT.sub("", text)):
-        bare = _LATEX.sub("", line).replace("$-$", "-").replace("\t", " ")
+        bare = plainly(_LATEX.sub("", line)).replace("\t", " ")
         lines.append(Line(number, re.sub(r"[\\${}^]", "", re.sub(r"(?<!\\)&", "\t", bare))))
     return [line for line in lines if line.text.strip()]
 
@@ -63,18 +67,32 @@ def html_lines(text: str) -> list[Line]:
 
 
 def word_lines(path: Path) -> list[Line]:
-    """A line's number is that of its paragraph or row."""
+    """A line's number is that of its paragraph or table."""
     with zipfile.ZipFile(path) as archive:
         body = ElementTree.fromstring(archive.read("word/document.xml"))[-1]
 
     def text_in(part: ElementTree.Element) -> str:
-        return "".join(run.text or "" for run in part.iter(f"{_WORD}t"))
+        pieces = {f"{_WORD}br": "\n", f"{_WORD}t": None}
+        return "".join(
+            pieces[one.tag] or one.text or "" for one in part.iter() if one.tag in pieces
+        )
 
-    texts = []
-    for part in body:
-        rows = ["\t".join(map(text_in, row.iter(f"{_WORD}tc"))) for row in part.iter(f"{_WORD}tr")]
-        texts += [*rows, ""] if rows else [text_in(part)]
-    return plain_lines("\n".join(texts))
+    lines = []
+    for number, part in enumerate(body, 1):
+        styles = {one.get(f"{_WORD}val", "") for one in part.iter() if one.tag.endswith("Style")}
+        if rows := list(part.iter(f"{_WORD}tr")):
+            texts = ["\t".join(map(text_in, row.iter(f"{_WORD}tc"))) for row in rows]
+        elif any(style.endswith("Tok") for style in styles):
+            # pandoc has highlighted it, so it is code.
+            continue
+        else:
+            texts = [_unmarked(text) for text in text_in(part).split("\n")]
+        lines += [Line(number, text, bool(rows) or "SourceCode" in styles) for text in (*texts, "")]
+    return lines
+
+
+def _unmarked(text: str) -> str:
+    return text[mark.end() :] if (mark := _OUTPUT_MARK.match(text)) else text
 
 
 def _paged_table(source: str, number: int) -> list[Line]:
@@ -132,6 +150,8 @@ class _Page(HTMLParser):
         elif _BLOCKS.fullmatch(tag):
             self._end_line()
             self.lines += [Line(self._number, "")] * (tag == "table")
+        elif tag == "sup":
+            self._text += "^{" if change > 0 else "}"
         elif change > 0 and not _INLINE.fullmatch(tag):
             # What looks like a tag, as in "BMI<median and age>60", is text.
             self.handle_data(self.get_starttag_text() or "")
@@ -150,9 +170,8 @@ class _Page(HTMLParser):
             self._number, self._text = self._number + 1, text
 
     def _end_line(self, keeps_empty: bool = False) -> None:
-        text, is_code = self._text, bool(self._within["pre"])
-        if is_code and (mark := _OUTPUT_MARK.match(text)):
-            text = text[mark.end() :]
+        is_code = bool(self._within["pre"])
+        text = _unmarked(self._text) if is_code else self._text
         if text.strip() or keeps_empty:
             self.lines.append(Line(self._number, text, is_code or self._has_cell))
         self._text, self._has_cell = "", False

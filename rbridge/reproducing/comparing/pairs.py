@@ -13,6 +13,11 @@ NUMBER = r"-?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 VALUE = re.compile(rf"(?:([<>\u2264\u2265]=?) ?)?(?<![\w.])({NUMBER})")
 _MINUS = re.compile(r"\u2212|\$-\$|(?<![\d%])[\u2010-\u2015](?=\.?\d)")
 _ESCAPE = re.compile(r"<U\+0*([0-9A-F]{2,5})>")
+# The ways in which knitr, and then pandoc, write an inline 1.3e-10.
+_POWER = re.compile(
+    r"(?<![\w.])(?:([\d.]+) ?(?:\u00d7|\\times|&times;) ?10|10|(\d\.\d+))"
+    r"(?:\^\{?|<sup>)(-?\d+)(?:\}|</sup>|\^)?"
+)
 _P_VALUE = re.compile(r"(?i)(?<![a-z])(pr?|p.?val(ue)?s?|p.?adj|sig|fdr|q.?val(ue)?)(?![a-z])")
 _GARBLED = re.compile(r"\ufffd|<[0-9a-f]{2}>|[\u00c2\u00c3\u00e2][^ -~]")
 # Beyond so many rows, equal ones are only counted.
@@ -63,10 +68,11 @@ def skipped(where: str, why: str, n: int) -> Pair:
 
 def plainly(text: str) -> str:
     """With one form of each character, also of those that R on Windows spells as <U+00FC>."""
-    if text.isascii() and not any(sign in text for sign in ("$", "<U+", "\x1b")):
+    if text.isascii() and not any(sign in text for sign in ("$", "<U+", "\x1b", "^", "<sup")):
         return text
     text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), re.sub(r"\x1b\[[\d;]*m", "", text))
-    return _MINUS.sub("-", unicodedata.normalize("NFKC", text))
+    text = _MINUS.sub("-", unicodedata.normalize("NFKC", text))
+    return _POWER.sub(lambda found: f"{found[1] or found[2] or 1}e{found[3]}", text)
 
 
 def as_float(text: str | None) -> float:
