@@ -17,6 +17,7 @@ _HOMES = {
         *("RTimeoutError", "RWarning", "TaskError"),
     ),
     "loading": ("load",),
+    "methods.imputation.pooling": ("pool",),
     "r_files": ("read", "write"),
     "reproducing": ("PaperFile", "Plan", "Reproduction", "plan_reproduction", "reproduce"),
     "results": ("Result",),

@@ -27,6 +27,7 @@ from rbridge.errors import RTimeoutError as RTimeoutError
 from rbridge.errors import RWarning as RWarning
 from rbridge.errors import TaskError as TaskError
 from rbridge.loading import load as load
+from rbridge.methods.imputation.pooling import pool as pool
 from rbridge.r_files import read as read
 from rbridge.r_files import write as write
 from rbridge.reproducing import PaperFile as PaperFile

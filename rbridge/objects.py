@@ -9,8 +9,9 @@ import numpy as np
 
 from rbridge import r_files
 from rbridge.checks import hint
-from rbridge.convert import RObject, from_node
+from rbridge.convert import RObject
 from rbridge.convert.aliases import restore_names
+from rbridge.convert.identity import labelled_value
 from rbridge.public import where_made
 from rbridge.results import Record, archive
 from rbridge.runtime.calls import emit_warnings, execute
@@ -21,7 +22,7 @@ def ask(target: RObject, function: str, **more: Any) -> Any:
     with where_made(target):
         reply = execute(Request(function, named_arguments({"object": target, **more})))
     emit_warnings(reply.warnings)
-    return from_node(restore_names(reply.value, target.aliases))
+    return labelled_value(restore_names(reply.value, target.aliases), target.rows)
 
 
 def part_of(target: RObject, key: str | int) -> Any:

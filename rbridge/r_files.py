@@ -9,8 +9,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+
 from rbridge.convert import RObject
 from rbridge.convert.r_scan import holds_only_data
+from rbridge.convert.stored_index import with_own_index, with_stored_index
 from rbridge.files import write_whole
 from rbridge.public import where_made
 from rbridge.runtime.calls import run
@@ -19,6 +22,7 @@ _OPENERS: dict[bytes, Callable[..., IO[bytes] | gzip.GzipFile]] = {
     b"\x1f\x8b": gzip.open,
     b"BZ": bz2.open,
     b"\xfd7": lzma.open,
+    b"\x28\xb5": lambda path, mode: pa.input_stream(str(path), "zstd"),
 }
 _WORKSPACE_MARK = b"RDX3\n"
 
@@ -52,7 +56,7 @@ def read(
     content = _unpacked(Path(path), max_bytes)
     is_workspace = content[:2] == _WORKSPACE_MARK[:2]
     content = content[len(_WORKSPACE_MARK) :] if is_workspace else content
-    if content[:2] not in (b"X\n", b"B\n", b"A\n"):
+    if content[:2] not in (b"X\n", b"B\n", b"A\n", b"A\r"):
         raise ValueError(f"{path} is not a file from R's saveRDS or save.")
     if trusted or holds_only_data(content):
         sent = {"content": RObject(content, ()), "is_workspace": is_workspace, "trusted": trusted}
@@ -66,7 +70,7 @@ def read(
                 "rb.read(path, encoding='cp1252')."
             ) from error
         if found:
-            return dict(found[0] or {}) if is_workspace else found[0]
+            return with_own_index(dict(found[0] or {}) if is_workspace else found[0])
     raise ValueError(
         f"{path} is damaged, or holds more than plain data, so that reading it could run code. "
         "If you trust its author, use rb.read(path, trusted=True)."
@@ -85,7 +89,9 @@ def write(path: str | os.PathLike[str], value: Any) -> None:
     if is_workspace and not (isinstance(value, Mapping) and all(value)):
         raise TypeError("An .RData file takes a dict from names to values, as in {'trial': frame}.")
     with where_made(*(value.values() if is_workspace else [value])):
-        held = run("objects_for_file", {"value": value, "is_workspace": is_workspace})
+        held = run(
+            "objects_for_file", {"value": with_stored_index(value), "is_workspace": is_workspace}
+        )
     if not len(held.payload):
         raise ValueError("rb.write needs R, so it cannot be replayed from a recording.")
     content = _WORKSPACE_MARK * is_workspace + bytes(held.payload)

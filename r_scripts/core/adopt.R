@@ -8,18 +8,23 @@ adopt_model <- function(model, r_class, describe, ...) {
     refuse("Expected an R model of class ", quoted(r_class), ", not ", quoted(class(model)), ".")
   }
   reply <- get(describe, mode = "function")(model, ...)
-  frame <- reply[["frame"]] %||% tryCatch(stats::model.frame(model), error = function(error) NULL)
+  inner <- if (inherits(model, "gamm")) model$gam else model
+  own <- reply[["own_rows"]] %||% own_rows(inner)
+  # Without a frame of its own, R would make one from whatever the data's name holds now.
+  is_stale <- is.null(own$data) && length(own$changed) && is.null(own$held$frame)
+  frame <- if (!is_stale) reply[["frame"]] %||% attempt(stats::model.frame(model))
+  frame <- if (is.data.frame(frame)) frame
   variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
-  reply$frame <- NULL
-  call <- if (isS4(model)) attr(model, "call") else model[["call"]]
-  variables <- setdiff(union(variables, all.vars(call$offset)), "pi")
+  reply$frame <- reply$own_rows <- NULL
+  call <- model_call(model)
+  variables <- setdiff(union(variables, all.vars(call[["offset"]])), "pi")
   # with_globals has put the script's objects, its data among them, in the formula's environment.
-  script <- tryCatch(environment(stats::formula(model)), error = function(error) NULL)
-  data <- if (is.name(call$data)) get0(as.character(call$data), script %||% emptyenv())
+  script <- model_home(inner)
+  data <- own$data %||% if (is.name(call[["data"]])) get0(as.character(call[["data"]]), script)
   data <- if (is.list(data)) data
   # Such as `k` in poly(x, k): new data need not have it, but as in R, a column comes first.
   is_constant <- function(name) {
-    value <- get0(name, script %||% emptyenv(), inherits = FALSE)
+    value <- Find(Negate(is.null), lapply(script_scopes(script), `[[`, name))
     is_short <- !is.null(value) && NROW(value) < NROW(data %||% frame)
     is_short && !name %in% c(names(frame), names(data))
   }
@@ -27,8 +32,22 @@ adopt_model <- function(model, r_class, describe, ...) {
     values <- frame[[name]] %||% data[[name]]
     if (is_constant(name)) list(kind = "optional") else describe_variable(values)
   })
-  reply$row_labels <- row_labels(frame)
+  others <- setdiff(intersect(names(own$data), model_words(inner)), variables)
+  reply$other_variables <- if (describe == "generic_adopt") lapply(own$data[others], describe_variable)
+  given <- given_rows(inner, own)
+  n_given <- sum(unlist(reply$stats[c("n_obs", "n_dropped")]))
+  is_whole <- length(given) && (is_stale || identical(nrow(given$labels), nrow(row_labels(frame))))
+  is_whole <- is_whole || is.null(frame) && isTRUE(nrow(given$labels) == n_given)
+  reply$row_labels <- reply[["row_labels"]] %||% if (is_whole) given$labels else row_labels(frame)
+  reply$row_values <- telling_columns(own$data, given$rows, model_words(inner))
   reply
+}
+
+# A few of the model's columns, by which Python knows its rows among the caller's.
+telling_columns <- function(data, rows, named) {
+  is_plain <- function(values) is.numeric(values) && !is.object(values) && is.null(dim(values))
+  columns <- Filter(is_plain, unclass(data)[intersect(names(data), named)])
+  if (length(rows) && length(columns)) as_table(lapply(utils::head(columns, 4L), function(x) unname(x[rows])))
 }
 
 describe_variable <- function(values) {

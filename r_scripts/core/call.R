@@ -6,6 +6,18 @@ call_function <- function(name, package, arguments, seed = NULL, device = NULL) 
   target <- if (is.null(package)) as.name(name) else call("::", as.name(package), as.name(name))
   is_attached <- is.null(package) || paste0("package:", package) %in% search()
   home <- if (is_attached) globalenv() else asNamespace(package)
+  fun <- if (is.null(package)) get0(name, home, "function") else eval(target)
+  # A package's S4 methods belong to a generic of its own, which only library() would bring.
+  is_s4 <- any(vapply(arguments, isS4, NA)) && !methods::is(fun, "genericFunction")
+  generic <- if (is_s4) methods::getGeneric(name)
+  if (length(generic) && (is.null(package) || identical(environmentName(environment(fun)), c(generic@package)))) {
+    target <- fun <- generic
+  }
+  if (is.function(fun) && any(nzchar(names(arguments)))) {
+    subjects <- lapply(arguments, function(one) if (is_formula(one) || !is.language(one)) one)
+    is_known <- !any(vapply(subjects[1L], is.null, NA))
+    arguments <- by_r_names(arguments, name, fun, if (is_known) subjects, takes_data = TRUE)
+  }
   bound <- bind_arguments(lapply(arguments, self_contained), home)
   call <- as.call(c(target, bound$arguments))
   if (!is.null(seed) && lacks_seed(call, bound$inputs)) {
@@ -17,6 +29,8 @@ call_function <- function(name, package, arguments, seed = NULL, device = NULL) 
   capture_plots(device)
   on.exit(grDevices::graphics.off())
   on.exit(unlink(plots_folder(), recursive = TRUE), add = TRUE)
+  # The worker keeps a new option if a package has loaded meanwhile.
+  on.exit(options(rbridge.plot_device = NULL), add = TRUE)
   # ggplot2 and lattice draw only when their value is printed.
   outcome <- withVisible(eval(call, bound$inputs))
   if (outcome$visible && is.object(outcome$value)) print(outcome$value)

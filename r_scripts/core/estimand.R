@@ -26,13 +26,24 @@ model_estimand <- function(fit, call) {
     terms = as.list(c(
       unlist(lapply(all_terms, estimand_labels)), vapply(model[["smooth"]], `[[`, "", "label")
     )),
-    settings = list(offset = offset, weights = given("weights")),
+    settings = c(list(offset = offset, weights = given("weights")), event = event_of(model)),
     levels = estimand_levels(model),
     bases = c(
       do.call(c, lapply(all_terms, estimand_bases, data, names(model[["xlevels"]]))),
       if (inherits(fit, "pstpm2")) rstpm2_smooth_bases(fit)
     )
   )
+}
+
+# What a binomial model gives the probability of, where its outcome is a category.
+event_of <- function(model, family = model[["family"]]) {
+  frame <- stored_frame(model)
+  is_binomial <- is.list(family) && any(family$family %in% c("binomial", "quasibinomial"))
+  if (is_binomial && length(frame) && is_categorical(outcome <- .subset2(frame, 1L))) {
+    levels <- levels(factor(outcome))
+    words <- if (length(levels) == 2L) c("=", levels[2L]) else c("other than", levels[1L])
+    paste(names(frame)[1L], words[1L], quoted(words[2L]))
+  }
 }
 
 estimand_labels <- function(terms) {
@@ -68,17 +79,12 @@ estimand_bases <- function(terms, data, factors) {
     return(list())
   }
   names(written) <- vapply(written, formula_text, "")
-  if (exists(".Random.seed", globalenv())) {
-    # A term such as jitter(x) must not move the stream by being evaluated again.
-    seed <- get(".Random.seed", globalenv())
-    on.exit(assign(".Random.seed", seed, globalenv())) # nolint: object_name_linter.
-  }
-  found <- Map(function(code, for_prediction, is_factor) {
+  found <- keeping_seed(Map(function(code, for_prediction, is_factor) {
     is_recorded <- !identical(code, for_prediction)
     parts <- if (is_recorded || is_factor) as.list(code)[-1L] else list(code)
     constants <- if (is.data.frame(data)) lapply(parts, data_constants, data, environment(terms))
     toString(numbers_in(c(if (is_recorded) for_prediction, constants)))
-  }, written[is_call], recorded[is_call], names(written)[is_call] %in% factors)
+  }, written[is_call], recorded[is_call], names(written)[is_call] %in% factors))
   Filter(nzchar, found)
 }
 

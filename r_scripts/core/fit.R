@@ -143,10 +143,7 @@ model_reply <- function(.fit, ...) {
 
 # The entries that every wrapper's reply starts with.
 model_entries <- function(fit) {
-  call <- recipe_of(fit)$call
-  if (is.null(call)) {
-    call <- if (isS4(fit)) attr(fit, "call") else fit[["call"]]
-  }
+  call <- recipe_of(fit)$call %||% part_of(fit, "call")
   estimand <- model_estimand(fit, call)
   # An author's do.call leaves the data in the call, and provenance must hold none.
   if (is.call(call)) {

@@ -1,60 +1,130 @@
 # R serialises the global environment as a mere reference. So a model or function that leaves a
 # workspace takes a copy of the script's objects that it names, and works in any other worker.
 
-with_globals <- function(value) {
+# A model's data is cut to the columns that it names, unless it `keeps_columns` for update().
+with_globals <- function(value, keeps_columns = FALSE) {
   if (has_python_form(value) && !is.list(value) || is.data.frame(value)) {
     return(value)
   }
   if (is.list(value) && !is.object(value)) {
-    value[] <- lapply(value, with_globals)
+    value[] <- lapply(value, with_globals, keeps_columns)
     return(value)
   }
-  rehome(value, new.env(parent = globalenv()), depth = 3L)
+  taken <- list2env(list(copies = new.env(parent = globalenv()), codes = list(), scopes = list()))
+  value <- rehome(value, taken, depth = 3L)
+  call <- part_of(value, "call") %||% part_of(value, "Call")
+  if (is.call(call) && !keeps_columns) drop_unused_columns(call[["data"]], taken)
+  # Such as ranger's, which keeps its formula only as code.
+  if (is.call(call) && !isTRUE(taken$has_formula) && length(taken$copies)) {
+    attr(value, "rbridge_globals") <- attr(value, "rbridge_globals") %||% taken$copies
+  }
+  value
 }
 
-# Points every formula and function in `part` that lives in the global environment at `copies`.
-rehome <- function(part, copies, depth) {
+# Points every formula and function in `part` that lives in the global environment at the copies.
+rehome <- function(part, taken, depth) {
   if (is.call(part)) {
-    copy_globals(all.names(part), copies)
+    taken$codes <- c(taken$codes, list(part))
+    copy_globals(all.names(part), taken)
   }
-  if ((is.function(part) || is.call(part)) && identical(environment(part), globalenv())) {
-    if (is.function(part)) {
-      copy_globals(setdiff(all.names(body(part)), names(formals(part))), copies)
-    }
-    environment(part) <- copies
-  } else if (is.call(part) && is_below_global(environment(part))) {
-    environment(part) <- list2env(as.list(environment(part), all.names = TRUE), parent = copies)
+  if (is.function(part) && identical(environment(part), globalenv())) {
+    taken$codes <- c(taken$codes, list(body(part)))
+    copy_globals(setdiff(all.names(body(part)), names(formals(part))), taken)
+    environment(part) <- taken$copies
+  } else if (is.call(part) && is.environment(environment(part))) {
+    taken$has_formula <- TRUE
+    environment(part) <- copied_scope(environment(part), taken)
   } else if (is.data.frame(part) && !is.null(attr(part, "terms"))) {
-    for (name in c("terms", "formula")) attr(part, name) <- rehome(attr(part, name), copies, depth)
+    for (name in c("terms", "formula")) attr(part, name) <- rehome(attr(part, name), taken, depth)
   } else if (typeof(part) == "list" && !is.data.frame(part) && depth > 0L) {
-    rehomed <- lapply(unclass(part), rehome, copies, depth - 1L)
+    rehomed <- lapply(unclass(part), rehome, taken, depth - 1L)
     attributes(rehomed) <- attributes(part)
     part <- if (isS4(part)) asS4(rehomed) else rehomed
   } else if (typeof(part) == "S4" && depth > 0L) {
     for (slot in names(attributes(part))) {
-      attr(part, slot) <- rehome(attr(part, slot), copies, depth - 1L)
+      attr(part, slot) <- rehome(attr(part, slot), taken, depth - 1L)
     }
   }
   part
 }
 
-# coxph puts a small environment of its own between a formula and the global one.
-is_below_global <- function(env) {
-  is.environment(env) && !isNamespace(env) && identical(parent.env(env), globalenv())
+# The environments from `env` up to the global one, such as those of the script's functions, or
+# the small one that coxph puts around a formula. None if a package's lies between.
+script_scopes <- function(env) {
+  scopes <- list()
+  while (is.environment(env) && !identical(env, globalenv())) {
+    if (isNamespace(env) || identical(env, emptyenv()) || identical(env, baseenv())) {
+      return(list())
+    }
+    scopes <- c(scopes, env)
+    env <- parent.env(env)
+  }
+  scopes
 }
 
-copy_globals <- function(names, copies) {
+# Each is copied once, so that a model's formulas go on sharing their variables.
+copied_scope <- function(env, taken) {
+  if (identical(env, globalenv())) {
+    return(taken$copies)
+  }
+  for (pair in taken$scopes) {
+    if (identical(pair[[1L]], env) || identical(pair[[2L]], env)) {
+      return(pair[[2L]])
+    }
+  }
+  if (identical(env, taken$copies) || !length(script_scopes(env))) {
+    return(env)
+  }
+  parent <- copied_scope(parent.env(env), taken)
+  copy <- list2env(attempt(as.list(env, all.names = TRUE)) %||% list(), parent = parent)
+  taken$scopes <- c(taken$scopes, list(list(env, copy)))
+  copy
+}
+
+copy_globals <- function(names, taken) {
   # Every worker has the packages that our own code sees.
   default_packages <- parent.env(environment(copy_globals))
-  for (name in setdiff(names, c("", "..."))) {
+  for (name in setdiff(names, c("", "...", names(taken$copies)))) {
     found <- get0(name, globalenv())
-    is_known <- exists(name, copies, inherits = FALSE)
-    is_ours <- identical(found, get0(name, default_packages)) || is_stand_in(found)
-    if (!is_known && !is_ours) {
+    is_known <- exists(name, taken$copies, inherits = FALSE)
+    if (!is_known && !identical(found, get0(name, default_packages)) && !is_stand_in(found)) {
       # Stored first, so that a function which calls itself ends the search.
-      copies[[name]] <- found
-      copies[[name]] <- rehome(found, copies, depth = 0L)
+      taken$copies[[name]] <- found
+      taken$copies[[name]] <- rehome(found, taken, depth = 0L)
     }
+  }
+}
+
+# Only where the frame is named as `data` and nowhere else, since code may read it by position.
+drop_unused_columns <- function(code, taken) {
+  name <- if (is.name(code)) as.character(code) else ""
+  is_frame <- function(home) nzchar(name) && is.data.frame(home[[name]])
+  homes <- Filter(is_frame, c(lapply(taken$scopes, `[[`, 2L), taken$copies))
+  if (!length(homes)) {
+    return()
+  }
+  codes <- unique(taken$codes)
+  words <- unlist(lapply(codes, function(one) {
+    if (is_formula(one) || !is.call(one)) {
+      return(all.names(one))
+    }
+    if (identical(one[["data"]], code)) one[["data"]] <- NULL
+    c(all.names(one), call_words(one))
+  }))
+  # Such as index = keys.
+  texts <- Filter(is.character, as.list(taken$copies)[intersect(words, names(taken$copies))])
+  words <- c(words, unlist(texts[lengths(texts) < 100L]))
+  has_terms <- any(vapply(codes, inherits, NA, "terms"))
+  if (name %in% words || "." %in% words && !has_terms || !any(vapply(codes, is_formula, NA))) {
+    return()
+  }
+  for (home in homes) {
+    data <- home[[name]]
+    kept <- attributes(data)
+    is_used <- names(data) %in% words
+    kept[c("names", "row.names")] <- list(names(data)[is_used], .row_names_info(data, 0L))
+    kept$.internal.selfref <- NULL
+    home[[name]] <- `attributes<-`(.subset(data, is_used), kept)
   }
 }
 

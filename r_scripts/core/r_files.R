@@ -9,7 +9,7 @@ objects_of_file <- function(content, is_workspace, trusted, encoding = NULL) {
   if (!is.null(encoding)) content <- in_utf8(content, encoding)
   # Objects of an .RData file may name one another, as a model does its data.
   if (is_workspace && trusted) list2env(content, globalenv())
-  list(for_user(with_globals(unquoted(content))))
+  list(for_user(with_globals(unquoted(content), keeps_columns = TRUE)))
 }
 
 # Anything else would be printed on its way to Python, by the method that its class chooses.

@@ -12,7 +12,8 @@ guard <- function(...) {
 }
 
 is_original <- function() {
-  isTRUE(environment(is_original)$wants_original)
+  scripts <- environment(is_original)
+  isTRUE(scripts$wants_original) && !isTRUE(scripts$is_proving)
 }
 
 # Whether to make a correction. Ask only once it is known to change the result.
@@ -22,7 +23,10 @@ departs <- function(name) {
 }
 
 note_departure <- function(name) {
-  signalCondition(structure(list(name = name), class = c("rbridge_departure", "condition")))
+  # What is corrected in a model's proof of its predictions is no part of the answer.
+  if (!isTRUE(environment(note_departure)$is_proving)) {
+    signalCondition(structure(list(name = name), class = c("rbridge_departure", "condition")))
+  }
 }
 
 signal_error <- function(class, message) {

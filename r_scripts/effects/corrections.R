@@ -68,16 +68,8 @@ effects_mispredicts <- function(model, rows, type) {
 effects_corrected_predictions <- function(model, newdata, type, exclude = NULL, ...) {
   class(model) <- class(model)[-1L]
   newdata <- as.data.frame(newdata)
-  estimate <- if (inherits(model, "gam")) {
-    if (!is.null(exclude)) refuse("exclude cannot be used with a gamm, or with s(scale(x)).")
-    mgcv_predict_rows(model, newdata, NULL, type = type)
-  } else if (inherits(model, "svyglm")) {
-    survey_predict(model, newdata, type)$estimate
-  } else if (inherits(model, "survreg")) {
-    if (type == "quantile") refuse("With an offset, use the model's own predict for quantiles.")
-    survreg_predict(model, newdata, if (type == "link") "lp" else type, 0.5, 0.95)$estimate
-  } else {
-    survival_predict(model, newdata, type)$prediction
-  }
+  if (!is.null(exclude)) refuse("exclude cannot be used with a gamm, or with s(scale(x)).")
+  if (type == "quantile") refuse("With an offset, use the model's own predict for quantiles.")
+  estimate <- predicted_rows(model, newdata, list(type = type))[[1L]]
   data.frame(rowid = newdata$rowid %||% seq_len(nrow(newdata)), estimate = as.vector(estimate))
 }

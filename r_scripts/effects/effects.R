@@ -3,10 +3,12 @@
 # `arguments` go to marginaleffects as they are. The rows are `newdata`, or the fitted ones, or the
 # `grid` that stands for those. `at` has a row for each combination of values that is set in them.
 effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = NULL, at = NULL,
-                             by = FALSE, weights = NULL, unused = list()) {
+                             by = FALSE, weights = NULL, unused = list(), clusters = NULL) {
   model <- effects_model(model)
-  fitted <- effects_fitted_rows(model)
+  own <- own_rows(model)
+  fitted <- effects_fitted_rows(model, own, newdata)
   is_own <- is.null(newdata)
+  prove_predictions(model, own = own, what = "effects", needs_rows = length(own$data) > 0L)
   has_design <- !is.null(effects_design(model))
   if (is.null(weights) && has_design && is.null(grid) && !isFALSE(by)) {
     weights <- effects_survey_weights(is_own)
@@ -25,7 +27,9 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     if (length(value)) names(value) <- effects_rename(names(value), safe)
     value
   }
-  model <- effects_refitted(model, safe)
+  arguments$vcov <- effects_covariance(model, arguments[["vcov"]], own, fitted$used, clusters)
+  model <- effects_refitted(model, safe, own$data)
+  if (length(safe)) prove_predictions(model, what = "effects", is_again = TRUE)
   modeldata <- renamed(fitted$rows)
   groupings <- effects_rename(if (is.list(by)) unlist(by), safe)
   rows <- if (is_own) modeldata else renamed(newdata)
@@ -36,7 +40,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
   groups <- effects_groups(rows[groupings])
   rows$rbridge_group <- groups$codes
   rows <- effects_set(rows, renamed(at), names(modeldata))
-  arguments$type <- arguments[["type"]] %||% effects_default_type(model)
+  arguments$type <- arguments[["type"]] %||% effects_default_type(model, quantity)
   unread <- effects_unread(model, arguments[["type"]], names(rows))
   complete <- stats::complete.cases(rows[setdiff(names(rows), unread)])
   if (!any(complete)) refuse("data has no rows without missing values.")
@@ -95,6 +99,7 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
     positions = if (is_own && is.null(grid) && isFALSE(by)) I(fitted$positions),
     n_given = fitted$n_given,
     row_labels = if (is_own && is.null(grid) && isFALSE(by)) fitted$labels,
+    row_values = if (is_own && is.null(grid) && isFALSE(by)) fitted$values,
     type = type,
     is_weighted = is.numeric(weights) && !isFALSE(by),
     outcome = toString(effects_rename(insight::find_response(model), real))
@@ -103,7 +108,17 @@ effects_estimate <- function(model, quantity, arguments, newdata = NULL, grid = 
 
 # marginaleffects looks its default up by a model's first class, which a correction changes. It has
 # none for rstpm2.
-effects_default_type <- function(model) {
+effects_default_type <- function(model, quantity) {
+  if (inherits(model, "clogit") && !is_original()) {
+    if (quantity == "predictions") {
+      refuse(
+        "A matched model has no risk to predict, since each set's own is conditioned out. Use ",
+        "comparisons or slopes, which give log odds ratios, or ask for type='lp'."
+      )
+    }
+    note_departure("log odds in a matched model")
+    return("lp")
+  }
   types <- c(
     clogit = "expected", coxph = "survival", flexsurvreg = "survival",
     stpm2 = "surv", pstpm2 = "surv"
@@ -121,8 +136,9 @@ effects_call <- function(quantity, model, rows, modeldata, arguments) {
     model = effects_corrected(model, rows, arguments), newdata = rows, modeldata = modeldata
   )
   bound <- bind_arguments(c(given, arguments), asNamespace("marginaleffects"))
+  estimate <- function() eval(as.call(c(as.name(quantity), bound$arguments)), bound$inputs)
   withCallingHandlers(
-    eval(as.call(c(as.name(quantity), bound$arguments)), bound$inputs),
+    with_stable_errors(estimate),
     warning = function(warning) {
       unknown <- "class `rbridge_\\w+`: (times|p|start|exclude)(, (times|p|start))*[.]"
       if (grepl(unknown, conditionMessage(warning))) tryInvokeRestart("muffleWarning")
@@ -229,7 +245,9 @@ effects_only_offsets <- function(model) {
 # For a model that comes without a description of its columns.
 effects_variables <- function(model) {
   model <- effects_model(model)
-  rows <- effects_fitted_rows(model)$rows
+  own <- own_rows(model)
+  lost <- own$held$frame[intersect(names(own$held$frame), model_words(model))]
+  rows <- effects_fitted_rows(model, own, lost)$rows
   outcome <- insight::find_response(model, combine = FALSE)
   list(
     variables = lapply(rows, describe_variable),

@@ -16,19 +16,18 @@ effects_design <- function(model) {
   if (is.list(model)) model[["survey.design"]]
 }
 
-# The rows that the fit used, their `positions` among the `n_given`, and their `weights`.
-effects_fitted_rows <- function(model) {
+# The rows that the fit used, their `positions` among the `n_given`, and their `weights`. A model
+# that has lost its data gives those of `newdata` in their place.
+effects_fitted_rows <- function(model, own = own_rows(model), newdata = NULL) {
   inputs <- fit_inputs(model)
   design <- effects_design(model)
-  data <- design$variables %||% inputs[["data"]]
   is_ours <- !is.null(inputs)
-  if (!is.data.frame(data)) {
-    data <- attempt(insight::get_data(model, additional_variables = TRUE))
+  data <- own$data
+  if (is.null(data) && length(newdata) && !length(own$constants)) {
+    return(list(rows = newdata))
   }
-  if (is.null(data) && inherits(model, "nls")) {
-    data <- as.data.frame(mget(names(model$dataClasses), model$m$getEnv()))
-  }
-  if (!is.data.frame(data)) {
+  if (is.null(data) && length(own$changed)) refuse_changed(own, "effects for its own rows")
+  if (is.null(data)) {
     refuse(
       "This R object, of class ", quoted(class(model)), ", is no model that marginaleffects ",
       "takes, or its data cannot be found."
@@ -38,33 +37,35 @@ effects_fitted_rows <- function(model) {
   weights <- if (is.null(design)) effects_own_weights(model, data) else survey_weights(design)
   if (!is_ours) {
     named <- c(insight::find_variables(model, flatten = TRUE), insight::find_weights(model))
-    named <- c(named, insight::find_offset(model), all.vars(insight::get_call(model)$offset))
+    named <- c(named, insight::find_offset(model), all.vars(model_call(model)[["offset"]]))
     data <- data[intersect(names(data), named)]
   }
   is_used <- stats::complete.cases(data)
   if (!is.null(design)) {
     is_used <- is_used & weights != 0
-  } else if (is_ours) {
-    # Such as a row whose weight is missing, or whose logarithm is.
-    omitted <- attempt(stats::na.action(model)) %||% attr(generic_frame(model), "na.action")
-    is_used[if (is.numeric(omitted)) omitted] <- FALSE
+  } else if (length(own$at)) {
+    # Not a row whose weight is missing, or whose logarithm is.
+    is_used <- is_used & seq_along(is_used) %in% own$at
+  } else {
+    is_used <- is_used & seq_along(is_used) %in% chosen_rows(model, own$data)
     if (!is.null(weights)) is_used <- is_used & !is.na(weights)
   }
   positions <- which(is_used)
   n_given <- nrow(data)
-  labels <- NULL
+  labels <- values <- NULL
   if (!is_ours) {
-    # insight has dropped rows already, so they go by their names.
-    labels <- row_labels(generic_frame(model))
-    if (!all(rownames(data)[is_used] %in% rownames(labels))) labels <- data[0L]
-    positions <- match(rownames(data)[is_used], rownames(labels))
+    given <- given_rows(model, own)
+    labels <- if (length(given$rows)) given$labels else own$data[0L]
+    values <- telling_columns(own$data, given$rows, names(data))
+    positions <- match(positions, given$rows %||% seq_len(nrow(data)))
+    n_given <- nrow(labels)
   } else if (!is.null(design)) {
     positions <- match(rownames(data), rownames(inputs$data))[is_used]
     n_given <- nrow(inputs$data)
   }
   list(
     rows = data[is_used, , drop = FALSE], positions = positions, n_given = n_given,
-    labels = labels, weights = weights[is_used]
+    labels = labels, values = values, weights = weights[is_used], used = which(is_used)
   )
 }
 
@@ -96,7 +97,7 @@ effects_rename <- function(names, new_names) {
 }
 
 # A model has its columns' names in too many places to change them, so it is fitted again.
-effects_refitted <- function(model, safe) {
+effects_refitted <- function(model, safe, data) {
   if (!length(safe)) {
     return(model)
   }
@@ -106,7 +107,6 @@ effects_refitted <- function(model, safe) {
     call <- stats::getCall(model)
     call$formula <- if (!is.null(call$formula)) as.call(as.list(stats::formula(model)))
     call$data <- quote(data)
-    data <- insight::get_data(model, additional_variables = TRUE, verbose = FALSE)
     recipe <- list(call = call, inputs = list2env(list(data = data), parent = home))
   }
   inputs <- list2env(as.list(recipe$inputs, all.names = TRUE), parent = parent.env(recipe$inputs))

@@ -28,6 +28,8 @@ class Carried(str):
     whole: Vector | RList | None = None
     columns: Mapping[str, Spread] = {}
     row_names: str | None = None
+    # The caller's own labels, where they have taken the place of R's.
+    labels: Any = None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -120,9 +120,10 @@ def _microseconds(seconds: np.ndarray) -> np.ndarray:
 
 
 def _zone(name: str) -> str | dt.timezone:
-    if fixed := re.fullmatch(r"<([+-])(\d\d)(\d\d)>.*", name):
-        offset = dt.timedelta(hours=int(fixed[2]), minutes=int(fixed[3]))
-        return dt.timezone(offset if fixed[1] == "+" else -offset)
+    # R reads "UTC+3" by POSIX's rule, as three hours behind UTC.
+    if fixed := re.fullmatch(r"(?:<[^>]*>|[A-Za-z]{3,})([+-]?)(\d\d?)(?::(\d\d))?", name):
+        offset = dt.timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
+        return dt.timezone(offset if fixed[1] == "-" else -offset)
     return name
 
 

@@ -100,6 +100,8 @@ class RObject:
     # The names that it has in R for odd column names, and the environment that made it.
     aliases: Mapping[str, str] = field(default_factory=dict)
     environment_lock: str = ""
+    # The caller's rows that went into it, whose labels its values get.
+    rows: tuple[Any, ...] = field(default=(), repr=False)
 
     # Python would otherwise loop over it by position, with a trip to R for each part.
     __iter__ = None

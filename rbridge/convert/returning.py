@@ -27,7 +27,25 @@ def unchanged(value: Any, carried: Carried) -> Node:
     if carried.whole is None:
         return None
     plain = next((kind(value) for kind in (list, dict) if isinstance(value, kind)), value)
-    return as_in_r(carried.whole) if same(plain_value(carried.whole), plain) else None
+    return as_in_r(carried.whole) if same(_as_it_arrived(carried), plain) else None
+
+
+def _as_it_arrived(carried: Carried) -> Any:
+    value = plain_value(carried.whole)
+    return value if carried.labels is None else value.set_axis(carried.labels)
+
+
+def times_of(value: pd.Series | pd.DataFrame) -> Vector | None:
+    """R's `tsp` for an unbroken part of one of R's time series."""
+    carried = carried_by(value)
+    if carried is None or carried.whole is None or "tsp" not in carried.whole.attributes:
+        return None
+    frequency = plain_value(carried.whole.attributes["tsp"])[2]
+    if value.index.dtype.kind != "f" or not len(value):
+        return None
+    times = value.index.to_numpy()
+    is_unbroken = np.allclose(np.diff(times) * frequency, 1)
+    return vector("double", [times[0], times[-1], frequency]) if is_unbroken else None
 
 
 def returned_column(series: pd.Series, name: str) -> Vector:
@@ -57,7 +75,7 @@ def in_unit(durations: Vector, unit: str) -> Vector:
 def changed_vector(value: pd.Series | pd.DataFrame, carried: Carried, name: str) -> Node:
     """The named vector, series or matrix that `value` still is, or None for a plain frame."""
     original = carried.whole
-    before = plain_value(original) if isinstance(original, Vector) else None
+    before = _as_it_arrived(carried) if isinstance(original, Vector) else None
     if isinstance(value, pd.DataFrame):
         is_matrix = isinstance(before, pd.DataFrame) and before.columns.equals(value.columns)
         return _matrix(value, before, original, name) if is_matrix else None

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,17 @@ from rbridge.convert.nodes import (
     strings,
     vector,
 )
+from rbridge.convert.row_names import calendar, is_numbering, row_names
 
 _MOST_SPARSE_ENTRIES = 2**31 - 1
 _CELLS_OF_A_LIST = (list, tuple, dict, np.ndarray, pd.Series, pd.DataFrame, RObject)
 
 
-def to_node(value: Any, name: str = "the value") -> Node:
-    """Convert anything that docs/conversion.md lists. `name` is how errors refer to it."""
+def to_node(value: Any, name: str = "the value", *, labels: bool = False) -> Node:
+    """Convert anything that docs/conversion.md lists. `name` is how errors refer to it.
+
+    With `labels`, an index becomes R's row names, names or times.
+    """
     if value is None or isinstance(value, Vector | RList | RCode | RObject):
         return value
     if (plain := _plain_scalar(value)) is not None:
@@ -39,7 +44,7 @@ def to_node(value: Any, name: str = "the value") -> Node:
             return original
         is_labelled = isinstance(value, pd.DataFrame | pd.Series) and not _holds_lists(value)
         if is_labelled and (changed := returning.changed_vector(value, carried, name)):
-            return changed
+            return _with_labels(changed, value) if labels else changed
     if isinstance(value, os.PathLike):
         return strings(os.fsdecode(value))
     if is_scalar(value):
@@ -47,23 +52,45 @@ def to_node(value: Any, name: str = "the value") -> Node:
     if hasattr(type(value), "as_r_object"):
         return to_node(value.as_r_object(), name)
     if isinstance(value, Mapping):
-        keys = column_names(list(value), f"key of {name}")
-        items = zip(keys, value.values(), strict=True)
-        return named_list({key: to_node(item, f"{name}[{key!r}]") for key, item in items})
+        items = zip(column_names(list(value), f"key of {name}"), value.values(), strict=True)
+        return named_list({k: to_node(item, f"{name}[{k!r}]", labels=labels) for k, item in items})
     if isinstance(value, list | tuple | range):
         if value and all(map(is_scalar, value)):
             return convert_column(pd.Series(list(value), dtype=object), name)
-        return RList(tuple(to_node(item, f"{name}[{i}]") for i, item in enumerate(value)))
+        parts = (to_node(item, f"{name}[{i}]", labels=labels) for i, item in enumerate(value))
+        return RList(tuple(parts))
     if is_sparse(value) or (isinstance(value, np.ndarray) and value.ndim != 1):
         return matrix_node(value, name)
-    labelled = as_pandas(value, name)
-    return _column(labelled, name) if isinstance(labelled, pd.Series) else _frame(labelled)
+    table = as_pandas(value, name)
+    node = _column(table, name) if isinstance(table, pd.Series) else _frame(table)
+    return _with_labels(node, table) if labels else node
 
 
-def frame_node(columns: Mapping[str, Node], n_rows: int, row_names: Node = None) -> RList:
+def _with_labels(node: Node, value: pd.Series | pd.DataFrame) -> Node:
+    assert isinstance(node, Vector | RList)
+    given, index = node.attributes, value.index
+    added: dict[str, Node] = {}
+    if "row.names" in given:
+        if isinstance(own := given["row.names"], Vector) and own.values.null_count:
+            added = {"row.names": row_names(index)}
+    elif given.keys() & {"names", "tsp"}:
+        return node
+    elif (times := returning.times_of(value) or calendar(index)) and _is_series(node):
+        added = {"tsp": times, "class": strings(*["mts"] * ("dim" in given), "ts")}
+    elif "dim" not in given and not is_numbering(index) and index.name != "time":
+        added = {"names": row_names(index)} if index.dtype.kind not in "iu" or index.name else {}
+    return replace(node, attributes={**given, **added}) if all(added.values()) else node
+
+
+def _is_series(node: Vector | RList) -> bool:
+    is_number = isinstance(node, Vector) and node.r_type in ("double", "integer")
+    return is_number and "class" not in node.attributes
+
+
+def frame_node(columns: Mapping[str, Node], n_rows: int, names: Node = None) -> RList:
     # c(NA, -n) is how R itself stores automatic row names.
-    row_names = row_names or vector("integer", [None, -n_rows] if n_rows else [])
-    return named_list(columns, **{"class": strings("data.frame"), "row.names": row_names})
+    names = names or vector("integer", [None, -n_rows] if n_rows else [])
+    return named_list(columns, **{"class": strings("data.frame"), "row.names": names})
 
 
 def _frame(frame: pd.DataFrame) -> RList:
@@ -75,8 +102,8 @@ def _frame(frame: pd.DataFrame) -> RList:
             columns[label] = _column(series, f"Column {label!r}")
         elif gathered := from_r[label]:
             columns[gathered[0] if gathered[0] not in columns else label] = gathered[1]
-    row_names = returning.row_names(frame.index, carried) if carried else None
-    return frame_node(columns, len(frame), row_names)
+    own = returning.row_names(frame.index, carried) if carried else None
+    return frame_node(columns, len(frame), own)
 
 
 def _column(series: pd.Series, name: str) -> Node:
@@ -122,11 +149,13 @@ def as_pandas(value: Any, name: str) -> pd.DataFrame | pd.Series:
     if hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__"):
         stream = pa.chunked_array(value if hasattr(value, "__arrow_c_stream__") else [value])
         if not pa.types.is_struct(stream.type):
-            return _arrow_column(stream)
+            return _arrow_column(stream, type(value).__module__.startswith("polars"))
         # pandas stores its index as extra columns, which must not reach `y ~ .`.
         stored = getattr(getattr(value, "schema", None), "pandas_metadata", None) or {}
         index = [label for label in stored.get("index_columns", []) if isinstance(label, str)]
-        frame = pd.DataFrame(dict(enumerate(map(_arrow_column, stream.flatten()))), copy=False)
+        of_polars = [any(key.startswith(b"_PL_") for key in f.metadata or ()) for f in stream.type]
+        columns = map(_arrow_column, stream.flatten(), of_polars)
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
         frame.columns = pd.Index([field.name for field in stream.type])
         return frame.set_index(index) if index else frame
     raise TypeError(
@@ -165,7 +194,7 @@ def _plain_scalar(value: object) -> Vector | None:
     return None
 
 
-def _arrow_column(values: pa.ChunkedArray) -> pd.Series:
+def _arrow_column(values: pa.ChunkedArray, is_of_polars: bool) -> pd.Series:
     if pa.types.is_string_view(values.type):
         # polars' text, which pandas can hold but neither filter nor sort.
         values = values.cast(pa.large_string())
@@ -175,7 +204,15 @@ def _arrow_column(values: pa.ChunkedArray) -> pd.Series:
     is_view = pa.types.is_string_view(values.type.value_type)
     labels = pa.large_string() if is_view else values.type.value_type
     plain = values.cast(pa.dictionary(pa.int32(), labels, values.type.ordered))
-    return pd.Series(plain.unify_dictionaries().to_pandas())
+    column = pd.Series(plain.unify_dictionaries().to_pandas())
+    if not is_of_polars:
+        return column
+    # An Enum lists its categories without ranking them. A Categorical has them as they came, so
+    # they are sorted as R sorts text.
+    levels = list(column.cat.categories)
+    if not values.type.ordered:
+        levels.sort(key=lambda level: (level.casefold(), level.swapcase()))
+    return column.cat.set_categories(levels, ordered=False)
 
 
 def _sparse(values: Any, name: str, dimnames: Node) -> RList:

@@ -14,6 +14,7 @@ from rbridge.departures import is_original, note_departures
 from rbridge.effects.inputs import (
     GRIDS,
     Subject,
+    cluster_columns,
     combinations,
     fitted_rows,
     new_rows,
@@ -204,6 +205,7 @@ def _estimate(
         "unused": [column.alias for column in columns.columns if column.kind == "unused"],
         "at": columns.new_data(at, set_names)[0] if at.size else None,
         "by": {"columns": sent["by"]} if is_averaged else False,
+        "clusters": cluster_columns(subject, options.get("vcov"), None if grid else data),
     }
     if provenance := subject.fields.get("provenance"):
         note_departures(*provenance.departures)
@@ -219,7 +221,7 @@ def _estimate(
     if is_by_row:
         positions = reply["labels"]["row"].to_numpy() - 1
         if index is None:
-            index, used = fitted_index(reply, subject.index)
+            index, used = fitted_index(reply, subject.index, subject.r_model.rows)
             positions = used[positions]
         cells = pd.DataFrame(dict(enumerate(map(index.get_level_values, range(index.nlevels)))))
         cells.columns = pd.Index(index.names, dtype=object)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.convert import RObject, as_frame
+from rbridge.convert import RCode, RObject, as_frame
 from rbridge.convert.columns import level_label
-from rbridge.convert.nodes import entries
+from rbridge.convert.formula import variables
+from rbridge.convert.nodes import RList, entries
 from rbridge.convert.to_r import frame_node
 from rbridge.modeling import Inputs, Model, ModelColumns, as_names, ask_r, pick_column
 from rbridge.modeling.columns import with_text_labels
@@ -31,6 +32,7 @@ class Subject:
     df_residual: float
     fields: dict[str, Any] = field(default_factory=dict)
     index: pd.Index | None = None
+    source: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, fit: Any) -> "Subject":
@@ -50,13 +52,35 @@ class Subject:
         by_row = (value for name, value in fields.items() if EACH_ROW in declared[name].metadata)
         index = next((value.index for value in by_row if value is not None), None)
         needed = tuple(dict.fromkeys([*fit.provenance.packages, "marginaleffects"]))
-        return cls(fit.r_model, fit.columns, needed, complete_df(fit), fields, index)
+        return cls(fit.r_model, fit.columns, needed, complete_df(fit), fields, index, fit._source.frame())
 
     def grouping_columns(self) -> list[str]:
         """Those that only random effects read."""
         sent = {"model": self.r_model}
         answer = ask_r("effects_grouping", sent, packages=self.packages, columns=self.columns)
         return list(answer.value or ())
+
+
+def cluster_columns(subject: Subject, vcov: Any, data: Any) -> RList | None:
+    """For a `vcov` whose clusters R was not sent: those, beside the columns that it has.
+
+    They come from `data` or from the frame of the fit. R checks that the rows are the fitted ones.
+    """
+    known = [column.name for column in subject.columns.columns if column.kind != "unused"]
+    is_formula = isinstance(vcov, RCode) and vcov.text.lstrip().startswith("~")
+    names = [name for name in variables(vcov.text) if name not in known] if is_formula else []
+    for given in (data, subject.source) if names and subject.index is not None else ():
+        frame = pd.DataFrame() if given is None else with_text_labels(as_frame(given))
+        if not all(name in frame for name in names) or subject.index is None:
+            continue
+        if not frame.index.equals(subject.index):
+            if not (frame.index.is_unique and subject.index.isin(frame.index).all()):
+                continue
+            frame = frame.loc[subject.index]
+        rows, _ = subject.columns.new_data(frame, [n for n in known if n in frame], new_levels=known)
+        more = {name: Inputs(frame).labels(name, name) for name in names}
+        return frame_node(entries(rows) | more, len(frame))
+    return None
 
 
 def combinations(at: Mapping[str, Any] | None) -> pd.DataFrame:
@@ -72,11 +96,11 @@ def combinations(at: Mapping[str, Any] | None) -> pd.DataFrame:
     return pd.DataFrame(list(itertools.product(*values.values())), columns=list(values))
 
 
-def variables_for_r(variables: Any, columns: ModelColumns) -> Any:
-    if not isinstance(variables, Mapping):
-        return [_predictor(name, columns).alias for name in as_names(variables)] or None
+def variables_for_r(chosen: Any, columns: ModelColumns) -> Any:
+    if not isinstance(chosen, Mapping):
+        return [_predictor(name, columns).alias for name in as_names(chosen)] or None
     sent = {}
-    for name, change in variables.items():
+    for name, change in chosen.items():
         column = _predictor(str(name), columns)
         if pd.api.types.is_list_like(change):
             change = list(change)

@@ -1,9 +1,12 @@
 """R's estimates under the caller's own labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from rbridge.convert.identity import Rows, labels_of_rows
 
 _NAMED = ["term", "contrast", "outcome"]
 
@@ -42,12 +45,16 @@ def _plain(column: pd.Series) -> pd.Series:
     return column.astype(object).infer_objects() if column.dtype == "category" else column
 
 
-def fitted_index(reply: dict[str, Any], index: pd.Index | None) -> tuple[pd.Index, np.ndarray]:
+def fitted_index(
+    reply: dict[str, Any], index: pd.Index | None, known: Sequence[Rows]
+) -> tuple[pd.Index, np.ndarray]:
     """The index of the data that was fitted, and where in it the rows are that R used."""
     positions = np.asarray(reply["positions"])
-    if reply["row_labels"] is not None:
+    if (labels := reply["row_labels"]) is not None and (index is None or len(index) != len(labels)):
         # An author's model knows its rows by their names in R.
-        return reply["row_labels"].index, positions - 1
+        return labels_of_rows(labels.index, reply.get("row_values"), known), positions - 1
+    if labels is not None and index is not None:
+        return index, positions - 1
     if index is None or len(index) != reply["n_given"]:
         raise ValueError(
             "This result does not hold its rows' labels. Pass the rows as data, or average them "

@@ -63,7 +63,9 @@ def estimand_of(fit: Any) -> dict[str, str]:
     if "family" in fields:
         # mgcv's names hold estimates, as in "Negative Binomial(2.3)".
         known["family"] = re.sub(r"\(.*\)", "", fields["family"])
-    known |= {aspect: str(fields[name]) for name, aspect in _FIELDS.items() if name in fields}
+    # Not survreg's `scale`, which is an estimate.
+    named = {name: one for name, one in fields.items() if isinstance(one, str | bool | None)}
+    known |= {aspect: str(named[name]) for name, aspect in _FIELDS.items() if name in named}
     if "function" in fields and "table" in fields:
         # svyby names its estimates by their groups' values alone.
         index = fields["table"].index

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rbridge.convert import RObject, to_node
 from rbridge.convert.aliases import apply_aliases
+from rbridge.convert.identity import labels_of_rows
 from rbridge.convert.nodes import RList
 from rbridge.departures import departs, is_original
 from rbridge.errors import RError
@@ -172,9 +173,15 @@ def adopt_model(
     aliases = model.r_aliases()
     named = ModelColumns.adopted({name: {"kind": "any"} for name in aliases}, aliases)
     answer = ask_r("adopt_model", sent, packages=packages, columns=named)
-    if (rows := answer.value.get("row_labels")) is None or not len(rows):
+    if (rows := answer.value.get("row_labels")) is None or (
+        not len(rows) and "notes" not in answer.value
+    ):
         rows = pd.DataFrame(index=range(answer["stats"]["n_obs"] + answer["stats"]["n_dropped"]))
+    rows = pd.DataFrame(index=labels_of_rows(rows.index, answer.value.get("row_values"), model.rows))
     columns = ModelColumns.adopted(answer["variables"] or {}, aliases)
+    if others := answer.value.get("other_variables"):
+        more = ModelColumns.adopted(others, aliases).columns
+        columns = columns.model_copy(update={"columns": (*columns.columns, *more)})
     # No seed of ours had a part in this fit.
     return replace(answer, seed=None), Inputs(rows, columns, model)
 

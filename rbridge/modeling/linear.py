@@ -41,7 +41,7 @@ def complete_df(fit: Any) -> float:
     stated = (getattr(stats, name, None) for name in ("df_design", "df_residual"))
     df = next((float(df) for df in stated if df is not None), math.inf)
     # For a package that gives none, as in mice.
-    return max(stats.n_obs - len(fit.coefficients), 1) if math.isnan(df) else df
+    return max((stats.n_obs or math.inf) - len(fit.coefficients), 1) if math.isnan(df) else df
 
 
 def position_of(term: Any, terms: pd.Index) -> int:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from rbridge.convert import RObject
+from rbridge.convert.identity import Rows
 from rbridge.modeling.asking import Answer, ask_r
 from rbridge.modeling.columns import ModelColumns
 from rbridge.modeling.estimand import read_estimand
 from rbridge.modeling.replies import EACH_ROW, fields_by_name
-from rbridge.modeling.rows import Inputs
-from rbridge.results import PerRow, Result
+from rbridge.modeling.rows import NO_SOURCE, Inputs, Source
+from rbridge.results import PerRow, Result, Summary
 from rbridge.runtime.calls import run
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ class Model(Result):
     columns: ModelColumns
     # What the coefficients mean, for `pool` to check. Levels and knots are there only as hashes.
     estimand: dict[str, str] = Field(default_factory=dict)
+    _source: Source = PrivateAttr(NO_SOURCE)
 
     @classmethod
     def _from_reply(cls, answer: Answer, inputs: Inputs, /, **own: Any) -> Self:
@@ -43,7 +45,9 @@ class Model(Result):
         if "stats" in reply:
             fields["stats"] = reply["stats"] | inputs.counts()
         fields |= answer.result_fields(inputs) | cls._derived(reply, inputs) | own
-        return cls(**fields, **fields_by_name(cls, reply, inputs, skip=fields))
+        result = cls(**fields, **fields_by_name(cls, reply, inputs, skip=fields))
+        result._source = Source(inputs.source)
+        return result
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Inputs) -> dict[str, Any]:
@@ -58,7 +62,30 @@ class Model(Result):
     def as_r_object(self) -> RObject:
         """What R receives when this result is passed to `rb.call` or a workspace."""
         lock = self.provenance.environment_lock
-        return replace(self.r_model, aliases=self.r_aliases(), environment_lock=lock)
+        return replace(
+            self.r_model, aliases=self.r_aliases(), environment_lock=lock, rows=self.r_rows()
+        )
+
+    def r_rows(self) -> tuple[Rows, ...]:
+        """:meta private:"""
+        declared = type(self).model_fields
+        for name, value in self.present_fields().items():
+            if EACH_ROW in declared[name].metadata and value is not None:
+                # R has numbered a wrapper's rows, and has the labels of an adopted model's.
+                rows = pd.DataFrame(value)
+                return Rows(rows, by_position=True), Rows(rows)
+        return ()
+
+    def r_summary(self) -> str:
+        """The text that R's own `summary` prints for this model."""
+        return str(self._ask("model_summary_text"))
+
+    def summary(self) -> Summary:
+        """The main figures and tables, which print as text or, in a notebook, as HTML."""
+        own = super().summary()
+        if "event" not in self.estimand:
+            return own
+        return replace(own, notes=[f"The event is {self.estimand['event']}.", *own.notes])
 
     def r_aliases(self) -> dict[str, str]:
         """The names in the R model of those columns whose own names R cannot read."""

@@ -1,5 +1,6 @@
 """The caller's rows: values that are given for each, and outputs that are lined up with them."""
 
+import weakref
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -15,6 +16,27 @@ from rbridge.departures import guard
 from rbridge.modeling.columns import NO_COLUMNS, ModelColumns, kind_of, pick_column
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
+_MOST_HELD_CELLS = 100_000
+
+
+class Source:
+    """The caller's frame, for a column that is asked for after the fit. It is never saved.
+
+    A large one is kept only as long as the caller keeps it.
+    """
+
+    def __init__(self, frame: pd.DataFrame | None = None) -> None:
+        self._held = frame if frame is not None and frame.size <= _MOST_HELD_CELLS else None
+        self._found = None if frame is None else weakref.ref(frame)
+
+    def frame(self) -> pd.DataFrame | None:
+        return self._found() if self._found else None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Source, ()
+
+
+NO_SOURCE = Source()
 
 
 class Inputs:

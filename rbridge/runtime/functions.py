@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from rbridge.convert import from_node, to_node
+from rbridge.convert import to_node
 from rbridge.convert.aliases import apply_aliases, restore_names
+from rbridge.convert.identity import array_lengths, labelled_value, rows_in
 from rbridge.convert.nodes import RList, strings
 from rbridge.public import where_made
 from rbridge.runtime.calls import check_seed, emit_warnings, execute
@@ -22,8 +23,8 @@ def call(
     function
         A name such as `"median"` or `"stats::median"`. It is never parsed as code.
     *args, **kwargs
-        Its arguments, under R's names: `**{"na.rm": True}`. Formulas and other code are
-        `rb.RCode("y ~ x")`, and a fitted result stands for its R model.
+        Its arguments. `na_rm` stands for R's `na.rm`, and `lambda_` for `lambda`. Formulas and
+        other code are `rb.RCode("y ~ x")`, and a fitted result stands for its R model.
     seed
         `set.seed(seed)` runs right before the call. A function that has an argument `seed`, such
         as `ranger` or `mice`, is given it too.
@@ -34,33 +35,32 @@ def call(
     Examples
     --------
     >>> import rbridge as rb
-    >>> rb.call("stats::median", [1.0, None, 4.0], **{"na.rm": True})
+    >>> rb.call("stats::median", [1.0, None, 4.0], na_rm=True)
     2.5
     """
     if not isinstance(function, str) or not function:
         raise TypeError(f"function must be a name such as 'stats::median', not {function!r}.")
     package, _, name = function.rpartition("::")
-    values = (
-        *(to_node(value, f"Argument {position + 1}") for position, value in enumerate(args)),
-        *(to_node(value, key) for key, value in kwargs.items()),
-    )
-    arguments = RList(values, {"names": strings(*[""] * len(args), *kwargs)})
-    models = [value for value in (*args, *kwargs.values()) if hasattr(type(value), "r_aliases")]
+    given = (*args, *kwargs.values())
+    titles = (*(f"Argument {position + 1}" for position in range(len(args))), *kwargs)
+    models = [value for value in given if hasattr(type(value), "r_aliases")]
     aliases = {name: alias for model in models for name, alias in model.r_aliases().items()}
-    sent: dict[str, Any] = {
-        "name": name,
-        "package": package or None,
-        "arguments": apply_aliases(arguments, aliases),
-    }
-    if figure:
-        sent["device"] = DEFAULT_DEVICE
+
+    def sent(labels: bool = False) -> RList:
+        values = (to_node(*pair, labels=labels) for pair in zip(given, titles, strict=True))
+        arguments = RList(tuple(values), {"names": strings(*[""] * len(args), *kwargs)})
+        arguments = apply_aliases(arguments, aliases)  # type: ignore[assignment]
+        own = {"name": name, "package": package or None, "arguments": arguments}
+        return named_arguments(own | ({"device": DEFAULT_DEVICE} if figure else {}))
+
     packages = (package,) if package and package != "base" else ()
     seed = check_seed(seed)
     with where_made(*models):
-        request = Request("call_function", named_arguments(sent), packages, seed)
+        request = Request("call_function", sent(labels=True), packages, seed, unlabelled=sent)
     reply = execute(request if seed is None else replace(request, passes_seed=True))
     emit_warnings(reply.warnings)
-    value = from_node(restore_names(reply.value, aliases))
+    rows = [one.unlabelled() if reply.is_unlabelled else one for one in rows_in(given)]
+    value = labelled_value(restore_names(reply.value, aliases), rows, array_lengths(given))
     if not figure:
         return value
     if not (pages := list(read_pages(value, DEFAULT_DEVICE).values())):

@@ -1,6 +1,6 @@
 """What goes to R and what comes back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,8 @@ class Request:
     passes_seed: bool = False
     # Whether the reply should list the files that R looked at.
     watch_files: bool = False
+    # The arguments without their rows' labels, by which the first release keyed its recordings.
+    unlabelled: Callable[[], RList] | None = None
     original: bool = field(default_factory=is_original)
     environment: "Environment | None" = field(default_factory=lambda: current_options().environment)
 
@@ -81,6 +83,8 @@ class Reply:
     session: Session
     files: tuple[str, ...] = ()
     departures: tuple[str, ...] = ()
+    # Whether it answers the request's `unlabelled` arguments.
+    is_unlabelled: bool = False
 
 
 def named_arguments(arguments: Mapping[str, Any]) -> RList:

@@ -3,12 +3,16 @@
 import os
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from rbridge.convert import from_node, to_node
+from rbridge.convert.formula import variables
+from rbridge.convert.identity import Rows, labelled_value, rows_in
+from rbridge.convert.nodes import RList
 from rbridge.convert.wire import readable
 from rbridge.environments.discovery import find_runtime
 from rbridge.errors import RBridgeError, RCrashError, RTimeoutError
@@ -52,6 +56,8 @@ class Workspace:
         self._closed = False
         self._history = ""
         self._plots: dict[str, RPlot] = {}
+        # By variable, the rows that Python has sent, whose labels R's values get.
+        self._rows: dict[str, list[Rows]] = {}
         self._turn = threading.Lock()
 
     def run(self, code: str, *, seed: int | None = None) -> None:
@@ -93,12 +99,18 @@ class Workspace:
 
     def __getitem__(self, name: str) -> Any:
         self._require(name)
-        return self._ask("workspace_get", {"name": name})
+        return self._value("workspace_get", {"name": name}, None, [name])
 
     def __setitem__(self, name: str, value: Any) -> None:
         if not isinstance(name, str) or not name:
             raise TypeError(f"A variable's name must be text, not {name!r}.")
-        self._ask("workspace_set", {"name": name, "value": to_node(value, repr(name))})
+
+        def sent(labels: bool = False) -> dict[str, Any]:
+            return {"name": name, "value": to_node(value, repr(name), labels=labels)}
+
+        reply = self._reply("workspace_set", sent(True), None, lambda: named_arguments(sent()))
+        rows = rows_in([value])
+        self._rows[name] = [one.unlabelled() if reply.is_unlabelled else one for one in rows]
 
     def __delitem__(self, name: str) -> None:
         self._require(name)
@@ -137,7 +149,8 @@ class Workspace:
         sent: dict[str, Any] = {"code": code, "file_name": file_name, "device": self._device}
         sent |= {name: True for name, is_set in flags.items() if is_set}
         try:
-            value = self._ask("workspace_run", sent, check_seed(seed))
+            names = variables(code) if flags.get("wants_value") else []
+            value = self._value("workspace_run", sent, check_seed(seed), names)
         except (RBridgeError, ValueError):
             if self._live_worker():
                 self._collect_plots()
@@ -152,19 +165,40 @@ class Workspace:
                 if "ipykernel" in sys.modules:
                     sys.modules["IPython.display"].display(plot)
 
-    def _ask(self, function: str, arguments: dict[str, Any], seed: int | None = None) -> Any:
+    def _ask(self, function: str, arguments: dict[str, Any]) -> Any:
+        return from_node(self._reply(function, arguments).value)
+
+    def _value(
+        self, function: str, arguments: dict[str, Any], seed: int | None, names: list[str]
+    ) -> Any:
+        """On the labels of the rows in the variables of these `names`, or else of any."""
+        named = [rows for name in names for rows in self._rows.get(name, ())]
+        others = [rows for some in self._rows.values() for rows in some if rows not in named]
+        lengths = {len(rows.index) for rows in named}
+        others = [rows for rows in others if len(rows.index) not in lengths]
+        return labelled_value(self._reply(function, arguments, seed).value, [*others, *named])
+
+    def _reply(
+        self,
+        function: str,
+        arguments: dict[str, Any],
+        seed: int | None = None,
+        unlabelled: Callable[[], RList] | None = None,
+    ) -> Reply:
         with self._turn:
             if self._closed:
                 raise RBridgeError("This workspace is closed. Open a new rb.Workspace().")
             if not self._history:
                 self._environment = self._environment or current_options().environment
-            request = Request(function, named_arguments(arguments), seed=seed)
+            request = Request(
+                function, named_arguments(arguments), seed=seed, unlabelled=unlabelled
+            )
             request = replace(request, history=self._history, environment=self._environment)
             self._history = request.key
             # A script's random stream carries on from one run to the next, as it does in R.
             reply = execute(request, partial(self._run_in_r, seed), draw_seed=False)
         emit_warnings(reply.warnings)
-        return from_node(reply.value)
+        return reply
 
     def _run_in_r(self, given_seed: int | None, request: Request) -> Reply:
         if self._worker is None:

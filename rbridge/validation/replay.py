@@ -53,7 +53,12 @@ class Recording:
 
     def __call__(self, request: Request, run_in_r: Runner) -> Reply:
         __tracebackhide__ = True
-        portable = self._portable(request)
+        asked, portable = request.key, self._portable(request)
+        is_unlabelled = False
+        if self._mode != "record" and request.unlabelled and not self._has(request, portable):
+            earlier = replace(request, arguments=request.unlabelled())
+            if is_unlabelled := self._has(earlier, self._portable(earlier)):
+                request, portable = earlier, self._portable(earlier)
         if self._mode == "record":
             key, outcome = self._record(request, portable, run_in_r)
         else:
@@ -62,10 +67,15 @@ class Recording:
                 live = self._in_tokens(_named(_ask_r(request, first_key, run_in_r), key))
                 outcome = self._verified(request, key, outcome, live)
         # A workspace's later calls depend on what this one read.
-        self._histories[request.key] = portable.key if key == _key(portable) else key
+        self._histories[asked] = portable.key if key == _key(portable) else key
         if isinstance(outcome, Exception):
             raise outcome
-        return replace(outcome, value=self._files.to_paths(outcome.value))
+        value = self._files.to_paths(outcome.value)
+        return replace(outcome, value=value, is_unlabelled=is_unlabelled)
+
+    def _has(self, request: Request, portable: Request) -> bool:
+        names = (self._store.name(_title(request), _key(one)) for one in (portable, request))
+        return any((self.folder / f"{name}.json").exists() for name in names)
 
     def _portable(self, request: Request) -> Request:
         if request.function not in _RUN_USERS_CODE:

@@ -183,7 +183,6 @@ def test_a_seed_is_rs():
         ("stats::t.test", "Reaction ~ 1", {}, "is no model"),
         ("stats::xtabs", "~ Days", {}, "is no model"),
         ("stats::aggregate", "Reaction ~ Days", {"FUN": "mean"}, "is no model"),
-        ("geepack::geeglm", "Reaction ~ 1", {"id": "Days"}, "Sort the rows by id"),
     ],
 )
 def test_errors_name_their_cause(function, formula, arguments, message, sleep):

@@ -59,6 +59,7 @@ gbm_response <- function(model, link) {
 
 # gbm's own predict leaves the offset out.
 gbm_predict <- function(model, newdata, n_trees, type, offset = 0) {
+  if (!is.null(model$Terms)) prove_predictions(model, newdata)
   if (length(terms <- offset_terms(model$Terms))) {
     offset <- as.vector(Reduce(`+`, gbm_evaluate(model, terms, newdata), offset))
   }

@@ -1,12 +1,12 @@
 # What any model's coefficients mean, for pool to check and for ratios to be named.
 
 generic_estimand <- function(fit) {
-  call <- recipe_of(fit)$call %||% generic_call(fit)
-  formulas <- generic_formulas(fit, call)
+  call <- model_call(fit)
+  formulas <- c(model_formula(fit), Filter(is_formula, as.list(call)))
   family <- attempt(stats::family(fit))
   family <- if (is.list(family)) family
-  frame <- generic_frame(fit)
-  factors <- Filter(is.factor, as.list(frame))
+  frame <- stored_frame(fit) %||% attempt(stats::model.frame(fit))
+  factors <- Filter(is.factor, if (is.data.frame(frame)) as.list(frame))
   terms <- attempt(stats::terms(fit))
   variables <- if (inherits(terms, "terms")) vapply(term_variables(terms), formula_text, "")
   # The order of the levels gives an outcome its direction, and most contrasts their meaning.
@@ -19,7 +19,8 @@ generic_estimand <- function(fit) {
       family = sub("[(].*", "", family$family),
       distribution = if (inherits(fit, "flexsurvreg")) fit$dlist$name,
       quantile = if (inherits(fit, c("rq", "rqs"))) toString(fit$tau),
-      weights = if (is.null(call[["weights"]])) "none" else "given"
+      weights = if (is.null(call[["weights"]])) "none" else "given",
+      event = event_of(fit, family)
     )),
     levels = lapply(coded, function(values) paste(levels(values), collapse = "\t")),
     bases = if (length(variables)) estimand_bases(terms, fit_inputs(fit)$data, names(coded))

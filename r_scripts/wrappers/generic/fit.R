@@ -26,41 +26,71 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
   # Code that looks among the columns finds the column, and any other code finds the text.
   texts <- stats::setNames(arguments[names(columns)], unlist(arguments[names(columns)]))
   arguments[names(columns)] <- lapply(texts, as.name)
-  arguments <- by_r_names(arguments, fun)
+  arguments <- by_r_names(arguments, name, fun, arguments[1L])
   if (!"formula" %in% names(formals(fun))) names(arguments)[1L] <- ""
   if (anyNA(data, recursive = TRUE)) {
     # These stop at a missing value, where every other model drops its row.
     method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
     if (identical(formals(method)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
-    if (name == "geeglm") arguments$subset <- stats::complete.cases(data)
   }
-  fit <- fit_model(call("::", as.name(package), as.name(name)), arguments,
-    dots = if ("..." %in% names(formals(fun))) list(names(arguments)),
-    libraries = generic_libraries(package, arguments), inputs = texts, show = quote(print(fit))
-  )
+  target <- call("::", as.name(package), as.name(name))
+  if (name %in% c("gee", "geeglm")) arguments <- clusters_together(arguments)
+  refuse_what_wrapper_corrects(package, name, arguments)
+  fit <- if (package == "mgcv" && name %in% c("gam", "bam")) {
+    dots <- c(names(arguments), "start", "mustart", "etastart")
+    for (key in names(columns)) arguments[[key]] <- eval(arguments[[key]], data)
+    mgcv_fit(target, arguments, list(), dots = dots)
+  } else {
+    fit_model(target, arguments,
+      dots = if ("..." %in% names(formals(fun))) list(names(arguments)),
+      libraries = generic_libraries(package, arguments), inputs = texts, show = quote(print(fit))
+    )
+  }
   generic_describe(fit, summary_args, data)
 }
 
-# R's spelling of snake case. A name that misses only by its case would vanish in `...`.
-by_r_names <- function(arguments, fun) {
-  known <- names(formals(fun))
-  others <- setdiff(names(arguments), known)
-  fold <- function(names) tolower(chartr("_", ".", names))
-  for (name in others[chartr("_", ".", others) != others | fold(others) %in% fold(known)]) {
-    dotted <- chartr("_", ".", name)
-    if (!dotted %in% known && fold(name) %in% fold(known)) {
-      guard("There is no argument ", quoted(name), ".", hint(name, known))
-    }
-    # What goes into `...` is for another of the package's functions.
-    handed_on <- if (!dotted %in% known) {
-      functions <- Filter(is.function, as.list(topenv(environment(fun))))
-      unlist(lapply(functions, function(one) names(formals(one))))
-    }
-    if (dotted %in% c(known, handed_on) && !name %in% handed_on) {
-      names(arguments)[names(arguments) == name] <- dotted
-    }
+# gee and geepack take each run of equal ids for a cluster of its own. The rows keep their names,
+# by which their values find their places again.
+clusters_together <- function(arguments) {
+  data <- arguments$data
+  id <- eval(arguments[["id"]], data)
+  rows <- which(stats::complete.cases(data))
+  if (length(id) == nrow(data) && is_scattered(id[rows]) && departs("clusters kept together")) {
+    rows <- rows[order(match(id[rows], id[rows]))]
+  }
+  if (!identical(rows, seq_len(nrow(data)))) {
+    is_by_row <- vapply(arguments, function(one) !is.language(one) && NROW(one) == nrow(data), NA)
+    arguments[is_by_row] <- lapply(arguments[is_by_row], take_rows, rows)
   }
   arguments
+}
+
+is_scattered <- function(id) {
+  anyDuplicated(rle(as.character(id))$values) > 0L
+}
+
+# These wrappers correct the fit itself, and change its form in doing so.
+refuse_what_wrapper_corrects <- function(package, name, arguments) {
+  wrapper <- paste(package, name, sep = ".")
+  if (is_original() || !wrapper %in% c("rstpm2.stpm2", "rstpm2.pstpm2", "pls.plsr", "gbm.gbm")) {
+    return()
+  }
+  use_wrapper <- function(departure) {
+    refuse("R's ", name, " would be wrong here (", departure$name, "). Use rb.", wrapper, ".")
+  }
+  if (package == "gbm") {
+    is_misweighted <- length(arguments[["weights"]]) && isTRUE(arguments[["cv.folds"]] > 1)
+    return(if (is_misweighted) use_wrapper(list(name = "own weights in folds")))
+  }
+  names(arguments)[1L] <- "formula"
+  per_row <- if (package == "rstpm2") intersect(c("weights", "cluster", "bhazard"), names(arguments))
+  sent <- list(arguments[setdiff(names(arguments), per_row)])
+  if (package == "rstpm2") sent <- c(sent, list(lapply(arguments[per_row], eval, arguments$data)))
+  found <- tryCatch(
+    keeping_seed(attempt(do.call(paste0(package, "_", name), sent, quote = TRUE))),
+    rbridge_departure = identity
+  )
+  if (inherits(found, "rbridge_departure")) use_wrapper(found)
 }
 
 # What library(package) would let a formula use.
@@ -72,16 +102,23 @@ generic_libraries <- function(package, arguments) {
 
 generic_adopt <- function(fit, summary_args) {
   if (is.null(recipe_of(fit))) check_same_data(in_reach(fit))
-  reply <- generic_describe(fit, summary_args)
-  formulas <- generic_formulas(fit, generic_call(fit))
-  right_sides <- lapply(formulas, function(formula) all.vars(formula[[length(formula)]]))
-  parameters <- if (inherits(fit, c("nls", "nlme", "gnls"))) names(attempt(stats::coef(fit)))
-  variables <- setdiff(as.character(unlist(right_sides)), c(".", parameters))
-  frame <- generic_frame(fit) %||% named_rows(fit)
-  if (NROW(frame) + length(attr(frame, "na.action")) != nrow(reply$residuals)) {
-    frame <- reply$residuals[0L]
+  if (inherits(fit, c("gee", "geeglm")) && is_scattered(fit$id)) {
+    guard("R has taken each run of equal ids for a cluster. Sort the rows by id, or use rb.fit.")
   }
-  c(reply, list(variables = variables, frame = frame))
+  reply <- generic_describe(fit, summary_args)
+  own <- reply$own_rows
+  right_sides <- lapply(model_formulas(fit), function(one) all.vars(one[[length(one)]]))
+  variables <- as.character(unlist(right_sides))
+  if ("." %in% variables && "." %in% all.vars(model_formula(fit) %||% quote(.))) {
+    left <- lapply(model_formulas(fit), function(one) if (length(one) == 3L) all.vars(one[[2L]]))
+    variables <- c(variables, setdiff(names(own$data), unlist(left)))
+  }
+  # A name that is neither a column nor one of the script's is a parameter, as in nls.
+  known <- c(names(own$data), names(own$held$frame), lapply(script_scopes(model_home(fit)), names))
+  if (length(own$data)) variables <- intersect(variables, unlist(known))
+  parameters <- if (inherits(fit, c("nls", "nlme", "gnls"))) names(attempt(stats::coef(fit)))
+  variables <- setdiff(variables, c(".", parameters))
+  c(reply, list(variables = variables, frame = own$held$frame %||% own$data %||% data.frame()))
 }
 
 # Without a Hessian, these take their standard errors from whatever their data's name holds now.
@@ -103,43 +140,30 @@ check_same_data <- function(fit) {
 generic_describe <- function(fit, summary_args, data = NULL) {
   usable <- in_reach(fit)
   table <- generic_table(usable, summary_args)
-  if (inherits(fit, "geeglm") && length(fit$geese$clusz) > length(unique(fit$id)) && length(data)) {
-    guard("geepack takes each run of equal ids for a cluster of its own. Sort the rows by id.")
-  }
   rows <- generic_rows(usable, data)
-  formula <- recipe_of(fit)$call[[2L]] %||% generic_formula(fit)
-  # Packages such as VGAM have only S4 methods.
-  measure <- function(name) {
-    attempt(getExportedValue("stats", name)(usable)) %||%
-      if (isS4(usable)) attempt(method_finder(name, usable)(usable))
-  }
-  is_placed <- rows_are_placed(usable, data, rows)
+  formula <- recipe_of(fit)$call[[2L]] %||% model_formula(fit) %||% model_formulas(fit)[1L][[1L]]
+  if (length(summary_args)) attr(fit, "rbridge_summary_args") <- summary_args
+  measure <- function(name) as_number(model_value(name, usable))
+  is_unplaced <- length(rows$held$residuals %||% rows$held$fitted) &&
+    is.null(place_values(rows$held$residuals %||% rows$held$fitted, rows$at, rows$held))
   reply <- model_reply(fit,
     formula = if (is.null(formula)) "" else formula_text(formula), r_class = I(c(class(fit))),
-    coefficients = table, covariance = generic_covariance(usable, table),
+    coefficients = `attributes<-`(table, attributes(table)[c("names", "class", "row.names")]),
+    covariance = generic_covariance(usable, table, summary_args),
     variance_components = generic_components(usable),
-    fitted_values = on_rows(if (is_placed) measure("fitted"), rows),
-    residuals = on_rows(if (is_placed) measure("residuals"), rows),
+    fitted_values = generic_values("fitted", rows), residuals = generic_values("residuals", rows),
     stats = list(
-      n_obs = sum(rows), n_dropped = sum(!rows), log_likelihood = as_number(measure("logLik")),
-      aic = as_number(measure("AIC")), bic = as_number(measure("BIC")),
-      df_residual = as_number(generic_df_residual(usable) %||% measure("df.residual"))
-    )
+      n_obs = rows$n_obs, n_dropped = rows$n_dropped, log_likelihood = measure("logLik"),
+      aic = measure("AIC"), bic = measure("BIC"),
+      df_residual = as_number(generic_df_residual(usable) %||% model_value("df.residual", usable))
+    ),
+    notes = as.list(c(attr(table, "note"), if (is_unplaced) {
+      "R's fitted values and residuals could not be matched to the rows, and are NaN."
+    }))
   )
   if (!is.null(reply[["model"]])) reply$estimand <- generic_estimand(usable)
+  if (is.null(data)) reply[c("row_labels", "own_rows")] <- list(rows$labels, rows$own)
   reply
-}
-
-# Methods such as polr's vcov evaluate the model's call again, and must find its variables.
-in_reach <- function(fit) {
-  script <- environment(generic_formula(fit))
-  if (is.null(recipe_of(fit)) && is_below_global(script)) list2env(as.list(script), globalenv())
-  self_contained(fit)
-}
-
-# What a method gives, or NULL where the model's class has none that works.
-attempt <- function(value) {
-  tryCatch(suppressMessages(suppressWarnings(value)), error = function(error) NULL)
 }
 
 # mice registers methods for these two classes, and no number may depend on whether it is loaded.
@@ -152,23 +176,4 @@ generic_df_residual <- function(fit) {
 
 as_number <- function(value) {
   if (is.numeric(value) && length(value) == 1L) as.double(value) else NA_real_
-}
-
-generic_call <- function(fit) {
-  attempt(stats::getCall(fit))
-}
-
-generic_formula <- function(fit) {
-  found <- if (inherits(fit, "rma")) fit$formula.yi %||% fit$formula.mods else attempt(formula(fit))
-  if (inherits(found, "formula")) found
-}
-
-generic_formulas <- function(fit, call) {
-  is_formula <- function(code) is.call(code) && identical(code[[1L]], quote(`~`))
-  c(generic_formula(fit), Filter(is_formula, as.list(call)))
-}
-
-generic_frame <- function(fit) {
-  frame <- attempt(stats::model.frame(fit))
-  if (is.data.frame(frame)) frame
 }

@@ -5,25 +5,30 @@ generic_predict <- function(model, newdata, arguments, absent) {
   model <- in_reach(model)
   for (name in unlist(absent)) {
     # R would take the script's variable of that name, and so the old rows' values.
-    found <- get0(name, environment(generic_formula(model)) %||% globalenv())
+    found <- get0(name, model_home(model))
     if (!is.null(found) && !is.function(found)) stop("object '", name, "' not found")
   }
-  method <- s3_method("predict", classes_of(model))
-  arguments <- by_r_names(arguments, method %||% stats::predict)
-  predict_at <- function(rows) {
-    new <- if (inherits(model, "rma")) moderators_at(model, rows) else list(rows)
-    if ("newdata" %in% names(formals(method %||% stats::predict))) names(new) <- "newdata"
-    bound <- bind_arguments(c(list(model), new, arguments), environment(method) %||% globalenv())
-    call <- as.call(c(method_finder("predict", model), bound$arguments))
-    prediction_table(eval(call, bound$inputs), nrow(rows))
-  }
+  generic <- method_finder("predict", model)
+  if (!can_predict(model)) refuse("R has no predict method for class ", quoted(class(model)[1L]), ".")
+  arguments <- by_r_names(arguments, "predict", generic, list(model))
+  # Some methods cannot do without an argument, such as a number of trees.
+  prove_predictions(model, newdata, unlist(absent), function(rows, ...) {
+    attempt(predicted_rows(model, rows, list(...))) %||% predicted_rows(model, rows, arguments)
+  })
   is_complete <- if (length(newdata)) stats::complete.cases(newdata) else rep(TRUE, nrow(newdata))
   # Some methods predict from incomplete rows, some drop them and some stop.
-  whole <- if (!all(is_complete) && !inherits(model, "rma")) attempt(predict_at(newdata))
+  is_tried <- !all(is_complete) && !inherits(model, "rma")
+  whole <- if (is_tried) attempt(predicted_rows(model, newdata, arguments))
   if (!any(is_complete) || length(whole)) {
-    return(on_rows(whole, is_complete))
+    return(on_rows(whole, seq_along(is_complete)))
   }
-  on_rows(predict_at(newdata[is_complete, , drop = FALSE]), is_complete)
+  table <- predicted_rows(model, newdata[is_complete, , drop = FALSE], arguments)
+  on_rows(table, match(seq_along(is_complete), which(is_complete)))
+}
+
+can_predict <- function(model) {
+  length(s3_method("predict", classes_of(model))) > 0L ||
+    isS4(model) && length(methods_for("predict", method_finder("predict", model), list(model))) > 0L
 }
 
 prediction_table <- function(values, n_rows) {
@@ -55,7 +60,7 @@ moderators_at <- function(model, rows) {
   if (model$int.only) {
     return(list())
   }
-  formula <- generic_formula(model) %||% refuse("These moderators were given without a formula.")
+  formula <- model_formula(model) %||% refuse("These moderators were given without a formula.")
   terms <- stats::delete.response(stats::terms(formula, data = model$data))
   fitted <- stats::model.frame(terms, model$data, na.action = stats::na.pass)
   terms <- attr(fitted, "terms")

@@ -1,63 +1,67 @@
 # Which rows any model used, and its values on them.
 
-# Whether the model used each of the rows that it was given.
+# `at` has the position of each of the model's rows among the `n_given`. It is NULL, with a `note`,
+# where they cannot be told. `data` is what rb.fit was given.
 generic_rows <- function(fit, data) {
-  if (inherits(fit, "rma")) {
-    return(as.vector(fit$not.na))
+  if (is.null(data)) {
+    own <- own_rows(fit)
+    given <- given_rows(fit, own)
+    rows <- list(held = own$held, at = given$at, n_given = nrow(given$labels), own = own)
+    n_rows <- NROW(own$held$residuals %||% own$held$fitted)
+    if (is.null(given)) {
+      # A model of plain vectors has its rows in their order.
+      labels <- if (length(model_call(fit)[["data"]])) sprintf("unknown %d", seq_len(n_rows))
+      rows[c("at", "n_given")] <- list(seq_len(n_rows), n_rows)
+      given$labels <- structure(list(), class = "data.frame", row.names = labels %||% seq_len(n_rows))
+    }
+    rows$labels <- given$labels
+  } else {
+    held <- row_values(fit)
+    rows <- list(held = held, at = place_rows(fit, data, held), n_given = nrow(data))
   }
-  if (inherits(fit, "fixest")) {
-    return(seq_len(fit$nobs_origin) %in% getExportedValue("fixest", "obs")(fit))
-  }
-  frame <- generic_frame(fit)
-  omitted <- attempt(stats::na.action(fit)) %||% attr(frame, "na.action")
-  omitted <- as.integer(if (is.list(omitted)) omitted$omit else omitted)
-  n_used <- nrow(frame) %||% NROW(stats::na.omit(attempt(stats::residuals(fit))))
-  if (!n_used) n_used <- as.integer(attempt(stats::nobs(fit)) %||% NROW(data))
-  if (length(data) && n_used + length(omitted) != nrow(data)) {
-    is_complete <- stats::complete.cases(data)
-    # Failing that, only their number is known.
-    counted <- structure(seq_len(nrow(data)) <= n_used, is_count = n_used < nrow(data))
-    return(if (sum(is_complete) == n_used) is_complete else counted)
-  }
-  !seq_len(n_used + length(omitted)) %in% omitted
+  rows$n_obs <- generic_count(fit, rows$held)
+  # Where rows are stacked or counted by their weights, only the positions tell what was dropped.
+  n_used <- if (length(rows$at)) length(rows$at) else rows$n_obs
+  is_known <- isTRUE(n_used <= rows$n_given) && (length(data) || length(rows$at))
+  rows$n_dropped <- if (is_known) rows$n_given - n_used else NA_integer_
+  rows
 }
 
-# Some packages, such as plm, sort the rows. Their values must not land on other rows.
-rows_are_placed <- function(fit, data, rows) {
-  frame <- if (length(data)) generic_frame(fit)
-  agrees <- function(name) {
-    !is.numeric(data[[name]]) || !is.numeric(frame[[name]]) ||
-      identical(as.double(unclass(frame[[name]])), as.double(data[[name]][rows]))
-  }
-  !isTRUE(attr(rows, "is_count")) && all(vapply(intersect(names(frame), names(data)), agrees, NA))
+# The number of rows, or NA where the model does not say.
+generic_count <- function(fit, held) {
+  stated <- c(
+    list(model_value("nobs", fit)),
+    lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit)
+  )
+  is_count <- function(one) is.numeric(one) && length(one) == 1L && isTRUE(one >= 1 && one %% 1 == 0)
+  stated <- Find(is_count, stated)
+  n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
+  # nobs sums the weights of some models, and may count fewer rows than a model keeps.
+  is_weighted <- !is.null(model_call(fit)[["weights"]]) && n_held > 0L
+  as.integer(if (is_weighted) n_held else stated %||% if (n_held) n_held else NA)
 }
 
-# For a model that keeps no frame: one without columns that has the names of the model's rows.
-named_rows <- function(fit) {
-  labels <- if (inherits(fit, "lme")) rownames(fit$fitted) else names(attempt(stats::resid(fit)))
-  if (!length(labels) || anyDuplicated(labels) || anyNA(labels)) {
-    return(NULL)
-  }
-  omitted <- attempt(stats::na.action(fit))
-  if (is.list(omitted) || any(names(omitted) %in% labels)) omitted <- NULL
-  if (all(grepl("^[1-9][0-9]{0,8}$", c(labels, names(omitted))))) labels <- as.integer(labels)
-  structure(list(), row.names = labels, class = "data.frame", na.action = omitted)
+# The model's fitted values or residuals, with a row for each row that it was given.
+generic_values <- function(name, rows) {
+  values <- rows$held[[name]]
+  at <- if (length(values)) place_values(values, rows$at, rows$held)
+  on_rows(if (length(at)) values, match(seq_len(rows$n_given), at))
 }
 
-# A frame with a row for each of `rows`, from values for all of them or for those that are TRUE.
-on_rows <- function(values, rows) {
-  if (!is.data.frame(values)) values <- if (is.atomic(values) && length(values)) as_columns(values)
-  if (!length(values) || !nrow(values) %in% c(length(rows), sum(rows))) {
-    return(as_table(list(value = rep(NA_real_, length(rows)))))
+# A frame with the row of `values` that each of `at` names.
+on_rows <- function(values, at) {
+  if (!is.data.frame(values)) values <- if (length(dim(values)) < 3L) as_columns(values)
+  if (!length(values) || !nrow(values)) {
+    return(as_table(list(value = rep(NA_real_, length(at)))))
   }
-  at <- if (nrow(values) == length(rows)) TRUE else match(seq_along(rows), which(rows))
   as_table(lapply(values, function(column) if (is.list(column)) I(column[at]) else column[at]))
 }
 
 as_columns <- function(values) {
   if (length(dim(values)) != 2L) {
-    return(as_table(list(value = if (is.factor(values)) unname(values) else as.vector(values))))
+    plain <- if (is.factor(values)) unname(values) else `attributes<-`(values, NULL)
+    return(as_table(list(value = plain)))
   }
-  names <- colnames(values) %||% seq_len(ncol(values))
+  names <- make.unique(as.character(colnames(values) %||% seq_len(ncol(values))))
   as_table(lapply(stats::setNames(seq_along(names), names), function(j) as.vector(values[, j])))
 }

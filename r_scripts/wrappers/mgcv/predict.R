@@ -117,8 +117,15 @@ mgcv_with_objects <- function(newdata, objects) {
   newdata
 }
 
+# New rows may lack the variables of excluded terms, so the proof takes all of the model's.
+mgcv_prove <- function(fit, newdata) {
+  model <- if (inherits(fit, "gamm")) with_recipe(fit$gam, recipe_of(fit)) else fit
+  if (!is.null(newdata)) prove_predictions(model, newdata, model_words(model))
+}
+
 # A matrix with a column for each linear predictor, or for each value that the family predicts.
 mgcv_predict <- function(model, type, newdata = NULL, objects = NULL, dropped = NULL) {
+  mgcv_prove(model, newdata)
   model <- mgcv_smooth_part(model)
   predicted <- mgcv_predict_rows(model, mgcv_with_objects(newdata, objects), dropped, type = type)
   if (type == "lpmatrix") predicted[, mgcv_parametric_columns(model, dropped)] <- 0
@@ -131,6 +138,7 @@ mgcv_predict <- function(model, type, newdata = NULL, objects = NULL, dropped = 
 # A table for each column of mgcv_predict's matrix.
 mgcv_interval <- function(model, type, level, unconditional, newdata = NULL, objects = NULL,
                           dropped = NULL) {
+  mgcv_prove(model, newdata)
   model <- mgcv_smooth_part(model)
   # bam's methods drop the corrected covariance before they look for it.
   model$Vp <- mgcv_vcov(model, unconditional)

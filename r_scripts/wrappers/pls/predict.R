@@ -22,6 +22,7 @@ pls_new_design <- function(model, newdata) {
 }
 
 pls_predict <- function(model, newdata, ncomp, response) {
+  prove_predictions(model, newdata)
   predicted <- stats::predict(model, pls_new_design(model, newdata), ncomp = ncomp)
   data.frame(prediction = unname(predicted[, response, 1L]))
 }

@@ -9,6 +9,7 @@ rstpm2_repeat_rows <- function(data, rows) {
 rstpm2_predict <- function(model, newdata, type, averaged, times = NULL, exposed = NULL,
                            var = NULL, level = NULL) {
   rstpm2_check_prediction(model, type)
+  prove_predictions(model, newdata, model_words(model))
   expose <- rstpm2_exposure(exposed, var)
   own_times <- is.null(times)
   time <- if (own_times) eval(rstpm2_time_code(model), newdata) else 1

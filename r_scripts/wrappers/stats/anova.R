@@ -2,6 +2,9 @@
 
 stats_anova <- function(models, test) {
   names(models) <- paste0("model", seq_along(models))
+  if (all(vapply(models, inherits, NA, "merMod"))) {
+    return(anova_of_mixed(models, test))
+  }
   is_spline <- length(models) > 1L && all(vapply(models, inherits, NA, "stpm2"))
   if (!is_spline) for (other in models[-1L]) anova_check_comparable(models[[1L]], other)
   packages <- unlist(lapply(models, function(model) recipe_of(model)$libraries))
@@ -12,6 +15,30 @@ stats_anova <- function(models, test) {
     dots = if (!is_spline) "test", libraries = packages, inputs = models, show = quote(print(fit))
   )
   c(model_entries(fit), list(table = table %||% anova_table(fit, length(models), test)))
+}
+
+# lme4 fits them again by maximum likelihood, and sorts them by their size.
+anova_of_mixed <- function(models, test) {
+  if (length(models) > 1L && !all(test %in% c("Chisq", "LRT")) || length(models) == 1L && length(test)) {
+    guard("R's anova has no test=", quoted(test), " for these models. Leave test out.")
+  }
+  for (other in models[-1L]) {
+    facts <- lapply(list(models[[1L]], other), function(model) {
+      c(deparse1(stats::formula(model)[[2L]]), unlist(stats::family(model)[c("family", "link")]))
+    })
+    if (!identical(facts[[1L]], facts[[2L]])) {
+      guard("anova compares models of one outcome, family and link. Refit them alike.")
+    }
+    anova_check_rows(models[[1L]], other)
+  }
+  # lme4 tells whether they have the same data by its name in their calls.
+  for (name in names(models)) models[[name]]@call$data <- quote(data)
+  fit <- fit_model(quote(stats::anova), lapply(unname(names(models)), as.name),
+    libraries = "lme4", inputs = models, show = quote(print(fit))
+  )
+  table <- anova_table(fit, length(models), NULL)
+  if (length(models) > 1L) rownames(table) <- sub("model", "Model ", rownames(fit))
+  c(model_entries(fit), list(table = table))
 }
 
 anova_table <- function(table, n_models, test) {
@@ -29,6 +56,7 @@ anova_table <- function(table, n_models, test) {
     "Df" = "df", "Sum Sq" = "sum_sq", "Sum of Sq" = "sum_sq", "Mean Sq" = "mean_sq",
     "Res.Df" = "df_residual", "Resid. Df" = "df_residual", "RSS" = "rss",
     "Resid. Dev" = "residual_deviance", "Deviance" = "deviance", "loglik" = "log_likelihood",
+    "logLik" = "log_likelihood", "-2*log(L)" = "deviance",
     "F value" = "statistic", "F" = "statistic", "Chisq" = "statistic", "Rao" = "statistic"
   )
   labels <- trimws(names(table))
@@ -99,7 +127,7 @@ anova_check_rows <- function(first, other) {
     isTRUE(all.equal(tables[[1L]], tables[[2L]], tolerance = 1e-12))
   }
   # Two fits of one frame may each have dropped other rows, with the same values.
-  omitted <- lapply(list(first, other), function(model) as.vector(model$na.action))
+  omitted <- lapply(list(first, other), function(model) as.vector(stats::na.action(model)))
   given <- lapply(list(first, other), function(model) fit_inputs(model)$data)
   both <- Reduce(intersect, lapply(given, names))
   is_one_frame <- length(both) && identical(given[[1L]][both], given[[2L]][both])

@@ -77,6 +77,7 @@ stats_check_new_rows <- function(model, newdata) {
       guard("The model's offset is no column, so new rows have none. Fit with offset='column'.")
     }
   }
+  prove_predictions(model, newdata)
 }
 
 stats_predict <- function(model, newdata, type = "response") {

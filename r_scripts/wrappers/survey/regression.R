@@ -159,6 +159,7 @@ survey_describe_cox <- function(fit) {
 # scale of terms such as ns() and poly() from the new rows.
 survey_predict <- function(model, newdata, type, level = 0.95) {
   check_levels(newdata, model$xlevels)
+  prove_predictions(model, newdata)
   terms <- stats::delete.response(stats::terms(model))
   has_learnt <- !identical(attr(terms, "predvars"), attr(terms, "variables"))
   if (has_learnt && !departs("fitted basis in predictions")) attr(terms, "predvars") <- NULL

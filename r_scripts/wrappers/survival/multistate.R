@@ -75,7 +75,7 @@ multistate_probabilities <- function(model, newdata, times = NULL, start_state =
   model$coefficients[is.na(model$coefficients)] <- 0
   settings <- list(start.time = start_time, p0 = as.double(model$states == start_state))
   curves_of <- function(part) {
-    do.call(survival::survfit, c(list(quote(model), quote(part)), Filter(length, settings)))
+    do.call(multistate_survfit(model), c(list(quote(model), quote(part)), Filter(length, settings)))
   }
   complete <- which(survival_complete_rows(model$terms, newdata))
   if (is.null(times)) {

@@ -9,6 +9,8 @@ survival_check_new <- function(model, newdata, has_strata) {
   coded <- model$xlevels
   if (!has_strata) coded[survival::untangle.specials(model$terms, "strata")$vars] <- NULL
   check_levels(newdata, coded, environment(model$terms))
+  strata <- if (!has_strata) all.vars(stats::delete.response(model$terms))
+  prove_predictions(model, newdata, strata, needs_rows = is.null(stored_frame(model)))
 }
 
 survival_predict <- function(model, newdata, type, reference = "strata", level = NULL,
@@ -110,6 +112,7 @@ survival_own_curves <- function(model, newdata, curves) {
 }
 
 survival_baseline_hazard <- function(model, centered) {
+  need_own_rows(model, "a baseline hazard")
   table <- survival::basehaz(model, centered = centered)
   data.frame(
     stratum = as.character(table$strata %||% "all"), time = table$time,
@@ -118,11 +121,13 @@ survival_baseline_hazard <- function(model, centered) {
 }
 
 survival_zph <- function(model, transform) {
+  need_own_rows(model, "this test")
   table <- survival::cox.zph(model, transform = transform)$table
   data.frame(statistic = table[, "chisq"], df = table[, "df"], p_value = table[, "p"])
 }
 
 survival_residuals <- function(model, type) {
+  if (!type %in% c("martingale", "deviance")) need_own_rows(model, "these residuals")
   values <- as.matrix(stats::residuals(model, type = type))
   labels <- if (type %in% c("martingale", "deviance")) type else names(stats::coef(model))
   columns <- lapply(seq_along(labels), function(i) values[, i])

@@ -24,16 +24,17 @@ survreg_describe <- function(fit) {
 
 survreg_predict <- function(model, newdata, type, p, level) {
   check_levels(newdata, model$xlevels, environment(model$terms))
+  prove_predictions(model, newdata)
   if (anyNA(model$coefficients) && departs("aliased terms count as zero")) {
     model$coefficients[is.na(model$coefficients)] <- 0
   }
-  kind <- if (type == "quantile") "uquantile" else "lp"
+  kind <- if (endsWith(type, "quantile")) "uquantile" else "lp"
   link <- stats::predict(model, newdata, type = kind, p = p, se.fit = TRUE)
   frame <- new_frame(model$terms, newdata)
   offset <- stats::model.offset(frame)
   if (length(offset) && departs("offset in predictions")) link$fit <- link$fit + offset
   dist <- if (is.list(model$dist)) model$dist else survival::survreg.distributions[[model$dist]]
-  time <- if (type != "lp" && !is.null(dist$itrans)) {
+  time <- if (type %in% c("response", "quantile") && !is.null(dist$itrans)) {
     list(linkinv = dist$itrans, mu.eta = function(eta) 1 / dist$dtrans(dist$itrans(eta)))
   }
   interval_table(link$fit, link$se.fit, level, family = time)

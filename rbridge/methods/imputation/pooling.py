@@ -68,7 +68,7 @@ def pool(
     >>> import rbridge as rb
     >>> air = rb.datasets.load("datasets", "airquality")
     >>> imputed = rb.hmisc.areg_impute("~ Ozone + Wind + Temp", air, match="closest", seed=1)
-    >>> pooled = rb.methods.imputation.pool(rb.stats.lm("Ozone ~ Wind", d) for d in imputed)
+    >>> pooled = rb.pool(rb.stats.lm("Ozone ~ Wind", d) for d in imputed)
     >>> float(pooled.variance.loc["Wind", "df_complete"])
     151.0
     """
@@ -241,7 +241,7 @@ def _single_analysis(fit: Any) -> _Analysis:
     table = table.assign(
         ratio=ratios_of(estimand, table),
         is_quantile=fields.get("are_quantiles") or estimand.get("statistic") == "svyquantile",
-        n_obs=getattr(fields.get("stats"), "n_obs", math.nan),
+        n_obs=getattr(fields.get("stats"), "n_obs", None) or math.nan,
         is_by_row=fields.get("is_by_row", False),
         reveals_rows=fields.get("reveals_rows", False),
     )

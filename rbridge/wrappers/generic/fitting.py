@@ -12,7 +12,7 @@ from rbridge.convert.formula import split_at, variables
 from rbridge.modeling import Call, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.modeling.offsets import with_offset
-from rbridge.wrappers.generic.inputs import LenientFrame, as_meant, names_columns
+from rbridge.wrappers.generic.inputs import LenientFrame, as_meant, code_in, names_columns
 from rbridge.wrappers.generic.results import Fit
 
 
@@ -37,8 +37,8 @@ def fit(
     summary_args
         Arguments for the package's `summary`, such as `{"se": "nid"}` for quantreg.
     **arguments
-        The function's own. An underscore stands for a dot where R's name has one. A column is
-        given by name or as an array. `family` is R code, and so is a text with a tilde, as in
+        The function's own. `var_equal` stands for R's `var.equal`, and `lambda_` for `lambda`.
+        A column is given by name or as an array. `family` is R code, and so is a text with a tilde, as in
         `random="~ 1 | id"`. Any other code is an `rb.RCode`.
 
     Examples
@@ -59,7 +59,7 @@ def fit(
             raise ValueError("With a dot in a later part, give the offset as a column's name.")
         first, frame = with_offset(first, frame, given.pop("offset"))
         formula = first + rest
-    code = [value.text for value in given.values() if isinstance(value, RCode)]
+    code = [text for value in given.values() for text in code_in(value, frame)]
     named = {k: v for k, v in given.items() if isinstance(v, str) and v in frame and k != "weights"}
     listed = {key: value for key, value in given.items() if names_columns(value, frame)}
     columns = [*named.values(), *(name for names in listed.values() for name in names)]

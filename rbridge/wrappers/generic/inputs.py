@@ -7,16 +7,33 @@ from typing import Any
 import pandas as pd
 
 from rbridge.convert import RCode
-from rbridge.convert.formula import split_at, uses, variables
+from rbridge.convert.formula import backtick, split_at, uses, variables
 from rbridge.modeling import ModelFrame, pick_column
 
 
 def as_meant(key: str, value: Any, frame: pd.DataFrame) -> Any:
     """Text stays text, except for a formula and a call such as `binomial(link='log')`."""
+    if isinstance(value, dict):
+        return {name: as_meant("", part, frame) for name, part in value.items()}
     if not isinstance(value, str):
         return value
+    if key in ("re_form", "re.form"):
+        return RCode(value)
     is_code = "(" in value if key == "family" else "~" in value and value not in frame
     return RCode(value) if is_code else value
+
+
+def code_in(value: Any, frame: pd.DataFrame) -> list[str]:
+    """An argument's R code. In a list of formulas, as nlme's `random`, names are groups too."""
+    if isinstance(value, dict):
+        parts = {name: code_in(part, frame) for name, part in value.items()}
+        groups = [f"~ {backtick(name)}" for name, code in parts.items() if code and name in frame]
+        return [*groups, *(text for code in parts.values() for text in code)]
+    if not isinstance(value, RCode):
+        return []
+    is_list = re.match(r"\s*list\s*\(", value.text) and "~" in value.text
+    names = re.findall(r"[(,]\s*`?([^=,()`]+?)`?\s*=(?!=)", value.text) if is_list else []
+    return [value.text, *(f"~ {backtick(name)}" for name in names if name in frame)]
 
 
 def categorical_terms(frame: pd.DataFrame, code: list[str]) -> list[str]:

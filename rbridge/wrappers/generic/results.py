@@ -1,5 +1,6 @@
 """The result of a model that has no wrapper."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,7 +18,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_NEEDS = "this model also needs the columns: "
+
+
 class FitStats(LikelihoodStats):
+    """A count that R does not give is None."""
+
+    n_obs: int | None  # type: ignore[assignment]
+    n_dropped: int | None  # type: ignore[assignment]
     df_residual: float
 
 
@@ -31,6 +39,8 @@ class Fit(Model):
         column `part` names each row's part, and the index is `part_term`.
     variance_components
         The standard deviations and correlations of random effects, by `part`, `group` and `term`.
+    notes
+        What rbridge could not read of the model. `r_summary()` has all that R prints.
     """
 
     formula: str
@@ -41,6 +51,7 @@ class Fit(Model):
     stats: FitStats
     fitted_values: EachRow[pd.Series | pd.DataFrame]
     residuals: EachRow[pd.Series | pd.DataFrame]
+    notes: tuple[str, ...] = ()
 
     def predict(self, data: Any, /, **arguments: Any) -> pd.Series | pd.DataFrame:
         """The package's own `predict`, on the frame's index. Several values a row make a frame.
@@ -48,6 +59,18 @@ class Fit(Model):
         `arguments` are those of its `predict` method, such as `type="response"`.
         """
         frame, names = with_text_labels(as_frame(data)), self.columns.predictors
+        try:
+            return self._predicted(frame, names, arguments)
+        except ValueError as error:
+            # Only R's proof of the predictions can tell that they read a column such as `curveid`.
+            if not (more := str(error).partition(_NEEDS)[2]):
+                raise
+        needed = [c.name for c in self.columns.columns if f", {c.name}, " in f", {more}, "]
+        return self._predicted(frame, [*names, *needed], arguments)
+
+    def _predicted(
+        self, frame: pd.DataFrame, names: Sequence[str], arguments: dict[str, Any]
+    ) -> pd.Series | pd.DataFrame:
         # With arguments such as re_form or allow_new_levels, only R knows what it needs.
         absent = [name for name in names if name not in frame] if arguments else []
         present = [name for name in names if name not in absent]
@@ -77,7 +100,8 @@ class Fit(Model):
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Any) -> dict[str, Any]:
-        by_row = {}
+        counts = {name: None for name in ("n_obs", "n_dropped") if pd.isna(reply["stats"][name])}
+        by_row = {"stats": reply["stats"] | counts}
         for name in ("fitted_values", "residuals"):
             values = reply[name]
             values = values.iloc[:, 0].rename(name) if values.shape[1] == 1 else values
@@ -90,10 +114,11 @@ class Fit(Model):
 
         return Summary(
             f"{self.r_class[0]}: {self.formula or self.provenance.call}",
-            {"n": self.stats.n_obs, "AIC": None if pd.isna(self.stats.aic) else self.stats.aic},
+            {"n": self.stats.n_obs or "unknown", "AIC": None if pd.isna(self.stats.aic) else self.stats.aic},
             {
                 "Coefficients": brief(self.coefficients),
                 "Variance components": brief(self.variance_components),
             },
-            next_steps=".coefficients, .stats, .predict(data), .plot(), .as_r_object()",
+            notes=self.notes,
+            next_steps=".coefficients, .stats, .predict(data), .plot(), .r_summary()",
         )

@@ -1,0 +1,174 @@
+# Which of its data's rows a model's rows are. Names and order only suggest that, since packages
+# sort and rename rows. The values that the model holds decide.
+
+# What a model holds for each row that it used: `fitted`, `residuals` and its `frame`.
+row_values <- function(model) {
+  values <- lapply(c(fitted = "fitted", residuals = "residuals"), model_value, model)
+  values <- Filter(function(one) length(one) && (is.atomic(one) || is.data.frame(one)), values)
+  frame <- stored_frame(model)
+  omitted <- attempt(stats::na.action(model)) %||% attr(frame, "na.action")
+  omitted <- if (is.list(omitted)) omitted$omit else omitted
+  if (is.numeric(omitted) && length(omitted)) {
+    # Some models put NA in the places of the rows that they left out.
+    values <- lapply(values, function(one) {
+      is_padded <- NROW(one) >= max(omitted) && all(is.na(take_rows(one, omitted)))
+      if (is_padded) take_rows(one, -omitted) else one
+    })
+  }
+  c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted))
+}
+
+take_rows <- function(values, at) {
+  if (length(dim(values)) == 2L) values[at, , drop = FALSE] else values[at]
+}
+
+names_of_rows <- function(values) {
+  if (is.data.frame(values)) attr(values, "row.names") else rownames(values) %||% names(values)
+}
+
+# The position in `data` of each of the model's rows, or NULL if they are not all there.
+# Its attribute `is_checked` says that values bear it out.
+place_rows <- function(model, data, held = row_values(model)) {
+  n_rows <- NROW(held$frame %||% held$residuals %||% held$fitted)
+  if (!n_rows || n_rows > nrow(data)) {
+    return(NULL)
+  }
+  pairs <- shared_values(model, data, held)
+  agrees <- function(at, some = pairs) {
+    all(vapply(some, function(pair) are_close(pair$held, take_rows(pair$given, at)), NA))
+  }
+  first <- NULL
+  for (suggest in row_suggestions(model, data, held)) {
+    at <- attempt(suggest())
+    if (length(at) != n_rows || anyNA(at) || max(at) > nrow(data)) next
+    if (agrees(at)) {
+      return(structure(at, is_checked = length(pairs) > 0L))
+    }
+    first <- first %||% at
+  }
+  if (length(pairs)) match_rows(pairs)
+}
+
+row_suggestions <- function(model, data, held) {
+  by_name <- function(values) match(names_of_rows(values), attr(data, "row.names"))
+  chosen <- function() chosen_rows(model, data)
+  list(
+    function() by_name(held$frame),
+    function() if (inherits(model, "fixest")) getExportedValue("fixest", "obs")(model),
+    function() if (inherits(model, "rma")) chosen()[model$not.na],
+    function() if (length(held$omitted)) chosen()[-held$omitted] else chosen(),
+    function() by_name(held$residuals %||% held$fitted),
+    function() {
+      read <- intersect(names(data), unlist(lapply(model_formulas(model), all.vars)))
+      intersect(chosen(), which(stats::complete.cases(data[read])))
+    },
+    function() intersect(chosen(), which(stats::complete.cases(data)))
+  )
+}
+
+# Those of the call's `subset`.
+chosen_rows <- function(model, data) {
+  rows <- seq_len(nrow(data))
+  subset <- attempt(eval(model_call(model)[["subset"]], data, model_home(model)))
+  if (is_formula(subset)) subset <- attempt(eval(subset[[2L]], data, model_home(model)))
+  if (is.logical(subset) || is.numeric(subset)) as.vector(stats::na.omit(rows[subset])) else rows
+}
+
+# The outcome and the plain columns, each as the model `held` it and as it was `given`.
+shared_values <- function(model, data, held) {
+  frame <- c(unclass(held$frame), unclass(attr(held$frame, "index")))
+  names <- intersect(names(frame), names(data))
+  # A package may recode a factor, or the outcome.
+  formula <- model_formula(model)
+  outcome <- if (length(formula) == 3L) formula[[2L]]
+  is_alike <- function(name) is_categorical(frame[[name]]) == is_categorical(data[[name]])
+  names <- Filter(function(name) is_alike(name) || !name %in% names(held$frame), names)
+  pairs <- lapply(utils::head(names, 20L), function(name) {
+    list(held = plain_values(frame[[name]]), given = plain_values(data[[name]]))
+  })
+  if (is.null(outcome) || is.name(outcome) && as.character(outcome) %in% names) {
+    return(pairs)
+  }
+  given <- plain_values(attempt(eval(outcome, data, model_home(model))))
+  for (candidate in if (NROW(given) == nrow(data)) held_outcomes(model, held)) {
+    own <- plain_values(attempt(candidate()))
+    is_like <- NROW(own) == NROW(held$frame %||% held$residuals %||% held$fitted) &&
+      NCOL(own) == NCOL(given) && is.character(own) == is.character(given)
+    # Otherwise it is another quantity, such as a deviation from a group's mean.
+    if (is_like && mean(rounded(own) %in% rounded(given)) > 0.9) {
+      return(c(pairs, list(list(held = own, given = given))))
+    }
+  }
+  pairs
+}
+
+held_outcomes <- function(model, held) {
+  list(
+    function() .subset2(held$frame, 1L),
+    function() part_of(model, "y"),
+    function() unclass(held$fitted) + unclass(held$residuals),
+    function() unclass(held$fitted) + unclass(model_value("residuals", model, type = "response"))
+  )
+}
+
+# Text or doubles, in a vector or a matrix.
+plain_values <- function(values) {
+  if (is_categorical(values)) {
+    return(as.character(values))
+  }
+  if (!is.atomic(values) || !length(values) || is.complex(values)) {
+    return(NULL)
+  }
+  numbers <- as.double(unclass(values))
+  if (NCOL(values) > 1L) matrix(numbers, NROW(values)) else numbers
+}
+
+are_close <- function(one, other, tolerance = 1e-8) {
+  if (identical(one, other)) {
+    return(TRUE)
+  }
+  if (length(one) != length(other) || !identical(c(is.na(one)), c(is.na(other)))) {
+    return(FALSE)
+  }
+  if (is.character(one) || is.character(other)) {
+    return(all(one == other, na.rm = TRUE))
+  }
+  sizes <- abs(one[is.finite(one)])
+  # A column far from zero, such as a time, differs from row to row only in its last digits.
+  allowed <- tolerance * diff(range(one[is.finite(one)], if (length(unique(sizes)) < 2L) 0)) +
+    1e-4 * tolerance * max(sizes, 0)
+  all(one == other | abs(one - other) <= allowed, na.rm = TRUE)
+}
+
+rounded <- function(values) {
+  if (is.character(values)) values else signif(round(values, 10L), 8L)
+}
+
+# For rows in another order. Rows that cannot be told apart by their values are not placed.
+match_rows <- function(pairs) {
+  key <- function(side) {
+    columns <- lapply(pairs, function(pair) as.data.frame(rounded(pair[[side]])))
+    do.call(paste, c(unname(do.call(c, columns)), sep = "\t"))
+  }
+  given <- key("given")
+  at <- match(key("held"), given)
+  is_clear <- !anyNA(at) && !anyDuplicated(at) && !any(given[at] %in% given[duplicated(given)])
+  if (is_clear) structure(at, is_checked = TRUE)
+}
+
+# The positions of `values`, which may be fewer than the frame's rows, as first differences are.
+place_values <- function(values, at, held) {
+  own <- names_of_rows(values)
+  if (length(own) && length(held$frame) && NROW(values) <= length(at)) {
+    in_frame <- attr(held$frame, "row.names")
+    # Spelling out a million names takes longer than the fit.
+    ends <- c(1L, 2L, NROW(values) %/% 2L + 1L, NROW(values))
+    is_in_turn <- NROW(values) == length(at) && isTRUE(all(own[ends] == in_frame[ends]))
+    found <- if (!is_in_turn) match(own, in_frame)
+    is_renumbered <- NROW(values) == length(at) && isTRUE(all(own[ends] == ends))
+    if (length(found) && !anyNA(found) && !anyDuplicated(found) && !is_renumbered) {
+      return(at[found])
+    }
+  }
+  if (NROW(values) == length(at)) as.vector(at)
+}

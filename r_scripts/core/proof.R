@@ -1,0 +1,211 @@
+# A model proves its predictions: a few of its own rows, alone and together, must give its fitted
+# values back. One check then covers a forgotten offset, a column that predict needs and did not
+# get, and a term that is computed afresh from the new rows, in any class.
+
+# `newdata` is what is about to be predicted, or NULL for rows that are yet to be made. `absent`
+# names predictors that it lacks. `predict_at(rows, ...)` stands in for the class's hook.
+prove_predictions <- function(model, newdata = NULL, absent = NULL, predict_at = NULL,
+                              own = own_rows(model), what = "predictions", needs_rows = FALSE,
+                              is_again = FALSE) {
+  scripts <- environment(prove_predictions)
+  # Once in a call, after which the worker empties the global environment.
+  home <- globalenv()
+  if (!is_again && isTRUE(home$.rbridge_proved) || is_original() && !is.null(recipe_of(model))) {
+    return(invisible())
+  }
+  home$.rbridge_proved <- TRUE
+  if (is.null(own$data) && (needs_rows || length(own$changed) && length(own$constants))) {
+    refuse_changed(own, what)
+  }
+  scripts$is_proving <- TRUE
+  verdict <- tryCatch(
+    keeping_seed(proof_verdict(model, own, newdata, absent, predict_at, needs_rows)),
+    finally = scripts$is_proving <- FALSE
+  )
+  wrapper <- wrapper_of(model)
+  advice <- if (length(wrapper) && !is.null(predict_at)) paste0(" Use ", wrapper, ".")
+  switch(verdict[1L],
+    needs = guard("To predict, this model also needs the columns: ", toString(verdict[-1L])),
+    changed = refuse_changed(list(changed = "data", constants = verdict[-1L]), what),
+    depends = guard(
+      "This model's prediction for a row depends on the other rows, as with rank(x), ave(x, g) ",
+      "or lag(x) in a formula. Compute that term as a column, and fit again.", advice
+    ),
+    differs = guard(
+      "R's predict does not give this model's own fitted values back for its own rows, so its ",
+      what, " cannot be trusted.", advice, " rb.options(original=True) gives them all the same."
+    )
+  )
+  invisible()
+}
+
+proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
+  data <- own$data %||% newdata
+  if (!is.data.frame(data) || !length(data)) {
+    return("untested")
+  }
+  predict_at <- predict_at %||% function(rows, ...) predicted_rows(model, rows, list(...))
+  items <- do.call(c, lapply(model_formulas(model), function(one) formula_items(one[[length(one)]])))
+  items <- Filter(is.call, c(items, model_call(model)[["offset"]]))
+  if (length(own$data)) pin_terms(model, do.call(c, lapply(items, inner_calls)), data)
+  probe <- proof_rows(model, own, data, is_whole = needs_rows && !isTRUE(own$is_sure))
+  read <- model_words(model)
+  if ("." %in% read) read <- names(data)
+  columns <- intersect(names(data), if (is.null(newdata)) read else c(names(newdata), absent))
+  check <- function(names) check_rows(model, probe, names, predict_at)
+  verdict <- check(columns)
+  if (verdict != "proved" && length(own$data) && pin_terms(model, items, data)) {
+    verdict <- check(columns)
+  }
+  more <- setdiff(intersect(names(data), read), columns)
+  if (verdict != "proved" && length(more) && check(c(columns, more)) == "proved") {
+    is_needed <- function(name) check(setdiff(c(columns, more), name)) != "proved"
+    return(c("needs", Filter(is_needed, more)))
+  }
+  if (verdict == "differs" && !isTRUE(own$is_sure)) {
+    constants <- model_constants(model, columns = names(data))
+    now <- function() plain_values(predict_at(probe$rows[columns])[[1L]])
+    for (target in probe$targets) {
+      if (restore_constant(model, constants, target, now)) {
+        return("proved")
+      }
+    }
+    return(c("changed", constants))
+  }
+  # The same rows together are no new question.
+  is_same <- function(name) are_close(plain_values(newdata[[name]]), plain_values(data[[name]]))
+  is_own <- length(newdata) && length(own$data) && all(vapply(names(newdata), is_same, NA))
+  if (verdict == "depends" && is_own) "proved" else verdict
+}
+
+# A few `rows` with the extremes among them, and what the model holds for those.
+proof_rows <- function(model, own, data, is_whole) {
+  held <- if (length(own$data) && length(own$at)) own$held
+  targets <- list(held$fitted, part_of(model, "linear.predictors"))
+  targets <- Filter(function(one) identical(place_values(one, own$at, held), c(own$at)), targets)
+  targets <- if (length(held)) Filter(length, lapply(targets, plain_values))
+  at <- if (length(held)) c(own$at) else which(stats::complete.cases(data))
+  first <- if (length(targets)) xtfrm(as.matrix(targets[[1L]])[, 1L])
+  spread <- round(seq(1, length(at), length.out = min(length(at), 4L)))
+  picked <- unique(c(which.max(first), which.min(first), if (is_whole) seq_along(at) else spread))
+  list(
+    rows = data[at[picked], , drop = FALSE], targets = lapply(targets, take_rows, picked),
+    picked = picked, n_rows = length(at), whole = function() data[at, , drop = FALSE]
+  )
+}
+
+# "proved", "depends", "differs", or "failed" where predict stops.
+check_rows <- function(model, probe, columns, predict_at) {
+  predict_for <- function(rows, ...) {
+    table <- attempt(predict_at(rows[columns], ...))
+    if (length(table)) Filter(length, lapply(table, plain_values))
+  }
+  together <- predict_for(probe$rows)
+  if (!length(together)) {
+    return("failed")
+  }
+  for (i in seq_len(min(2L, nrow(probe$rows) - 1L))) {
+    alone <- predict_for(probe$rows[i, , drop = FALSE]) %||% predict_for(probe$rows[c(i, i), ])
+    is_kept <- function(one, all) are_close(c(one[1L], all), c(all[i], all), 1e-6)
+    is_moved <- length(alone) == length(together) && !all(mapply(is_kept, alone, together))
+    # Some methods draw at random, as to break a tie.
+    if (is_moved && identical(together, predict_for(probe$rows))) {
+      return("depends")
+    }
+  }
+  is_met <- function(predicted) any(vapply(probe$targets, is_among, NA, predicted, model))
+  if (!length(probe$targets) || is_met(together)) {
+    return("proved")
+  }
+  for (type in c("response", "probs", "prob", "lp", "fitted")) {
+    if (is_met(predict_for(probe$rows, type = type))) {
+      return("proved")
+    }
+  }
+  if (is_met(lapply(predict_for(probe$whole()), take_rows, probe$picked))) {
+    return("depends")
+  }
+  # Its fitted values are another quantity, such as deviations from a group's mean.
+  is_fixed <- !length(model_constants(model, columns = columns))
+  own <- if (is_fixed) attempt(prediction_table(model_value("predict", model), probe$n_rows))
+  own <- lapply(Filter(length, lapply(own, plain_values)), take_rows, probe$picked)
+  if (length(own) && is_among(own[[1L]], together, model)) "proved" else "differs"
+}
+
+# Whether each row's `target` is among that row's predictions, on their scale or the response's.
+is_among <- function(target, predicted, model) {
+  target <- as.matrix(target)[, 1L]
+  predicted <- Filter(function(one) is.character(one) == is.character(target), predicted)
+  if (!length(predicted)) {
+    return(FALSE)
+  }
+  values <- do.call(cbind, predicted)
+  if (is.character(target)) {
+    return(all(rowSums(values == target) > 0, na.rm = TRUE))
+  }
+  allowed <- 1e-5 * diff(range(target, na.rm = TRUE)) + 1e-7 * abs(target)
+  is_near <- function(scale) {
+    gaps <- abs(matrix(scale(values), nrow(values)) - target)
+    all(rowSums(gaps <= allowed, na.rm = TRUE) > 0 | is.na(target))
+  }
+  is_near(identity) || isTRUE(attempt(is_near(stats::family(model)$linkinv)))
+}
+
+inner_calls <- function(code) {
+  # A model keeps the levels of its factors.
+  parts <- if (identical(code[[1L]], quote(factor))) as.list(code)[2L] else as.list(code)[-1L]
+  Filter(is.call, unname(parts))
+}
+
+# Gives each part of these terms that learns from the rows, such as mean(x) or scale(x), what it
+# learnt in the fit. Returns whether there was one.
+pin_terms <- function(model, codes, data) {
+  home <- model_home(model)
+  is_pinned <- FALSE
+  for (code in codes) {
+    is_read <- is.name(code[[1L]]) && any(all.vars(code) %in% names(data))
+    if (!is_read || as.character(code[[1L]]) %in% c("function", "~", "$")) next
+    value <- attempt(eval(code, data, home))
+    is_summary <- is.atomic(value) && length(value) && NROW(value) != nrow(data) &&
+      (NROW(value) <= nrow(data) / 2 || !is.null(names(value)))
+    fixed <- if (is_summary) {
+      call("quote", value)
+    } else if (is.factor(value) && deparse1(code[[1L]]) %in% c("factor", "as.factor")) {
+      if (length(code) == 2L) as.call(c(factor, code[[2L]], list(levels(value))))
+    } else {
+      attempt(stats::makepredictcall(value, code))
+    }
+    if (!is.null(fixed) && !identical(fixed, code)) {
+      pin_call(model, code, fixed)
+      is_pinned <- TRUE
+    }
+    if (!is_summary) is_pinned <- pin_terms(model, inner_calls(code), data) || is_pinned
+  }
+  is_pinned
+}
+
+# Packages keep their terms in many forms, but all evaluate them among the formula's variables. So
+# a function of the same name is put there, which answers this one call and passes on the others.
+pin_call <- function(model, code, fixed) {
+  force(code)
+  force(fixed)
+  name <- as.character(code[[1L]])
+  original <- get(name, model_home(model), mode = "function")
+  if (identical(attr(original, "rbridge_pinned"), code)) {
+    return()
+  }
+  pinned <- function(...) {
+    asked <- sys.call()
+    caller <- parent.frame()
+    as_asked <- function() eval(`[[<-`(asked, 1L, original), caller)
+    if (!identical(asked, code) || is_original()) {
+      return(as_asked())
+    }
+    value <- eval(fixed, caller)
+    is_same <- identical(levels(value), levels(afresh <- attempt(as_asked()))) &&
+      are_close(plain_values(value), plain_values(afresh))
+    if (!is_same) note_departure("fitted basis in predictions")
+    value
+  }
+  set_in_reach(model, name, structure(pinned, rbridge_pinned = code))
+}

@@ -1,0 +1,148 @@
+# Python's spelling of an argument's name: `na_rm` for `na.rm`, and `lambda_` for `lambda`.
+# What R's `...` would swallow is refused.
+
+# `subjects` are the values on which `fun` dispatches. With `takes_data`, a name in `...` may be
+# the caller's own, as in list(my_name = 1).
+by_r_names <- function(arguments, title, fun, subjects = list(), takes_data = FALSE) {
+  own <- formal_names(fun)
+  others <- setdiff(names(arguments), c(own, ""))
+  if (!length(others)) {
+    return(arguments)
+  }
+  takers <- c(fun, methods_for(title, fun, subjects))
+  known <- unlist(lapply(takers, formal_names))
+  others <- setdiff(others, known)
+  further <- if (length(others) && "..." %in% own) {
+    functions <- if (takes_data) Filter(is.function, lapply(arguments, as_function))
+    follow_dots(c(takers, functions))
+  }
+  for (name in others) {
+    spelt <- spelt_like(name, known) %||% spelt_like(name, further$known)
+    if (is.null(spelt) && isTRUE(further$is_open) && !takes_data) {
+      spelt <- spelt_like(name, c(further$mentioned, package_arguments(takers)))
+    }
+    if (is.null(spelt)) {
+      is_start <- any(startsWith(c(known, further$known), name))
+      is_lost <- !is.null(further) && !(further$is_open && takes_data) && !is_start
+      by_case <- !takes_data && tolower(dotted(name)) %in% tolower(known)
+      if (is_lost || by_case) {
+        guard(title, " has no argument ", quoted(name), ".", hint(name, c(known, further$known)))
+      }
+    } else if (spelt != name && spelt %in% names(arguments)) {
+      refuse(quoted(spelt), " is given twice, also as ", quoted(name), ".")
+    } else {
+      names(arguments)[names(arguments) == name] <- spelt
+    }
+  }
+  arguments
+}
+
+dotted <- function(names) {
+  chartr("_", ".", sub("_$", "", names))
+}
+
+spelt_like <- function(name, known) {
+  if (name %in% known) name else Find(nzchar, known[dotted(known) == dotted(name)])
+}
+
+formal_names <- function(fun) {
+  shape <- if (is.primitive(fun)) args(fun) else fun
+  if (is.function(shape)) names(formals(shape))
+}
+
+as_function <- function(value) {
+  if (is.character(value) && length(value) == 1L && nzchar(value) && nchar(value) < 100L) {
+    return(get0(value, globalenv(), "function"))
+  }
+  is_named <- is.name(value) || is.call(value) && deparse1(value[[1L]]) %in% c("::", "function")
+  if (is_named) attempt(eval(value, globalenv())) else value
+}
+
+# The methods that a call of `fun` can reach. Without `subjects`, all that it has.
+methods_for <- function(name, fun, subjects = list()) {
+  classes <- unlist(lapply(subjects, function(one) {
+    if (is_formula(one)) "formula" else c(classes_of(one), mode(one))
+  }))
+  if (methods::is(fun, "genericFunction")) {
+    found <- as.list(attempt(methods::findMethods(fun)))
+    is_reached <- function(method) !length(classes) || any(method@defined %in% c(classes, "ANY"))
+    found <- lapply(Filter(isS4, found), function(one) if (is_reached(one)) inner_method(one))
+    default <- fun@default
+    return(c(unlist(found), if (is.function(default)) methods_for(name, default@.Data, subjects)))
+  }
+  if (!is.primitive(fun) && !"UseMethod" %in% all.names(body(fun))) {
+    return(list())
+  }
+  home <- environment(fun) %||% baseenv()
+  table <- topenv(home)[[".__S3MethodsTable__."]] %||% emptyenv()
+  names <- if (length(classes)) {
+    paste(name, c(classes, "default"), sep = ".")
+  } else {
+    listed <- union(names(table), names(home))
+    listed[startsWith(listed, paste0(name, "."))]
+  }
+  unlist(lapply(unique(names), function(one) {
+    get0(one, table, "function", FALSE) %||% get0(one, home, "function")
+  }))
+}
+
+# An S4 method with arguments of its own has them in a function `.local`.
+inner_method <- function(method) {
+  first <- if (is.call(body(method)) && length(body(method)) > 1L) body(method)[[2L]]
+  is_local <- is.call(first) && length(first) == 3L && identical(first[[2L]], quote(.local))
+  if (is_local) eval(first[[3L]], environment(method)) else method@.Data
+}
+
+# The arguments of the functions to which `...` is handed on. It `is_open` if one of them reads it
+# as a whole, or cannot be found, and may then take any name that is `mentioned` in their code.
+follow_dots <- function(functions, depth = 3L) {
+  found <- list(known = character(), mentioned = character(), is_open = FALSE)
+  seen <- character()
+  while (length(functions)) {
+    found$known <- union(found$known, unlist(lapply(functions, formal_names)))
+    functions <- Filter(function(fun) "..." %in% formal_names(fun), functions)
+    following <- list()
+    for (fun in functions) {
+      symbols <- if (!is.primitive(fun)) all.names(body(fun))
+      found$mentioned <- union(found$mentioned, symbols)
+      readers <- c("match.call", "sys.call", "...length", "...elt", "...names", "..1", ".Internal")
+      found$is_open <- found$is_open || is.primitive(fun) || any(readers %in% symbols)
+      for (head in if ("..." %in% symbols) dots_takers(body(fun))) {
+        title <- rev(all.names(head))[1L]
+        if (title %in% c(seen, "NextMethod", "UseMethod", "standardGeneric", "chkDots")) next
+        seen <- c(seen, title)
+        taker <- if (is.name(head)) get0(title, environment(fun), "function") else as_function(head)
+        is_found <- is.function(taker) && !title %in% formal_names(fun) && depth > 0L
+        # Such as c(...) and paste(...), whose own arguments are not the caller's.
+        is_reader <- is_found && identical(formal_names(taker)[1L], "...") && is.primitive(taker)
+        found$is_open <- found$is_open || !is_found || is_reader
+        if (is_found && !is_reader) following <- c(following, taker, methods_for(title, taker))
+      }
+    }
+    functions <- following
+    depth <- depth - 1L
+  }
+  found
+}
+
+# The functions in `code` that are called with `...`.
+dots_takers <- function(code) {
+  if (!is.call(code) || !"..." %in% all.names(code)) {
+    return(list())
+  }
+  parts <- as.list(code)
+  is_taker <- any(vapply(parts[-1L], identical, NA, quote(...)))
+  c(if (is_taker) parts[1L], do.call(c, lapply(Filter(is.call, parts), dots_takers)))
+}
+
+# Those of all functions of these functions' packages, to which they may pass a call on.
+package_arguments <- function(functions) {
+  homes <- unique(lapply(functions, function(fun) topenv(environment(fun) %||% baseenv())))
+  of_home <- function(home) lapply(Filter(is.function, as.list(home)), formal_names)
+  fitters <- c(stats::glm, stats::glm.control, stats::model.frame.default, stats::optim)
+  texts <- function(code) {
+    if (is.character(code)) code else if (is.call(code)) unlist(lapply(as.list(code), texts))
+  }
+  quoted_names <- lapply(Filter(Negate(is.primitive), functions), function(fun) texts(body(fun)))
+  unique(unlist(c(lapply(homes, of_home), lapply(fitters, formal_names), quoted_names)))
+}

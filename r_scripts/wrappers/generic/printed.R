@@ -1,0 +1,77 @@
+# What R prints is the test of whether a model's table was understood.
+
+# For each printed row of a table of estimates and standard errors: its `numbers`, and how far
+# rounding can have moved each.
+printed_rows <- function(lines) {
+  has_heading <- function(kind) {
+    grepl(paste0("(^|\\s)", heading_pattern(kind), "(\\s|$)"), lines, ignore.case = TRUE)
+  }
+  number <- "(?<![^\\s(\\[])[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?(?![^\\s*)\\],])"
+  texts <- regmatches(lines, gregexpr(number, lines, perl = TRUE))
+  is_heading <- has_heading("estimate") & has_heading("std_error") & !grepl(": +[-.0-9]", lines)
+  is_row <- logical(length(lines))
+  is_inside <- FALSE
+  for (i in seq_along(lines)) {
+    is_end <- !grepl("\\S", lines[i]) && is_row[max(i - 1L, 1L)] || grepl("^-{3}$|^Signif", lines[i])
+    is_other <- length(texts[[i]]) < 2L && grepl("^\\s{4,}\\S+\\s+\\S|^\\s+Pr\\(", lines[i])
+    is_inside <- is_heading[i] || is_inside && !is_end && !is_other
+    is_row[i] <- is_inside && !is_heading[i] && length(texts[[i]]) > 1L && !grepl("[:=] +[-.0-9]", lines[i])
+  }
+  lapply(unique(texts[is_row]), function(text) {
+    places <- nchar(sub("^[^.]*[.]?", "", sub("[eE].*", "", text)))
+    exponent <- ifelse(grepl("[eE]", text), suppressWarnings(as.double(sub(".*[eE]", "", text))), 0)
+    numbers <- as.double(text)
+    # Some methods round to three digits, and then print more.
+    list(numbers = numbers, slack = pmax(10^(exponent - places), 5e-3 * abs(numbers)))
+  })
+}
+
+# A matrix with a row for each of the table's and a column for each printed one.
+printed_matches <- function(table, printed) {
+  estimate <- column_like(table, "estimate")
+  error <- column_like(table, "std_error") %||% rep(NA_real_, nrow(table))
+  found <- vapply(printed, function(row) {
+    is_shown <- function(values) {
+      rowSums(abs(outer(values, row$numbers, `-`)) <= rep(row$slack, each = length(values))) > 0
+    }
+    is_shown(estimate) %in% TRUE & is_shown(error) %in% TRUE
+  }, logical(nrow(table)))
+  matrix(found, nrow(table))
+}
+
+# Which of the printed rows these parts have.
+are_explained <- function(parts, printed) {
+  none <- logical(length(printed))
+  Reduce(`|`, lapply(parts, function(table) colSums(printed_matches(table, printed)) > 0), none)
+}
+
+# The source that has most of the printed rows, and the other tables that have the rest.
+best_parts <- function(sources, others, printed) {
+  sources <- c(sources, lapply(others, function(table) list(fixed = table)))
+  explained <- lapply(sources, are_explained, printed)
+  n_unprinted <- vapply(sources, function(parts) {
+    sum(vapply(parts, function(table) {
+      is_known <- !is.na(column_like(table, "estimate"))
+      sum(is_known & rowSums(printed_matches(table, printed)) == 0)
+    }, 0))
+  }, 0)
+  # Rows that are not printed count against a source only if another table has them otherwise.
+  labels_of <- function(parts) unlist(lapply(parts, rownames))
+  shown <- Filter(function(table) any(printed_matches(table, printed)), others)
+  is_contradicted <- n_unprinted > 0 & vapply(seq_along(sources), function(i) {
+    rest <- Filter(function(table) any(are_explained(list(table), printed) & !explained[[i]]), shown)
+    any(labels_of(rest) %in% labels_of(sources[[i]])) && !anyDuplicated(labels_of(sources[[i]]))
+  }, NA)
+  best <- which.max(vapply(explained, sum, 0) - is_contradicted / 2)
+  parts <- sources[[best]]
+  is_read <- explained[[best]]
+  for (i in seq_along(others)) {
+    is_new <- rowSums(printed_matches(others[[i]], printed[!is_read])) > 0
+    if (any(is_new)) {
+      added <- stats::setNames(list(others[[i]][is_new, , drop = FALSE]), names(others)[i])
+      attr(parts, "more") <- c(attr(parts, "more"), added)
+      is_read <- is_read | are_explained(added, printed)
+    }
+  }
+  structure(parts, n_unread = sum(!is_read))
+}

@@ -1,0 +1,305 @@
+"""The caller's own labels, put back on the rows of a value from R.
+
+pandas assigns by label and R by position, so a value must come back on the index that its rows
+went with. A number among R's names may be a row's or a group's, and counts as a row's only where
+something bears that out.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from rbridge.convert.carried import carried_by, carry
+from rbridge.convert.from_r import from_node
+from rbridge.convert.nodes import Node, RList, RObject, Vector, attribute
+from rbridge.convert.row_names import calendar, is_default, is_numbering, names_in_r
+
+_MOST_COMPARED_COLUMNS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A frame or Series that went to R. With `by_position`, R has numbered its rows itself."""
+
+    values: pd.DataFrame | pd.Series
+    by_position: bool = False
+
+    @property
+    def index(self) -> pd.Index:
+        return self.values.index
+
+    @cached_property
+    def are_numbered(self) -> bool:
+        return self.by_position or is_numbering(self.index)
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return names_in_r(pd.RangeIndex(len(self.index)) if self.by_position else self.index)
+
+    def unlabelled(self) -> Self:
+        """The same rows, had they gone without their labels. Those from R never did."""
+        carried = carried_by(self.values)
+        return self if carried and carried.row_names else replace(self, by_position=True)
+
+    def positions(self, names: pd.Index) -> np.ndarray | None:
+        if not len(names) or (self.are_numbered and not str(names[0]).isdigit()):
+            return None
+        found = self.names.get_indexer(names)
+        if (found < 0).any():
+            # R names the second copy of row "7" as "7.1".
+            bare = names.astype(str).str.replace(r"\.\d+$", "", regex=True)
+            found = np.where((found < 0) & bare.isin(names), self.names.get_indexer(bare), found)
+        return found if (found >= 0).all() else None
+
+    def bear_out(self, positions: np.ndarray, value: Any) -> bool:
+        """Whether numbers that could be those of these rows are."""
+        if (steps := np.diff(positions)).min(initial=1) > 0:
+            # All of them, or all that a model would keep.
+            left_out = pd.DataFrame(
+                self.values.iloc[np.delete(np.arange(len(self.index)), positions)]
+            )
+            if left_out.isna().any(axis=1).all():
+                return True
+            names = self.names[positions]
+            is_sorted = names.is_monotonic_increasing or names.astype(int).is_monotonic_increasing
+            if len(steps) >= 5 and not is_sorted:
+                return True
+        return any(np.array_equal(own[positions], other) for own, other in self._shared(value))
+
+    def agree(self, positions: np.ndarray, values: pd.DataFrame | None, is_whole: bool) -> bool:
+        """Whether a model's `values` are those of these rows. R may have changed some columns."""
+        pairs = self._shared(values)
+        if any(np.array_equal(own[positions], other) for own, other in pairs):
+            return not is_whole or not self.are_moved_in(values)
+        if values is None or not self.are_numbered:
+            return True
+        return not self.are_moved_in(values) and self.bear_out(positions, None)
+
+    def are_moved_in(self, value: Any) -> bool:
+        """Whether one of their columns is in `value` in another order."""
+        return any(
+            not np.array_equal(own, other) and np.array_equal(np.sort(own), np.sort(other))
+            for own, other in self._shared(value)
+        )
+
+    def are_kept_in(self, value: Any) -> bool:
+        pairs = self._shared(value)
+        return any(np.array_equal(*pair) for pair in pairs) and not self.are_moved_in(value)
+
+    def found_in(self, value: pd.DataFrame, is_whole: bool = True) -> np.ndarray | None:
+        """The rows that a filter kept, told by their values, as dplyr drops row numbers.
+
+        Unless `value` has all their columns, rows that are alike in its own cannot be told apart.
+        """
+        if is_whole and not pd.DataFrame(self.values).columns.isin(value.columns).all():
+            return None
+        if not (pairs := self._shared(value, most=None)):
+            return None
+        keys = []
+        for side in zip(*pairs, strict=True):
+            hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(side))), index=False)
+            keys.append(pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()]))
+        found = keys[0].get_indexer(keys[1])
+        if (found < 0).any():
+            return None
+        own = keys[0].get_level_values(0)
+        is_clear = is_whole or own.isin(own[found]).sum() == len(found) and own[found].is_unique
+        return found if is_clear else None
+
+    def _shared(
+        self, value: Any, most: int | None = _MOST_COMPARED_COLUMNS
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Hashes of the cells of each column that both have."""
+        own = self.values
+        if not isinstance(own, pd.DataFrame) or not isinstance(value, pd.DataFrame):
+            return []
+        if not (own.columns.is_unique and value.columns.is_unique):
+            return []
+        names = [name for name in own.columns if str(name) in value.columns][:most]
+        return [(_hashes(own[name]), _hashes(value[str(name)])) for name in names]
+
+
+def rows_in(values: Iterable[Any]) -> list[Rows]:
+    """Those of the frames, Series, models and R objects among `values`, at any depth."""
+    found: list[Rows] = []
+    for value in values:
+        if isinstance(value, pd.DataFrame | pd.Series):
+            found.append(Rows(value.copy(deep=False)))
+        elif isinstance(value, RObject):
+            found += value.rows
+        elif hasattr(type(value), "r_rows"):
+            found += value.r_rows()
+        elif isinstance(value, Mapping):
+            found += rows_in(value.values())
+        elif isinstance(value, list | tuple) and value and not np.isscalar(value[0]):
+            found += rows_in(value)
+    return found
+
+
+def array_lengths(values: Iterable[Any]) -> list[int]:
+    """As with `pd.cut`, an array in gives an array out."""
+    arrays = np.ndarray | pd.api.extensions.ExtensionArray
+    return [len(value) for value in values if isinstance(value, arrays) and value.ndim == 1]
+
+
+def labelled_value(node: Node, known: Sequence[Rows], bare_lengths: Sequence[int] = ()) -> Any:
+    """`from_node`, on the caller's labels. Arrays of `bare_lengths` went to R without any."""
+    value = from_node(node)
+    return _relabelled(value, node, known, bare_lengths) if known or bare_lengths else value
+
+
+def labels_of_rows(index: pd.Index, values: pd.DataFrame | None, known: Sequence[Rows]) -> pd.Index:
+    """The caller's labels for a model's rows, which have R's names and some of their `values`."""
+    if values is not None and len(values) != len(index):
+        values = None
+    is_numbered = isinstance(index, pd.RangeIndex)
+    names = names_in_r(index) if is_numbered else index
+    found = []
+    for rows in known:
+        # R numbers the rows of vectors and tibbles afresh.
+        in_turn = np.arange(len(index)) if is_numbered and len(index) == len(rows.index) else None
+        for at in (in_turn, rows.positions(names)):
+            if at is not None and rows.agree(at, values, is_whole=at is in_turn):
+                found.append((rows, at))
+                break
+        else:
+            if values is not None and (at := rows.found_in(values, is_whole=False)) is not None:
+                found.append((rows, at))
+    agreed = _agreed(found)
+    if agreed is None and is_numbered and found:
+        return names
+    return index if agreed is None else agreed
+
+
+def _relabelled(value: Any, node: Node, known: Sequence[Rows], bare: Sequence[int]) -> Any:
+    if isinstance(value, RObject):
+        return replace(value, rows=tuple(known))
+    if isinstance(value, pd.DataFrame | pd.Series):
+        assert isinstance(node, Vector | RList)
+        return _on_own_index(value, node, known, bare)
+    if isinstance(node, RList) and isinstance(value, dict | list):
+        keys = list(value) if isinstance(value, dict) else range(len(value))
+        for key, item in zip(keys, node.items, strict=True):
+            if isinstance(part := value[key], tuple):
+                value[key] = (part[0], _relabelled(part[1], item, known, bare))
+            else:
+                value[key] = _relabelled(part, item, known, bare)
+    return value
+
+
+def _on_own_index(
+    value: pd.DataFrame | pd.Series,
+    node: Vector | RList,
+    known: Sequence[Rows],
+    bare: Sequence[int],
+) -> Any:
+    if value.index.nlevels > 1 or "table" in attribute(node, "class") or not len(value):
+        return value
+    if "tsp" in node.attributes:
+        return with_index(value, _by_time(value, node, known))
+    alike = [rows for rows in known if len(rows.index) == len(value)]
+    if isinstance(value.index, pd.RangeIndex):
+        if isinstance(value, pd.DataFrame):
+            return with_index(value, _of_numbered_frame(value, alike, known))
+        index = _agreed([(rows, np.arange(len(value))) for rows in alike])
+        is_unknown = index is None and (alike or len(value) in bare)
+        return _as_array(value) if is_unknown else with_index(value, index)
+    found = []
+    for rows in known:
+        if (at := rows.positions(value.index)) is None:
+            if rows in alike and _are_moved_names(value, rows):
+                return _as_array(value)
+        elif isinstance(rows.values, pd.Series) and _are_moved_names(value, rows):
+            return _as_array(value)
+        elif not rows.are_numbered or rows.bear_out(at, value):
+            found.append((rows, at))
+    if not found and value.index.equals(names_in_r(pd.RangeIndex(len(value)))):
+        # R has numbered them afresh, as for a model of vectors.
+        found = [(rows, np.arange(len(value))) for rows in alike]
+    return with_index(value, _agreed(found))
+
+
+def _are_moved_names(value: pd.DataFrame | pd.Series, rows: Rows) -> bool:
+    """A column that R has shuffled or lagged must stay so when pandas assigns it."""
+    if not (isinstance(value, pd.Series) and isinstance(rows.values, pd.Series)):
+        return False
+    if rows.are_numbered or (carried_by(rows.values) and _had_names(rows.values)):
+        return False
+    is_moved = len(value) >= len(rows.index) and not value.index.equals(rows.names)
+    return is_moved and bool(value.index[value.index != ""].isin(rows.names).all())
+
+
+def _had_names(series: pd.Series) -> bool:
+    carried = carried_by(series)
+    return carried is not None and isinstance(carried.whole, Vector)
+
+
+def _of_numbered_frame(
+    value: pd.DataFrame, alike: Sequence[Rows], known: Sequence[Rows]
+) -> pd.Index | None:
+    if alike and all(is_default(rows.index) for rows in alike):
+        return None
+    in_turn = np.arange(len(value))
+    if kept := [(rows, in_turn) for rows in alike if rows.are_kept_in(value)]:
+        return _agreed(kept) if _agreed(kept) is not None else kept[-1][0].index
+    for rows in reversed(known):
+        is_longer = len(rows.index) > len(value)
+        if is_longer and (at := rows.found_in(value)) is not None:
+            return rows.index[at]
+    # A label with a meaning must not land on another row.
+    unmoved = [rows for rows in alike if is_numbering(rows.index) or not rows.are_moved_in(value)]
+    index = _agreed([(rows, in_turn) for rows in unmoved])
+    # As text, R's numbers join to no wrong row.
+    return names_in_r(value.index) if index is None and alike else index
+
+
+def _by_time(value: pd.DataFrame | pd.Series, node: Vector | RList, known: Sequence[Rows]) -> Any:
+    start, _, frequency = from_node(node.attributes["tsp"])
+    found = []
+    for rows in known:
+        own = None if rows.by_position else calendar(rows.index)
+        first, _, own_frequency = (1, 0, 1) if own is None else from_node(own)
+        at = round((start - first) * frequency) + np.arange(len(value))
+        is_whole = len(value) == len(rows.index) and rows.index.name != "time"
+        is_within = own_frequency == frequency and at[0] >= 0 and at[-1] < len(rows.index)
+        if is_within and (own is not None or is_whole):
+            found.append((rows, at))
+    return _agreed(found)
+
+
+def _agreed(found: Sequence[tuple[Rows, np.ndarray]]) -> pd.Index | None:
+    """The labels, unless the rows that fit best differ in them."""
+    whole = [(rows, at) for rows, at in found if np.array_equal(at, np.arange(len(rows.index)))]
+    in_order = [(rows, at) for rows, at in found if (np.diff(at) > 0).all()]
+    indexes = [rows.index for rows, _ in whole] or [
+        rows.index[at] for rows, at in in_order or found
+    ]
+    return indexes[-1] if indexes and all(one.equals(indexes[-1]) for one in indexes) else None
+
+
+def with_index(value: pd.DataFrame | pd.Series, index: pd.Index | None) -> Any:
+    if index is None or index.identical(value.index):
+        return value
+    value.index = index
+    if (carried := carried_by(value)) is not None:
+        carry(value, **{**vars(carried), "labels": index, "row_names": None})
+    return value
+
+
+def _as_array(series: Any) -> Any:
+    """pandas assigns an array by position, as R does."""
+    is_numpy = isinstance(series.dtype, np.dtype) and series.dtype.kind in "bifO"
+    return series.to_numpy(copy=True) if is_numpy else series.array
+
+
+def _hashes(column: pd.Series) -> np.ndarray:
+    """Alike for a column before and after its way through R."""
+    if column.dtype.kind in "biuf":
+        cells = column.to_numpy(float, na_value=np.nan)
+    else:
+        cells = column.astype(str).to_numpy(object, na_value="")
+    return np.asarray(pd.util.hash_array(cells))
