@@ -4,7 +4,7 @@
 workspace_run <- function(code, file_name, device, is_garbled = FALSE, wants_value = FALSE) {
   capture_plots(device)
   if (wants_value) {
-    return(for_user(with_globals(eval(str2expression(code), globalenv()))))
+    return(for_user(with_globals(eval(str2expression(code), globalenv()), keeps_columns = TRUE)))
   }
   if (grepl("[.](rmd|qmd)$", tolower(file_name %||% ""))) {
     return(run_document(code, file_name))
@@ -126,7 +126,7 @@ workspace_has <- function(name) {
 }
 
 workspace_get <- function(name) {
-  for_user(with_globals(globalenv()[[name]]))
+  for_user(with_globals(globalenv()[[name]], keeps_columns = TRUE))
 }
 
 workspace_set <- function(name, value) {
