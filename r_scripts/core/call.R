@@ -67,14 +67,16 @@ runs_users_code <- function(call) {
 # thing. So a wrapper's model that goes to a user's code points at its own variables.
 self_contained <- function(value) {
   recipe <- recipe_of(value)
-  if (is.null(recipe) || !is.list(value) || !is.call(value[["call"]])) {
+  if (is.null(recipe) || !is.list(value) || !is.call(.subset2(value, "call"))) {
     return(value)
   }
-  value[["call"]] <- as.call(lapply(value[["call"]], function(part) {
+  # Some classes have a `[[` of their own.
+  parts <- unclass(value)
+  parts[["call"]] <- as.call(lapply(parts[["call"]], function(part) {
     is_input <- is.name(part) && as.character(part) %in% recipe$variables
     if (is_input) call("$", recipe$inputs, part) else part
   }))
-  value
+  `oldClass<-`(parts, oldClass(value))
 }
 
 load_dataset <- function(package, name) {

@@ -24,7 +24,8 @@ model_estimand <- function(fit, call) {
   offset <- if (is.language(call[["offset"]])) formula_text(call[["offset"]]) else given("offset")
   list(
     terms = as.list(c(
-      unlist(lapply(all_terms, estimand_labels)), vapply(model[["smooth"]], `[[`, "", "label")
+      unlist(lapply(all_terms, estimand_labels)),
+      if (inherits(model, "gam")) vapply(model[["smooth"]], `[[`, "", "label")
     )),
     settings = c(list(offset = offset, weights = given("weights")), event = event_of(model)),
     levels = estimand_levels(model),

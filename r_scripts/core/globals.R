@@ -12,11 +12,15 @@ with_globals <- function(value, keeps_columns = FALSE) {
   }
   taken <- list2env(list(copies = new.env(parent = globalenv()), codes = list(), scopes = list()))
   value <- rehome(value, taken, depth = 3L)
-  call <- part_of(value, "call") %||% part_of(value, "Call")
+  call <- part_of(value, "call") %||% part_of(value, "Call") %||% attr(value, "call", TRUE)
+  if (is.call(call)) rehome(call, taken, 0L)
   if (is.call(call) && !keeps_columns) drop_unused_columns(call[["data"]], taken)
   # Such as ranger's, which keeps its formula only as code.
-  if (is.call(call) && !isTRUE(taken$has_formula) && length(taken$copies)) {
-    attr(value, "rbridge_globals") <- attr(value, "rbridge_globals") %||% taken$copies
+  is_homeless <- is.call(call) && length(taken$copies) && is.null(recipe_of(value)) &&
+    !length(script_scopes(model_home(value)))
+  if (is_homeless) {
+    nearest <- if (length(taken$scopes)) taken$scopes[[length(taken$scopes)]][[2L]]
+    attr(value, "rbridge_globals") <- nearest %||% taken$copies
   }
   value
 }
@@ -32,7 +36,6 @@ rehome <- function(part, taken, depth) {
     copy_globals(setdiff(all.names(body(part)), names(formals(part))), taken)
     environment(part) <- taken$copies
   } else if (is.call(part) && is.environment(environment(part))) {
-    taken$has_formula <- TRUE
     environment(part) <- copied_scope(environment(part), taken)
   } else if (is.data.frame(part) && !is.null(attr(part, "terms"))) {
     for (name in c("terms", "formula")) attr(part, name) <- rehome(attr(part, name), taken, depth)
@@ -76,7 +79,11 @@ copied_scope <- function(env, taken) {
     return(env)
   }
   parent <- copied_scope(parent.env(env), taken)
-  copy <- list2env(attempt(as.list(env, all.names = TRUE)) %||% list(), parent = parent)
+  # Not an argument that its function was never given.
+  values <- lapply(stats::setNames(nm = setdiff(names(env), "...")), function(name) {
+    attempt(list(get(name, env)))
+  })
+  copy <- list2env(lapply(Filter(length, values), `[[`, 1L), parent = parent)
   taken$scopes <- c(taken$scopes, list(list(env, copy)))
   copy
 }

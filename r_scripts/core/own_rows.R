@@ -131,9 +131,10 @@ restore_constant <- function(model, names, stored, now) {
     near <- grid[pmin(pmax(best + c(-1L, 1L), 1L), length(grid))]
     refined <- stats::optimize(misfit, near, tol = 1e-12 * max(abs(near)))$minimum
     found <- Find(function(one) are_close(stored, at(one)), c(grid[best], signif(refined, 1:12)))
+    found <- found %||% NA_real_
     # A degree changes the number of columns. A cut point could lie anywhere between two rows.
     others <- if (is.matrix(stored)) found + c(-1, 1) else found + c(-1e-4, 1e-4) * (abs(found) + 1e-3)
-    is_only <- length(found) && !any(vapply(others, function(one) are_close(stored, at(one)), NA))
+    is_only <- !is.na(found) && !any(vapply(others, function(one) are_close(stored, at(one)), NA))
     set_in_reach(model, name, if (is_only) found else present)
     if (is_only) {
       return(TRUE)
@@ -192,6 +193,10 @@ given_rows <- function(model, own) {
   values <- own$held$frame %||% own$held$residuals %||% own$held$fitted
   names <- names_of_rows(values)
   if (!length(names) || anyDuplicated(names) || anyNA(names)) {
+    return(NULL)
+  }
+  # Packages have names of their own for rows, such as those of their groups.
+  if (length(own$data) && !all(names %in% attr(own$data, "row.names")) || length(own$data) && is.null(own$at)) {
     return(NULL)
   }
   if (all(grepl("^[1-9][0-9]{0,8}$", c(names, names(omitted))))) names <- as.integer(names)

@@ -39,7 +39,10 @@ model_formula <- function(model) {
   }
   found <- attempt(stats::formula(model))
   if (is.list(found) && length(found)) found <- found[[1L]]
-  if (inherits(found, "formula") && is_formula(found)) found
+  # The class Formula has a length of its own.
+  if (inherits(found, "formula") && is_formula(found)) {
+    `attributes<-`(found, list(class = "formula", .Environment = environment(found)))
+  }
 }
 
 # Also those of further parts, such as `random`, as plain code.
@@ -48,15 +51,21 @@ model_formulas <- function(model) {
     if (is_formula(code)) {
       return(list(`attributes<-`(code, NULL)))
     }
-    if (is.call(code) || is.list(code)) do.call(c, lapply(unname(as.list(code)), within))
+    if (is.call(code) || is.list(code)) {
+      do.call(c, lapply(Filter(is.recursive, unname(as.list(code))), within))
+    }
   }
   arguments <- Filter(is.call, as.list(model_call(model))[-1L])
   named <- lapply(Filter(is.name, as.list(model_call(model))[-1L]), as.character)
-  held <- lapply(named[grepl("form|^random$|^fixed$", names(named))], get0, model_home(model))
+  named <- Filter(nzchar, named[grepl("form|^random$|^fixed$", names(named))])
+  held <- lapply(named, function(name) attempt(get0(name, model_home(model))))
   own <- model_formula(model)
   # A name or a dot in the call may stand for something else by now.
   if (length(own) && !"." %in% all.vars(own)) held$formula <- NULL
-  unique(within(c(list(own), arguments, Filter(is_formula, held))))
+  # nlme may have taken the groups from the data's own attributes.
+  groups <- if (inherits(model, c("lme", "lmList"))) attempt(nlme::getGroupsFormula(model))
+  found <- unique(within(c(list(own), arguments, Filter(is_formula, held))))
+  if (all(all.vars(groups) %in% unlist(lapply(found, all.vars)))) found else c(found, within(groups))
 }
 
 # The names and texts in a model's formulas and call, any of which may be a column's.
@@ -65,7 +74,7 @@ model_words <- function(model) {
   named <- c(unlist(lapply(model_formulas(model), all.vars)), call_words(call))
   # Such as index = keys.
   given <- lapply(Filter(is.name, as.list(call)[-1L]), function(name) {
-    value <- if (nzchar(name)) get0(as.character(name), model_home(model))
+    value <- attempt(get0(as.character(name), model_home(model)))
     if (is.character(value) && length(value) < 10L) value
   })
   unique(c(named, unlist(given, use.names = FALSE), names(attr(stored_frame(model), "index"))))

@@ -58,8 +58,9 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
     verdict <- check(columns)
   }
   more <- setdiff(intersect(names(data), read), columns)
-  if (verdict != "proved" && length(more) && check(c(columns, more)) == "proved") {
-    is_needed <- function(name) check(setdiff(c(columns, more), name)) != "proved"
+  with_more <- if (verdict != "proved" && length(more)) check(c(columns, more)) else verdict
+  if (with_more == "proved" && verdict != "proved" || verdict == "failed" && with_more != "failed") {
+    is_needed <- function(name) check(setdiff(c(columns, more), name)) != with_more
     return(c("needs", Filter(is_needed, more)))
   }
   if (verdict == "differs" && !isTRUE(own$is_sure)) {
@@ -82,12 +83,15 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
 proof_rows <- function(model, own, data, is_whole) {
   held <- if (length(own$data) && length(own$at)) own$held
   targets <- list(held$fitted, part_of(model, "linear.predictors"))
+  # A sparse frailty is in the fitted values, and has no part in predictions.
+  if (!is.null(part_of(model, "frail"))) targets <- list()
   targets <- Filter(function(one) identical(place_values(one, own$at, held), c(own$at)), targets)
   targets <- if (length(held)) Filter(length, lapply(targets, plain_values))
   at <- if (length(held)) c(own$at) else which(stats::complete.cases(data))
   first <- if (length(targets)) xtfrm(as.matrix(targets[[1L]])[, 1L])
-  spread <- round(seq(1, length(at), length.out = min(length(at), 4L)))
-  picked <- unique(c(which.max(first), which.min(first), if (is_whole) seq_along(at) else spread))
+  # Not in their order, so that a method which sorts them shows it.
+  spread <- round(seq(length(at), 1, length.out = min(length(at), 4L)))
+  picked <- unique(c(which.max(first), which.min(first), spread, if (is_whole) seq_along(at)))
   list(
     rows = data[at[picked], , drop = FALSE], targets = lapply(targets, take_rows, picked),
     picked = picked, n_rows = length(at), whole = function() data[at, , drop = FALSE]
@@ -117,8 +121,9 @@ check_rows <- function(model, probe, columns, predict_at) {
   if (!length(probe$targets) || is_met(together)) {
     return("proved")
   }
-  for (type in c("response", "probs", "prob", "lp", "fitted")) {
-    if (is_met(predict_for(probe$rows, type = type))) {
+  scales <- lapply(c("response", "probs", "prob", "lp", "fitted"), function(one) list(type = one))
+  for (scale in if (inherits(model, "coxph")) list(list(reference = "sample")) else scales) {
+    if (is_met(do.call(predict_for, c(list(probe$rows), scale)))) {
       return("proved")
     }
   }

@@ -13,8 +13,13 @@ by_r_names <- function(arguments, title, fun, subjects = list(), takes_data = FA
   known <- unlist(lapply(takers, formal_names))
   others <- setdiff(others, known)
   further <- if (length(others) && "..." %in% own) {
-    functions <- if (takes_data) Filter(is.function, lapply(arguments, as_function))
-    follow_dots(c(takers, functions))
+    # Such as the FUN of sapply.
+    given <- lapply(if (takes_data) arguments, function(value) {
+      one <- as_function(value)
+      name <- if (is.character(value)) value else rev(all.names(as.expression(value)))[1L]
+      if (is.function(one)) c(one, if (is.character(name) && !is.na(name)) methods_for(name, one))
+    })
+    follow_dots(c(takers, unlist(given)))
   }
   for (name in others) {
     spelt <- spelt_like(name, known) %||% spelt_like(name, further$known)
@@ -105,8 +110,7 @@ follow_dots <- function(functions, depth = 3L) {
     for (fun in functions) {
       symbols <- if (!is.primitive(fun)) all.names(body(fun))
       found$mentioned <- union(found$mentioned, symbols)
-      readers <- c("match.call", "sys.call", "...length", "...elt", "...names", "..1", ".Internal")
-      found$is_open <- found$is_open || is.primitive(fun) || any(readers %in% symbols)
+      found$is_open <- found$is_open || reads_dots(fun, symbols)
       for (head in if ("..." %in% symbols) dots_takers(body(fun))) {
         title <- rev(all.names(head))[1L]
         if (title %in% c(seen, "NextMethod", "UseMethod", "standardGeneric", "chkDots")) next
@@ -123,6 +127,21 @@ follow_dots <- function(functions, depth = 3L) {
     depth <- depth - 1L
   }
   found
+}
+
+reads_dots <- function(fun, symbols) {
+  if (is.primitive(fun)) {
+    # sum(x, skip = TRUE) would add 1.
+    return(!"na.rm" %in% formal_names(fun))
+  }
+  readers <- c(
+    "sys.call", "environment", "...length", "...elt", "...names", "..1", ".Internal", ".Call",
+    ".External", ".External2"
+  )
+  # As in m <- match.call(expand.dots = FALSE); m$... <- NULL.
+  is_dropped <- function() any(grepl("$... <- NULL", deparse(body(fun)), fixed = TRUE))
+  formal_names(fun)[1L] == "..." || any(readers %in% symbols) ||
+    "match.call" %in% symbols && !is_dropped()
 }
 
 # The functions in `code` that are called with `...`.

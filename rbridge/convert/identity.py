@@ -16,6 +16,7 @@ import pandas as pd
 from rbridge.convert.carried import carried_by, carry
 from rbridge.convert.from_r import from_node
 from rbridge.convert.nodes import Node, RList, RObject, Vector, attribute
+from rbridge.convert.returning import times_of
 from rbridge.convert.row_names import calendar, is_default, is_numbering, names_in_r
 
 _MOST_COMPARED_COLUMNS = 20
@@ -261,10 +262,10 @@ def _by_time(value: pd.DataFrame | pd.Series, node: Vector | RList, known: Seque
     start, _, frequency = from_node(node.attributes["tsp"])
     found = []
     for rows in known:
-        own = None if rows.by_position else calendar(rows.index)
+        own = None if rows.by_position else times_of(rows.values) or calendar(rows.index)
         first, _, own_frequency = (1, 0, 1) if own is None else from_node(own)
         at = round((start - first) * frequency) + np.arange(len(value))
-        is_whole = len(value) == len(rows.index) and rows.index.name != "time"
+        is_whole = len(value) == len(rows.index)
         is_within = own_frequency == frequency and at[0] >= 0 and at[-1] < len(rows.index)
         if is_within and (own is not None or is_whole):
             found.append((rows, at))

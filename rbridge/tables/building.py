@@ -51,7 +51,7 @@ def table(
         Loaded, pooled and `rb.effects` results serve too, as do such tables themselves.
     exponentiate
         Show ratios, for all fits or for each. A ratio's standard error is the delta method's. The
-        shape or scale of a distribution is no ratio, and is left out.
+        shape or scale of a distribution is no ratio, and is left as it is.
     terms
         The rows to show, in order. A mapping gives each its label too.
     uncertainty
@@ -75,7 +75,7 @@ def table(
     if len(flags) != len(named) or not all(isinstance(flag, bool | np.bool_) for flag in flags):
         raise ValueError(f"exponentiate must be True or False, or {len(named)} of these.")
     parts = {
-        name: _cells(fit, bool(flag), uncertainty, p_values, digits)
+        name: _with_smooths(fit, _rows(fit, bool(flag), uncertainty, p_values, digits), p_values)
         for (name, fit), flag in zip(named.items(), flags, strict=True)
     }
     known = list(dict.fromkeys(term for part in parts.values() for term in part.index))
@@ -105,7 +105,7 @@ def _named(fits: Any) -> dict[str, Any]:
     return named
 
 
-def _cells(
+def _rows(
     fit: Any, exponentiate: bool, uncertainty: str, p_values: bool, digits: int | None
 ) -> pd.DataFrame:
     source = fit if isinstance(fit, pd.DataFrame) else getattr(fit, "coefficients", None)
@@ -114,9 +114,34 @@ def _cells(
             f"A {type(fit).__name__} has no table of estimates. Give R's own models to rb.from_r "
             "first."
         )
-    if exponentiate and "part" in source:
+    if exponentiate and "part" in source and (is_own := source["part"] == "distribution").any():
         # A shape or a scale is no logarithm of a ratio.
-        source = source[source["part"] != "distribution"]
+        ratios = _cells(fit, source[~is_own], True, uncertainty, p_values, digits)
+        plain = _cells(fit, source[is_own], False, uncertainty, p_values, digits)
+        plain = plain.rename(columns={"Estimate": ratios.columns[0]})
+        return pd.concat([ratios, plain.set_axis(plain.index + " (not exponentiated)")]).fillna("")
+    return _cells(fit, source, exponentiate, uncertainty, p_values, digits)
+
+
+def _with_smooths(fit: Any, cells: pd.DataFrame, p_values: bool) -> pd.DataFrame:
+    """A smooth has no one estimate, so its row has its degrees of freedom and its test."""
+    smooths = fit.present_fields().get("smooths") if isinstance(fit, Result) else None
+    if not isinstance(smooths, pd.DataFrame) or smooths.empty:
+        return cells
+    rows = {cells.columns[0]: [f"edf {_number(edf, 2)}" for edf in smooths["edf"]]}
+    if p_values:
+        rows["p"] = list(map(_p_value, smooths["p_value"]))
+    return pd.concat([cells, pd.DataFrame(rows, list(smooths.index), dtype=object)]).fillna("")
+
+
+def _cells(
+    fit: Any,
+    source: pd.DataFrame,
+    exponentiate: bool,
+    uncertainty: str,
+    p_values: bool,
+    digits: int | None,
+) -> pd.DataFrame:
     labels = [", ".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in source.index]
     if len(set(labels)) < len(labels):
         raise ValueError(f"The term {max(labels, key=labels.count)!r} occurs twice in one fit.")
@@ -144,10 +169,14 @@ def _cells(
         level = None if isinstance(fit, pd.DataFrame) else getattr(fit, "level", 0.95)
         cells[f"{100 * level:.10g}% CI" if level else "CI"] = list(map(_range, low, high, places))
     if p_values:
-        cells["p"] = ["<0.001" if value < 0.001 else _number(value, 3) for value in p]
+        cells["p"] = list(map(_p_value, p))
     # A penalised estimate has no limits, and lme4 gives no p-values.
     kept = {name: texts for name, texts in cells.items() if name == heading or any(texts)}
     return pd.DataFrame(kept, labels, dtype=object)
+
+
+def _p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else _number(value, 3)
 
 
 def _places(spread: float, estimate: float) -> int:

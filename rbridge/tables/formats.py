@@ -11,21 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from rbridge.files import write_whole
+from rbridge.tables.latex import as_latex
 
-_LATEX = {
-    **{sign: rf"\{sign}" for sign in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\textquotedbl{}",
-    "²": r"\textsuperscript{2}",
-    # After the end of a row, these would be read as its options.
-    **{sign: f"{{{sign}}}" for sign in "[]*"},
-}
 _RULE = "border-{}: 1px solid"
 
 
@@ -140,15 +127,13 @@ class Table:
         return self.to_html()
 
 
+def _latex(text: str) -> str:
+    return as_latex(_on_one_line(text))
+
+
 def _on_one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]+", " ", text)
 
 
 def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~$&^@])", r"\\\1", _on_one_line(text))
-
-
-def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(sign, sign) for sign in _on_one_line(text))
-    # Two hyphens would become a dash.
-    return re.sub("-(?=-)", "-{}", escaped)

@@ -3,6 +3,7 @@
 The others are told by their shape, so that none of them need be installed.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.results import Result
+from rbridge.validation.scaling import in_original_units
 
 # As rbridge and broom, R's summaries, statsmodels and lifelines head their columns.
 _ESTIMATE = ("estimate", "Estimate", "coef", "Coef.", "log HR")
@@ -19,6 +21,7 @@ _STD_ERROR = (
     *("std_error", "std.error", "Std. Error", "se(coef)"),
     *("std err", "Std.Err.", "log HR SE", "se", "SE"),
 )
+_LOG_SCALES = {"rho_": -1, "beta_": -1, "sigma_": 1}
 _REST_OF_A_FIT = "the rest of the fit, such as its tests, intervals and predictions"
 
 
@@ -44,6 +47,9 @@ class Estimates:
     names: tuple[str, ...] = ()
     heading: str | None = None
     is_rounded: bool = False
+    # The standard deviations and correlations of random effects.
+    components: pd.Series | None = None
+    notes: tuple[str, ...] = ()
 
     def table(self) -> pd.DataFrame:
         parts = {"estimate": self.estimate, "std_error": self.std_error}
@@ -87,6 +93,9 @@ def has_monte_carlo_error(model: Any) -> bool:
 
 def main_table(model: Result) -> pd.DataFrame | pd.Series:
     table = getattr(model, "parameters" if has_monte_carlo_error(model) else "coefficients", None)
+    path = getattr(model, "coefficient_path", None)
+    if table is None and isinstance(path, pd.DataFrame) and path.shape[1] == 1:
+        return path.iloc[:, 0].rename("estimate")
     if isinstance(table, pd.Series):
         return table
     if isinstance(table, pd.DataFrame) and ("estimate" in table or has_monte_carlo_error(model)):
@@ -103,11 +112,19 @@ def _of_result(result: Result) -> Estimates:
         return Estimates(table)
     if has_monte_carlo_error(result):
         return Estimates(table["mean"], unread=("the posterior's spread and quantiles",))
-    smooths = ("the smooth terms",) if len(result.present_fields().get("smooths", ())) else ()
+    smooths = ("the smooth terms",) if np.size(getattr(result, "smooths", None)) > 1 else ()
+    if "multinom" in getattr(result, "r_class", ()) and table["part"].nunique() > 1:
+        pairs = zip(table["part"], table.index, strict=True)
+        labels = [(part, term.removeprefix(f"{part}_")) for part, term in pairs]
+        table = table.set_axis(pd.MultiIndex.from_tuples(labels))
     errors = table.get("std_error")
     # Every table has the column, also where the method gives no standard errors.
     has_errors = errors is not None and errors.notna().any()
-    return Estimates(table["estimate"], errors if has_errors else None, (*smooths, _REST_OF_A_FIT))
+    found = Estimates(table["estimate"], errors if has_errors else None, (*smooths, _REST_OF_A_FIT))
+    random = result.present_fields().get("variance_components")
+    if isinstance(random, pd.DataFrame) and "term" in random and random["term"].is_unique:
+        return replace(found, components=random.set_index("term")["estimate"])
+    return found
 
 
 def _of_table(table: pd.DataFrame) -> Estimates | None:
@@ -151,6 +168,16 @@ def _of_summary(summary: Any) -> Estimates | None:
 
 
 def _of_statsmodels(fit: Any) -> Estimates:
+    if hasattr(fit, "fe_params"):
+        return _of_mixed_model(fit)
+    levels = getattr(getattr(fit, "model", None), "_ynames_map", None)
+    if isinstance(fit.params, pd.DataFrame) and levels and len(levels) == fit.params.shape[1] + 1:
+        # MNLogit numbers its outcomes from the second on, and a formula names them as y[level].
+        names = [re.sub(r"^.*\[(.*)\]$|\.0$", r"\1", str(one)) for one in levels.values()][1:]
+        labels = pd.MultiIndex.from_product([names, fit.params.index])
+        labels = labels if len(names) > 1 else fit.params.index  # type: ignore[assignment]
+        parts = (np.ravel(part, order="F") for part in (fit.params, fit.bse))
+        return Estimates(*(pd.Series(part, labels) for part in parts))  # type: ignore[arg-type]
     try:
         errors = fit.bse
     except (AttributeError, NotImplementedError, ValueError):
@@ -161,10 +188,37 @@ def _of_statsmodels(fit: Any) -> Estimates:
     return Estimates(fit.params, errors, names=tuple(names) if is_unnamed else ())
 
 
+def _of_mixed_model(fit: Any) -> Estimates:
+    covariance = pd.DataFrame(fit.cov_re)
+    # MixedLM calls a random intercept after its groups.
+    terms = [name if name in fit.model.exog_names else "(Intercept)" for name in covariance]
+    terms = ["(Intercept)" if name == "Intercept" else name for name in terms]
+    deviations = np.sqrt(np.diag(covariance))
+    found = {f"sd__{term}": one for term, one in zip(terms, deviations, strict=True)}
+    for i, j in zip(*np.tril_indices(len(terms), -1), strict=True):
+        correlation = covariance.to_numpy()[i, j] / (deviations[i] * deviations[j])
+        found[f"cor__{terms[j]}.{terms[i]}"] = correlation
+    components = pd.Series(found | {"sd__Observation": np.sqrt(fit.scale)})
+    note = "MixedLM's standard errors allow for the estimated variances, and R's do not"
+    return Estimates(fit.fe_params, components=None if len(fit.vcomp) else components, notes=(note,))
+
+
 def _of_lifelines(fit: Any) -> Estimates:
     table = getattr(fit, "summary", None)
     errors = table.get("se(coef)") if isinstance(table, pd.DataFrame) else None
-    return Estimates(fit.params_, errors)
+    estimates = fit.params_
+    if estimates.index.nlevels == 2:
+        *main, (second, term) = labels = list(estimates.sort_index(key=_is_ancillary).index)
+        if second in _LOG_SCALES and term == "Intercept" and len({part for part, _ in main}) == 1:
+            # R's survreg has the logarithm of a scale, where lifelines may have that of a shape.
+            names = [*(name for _, name in main), "Log(scale)"]
+            values = estimates[labels].set_axis(names) * [*[1] * len(main), _LOG_SCALES[second]]
+            return Estimates(values, None if errors is None else errors[labels].set_axis(names))
+    return Estimates(estimates, errors)
+
+
+def _is_ancillary(labels: pd.Index) -> pd.Index:
+    return pd.Index(labels.isin(_LOG_SCALES))
 
 
 def _of_scikit_learn(fit: Any) -> Estimates | None:
@@ -183,11 +237,14 @@ def _of_scikit_learn(fit: Any) -> Estimates | None:
     first = []
     if hasattr(last, "intercept_") and getattr(last, "fit_intercept", True):
         values, first = np.vstack([np.ravel(last.intercept_), values]), ["(Intercept)"]
+    steps = [] if last is fit else [step for _, step in fit.steps[:-1]]
+    values, notes = in_original_units(values, bool(first), steps)
     if names is None:
-        return Estimates(values[:, 0] if values.shape[1] == 1 else values)
+        return Estimates(values[:, 0] if values.shape[1] == 1 else values, notes=notes)
     if values.shape[1] == 1:
-        return Estimates(pd.Series(values[:, 0], [*first, *names]))
-    return Estimates(pd.DataFrame(values, [*first, *names], getattr(last, "classes_", None)))
+        return Estimates(pd.Series(values[:, 0], [*first, *names]), notes=notes)
+    table = pd.DataFrame(values, [*first, *names], getattr(last, "classes_", None))
+    return Estimates(table, notes=notes)
 
 
 def _as_column(part: Any) -> pd.Series:

@@ -1,7 +1,7 @@
 """Cut two fits down to the numbers that both have, and say what that leaves out."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from rbridge.modeling.estimand import differences, estimand_of
 from rbridge.results import Result
 from rbridge.validation.align import Column, Path, as_numbers, path_name
+from rbridge.validation.curves import paired_curves
 from rbridge.validation.estimates import Estimates, main_table, read_estimates
 from rbridge.validation.labels import Rename, as_dummy, pair_labels
 from rbridge.validation.tolerances import NUMERICAL, OPTIMIZER, Band, Rule, Tolerance
@@ -54,11 +55,16 @@ class Facing:
             if not self.rule.is_random:
                 self.not_compared.append("the provenance, the warnings and R's model objects")
                 return sides
+        if curves := paired_curves(reference, candidate):
+            self._leave_out(path, "all of the curves but their heights")
+            return curves
         if any(map(self._keeps_whole, sides, sides[::-1])):
             return _whole(reference, candidate), _whole(candidate, reference)
         left, right = map(read_estimates, sides)
+        self.notes += [_at(path, note) for side in (left, right) if side for note in side.notes]
         if left and right and not _are_alike_tables(left, right):
             lags = any(type(side).__name__ in _LAGGING for side in sides)
+            left, right = self._with_components(path, left, right)
             return self._fits(path, left, right, lags)
         return (
             self._alone(path, left, reference, candidate, is_reference=True),
@@ -148,6 +154,22 @@ class Facing:
                 "but one"
             )
         return table, right.table()
+
+    def _with_components(self, path: Path, *sides: Estimates) -> tuple[Estimates, ...]:
+        """A mixed model's variances join its estimates, where those are all that is compared."""
+        parts = [side.components for side in sides if side.components is not None]
+        if not any(map(len, parts)):
+            return sides
+        is_labelled = all(isinstance(side.estimate, pd.Series) for side in sides)
+        if len(parts) < 2 or not is_labelled or all(side.std_error is not None for side in sides):
+            self._leave_out(path, "the variances of the random effects")
+            return sides
+        joined = (pd.concat([side.estimate, part]) for side, part in zip(sides, parts, strict=True))
+        errors = (side.std_error for side in sides)
+        return tuple(
+            replace(side, estimate=one, std_error=None if error is None else error.reindex(one.index))
+            for side, one, error in zip(sides, joined, errors, strict=True)
+        )
 
     def _named(self, path: Path, side: Estimates, other: Estimates, rename: Rename) -> Estimates:
         """With the labels by which it is to pair with `other`."""

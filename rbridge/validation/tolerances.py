@@ -14,6 +14,7 @@ from rbridge.validation.align import Column, Path, as_numbers
 from rbridge.validation.estimates import has_monte_carlo_error
 
 _NEAR_ZERO = 1e-3
+_LOST_BY_SUBTRACTION = 1e-15
 _PRINTED = re.compile(r"([<>]?)\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 
 # The values to hold a column against, and how far from them each cell may be.
@@ -51,6 +52,7 @@ class Tolerance(Rule):
 
     Without `absolute`, a value under a thousandth of its column's median size is judged as if it
     had that size: zero has no digits to agree on, and a fixed floor would pass any small value.
+    That does not hold in a column of numbers from 0 to 1, which may be p-values.
 
     Examples
     --------
@@ -82,6 +84,11 @@ class Tolerance(Rule):
             return np.asarray(self.absolute + self.relative * size)
         typical = np.quantile(size[size > 0], 0.5, method="lower") if size.any() else 1.0
         least = np.fmin(_NEAR_ZERO * typical, np.nan if scale is None else scale)
+        known = values[np.isfinite(values)]
+        if scale is None and (known > 0).any() and ((known >= 0) & (known <= 1)).all():
+            # A tiny probability is no rounding error. Only 1 - p can have lost its digits.
+            lost = np.where(size == 0, np.fmin(self.relative * least, _LOST_BY_SUBTRACTION), 0.0)
+            return np.asarray(self.relative * size + lost)
         return np.asarray(self.relative * np.maximum(size, least))
 
 

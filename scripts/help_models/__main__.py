@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from judging import REFUSALS, Finding, judge_count, judge_predictions, judge_rows, judge_table
+from judging import REFUSALS, Finding, is_model, judge_count, judge_predictions, judge_rows, judge_table
 from tqdm import tqdm
 
 import rbridge as rb
@@ -67,7 +67,7 @@ def fitted(path: Path, reference: dict[str, Any]) -> Iterator[Finding]:
     kept = data.iloc[reference["kept"]]
     yield from judge_table(fit, reference)
     yield from judge_count(fit, reference)
-    yield from judge_rows(fit, reference, kept)
+    yield from judge_rows(fit, reference, data)
     yield from judge_predictions(fit, reference, kept)
 
 
@@ -99,6 +99,8 @@ def examine(package: str, folder: Path, most: int | None) -> Iterator[dict[str, 
             if not Path(f"{path}.json").exists():
                 continue
             reference = json.loads(Path(f"{path}.json").read_text(errors="replace"))
+            if not is_model(reference["adopted"]):
+                continue
             record = {"model": path.name, "class": path.name.split("~")[1]}
             findings = adopted(path, reference["adopted"], r)
             yield record | {"route": "from_r", "findings": outcome(findings)}

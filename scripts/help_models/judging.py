@@ -20,6 +20,12 @@ _ESTIMATE_HEADING = re.compile(r"(?i)(^|\s)(estimates?|value|coef\w*\.?|est\.?)(
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
+def is_model(reference: dict[str, Any]) -> bool:
+    """Not a curve or a building block, of which R gives no coefficient, residual or prediction."""
+    has_table = any(_printed_rows([*reference["summary"], "", *reference["print"]]))
+    return has_table or any(reference[name] for name in ("estimates", "residuals", "predicted"))
+
+
 def judge_table(fit: Any, reference: dict[str, Any]) -> Iterator[Finding]:
     table = getattr(fit, "coefficients", None)
     if not isinstance(table, pd.DataFrame) or "std_error" not in table:
@@ -31,8 +37,11 @@ def judge_table(fit: Any, reference: dict[str, Any]) -> Iterator[Finding]:
     pairs = table[["estimate", "std_error"]].to_numpy(float)
     kind = "said" if getattr(fit, "notes", ()) else "wrong"
     rows = list(_printed_rows(reference["summary"])) or list(_printed_rows(reference["print"]))
+    tests = table[["statistic", "df"]].to_numpy(float) if "df" in table else []
+    # Bootstrapped errors differ from one summary to the next.
+    shown = [(one, one) for one, _ in pairs] if reference["is_random"] else [*pairs, *tests]
     for line, numbers in rows:
-        if not any(_is_shown(one, numbers) and _is_shown(other, numbers) for one, other in pairs):
+        if not any(_is_shown(one, numbers) and _is_shown(other, numbers) for one, other in shown):
             yield kind, f"the table lacks the printed row {line.strip()!r}"
             break
     if not rows and reference["estimates"]:

@@ -30,14 +30,21 @@ local({
     estimates <- quietly(generic("coef")(fit))
     values <- quietly(generic("residuals")(fit))
     if (!is.atomic(values)) values <- NULL
+    predict_for <- function(rows) {
+      quietly(generic("predict")(fit, newdata = rows)) %||% quietly(generic("predict")(fit, rows))
+    }
+    # New rows have no outcome, unless R cannot do without it.
+    sides <- quietly(unclass(stats::formula(fit)))
+    outcome <- if (is.call(sides) && length(sides) == 3L) all.vars(sides[[2L]])
     predicted <- if (length(data)) {
-      quietly(generic("predict")(fit, newdata = data)) %||% quietly(generic("predict")(fit, data))
+      predict_for(data[setdiff(names(data), outcome)]) %||% predict_for(data)
     }
     if (inherits(predicted, "ranger.prediction")) predicted <- predicted$predictions
     count <- quietly(generic("nobs")(fit))
     printed <- lines_of(print(generic("summary")(fit)))
     if (length(printed) < 3L || inherits(quietly(summary(fit)), "summaryDefault")) printed <- list()
     list(
+      is_random = !identical(printed, lines_of(print(generic("summary")(fit)))) && length(printed),
       class = class(fit)[1L], summary = printed, print = lines_of(print(fit)),
       estimates = if (is.numeric(estimates) && is.null(dim(estimates))) I(as.double(estimates)),
       n_obs = if (is.numeric(count) && length(count) == 1L) count,
@@ -94,17 +101,24 @@ local({
       rownames(changed) <- NULL
       named <- intersect(all.vars(given$call[[2L]]), names(changed))
       if ("." %in% all.vars(given$call[[2L]])) named <- names(changed)
-      # The third row gets a missing value, and R fits the others.
+      # The third row gets a missing value. If R stops at that, it fits the others.
       gap <- rev(Filter(function(name) is.numeric(changed[[name]]), named))[1L]
       is_kept <- seq_len(nrow(changed)) != 3L | is.na(gap)
       assign(".changed", changed[is_kept, , drop = FALSE], globalenv())
       if (!is.na(gap)) changed[[gap]][3L] <- NA
       options(datadist = NULL)
       set.seed(1L)
+      complete <- .changed
+      assign(".changed", changed, globalenv())
       again <- quietly(eval(given$call, globalenv()))
+      if (is.null(again)) {
+        assign(".changed", complete, globalenv())
+        set.seed(1L)
+        again <- quietly(eval(given$call, globalenv()))
+      }
       if (!is.null(again)) {
         saveRDS(changed, paste0(path, ".changed"))
-        found$fitted <- c(describe(again, .changed), given$fit, list(kept = I(which(is_kept) - 1L)))
+        found$fitted <- c(describe(again, complete), given$fit, list(kept = I(which(is_kept) - 1L)))
       }
     }
     jsonlite::write_json(
@@ -114,6 +128,8 @@ local({
   }
 
   files <- commandArgs(TRUE)
+  # MASS leaves some methods to it.
+  loadNamespace("nlme")
   for (package in unique(sub("~.*", "", basename(files)))) loadNamespace(package)
   for (path in files) {
     job <- parallel::mcparallel(examine(path))

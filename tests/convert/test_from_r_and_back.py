@@ -154,7 +154,7 @@ def test_declared_missing_values_are_missing(declared, missing, r):
 
 def test_a_changed_value_keeps_what_r_would_keep(r):
     frame = value_of(r, "d")
-    r_sees(r, frame.iloc[[4, 0]][["g", "x"]], "`rownames<-`(d[c(5, 1), c('g', 'x')], NULL)")
+    r_sees(r, frame.iloc[[4, 0]][["g", "x"]], "d[c(5, 1), c('g', 'x')]")
     r_sees(r, frame["g"].iloc[:4], "d$g[1:4]")
     r_sees(r, frame["wait"].iloc[1:3] * 2, "d$wait[2:3] * 2")
     r_sees(r, frame["g"].cat.reorder_categories(["2", "1"]), "relevel(d$g, '2')")

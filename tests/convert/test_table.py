@@ -166,10 +166,11 @@ def test_duplicate_names_are_refused():
         rb.call("identity", pd.DataFrame([[1, 2]], columns=[1, "1"]))
 
 
-def test_frame_is_plain_and_leaves_its_index_behind():
+def test_frame_is_plain_and_its_index_becomes_row_names():
     frame = pd.DataFrame({"x": np.arange(200.0)}, index=["a", "a"] * 100)
-    r_sees(frame, "data.frame(x = 0:199 + 0)")
-    r_sees(pa.Table.from_pandas(frame), "data.frame(x = 0:199 + 0)")
+    in_r = "data.frame(x = 0:199 + 0, row.names = make.unique(rep('a', 200)))"
+    r_sees(frame, in_r)
+    r_sees(pa.Table.from_pandas(frame), in_r)
 
 
 def test_levels_survive_zero_rows_and_chunks():

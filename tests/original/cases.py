@@ -480,6 +480,52 @@ CASES = {
         lambda effects: effects.coefficients["std_error"],
         "marginaleffects::avg_slopes(survreg(Surv(t, status) ~ age, gb))$std.error",
     ),
+    "multi-state ties": Case(
+        "Efron's hazards for each transition",
+        lambda d: survival.coxph("Surv(age, grade) ~ nodes", d.gb, censored=1, ties="efron")
+        .state_probabilities(d.gb.head(1), times=[55]),
+        VALUES,
+        """fit <- coxph(Surv(age, factor(grade)) ~ nodes, gb, id = pid, ties = 'efron')
+        c(summary(survfit(fit, gb[1, ]), 55)$pstate)""",
+    ),
+    "scattered clusters": Case(
+        "clusters kept together",
+        lambda d: rb.fit("geepack::geeglm", "distance ~ age", d.growth, id="Subject"),
+        STD_ERROR,
+        "coef(summary(geepack::geeglm(distance ~ age, data = growth, id = Subject)))[, 2]",
+    ),
+    "centred term": Case(
+        BASIS,
+        lambda d: stats.lm("mpg ~ I(wt - mean(wt))", d.mt).predict(d.mt.head(3)),
+        VALUES,
+        "predict(lm(mpg ~ I(wt - mean(wt)), mt), mt[1:3, ])",
+    ),
+    "far column": Case(
+        "steps that follow the standard errors",
+        lambda d: rb.effects.comparisons(
+            stats.glm("I(mag > 4.5) ~ stations + when", d.qk, family="binomial"),
+            "stations",
+            by=True,
+        ),
+        STD_ERROR,
+        """fit <- glm(I(mag > 4.5) ~ stations + when, binomial, qk)
+        marginaleffects::avg_comparisons(fit, variables = 'stations')$std.error""",
+    ),
+    "gam sandwich": Case(
+        "a gam's dispersion in robust errors",
+        lambda d: rb.effects.slopes(mgcv.gam("mpg ~ wt", d.mt), by=True, vcov="HC1"),
+        STD_ERROR,
+        "marginaleffects::avg_slopes(gam(mpg ~ wt, data = mt), vcov = 'HC1')$std.error",
+    ),
+    "matched effects": Case(
+        "log odds in a matched model",
+        lambda d: rb.effects.slopes(
+            survival.clogit("status ~ nodes + strata(id)", d.gb), "nodes", by=True
+        ),
+        ESTIMATE,
+        """fit <- clogit(status ~ nodes + strata(id), gb)
+        marginaleffects::avg_slopes(fit, variables = 'nodes', type = 'expected')$estimate""",
+    ),
     "flexsurv effects": Case(
         "flexsurv's times matched to their rows",
         lambda d: rb.effects.predictions(

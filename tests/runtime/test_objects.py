@@ -117,7 +117,7 @@ def test_rs_data_files_open_without_trust(setting, tmp_path):
         "saveRDS(structure(1, note = function() 1), 'f')",
         "saveRDS(list(1, new.env()), 'f')",
         "saveRDS(t.test(1:9), 'f')",
-        "saveRDS(1, 'f', ascii = TRUE)",
+        "saveRDS(list(1, function() 1), 'f', ascii = TRUE)",
         "d <- data.frame(a = 1); d$cell <- list(t.test(1:9)); saveRDS(d, 'f')",
         "saveRDS(structure(1, note = list(t.test(1:9))), 'f')",
         "saveRDS(structure(1, note = asS4(2)), 'f')",

@@ -5,11 +5,13 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import rbridge as rb
 from rbridge.runtime.process import WorkerProcess
-from tests.stored.programs import PROGRAMS, checkpointed, numbers_by_label
+from tests.stored.programs import PROGRAMS, checkpointed, numbers_by_label, shuffled_cars
 
 HERE = Path(__file__).parent
 ANSWERS = sorted(HERE.glob("v*/answers/*.json"))
@@ -21,6 +23,24 @@ FIRST_DEFAULTS = {
     ("risk_score", "fit"): {"intervals": "percentile"},
     ("two_part", "fit"): {"bands": "paper"},
 }
+
+
+# The first release numbered some of these rows from zero. They now replay with their own labels.
+RENUMBERED = {("v1", "shuffled_rows"), ("v1", "workspace")}
+
+
+def by_position(numbers):
+    return dict(enumerate(numbers.values()))
+
+
+def test_rows_that_the_first_release_numbered_replay_with_their_own_labels():
+    with rb.validation.recording(HERE / "v1/recordings/shuffled_rows"):
+        data = shuffled_cars()
+        frame, residuals, transformed = PROGRAMS["shuffled_rows"]()
+    assert frame["mpg"].equals(data["mpg"])
+    assert transformed["twice"].equals(2 * data["mpg"])
+    line = np.polynomial.Polynomial.fit(data["wt"], data["mpg"], 1)
+    pd.testing.assert_series_equal(residuals, data["mpg"] - line(data["wt"]), check_names=False)
 
 
 def test_every_program_is_recorded():
@@ -41,6 +61,8 @@ def test_replays_with_the_answers_of_its_release(path, tmp_path, monkeypatch):
     for value, released in zip(values, json.loads(path.read_text()), strict=True):
         now = numbers_by_label(value)
         assert released
+        if (path.parts[-3], path.stem) in RENUMBERED:
+            now, released = map(by_position, (now, released))
         # A later release may add columns. NumPy's last bit depends on the processor.
         assert {key: float(now[key]) for key in released} == pytest.approx(
             {key: float(text) for key, text in released.items()}, rel=1e-12, nan_ok=True

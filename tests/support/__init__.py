@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import rbridge as rb
 from rbridge.environments.discovery import find_runtime
@@ -21,6 +22,12 @@ HOSTILE_NAMES = ("a b", "é'\"x", "`); stop('run') #\\", "<script>alert(1)</scri
 
 def load_packages(*names):
     run("identity", {"x": 1}, packages=names)
+
+
+def need_packages(*names):
+    """Skip without packages that only the tests use. .ci/run installs them, and forbids skips."""
+    if absent := [name for name in names if not rb.call("system.file", package=name)]:
+        pytest.skip(f"needs `rbridge install --add {' '.join(absent)}`")
 
 
 def rscript(*arguments, cwd=None):

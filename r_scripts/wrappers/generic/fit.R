@@ -39,12 +39,15 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
   fit <- if (package == "mgcv" && name %in% c("gam", "bam")) {
     dots <- c(names(arguments), "start", "mustart", "etastart")
     for (key in names(columns)) arguments[[key]] <- eval(arguments[[key]], data)
+    if (is.character(arguments[["family"]])) arguments$family <- as.name(arguments$family)
     mgcv_fit(target, arguments, list(), dots = dots)
   } else {
-    fit_model(target, arguments,
-      dots = if ("..." %in% names(formals(fun))) list(names(arguments)),
-      libraries = generic_libraries(package, arguments), inputs = texts, show = quote(print(fit))
-    )
+    with_complete_rows(arguments, function(given) {
+      fit_model(target, given,
+        dots = if ("..." %in% names(formals(fun))) list(names(given)),
+        libraries = generic_libraries(package, given), inputs = texts, show = quote(print(fit))
+      )
+    })
   }
   generic_describe(fit, summary_args, data)
 }
@@ -58,11 +61,26 @@ clusters_together <- function(arguments) {
   if (length(id) == nrow(data) && is_scattered(id[rows]) && departs("clusters kept together")) {
     rows <- rows[order(match(id[rows], id[rows]))]
   }
-  if (!identical(rows, seq_len(nrow(data)))) {
-    is_by_row <- vapply(arguments, function(one) !is.language(one) && NROW(one) == nrow(data), NA)
-    arguments[is_by_row] <- lapply(arguments[is_by_row], take_rows, rows)
+  if (identical(rows, seq_len(nrow(data)))) arguments else arguments_at(arguments, rows)
+}
+
+arguments_at <- function(arguments, rows) {
+  is_by_row <- function(one) !is.language(one) && NROW(one) == nrow(arguments$data)
+  by_row <- vapply(arguments, is_by_row, NA)
+  replace(arguments, by_row, lapply(arguments[by_row], take_rows, rows))
+}
+
+# For a function that stops at a missing value, where every other model drops its row.
+with_complete_rows <- function(arguments, fit_with) {
+  if (!anyNA(arguments$data, recursive = TRUE)) {
+    return(fit_with(arguments))
   }
-  arguments
+  seed <- globalenv()$.Random.seed
+  tryCatch(fit_with(arguments), error = function(error) {
+    assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
+    rows <- which(stats::complete.cases(arguments$data))
+    tryCatch(fit_with(arguments_at(arguments, rows)), error = function(again) stop(error))
+  })
 }
 
 is_scattered <- function(id) {
@@ -139,6 +157,11 @@ check_same_data <- function(fit) {
 # `data` is what rb.fit was given.
 generic_describe <- function(fit, summary_args, data = NULL) {
   usable <- in_reach(fit)
+  # polr cannot fit again from its own estimates once it has dropped an aliased term.
+  if (inherits(fit, "polr") && is.null(fit$Hessian) && is.null(attempt(stats::vcov(usable)))) {
+    again <- attempt(eval(`$<-`(usable$call, "Hess", TRUE), model_home(usable)))
+    fit$Hessian <- usable$Hessian <- again$Hessian
+  }
   table <- generic_table(usable, summary_args)
   rows <- generic_rows(usable, data)
   formula <- recipe_of(fit)$call[[2L]] %||% model_formula(fit) %||% model_formulas(fit)[1L][[1L]]
@@ -150,6 +173,9 @@ generic_describe <- function(fit, summary_args, data = NULL) {
     formula = if (is.null(formula)) "" else formula_text(formula), r_class = I(c(class(fit))),
     coefficients = `attributes<-`(table, attributes(table)[c("names", "class", "row.names")]),
     covariance = generic_covariance(usable, table, summary_args),
+    smooths = if (inherits(fit, "gam") && length(wrapper_of(fit))) {
+      mgcv_smooth_table(mgcv_smooth_part(usable), mgcv::summary.gam(usable))
+    },
     variance_components = generic_components(usable),
     fitted_values = generic_values("fitted", rows), residuals = generic_values("residuals", rows),
     stats = list(

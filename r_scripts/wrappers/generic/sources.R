@@ -69,7 +69,7 @@ with_labels <- function(table) {
 
 # The main table of a summary.
 summary_parts <- function(overview) {
-  places <- c("coefficients", "coeftable", "tTable", "coef", "table", "p.table")
+  places <- c("coefficients", "coeftable", "tTable", "coef", "table", "p.table", "solutions")
   found <- if (is.list(overview)) unclass(overview)[intersect(places, names(overview))]
   if (inherits(overview, "summary.rqs")) {
     taus <- paste0("tau=", vapply(overview, `[[`, 0, "tau"))

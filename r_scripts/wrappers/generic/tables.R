@@ -54,13 +54,17 @@ checked_parts <- function(fit, summary_args) {
     if (!length(summary_args) && !length(parts)) c("", attempt(printed_lines(print(shown))))
   ))
   printed <- printed_rows(lines)
-  if (!length(printed) && !length(parts)) printed <- printed_rows(attempt(printed_lines(model_overview(fit))))
-  first <- parts %||% own_tidy_parts(fit) %||% plain_parts(fit) %||%
+  # Some summaries print as they are made.
+  if (!length(printed) && !length(summary_args)) printed <- printed_rows(attempt(printed_lines(model_overview(fit))))
+  # Some summaries fit the model again, and not as it was fitted.
+  is_own <- !is.numeric(own) || length(printed) || any(own %in% estimates)
+  first <- (if (is_own) parts) %||% own_tidy_parts(fit) %||% plain_parts(fit) %||%
     if (!can_predict(fit) && length(model_call(fit))) broom_parts(fit)
   if (all(are_explained(first, printed))) {
     return(first)
   }
   # A class may leave its table to the one that it extends.
+  if (is.list(fit) && isFALSE(part_of(fit, "fail"))) fit$fail <- NULL
   inherited <- lapply(seq_along(oldClass(fit))[-1L], function(i) {
     summary_parts(attempt(summary(`oldClass<-`(fit, oldClass(fit)[-seq_len(i - 1L)]))))
   })

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RCode, as_frame
-from rbridge.convert.formula import split_at, variables
+from rbridge.convert.formula import split_at, variables, without_comments
 from rbridge.modeling import Call, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.modeling.offsets import with_offset
@@ -52,6 +52,13 @@ def fit(
     package, name = split_function(function)
     frame = with_text_labels(as_frame(data))
     given = {key: as_meant(key, value, frame) for key, value in arguments.items()}
+    if package == "plm" and given.get("index") is None:
+        # R takes the first two columns, and is sent only those that are named.
+        given["index"] = list(frame.columns[:2])
+    if isinstance(offset := given.get("offset"), RCode) and package == "survival":
+        # These functions have no such argument.
+        formula = f"{without_comments(formula)} + offset({without_comments(offset.text)})"
+        del given["offset"]
     if given.get("offset") is not None and not isinstance(given["offset"], RCode):
         # Many predict methods read an offset only from the formula.
         first, rest = split_at(formula, "|")

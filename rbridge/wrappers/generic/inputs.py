@@ -33,6 +33,8 @@ def code_in(value: Any, frame: pd.DataFrame) -> list[str]:
         return []
     is_list = re.match(r"\s*list\s*\(", value.text) and "~" in value.text
     names = re.findall(r"[(,]\s*`?([^=,()`]+?)`?\s*=(?!=)", value.text) if is_list else []
+    if re.fullmatch(r"""\s*(c\()?(\s*(["'])[^"']*\3\s*,?)+\)?\s*""", value.text):
+        names = re.findall(r"""["']([^"']*)["']""", value.text)
     return [value.text, *(f"~ {backtick(name)}" for name in names if name in frame)]
 
 

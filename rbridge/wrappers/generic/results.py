@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rbridge.convert import as_frame
+from rbridge.convert import as_frame, to_node
 from rbridge.convert.aliases import apply_aliases
 from rbridge.errors import RError
 from rbridge.modeling import EachRow, Model, pick_column, r_arguments
@@ -39,6 +39,8 @@ class Fit(Model):
         column `part` names each row's part, and the index is `part_term`.
     variance_components
         The standard deviations and correlations of random effects, by `part`, `group` and `term`.
+    smooths
+        For a model of mgcv, the degrees of freedom and the test of each smooth.
     notes
         What rbridge could not read of the model. `r_summary()` has all that R prints.
     """
@@ -52,6 +54,7 @@ class Fit(Model):
     fitted_values: EachRow[pd.Series | pd.DataFrame]
     residuals: EachRow[pd.Series | pd.DataFrame]
     notes: tuple[str, ...] = ()
+    smooths: pd.DataFrame | None = None
 
     def predict(self, data: Any, /, **arguments: Any) -> pd.Series | pd.DataFrame:
         """The package's own `predict`, on the frame's index. Several values a row make a frame.
@@ -75,6 +78,9 @@ class Fit(Model):
         absent = [name for name in names if name not in frame] if arguments else []
         present = [name for name in names if name not in absent]
         rows, index = self.columns.new_data(frame, present, new_levels=names if arguments else ())
+        if not self.formula and not names:
+            # Only R knows what a model without a formula reads.
+            rows = to_node(frame.reset_index(drop=True))  # type: ignore[assignment]
         meant = {key: as_meant(key, value, frame) for key, value in arguments.items()}
         needed = [self.columns[name] for name in absent if self.columns[name].kind != "optional"]
         try:
@@ -117,6 +123,7 @@ class Fit(Model):
             {"n": self.stats.n_obs or "unknown", "AIC": None if pd.isna(self.stats.aic) else self.stats.aic},
             {
                 "Coefficients": brief(self.coefficients),
+                "Smooths": pd.DataFrame() if self.smooths is None else self.smooths,
                 "Variance components": brief(self.variance_components),
             },
             notes=self.notes,

@@ -1,0 +1,195 @@
+"""`df["y"] = <a value from R>` gives what `d$y <- ...` gives in R, whatever the index."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import rbridge as rb
+from tests.support import dataset, need_packages, r_values
+
+pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+
+INDEXES = {
+    "numbers": lambda n: pd.RangeIndex(n),
+    "from one": lambda n: pd.RangeIndex(1, n + 1),
+    "negative": lambda n: pd.Index(np.arange(n) - 3),
+    "ids": lambda n: pd.Index(np.arange(n)[::-1] + 1, name="id"),
+    "text": lambda n: pd.Index([f"gène {i}" for i in range(n)], name="gene"),
+    "digits": lambda n: pd.Index([str(n - i) for i in range(n)]),
+    "repeats": lambda n: pd.Index([f"p{i // 2}" for i in range(n)]),
+    "floats": lambda n: pd.Index(np.arange(n) / 2),
+    "days": lambda n: pd.date_range("2020-01-01", periods=n, unit="us"),
+    "pairs": lambda n: pd.MultiIndex.from_arrays(
+        [np.arange(n) % 3, [f"t{i // 3}" for i in range(n)]], names=["unit", "wave"]
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def r():
+    with rb.Workspace() as workspace:
+        yield workspace
+
+
+@st.composite
+def frames(draw):
+    n = draw(st.integers(10, 24))
+    random = np.random.default_rng(draw(st.integers(0, 99)))
+    columns = {"x": random.permutation(n) + 1.0, "z": random.normal(size=n)}
+    frame = pd.DataFrame(columns, INDEXES[draw(st.sampled_from(list(INDEXES)))](n))
+    if draw(st.booleans()):
+        frame = frame.iloc[random.permutation(n)]
+    return frame[frame["x"] % 4 > 0] if draw(st.booleans()) else frame
+
+
+def assigned(frame, value):
+    return frame.assign(y=value)["y"].tolist()
+
+
+@settings(
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(frame=frames())
+def test_values_land_on_their_rows(frame, r, tmp_path):
+    x = frame["x"]
+    doubled, is_high = list(2 * x), [str(one > 5).upper() for one in x]
+    residuals = frame["z"] - np.polynomial.Polynomial.fit(x, frame["z"], 1)(x.to_numpy())
+    r["d"] = frame
+    r.run("fit <- lm(z ~ x, d); curve <- nls(z ~ a + b * x, d, list(a = 0, b = 0))")
+    rb.write(tmp_path / "d.rds", frame)
+    rb.write(tmp_path / "d.RData", {"d": frame})
+    for back in (
+        rb.call("identity", frame),
+        rb.call("dplyr::as_tibble", frame),
+        r["d"],
+        rb.read(tmp_path / "d.rds"),
+        rb.read(tmp_path / "d.RData")["d"],
+    ):
+        pd.testing.assert_frame_equal(back, frame, check_freq=False, check_index_type=False)
+    assert assigned(frame, rb.call("dplyr::mutate", frame, y=rb.RCode("x * 2"))["y"]) == doubled
+    assert assigned(frame, rb.call("factor", x > 5)) == is_high
+    assert assigned(frame, rb.call("factor", (x > 5).to_numpy())) == is_high
+    assert assigned(frame, rb.call("rev", x)) == list(x)[::-1]
+    assert assigned(frame, rb.call("stats::filter", x, 2)) == doubled
+    assert assigned(frame, r.eval("factor(d$x > 5)")) == is_high
+    for value in (
+        r.eval("resid(fit)"),
+        r.eval("resid(lm(d$z ~ d$x))"),
+        r["fit"]["residuals"],
+        rb.from_r(r["fit"]).residuals,
+        rb.from_r(r["curve"]).residuals,
+        rb.from_r(r.eval("lm(d$z ~ d$x)")).residuals,
+        rb.call("resid", rb.stats.lm("z ~ x", frame)),
+    ):
+        assert assigned(frame, value) == pytest.approx(list(residuals), abs=1e-6)
+    kept = frame[x > 5]
+    for part in (r.eval("d[d$x > 5, ]"), rb.call("dplyr::filter", frame, rb.RCode("x > 5"))):
+        assert part.index.equals(kept.index)
+    for data in ("d[d$x > 5, ]", "dplyr::filter(dplyr::as_tibble(d), x > 5)"):
+        assert rb.from_r(r.eval(f"lm(z ~ x, {data})")).residuals.index.equals(kept.index)
+
+
+def test_an_index_with_a_meaning_reaches_r(r, tmp_path):
+    cars = dataset("datasets", "mtcars")
+    r["genes"] = pd.DataFrame({"x": [1, 2]}, ["TP53", "BRCA1"])
+    r["scores"] = pd.Series([1, 2], ["TP53", "BRCA1"])
+    assert r.eval("toString(c(rownames(genes), names(scores)))") == "TP53, BRCA1, TP53, BRCA1"
+    rb.write(tmp_path / "means.rds", cars.groupby("cyl")[["mpg"]].mean())
+    code = f"rownames(readRDS('{tmp_path}/means.rds'))"
+    assert list(r_values("", {"rows": code})["rows"]) == ["4", "6", "8"]
+
+
+def test_the_numbers_of_groups_are_not_taken_for_rows():
+    cars = dataset("datasets", "mtcars").reset_index(drop=True).sort_values("wt")
+    with rb.Workspace() as r:
+        r["d"] = cars
+        for code in ("sapply(split(d$mpg, d$cyl), mean)", "table(d$cyl)", "rowsum(d$mpg, d$cyl)"):
+            assert list(r.eval(code).index) == ["4", "6", "8"]
+
+
+def test_two_orders_of_one_frame_are_kept_apart():
+    frame = pd.DataFrame({"x": [10.0, 20, 30, 40]})
+    falling = frame.sort_values("x", ascending=False)
+    with rb.Workspace() as r:
+        r["a"], r["b"] = frame, falling
+        r.run("g <- factor(b$x); doubled <- dplyr::mutate(dplyr::as_tibble(b), y = 2 * x)")
+        assert assigned(falling, r["g"]) == ["40", "30", "20", "10"]
+        assert assigned(falling, r["doubled"]["y"]) == [80, 60, 40, 20]
+
+
+def test_a_row_with_a_missing_value_keeps_its_place(r):
+    air = dataset("datasets", "airquality").sort_values("Wind")
+    r["air"] = air
+    ours = air.assign(y=r.eval("resid(lm(Ozone ~ Wind, air))"))["y"].sort_index()
+    code = "resid(lm(Ozone ~ Wind, airquality, na.action = na.exclude))"
+    np.testing.assert_allclose(ours, r_values("", {"y": code})["y"])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "nls(bwt ~ a + c * lwt, b[101:189, ], list(a = 1, c = 1))",
+        "metafor::rma(bwt, age * 1e4, mods = ~ lwt, data = b[101:189, ])",
+        "fixest::feols(bwt ~ lwt, b[101:189, ])",
+        "fixest::feols(bwt ~ lwt, b, subset = 101:189)",
+    ],
+)
+def test_a_model_without_row_names_has_its_rows_labels(model):
+    need_packages("fixest")
+    rb.call("metafor::transf.ztor", 1)
+    with rb.Workspace() as r:
+        r.run("b <- MASS::birthwt; rownames(b) <- NULL")
+        residuals = rb.from_r(r.eval(model)).residuals
+    assert list(residuals.index) == [str(row) for row in range(101, 190)]
+
+
+def test_a_package_that_sorts_the_rows():
+    need_packages("plm")
+    panel = dataset("plm", "Grunfeld").sort_values("year", kind="stable").reset_index(drop=True)
+    code = "resid(plm::plm(log(inv) ~ log(value), Grunfeld))[3]"
+    expected = r_values("data(Grunfeld, package = 'plm')", {"third": code})["third"]
+    expected = float(np.ravel(expected)[0])
+    for index in ({"index": ["firm", "year"]}, {}):
+        fit = rb.fit("plm::plm", "log(inv) ~ log(value)", panel, **index)
+        assert fit.residuals[20] == pytest.approx(expected, rel=1e-10)
+    with rb.Workspace() as r:
+        r["d"] = panel
+        adopted = rb.from_r(r.eval("plm::plm(log(inv) ~ log(value), d)"))
+    pd.testing.assert_series_equal(adopted.residuals, fit.residuals)
+    assert fit.residuals[1] != fit.residuals[20]
+
+
+def test_polars_categories_do_not_depend_on_the_order_of_the_rows():
+    births = dataset("MASS", "birthwt")
+    columns = {"low": np.where(births["low"], "yes", "no"), "age": births["age"].to_numpy()}
+    code = "coef(glm(low ~ age, binomial, MASS::birthwt))[[2]]"
+    for rows in (pl.DataFrame(columns), pl.DataFrame(columns).reverse()):
+        rows = rows.with_columns(pl.col("low").cast(pl.Categorical))
+        for fit in (
+            rb.stats.glm("low ~ age", rows, family="binomial"),
+            rb.fit("glm", "low ~ age", rows, family="binomial"),
+            rb.mgcv.gam("low ~ age", rows, family="binomial"),
+        ):
+            slope = fit.coefficients.loc["age", "estimate"]
+            assert slope == pytest.approx(r_values("", {"b": code})["b"], rel=1e-5)
+            assert "The event is low = 'yes'" in str(fit)
+    arms = pl.DataFrame({"y": [1, 2, 5, 6], "arm": pl.Series(list("ppdd"), dtype=pl.Enum(["p", "d"]))})
+    assert rb.stats.lm("y ~ arm", arms).coefficients.loc["armd", "estimate"] == pytest.approx(4)
+
+
+def test_a_part_of_a_time_series_keeps_its_frequency():
+    changes = np.log(dataset("datasets", "AirPassengers")).diff().dropna()
+    code = "coef(arima(diff(log(AirPassengers)), c(0, 0, 1), list(order = c(0, 1, 1))))"
+    expected = r_values("", {"b": code})["b"]
+    months = pd.Series(changes.to_numpy(), pd.period_range("1949-02", periods=143, freq="M"))
+    for series in (changes, months):
+        fit = rb.call("arima", series, order=[0, 0, 1], seasonal={"order": [0, 1, 1]})
+        np.testing.assert_allclose(fit["coef"], expected, rtol=1e-6)
+        assert series.to_frame().assign(e=fit["residuals"])["e"].notna().all()
