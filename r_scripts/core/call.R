@@ -67,14 +67,18 @@ runs_users_code <- function(call) {
 # thing. So a wrapper's model that goes to a user's code points at its own variables.
 self_contained <- function(value) {
   recipe <- recipe_of(value)
+  with_call(value, recipe, function(name) call("$", recipe$inputs, name))
+}
+
+# With other code for each of the recipe's variables in the model's own call.
+with_call <- function(value, recipe, code_for) {
   if (is.null(recipe) || !is.list(value) || !is.call(.subset2(value, "call"))) {
     return(value)
   }
   # Some classes have a `[[` of their own.
   parts <- unclass(value)
   parts[["call"]] <- as.call(lapply(parts[["call"]], function(part) {
-    is_input <- is.name(part) && as.character(part) %in% recipe$variables
-    if (is_input) call("$", recipe$inputs, part) else part
+    if (is.name(part) && as.character(part) %in% recipe$variables) code_for(part) else part
   }))
   `oldClass<-`(parts, oldClass(value))
 }

@@ -14,7 +14,8 @@ own_rows <- function(model) {
   changed <- NULL
   for (source in data_sources(model, held)) {
     data <- with_loose_columns(attempt(source()), named, model_home(model), held)
-    if (is.null(data)) next
+    # With a dot, the outcome may be all that a formula names.
+    if (is.null(data) || length(named) && !any(named %in% names(data))) next
     at <- place_rows(model, data, held)
     if (is.null(at) && length(held$frame %||% held$residuals %||% held$fitted)) {
       # Values of another number, as for several equations, say nothing against the data.
@@ -60,7 +61,7 @@ with_loose_columns <- function(data, named, home, held) {
   columns <- c(unclass(data), loose)
   n_rows <- if (is_frame) nrow(data) else max(0L, vapply(columns[names(columns) %in% named], NROW, 0L))
   columns <- Filter(function(one) NROW(one) == n_rows, columns)
-  if (!n_rows || !any(named %in% names(columns)) && length(named)) {
+  if (!n_rows || !is_frame && !any(named %in% names(columns))) {
     return(NULL)
   }
   labels <- if (is_frame) .row_names_info(data, 0L) else .set_row_names(n_rows)

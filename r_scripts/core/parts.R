@@ -26,6 +26,10 @@ model_value <- function(name, model, ...) {
 model_call <- function(model) {
   found <- recipe_of(model)$call %||% part_of(model, "Call") %||% part_of(model, "call") %||%
     attr(model, "call", TRUE) %||% attempt(stats::getCall(model))
+  # Such as ranger's, which is kept as it was typed.
+  if (is.call(found) && sum(!nzchar(names(found) %||% character(length(found)))) > 2L) {
+    found <- attempt(match.call(eval(found[[1L]], model_home(model)), found)) %||% found
+  }
   if (is.call(found)) found
 }
 
@@ -159,13 +163,25 @@ summary_lines <- function(model, summary_args = NULL) {
 model_overview <- function(model, summary_args = NULL) {
   summarise <- method_finder("summary", model)
   summary_args <- by_r_names(as.list(summary_args), "summary", summarise, list(model))
-  do.call(summarise, c(quote(model), summary_args))
+  tryCatch(do.call(summarise, c(quote(model), summary_args)), error = function(error) {
+    # Some methods count on their package being attached. The worker detaches it again.
+    absent <- setdiff(packages_of(class(model)), .packages())
+    if (!length(absent)) stop(error)
+    for (name in absent) suppressPackageStartupMessages(library(name, character.only = TRUE))
+    do.call(summarise, c(quote(model), summary_args))
+  })
 }
 
 # Methods such as polr's vcov evaluate the model's call again, and must find its variables.
 in_reach <- function(fit) {
-  if (is.null(recipe_of(fit))) {
+  recipe <- recipe_of(fit)
+  if (is.null(recipe)) {
     for (scope in rev(script_scopes(model_home(fit)))) list2env(as.list(scope), globalenv())
+    return(fit)
   }
-  self_contained(fit)
+  # Under names that no method has for a variable of its own, as many have `data`.
+  names <- stats::setNames(paste0("fitted_", recipe$variables), recipe$variables)
+  list2env(as.list(recipe$inputs), globalenv())
+  list2env(stats::setNames(mget(recipe$variables, recipe$inputs), names), globalenv())
+  with_call(fit, recipe, function(name) as.name(names[[as.character(name)]]))
 }

@@ -136,9 +136,8 @@ effects_call <- function(quantity, model, rows, modeldata, arguments) {
     model = effects_corrected(model, rows, arguments), newdata = rows, modeldata = modeldata
   )
   bound <- bind_arguments(c(given, arguments), asNamespace("marginaleffects"))
-  estimate <- function() eval(as.call(c(as.name(quantity), bound$arguments)), bound$inputs)
   withCallingHandlers(
-    with_stable_errors(estimate),
+    with_stable_errors(eval(as.call(c(as.name(quantity), bound$arguments)), bound$inputs)),
     warning = function(warning) {
       unknown <- "class `rbridge_\\w+`: (times|p|start|exclude)(, (times|p|start))*[.]"
       if (grepl(unknown, conditionMessage(warning))) tryInvokeRestart("muffleWarning")

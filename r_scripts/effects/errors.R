@@ -113,36 +113,40 @@ for_sandwich <- function(model) {
 # marginaleffects differentiates by steps that follow each coefficient's size. For a column that is
 # far from zero, as a datetime is, the errors of those steps swamp the standard error. So its
 # derivatives are tested, by steps that follow the coefficients' uncertainty.
-with_stable_errors <- function(estimate) {
-  answer <- estimate()
-  jacobian <- attempt(marginaleffects::components(answer, "jacobian"))
-  covariance <- attempt(as.matrix(marginaleffects::components(answer, "vcov_model")))
-  is_testable <- is.matrix(jacobian) && identical(dim(covariance), rep(ncol(jacobian), 2L))
-  root <- if (is_testable && !is_original() && !anyNA(jacobian)) covariance_root(covariance)
+with_stable_errors <- function(estimating) {
+  stock <- asNamespace("marginaleffects")[["get_jacobian"]]
+  if (is.function(stock) && !is_original()) {
+    replace_function("marginaleffects", "get_jacobian", function(func, x, ...) {
+      stable_jacobian(stock(func, x, ...), func, x, parent.frame()[["vcov"]])
+    })
+    on.exit(replace_function("marginaleffects", "get_jacobian", stock))
+  }
+  estimating
+}
+
+stable_jacobian <- function(jacobian, func, x, covariance) {
+  is_testable <- identical(dim(covariance), rep(length(x), 2L)) && !anyNA(jacobian) && !anyNA(x)
+  root <- if (is_testable) covariance_root(as.matrix(covariance))
   if (is.null(root)) {
-    return(answer)
+    return(jacobian)
   }
-  is_unstable <- FALSE
-  stable <- function(func, x, ...) {
-    along <- function(step) (func(x + 1e-3 * step) - func(x - 1e-3 * step)) / 2e-3
-    claimed <- jacobian %*% root$forward
-    errors <- sqrt(rowSums(claimed^2))
-    # The direction in which the estimates are said to move most, and one that moves them all.
-    leading <- claimed[which.max(errors), ] / max(errors)
-    for (direction in list(leading, cos(seq_len(ncol(claimed))))) {
-      gap <- abs(along(drop(root$forward %*% direction)) - claimed %*% direction)
-      is_unstable <<- is_unstable || any(gap > 1e-3 * errors + 1e-6 * max(errors), na.rm = TRUE)
-    }
-    if (!is_unstable) stop("stable")
-    steps <- lapply(seq_len(ncol(claimed)), function(j) along(root$forward[, j]))
-    do.call(cbind, steps) %*% root$backward
+  along <- function(step) (func(x + 1e-3 * step) - func(x - 1e-3 * step)) / 2e-3
+  claimed <- jacobian %*% root$forward
+  errors <- sqrt(rowSums(claimed^2))
+  # The direction in which an estimate is said to move most, and one that moves them all.
+  directions <- list(claimed[which.max(errors), ], cos(seq_len(ncol(claimed))))
+  is_off <- vapply(directions, function(direction) {
+    direction <- direction / max(sqrt(sum(direction^2)), 1e-300)
+    gap <- abs(along(drop(root$forward %*% direction)) - claimed %*% direction)
+    any(gap > 1e-3 * errors + 1e-6 * max(errors), na.rm = TRUE)
+  }, NA)
+  if (!any(is_off)) {
+    return(jacobian)
   }
-  before <- options(marginaleffects_jacobian_function = stable)
-  on.exit(options(before))
-  again <- attempt(estimate())
-  ratios <- again[["std.error"]] / answer[["std.error"]]
-  is_moved <- is_unstable && any(abs(ratios - 1) > 1e-3, na.rm = TRUE)
-  if (is_moved && departs("steps that follow the standard errors")) again else answer
+  found <- do.call(cbind, lapply(seq_len(ncol(claimed)), function(j) along(root$forward[, j])))
+  is_moved <- any(abs(sqrt(rowSums(found^2)) - errors) > 2e-3 * errors + 1e-6 * max(errors))
+  is_corrected <- isTRUE(is_moved) && departs("steps that follow the standard errors")
+  if (is_corrected) found %*% root$backward else jacobian
 }
 
 # `forward` takes independent unit steps to the coefficients, and `backward` takes them back.

@@ -48,7 +48,7 @@ def adopted(path: Path, reference: dict[str, Any], r: rb.Workspace) -> Iterator[
     fit = rb.from_r(r[".fit"])
     data = None
     if Path(f"{path}.data").exists():
-        data = r.eval("as.data.frame(readRDS(paste0(.path, '.data')))")
+        data = r.eval("`oldClass<-`(readRDS(paste0(.path, '.data')), 'data.frame')")
     yield from judge_table(fit, reference)
     yield from judge_count(fit, reference)
     yield from judge_rows(fit, reference, data)

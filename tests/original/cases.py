@@ -66,7 +66,7 @@ def frames():
             long=1e17 + 16 * x.u,
             half=x.u % 2,
         ),
-        growth=growth,
+        growth=growth.assign(age2=growth.age),
         air=dataset("datasets", "airquality"),
         wide=pd.DataFrame(wide, columns=[f"V{number + 1}" for number in range(900)]),
     )
@@ -493,6 +493,13 @@ CASES = {
         lambda d: rb.fit("geepack::geeglm", "distance ~ age", d.growth, id="Subject"),
         STD_ERROR,
         "coef(summary(geepack::geeglm(distance ~ age, data = growth, id = Subject)))[, 2]",
+    ),
+    "panel": Case(
+        "own fixed effects in predictions",
+        lambda d: rb.fit("plm::plm", "distance ~ age", d.growth, index=["Subject", "age2"]).predict(d.growth),
+        VALUES,
+        """panel <- transform(growth, age2 = age)
+        c(predict(plm::plm(distance ~ age, panel, index = c('Subject', 'age2')), panel))""",
     ),
     "centred term": Case(
         BASIS,

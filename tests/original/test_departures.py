@@ -7,13 +7,14 @@ import pytest
 
 import rbridge as rb
 from tests.original.cases import CASES, SETUP, frames
-from tests.support import ROOT, assert_same_bits, r_values
+from tests.support import ROOT, assert_same_bits, need_packages, r_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
 
 
 @pytest.fixture(scope="module")
 def in_r():
+    need_packages("plm")
     return r_values(SETUP, {name: case.r for name, case in CASES.items()})
 
 

@@ -183,9 +183,11 @@ generic_describe <- function(fit, summary_args, data = NULL) {
       aic = measure("AIC"), bic = measure("BIC"),
       df_residual = as_number(generic_df_residual(usable) %||% model_value("df.residual", usable))
     ),
-    notes = as.list(c(attr(table, "note"), if (is_unplaced) {
-      "R's fitted values and residuals could not be matched to the rows, and are NaN."
-    }))
+    notes = as.list(c(
+      attr(table, "note"),
+      if (is_unplaced) "R's fitted values and residuals could not be matched to the rows, and are NaN.",
+      if (isTRUE(rows$is_unknown)) "It is not known which rows the fitted values and residuals are of."
+    ))
   )
   if (!is.null(reply[["model"]])) reply$estimand <- generic_estimand(usable)
   if (is.null(data)) reply[c("row_labels", "own_rows")] <- list(rows$labels, rows$own)

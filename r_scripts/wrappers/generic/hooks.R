@@ -81,7 +81,8 @@ hook_gbm <- function(model, rows, n.trees = NULL, type = "link", ...) {
 # Without the panel's index, plm gives every row the average of the fixed effects.
 hook_plm <- function(model, rows, ...) {
   keys <- names(attr(model$model, "index"))
-  if (identical(model$args$model, "within") && all(keys %in% names(rows))) {
+  is_within <- identical(model$args$model, "within") && all(keys %in% names(rows))
+  if (is_within && departs("own fixed effects in predictions")) {
     panel <- getExportedValue("plm", "pdata.frame")(cbind(rows, rbridge_row = seq_len(nrow(rows))), keys)
     as.vector(stats::predict(model, panel, ...))[order(as.vector(panel$rbridge_row))]
   }

@@ -6,6 +6,9 @@ generic_rows <- function(fit, data) {
   if (is.null(data)) {
     own <- own_rows(fit)
     given <- given_rows(fit, own)
+    # Without a frame or data to bear them out, 1, 2, 3 may be a package's own numbers.
+    is_counted <- identical(rownames(given$labels), as.character(seq_len(NROW(given$labels))))
+    if (is_counted && is.null(own$at) && is.null(own$held$frame)) given <- NULL
     rows <- list(held = own$held, at = given$at, n_given = nrow(given$labels), own = own)
     n_rows <- NROW(own$held$residuals %||% own$held$fitted)
     if (is.null(given)) {
@@ -15,6 +18,7 @@ generic_rows <- function(fit, data) {
       given$labels <- structure(list(), class = "data.frame", row.names = labels %||% seq_len(n_rows))
     }
     rows$labels <- given$labels
+    rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
   } else {
     held <- row_values(fit)
     rows <- list(held = held, at = place_rows(fit, data, held), n_given = nrow(data))
