@@ -45,7 +45,12 @@ model_formula <- function(model) {
   if (is.list(found) && length(found)) found <- found[[1L]]
   # The class Formula has a length of its own.
   if (inherits(found, "formula") && is_formula(found)) {
-    `attributes<-`(found, list(class = "formula", .Environment = environment(found)))
+    code <- `attributes<-`(found, NULL)
+    # As in y ~ x | w ~ z, of instruments.
+    if (length(code) == 3L && is_formula(left <- code[[2L]]) && length(left) == 3L) {
+      code <- call("~", left[[2L]], call("+", left[[3L]], code[[3L]]))
+    }
+    `attributes<-`(code, list(class = "formula", .Environment = environment(found)))
   }
 }
 

@@ -3,7 +3,8 @@
 # get, and a term that is computed afresh from the new rows, in any class.
 
 # `newdata` is what is about to be predicted, or NULL for rows that are yet to be made. `absent`
-# names predictors that it lacks. `predict_at(rows, ...)` stands in for the class's hook.
+# names predictors that it lacks. `predict_at(rows, ...)` stands in for the class's hook,
+# and is then told by "alone" that the predictions are right only for one row at a time.
 prove_predictions <- function(model, newdata = NULL, absent = NULL, predict_at = NULL,
                               own = own_rows(model), what = "predictions", needs_rows = FALSE,
                               is_again = FALSE) {
@@ -36,7 +37,7 @@ prove_predictions <- function(model, newdata = NULL, absent = NULL, predict_at =
       what, " cannot be trusted.", advice, " rb.options(original=True) gives them all the same."
     )
   )
-  invisible()
+  invisible(verdict)
 }
 
 proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
@@ -44,6 +45,7 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
   if (!is.data.frame(data) || !length(data)) {
     return("untested")
   }
+  is_any_class <- !is.null(predict_at)
   predict_at <- predict_at %||% function(rows, ...) predicted_rows(model, rows, list(...))
   items <- do.call(c, lapply(model_formulas(model), function(one) formula_items(one[[length(one)]])))
   items <- Filter(is.call, c(items, model_call(model)[["offset"]]))
@@ -73,16 +75,43 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
     }
     return(c("changed", constants))
   }
+  # Some methods give their answers in an order of their own, which the model's rows may not show.
+  if (is_any_class && NROW(newdata) > 1L && verdict %in% c("proved", "depends")) {
+    rows <- utils::head(newdata[stats::complete.cases(newdata), , drop = FALSE], 30L)
+    own_verdict <- check_rows(model, list(rows = rows), names(rows), predict_at)
+    if ("depends" %in% c(verdict, own_verdict)) {
+      is_sorted <- function(some) are_only_moved(some, predict_at)
+      verdict <- if (is_sorted(probe$rows[columns]) || is_sorted(rows)) "alone" else "depends"
+    }
+  }
   # The same rows together are no new question.
   is_same <- function(name) are_close(plain_values(newdata[[name]]), plain_values(data[[name]]))
   is_own <- length(newdata) && length(own$data) && all(vapply(names(newdata), is_same, NA))
   if (verdict == "depends" && is_own) "proved" else verdict
 }
 
+are_only_moved <- function(rows, predict_at) {
+  alone <- plain_values(attempt(each_alone(rows, predict_at))[[1L]])
+  together <- plain_values(attempt(predict_at(rows))[[1L]])
+  length(alone) && !are_close(alone, together, 1e-6) && are_close(sort(alone), sort(together), 1e-6)
+}
+
+each_alone <- function(rows, predict_at) {
+  do.call(rbind, lapply(seq_len(nrow(rows)), function(i) predict_at(rows[i, , drop = FALSE])))
+}
+
 # A few `rows` with the extremes among them, and what the model holds for those.
 proof_rows <- function(model, own, data, is_whole) {
   held <- if (length(own$data) && length(own$at)) own$held
+  # Such as those of each number of components, of which the last is the model's.
+  if (length(dim(held$fitted)) == 3L) held$fitted <- held$fitted[, 1L, dim(held$fitted)[3L]]
   targets <- list(held$fitted, part_of(model, "linear.predictors"))
+  # With instruments, the fitted values are of a second stage, and only the residuals are the model's.
+  formula <- if (is.numeric(held$residuals) && length(held$residuals) == length(own$at)) model_formula(model)
+  outcome <- if (length(formula) == 3L) attempt(eval(formula[[2L]], data, model_home(model)))
+  if (is.numeric(held$fitted) && is.numeric(outcome) && length(outcome) == nrow(data)) {
+    targets <- c(targets, list(plain_values(outcome)[own$at] - plain_values(held$residuals)))
+  }
   # A sparse frailty is in the fitted values, and has no part in predictions.
   if (!is.null(part_of(model, "frail"))) targets <- list()
   targets <- Filter(function(one) identical(place_values(one, own$at, held), c(own$at)), targets)
@@ -108,9 +137,11 @@ check_rows <- function(model, probe, columns, predict_at) {
   if (!length(together)) {
     return("failed")
   }
-  for (i in seq_len(min(2L, nrow(probe$rows) - 1L))) {
-    alone <- predict_for(probe$rows[i, , drop = FALSE]) %||% predict_for(probe$rows[c(i, i), ])
-    is_kept <- function(one, all) are_close(c(one[1L], all), c(all[i], all), 1e-6)
+  # Two rows alone, and then all in the other order.
+  for (at in if (nrow(probe$rows) > 1L) list(1L, 2L, rev(seq_len(nrow(probe$rows))))) {
+    alone <- predict_for(probe$rows[at, , drop = FALSE]) %||%
+      predict_for(probe$rows[c(at, at), , drop = FALSE])
+    is_kept <- function(one, all) are_close(c(one[seq_along(at)], all), c(all[at], all), 1e-6)
     is_moved <- length(alone) == length(together) && !all(mapply(is_kept, alone, together))
     # Some methods draw at random, as to break a tie.
     if (is_moved && identical(together, predict_for(probe$rows))) {

@@ -108,10 +108,12 @@ follow_dots <- function(functions, depth = 3L) {
     functions <- Filter(function(fun) "..." %in% formal_names(fun), functions)
     following <- list()
     for (fun in functions) {
-      symbols <- if (!is.primitive(fun)) all.names(body(fun))
+      # With its defaults, such as control = list(...).
+      code <- if (!is.primitive(fun)) as.call(c(quote(`{`), Filter(is.call, formals(fun)), body(fun)))
+      symbols <- all.names(code)
       found$mentioned <- union(found$mentioned, symbols)
       found$is_open <- found$is_open || reads_dots(fun, symbols)
-      for (head in if ("..." %in% symbols) dots_takers(body(fun))) {
+      for (head in if ("..." %in% symbols) dots_takers(code)) {
         title <- rev(all.names(head))[1L]
         if (title %in% c(seen, "NextMethod", "UseMethod", "standardGeneric", "chkDots")) next
         seen <- c(seen, title)
@@ -134,14 +136,12 @@ reads_dots <- function(fun, symbols) {
     # sum(x, skip = TRUE) would add 1.
     return(!"na.rm" %in% formal_names(fun))
   }
-  readers <- c(
-    "sys.call", "environment", "...length", "...elt", "...names", "..1", ".Internal", ".Call",
-    ".External", ".External2"
-  )
-  # As in m <- match.call(expand.dots = FALSE); m$... <- NULL.
-  is_dropped <- function() any(grepl("$... <- NULL", deparse(body(fun)), fixed = TRUE))
+  readers <- c("sys.call", "...elt", "..1", ".Call", ".External", ".External2")
+  has_code <- function(code) any(grepl(code, deparse(body(fun)), fixed = TRUE))
   formal_names(fun)[1L] == "..." || any(readers %in% symbols) ||
-    "match.call" %in% symbols && !is_dropped()
+    all(c(".Internal", "FUN") %in% symbols) ||
+    "environment" %in% symbols && has_code("environment()") ||
+    "match.call" %in% symbols && !has_code("$... <- ")
 }
 
 # The functions in `code` that are called with `...`.

@@ -76,7 +76,7 @@ class Rows:
         pairs = self._shared(values)
         if any(np.array_equal(own[positions], other) for own, other in pairs):
             return not is_whole or not self.are_moved_in(values)
-        if values is None or not self.are_numbered:
+        if values is None or not (self.are_numbered or (pairs and str(self.names[0]).lstrip("-").isdigit())):
             return True
         return not self.are_moved_in(values) and self.bear_out(positions, None)
 
@@ -210,15 +210,16 @@ def _on_own_index(
         is_unknown = index is None and (alike or len(value) in bare)
         return _as_array(value) if is_unknown else with_index(value, index)
     found = []
+    is_counted = value.index[0] == "1" and value.index.equals(names_in_r(pd.RangeIndex(len(value))))
     for rows in known:
         if (at := rows.positions(value.index)) is None:
             if rows in alike and _are_moved_names(value, rows):
                 return _as_array(value)
         elif isinstance(rows.values, pd.Series) and _are_moved_names(value, rows):
             return _as_array(value)
-        elif not rows.are_numbered or rows.bear_out(at, value):
+        elif not (rows.are_numbered or is_counted) or rows.bear_out(at, value):
             found.append((rows, at))
-    if not found and value.index.equals(names_in_r(pd.RangeIndex(len(value)))):
+    if not found and is_counted:
         # R has numbered them afresh, as for a model of vectors.
         found = [(rows, np.arange(len(value))) for rows in alike]
     return with_index(value, _agreed(found))

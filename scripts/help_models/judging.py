@@ -71,6 +71,9 @@ def judge_rows(fit: Any, reference: dict[str, Any], data: pd.DataFrame | None) -
     if not isinstance(fit, rb.Fit) or isinstance(reference["residuals"][0], str):
         return
     ours, theirs = pd.DataFrame(ours).iloc[:, 0].dropna(), pd.Series(reference["residuals"]).dropna()
+    if data is not None and isinstance(data.index, pd.RangeIndex) and ours.index.dtype.kind == "O":
+        # A part of the rows has R's numbers as text.
+        data = data.set_axis((data.index + 1).astype(str))
     if not len(ours):
         yield "said" if fit.notes else "wrong", "the residuals are missing"
     elif len(ours) != len(theirs) or not _are_close(np.sort(ours), np.sort(theirs)):

@@ -501,6 +501,12 @@ CASES = {
         """panel <- transform(growth, age2 = age)
         c(predict(plm::plm(distance ~ age, panel, index = c('Subject', 'age2')), panel))""",
     ),
+    "sorted predictions": Case(
+        "rows predicted one by one",
+        lambda d: rb.fit("nlme::lmList", "mpg ~ wt | g", d.mt).predict(d.mt.head(9)),
+        VALUES,
+        "unname(c(predict(nlme::lmList(mpg ~ wt | g, mt), mt[1:9, ])))",
+    ),
     "centred term": Case(
         BASIS,
         lambda d: stats.lm("mpg ~ I(wt - mean(wt))", d.mt).predict(d.mt.head(3)),

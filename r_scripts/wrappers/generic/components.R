@@ -12,6 +12,10 @@ generic_components <- function(fit) {
   parts <- if (inherits(fit, "glmmTMB")) found else list(fixed = found)
   none <- data.frame(part = "", group = "", term = "", estimate = 0)[0L, ]
   table <- do.call(rbind, c(list(none), unname(Map(component_rows, parts, names(parts)))))
+  if (inherits(fit, "geeglm")) {
+    working <- c(dispersion = unname(fit$geese$gamma), fit$geese$alpha)
+    table <- data.frame(part = "fixed", group = "Residual", term = names(working), estimate = unname(working))
+  }
   as_table(as.list(table))
 }
 

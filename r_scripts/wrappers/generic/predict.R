@@ -12,10 +12,15 @@ generic_predict <- function(model, newdata, arguments, absent) {
   if (!can_predict(model)) refuse("R has no predict method for class ", quoted(class(model)[1L]), ".")
   arguments <- by_r_names(arguments, "predict", generic, list(model))
   # Some methods cannot do without an argument, such as a number of trees.
-  prove_predictions(model, newdata, unlist(absent), function(rows, ...) {
+  verdict <- prove_predictions(model, newdata, unlist(absent), function(rows, ...) {
     attempt(predicted_rows(model, rows, list(...))) %||% predicted_rows(model, rows, arguments)
   })
   is_complete <- if (length(newdata)) stats::complete.cases(newdata) else rep(TRUE, nrow(newdata))
+  if (identical(verdict, "alone") && any(is_complete) && departs("rows predicted one by one")) {
+    rows <- newdata[is_complete, , drop = FALSE]
+    table <- each_alone(rows, function(row) predicted_rows(model, row, arguments))
+    return(on_rows(table, match(seq_along(is_complete), which(is_complete))))
+  }
   # Some methods predict from incomplete rows, some drop them and some stop.
   is_tried <- !all(is_complete) && !inherits(model, "rma")
   whole <- if (is_tried) attempt(predicted_rows(model, newdata, arguments))

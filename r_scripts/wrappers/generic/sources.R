@@ -177,6 +177,9 @@ unlisted_tests <- function(fit, z) {
 listed_parts <- function(fit) {
   table <- if (inherits(fit, "coeftest")) {
     unclass(fit)
+  } else if (inherits(fit, "geeglm")) {
+    # Its other tables are among the variance components.
+    summary(fit)$coefficients
   } else if (inherits(fit, "meta")) {
     # Before meta 5.0, the common effect was called fixed.
     kinds <- c(if (is.null(fit[["TE.common"]])) "fixed" else "common", "random")

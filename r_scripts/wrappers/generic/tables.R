@@ -37,7 +37,11 @@ checked_parts <- function(fit, summary_args) {
   if (inherits(fit, c("gam", "bam")) && length(wrapper_of(fit))) {
     return(list(fixed = dotted_columns(mgcv_coefficients(fit, mgcv::summary.gam(fit)))))
   }
-  overview <- if (length(summary_args)) model_overview(fit, summary_args) else attempt(model_overview(fit))
+  overview <- NULL
+  # Some summaries print as they are made.
+  said <- printed_lines(
+    overview <- if (length(summary_args)) model_overview(fit, summary_args) else attempt(model_overview(fit))
+  )
   parts <- summary_parts(overview)
   others <- tables_in(overview)
   estimates <- unlist(lapply(parts, column_like, "estimate"))
@@ -45,17 +49,16 @@ checked_parts <- function(fit, summary_args) {
   own <- model_value("coef", fit)
   is_whole <- length(parts) && all(vapply(others, is_among_parts, NA)) &&
     (!is.numeric(own) || all(own %in% c(estimates, NA)))
-  if (is_whole && all(vapply(parts, has_errors, NA))) {
+  if (is_whole && !length(said) && all(vapply(parts, has_errors, NA))) {
     return(parts)
   }
   shown <- `attr<-`(`attr<-`(fit, "rbridge_recipe", NULL), "rbridge_globals", NULL)
   lines <- keeping_seed(c(
+    said, "",
     if (length(overview) && !inherits(overview, "summaryDefault")) attempt(printed_lines(print(overview))),
     if (!length(summary_args) && !length(parts)) c("", attempt(printed_lines(print(shown))))
   ))
   printed <- printed_rows(lines)
-  # Some summaries print as they are made.
-  if (!length(printed) && !length(summary_args)) printed <- printed_rows(attempt(printed_lines(model_overview(fit))))
   # Some summaries fit the model again, and not as it was fitted.
   is_own <- !is.numeric(own) || length(printed) || any(own %in% estimates)
   first <- (if (is_own) parts) %||% own_tidy_parts(fit) %||% plain_parts(fit) %||%
