@@ -33,7 +33,9 @@ adopt_model <- function(model, r_class, describe, ...) {
     if (is_constant(name)) list(kind = "optional") else describe_variable(values)
   })
   others <- setdiff(intersect(names(own$data), model_words(inner)), variables)
-  reply$other_variables <- if (describe == "generic_adopt") lapply(own$data[others], describe_variable)
+  reply$other_variables <- if (describe == "generic_adopt") {
+    lapply(own$data[others], describe_variable)
+  }
   given <- given_rows(inner, own)
   n_given <- sum(unlist(reply$stats[c("n_obs", "n_dropped")]))
   is_whole <- length(given) && (is_stale || identical(nrow(given$labels), nrow(row_labels(frame))))
@@ -47,7 +49,9 @@ adopt_model <- function(model, r_class, describe, ...) {
 telling_columns <- function(data, rows, named) {
   is_plain <- function(values) is.numeric(values) && !is.object(values) && is.null(dim(values))
   columns <- Filter(is_plain, unclass(data)[intersect(names(data), named)])
-  if (length(rows) && length(columns)) as_table(lapply(utils::head(columns, 4L), function(x) unname(x[rows])))
+  if (length(rows) && length(columns)) {
+    as_table(lapply(utils::head(columns, 4L), function(values) unname(values[rows])))
+  }
 }
 
 describe_variable <- function(values) {

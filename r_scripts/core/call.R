@@ -10,7 +10,8 @@ call_function <- function(name, package, arguments, seed = NULL, device = NULL) 
   # A package's S4 methods belong to a generic of its own, which only library() would bring.
   is_s4 <- any(vapply(arguments, isS4, NA)) && !methods::is(fun, "genericFunction")
   generic <- if (is_s4) methods::getGeneric(name)
-  if (length(generic) && (is.null(package) || identical(environmentName(environment(fun)), c(generic@package)))) {
+  owner <- if (is.function(fun)) environmentName(environment(fun))
+  if (length(generic) && (is.null(package) || identical(owner, c(generic@package)))) {
     target <- fun <- generic
   }
   if (is.function(fun) && any(nzchar(names(arguments)))) {

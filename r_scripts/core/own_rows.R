@@ -51,7 +51,7 @@ data_sources <- function(model, held) {
 # A plain frame, with the script's vectors that the formulas read beside the data's columns.
 # NULL if a variable is nowhere.
 with_loose_columns <- function(data, named, home, held) {
-  if (is.environment(data) || is.matrix(data) || is.table(data)) data <- attempt(as.data.frame(data))
+  if (is.environment(data) || is.array(data)) data <- attempt(as.data.frame(data))
   if (!is.list(data)) {
     return(NULL)
   }
@@ -59,7 +59,8 @@ with_loose_columns <- function(data, named, home, held) {
   loose <- Filter(function(one) is.atomic(one) || is.data.frame(one), Filter(length, loose))
   is_frame <- is.data.frame(data)
   columns <- c(unclass(data), loose)
-  n_rows <- if (is_frame) nrow(data) else max(0L, vapply(columns[names(columns) %in% named], NROW, 0L))
+  sizes <- vapply(columns[names(columns) %in% named], NROW, 0L)
+  n_rows <- if (is_frame) nrow(data) else max(0L, sizes)
   columns <- Filter(function(one) NROW(one) == n_rows, columns)
   if (!n_rows || !is_frame && !any(named %in% names(columns))) {
     return(NULL)
@@ -98,7 +99,7 @@ is_panel_term <- function(code, frame) {
 model_constants <- function(model, frame = NULL, columns = names(frame)) {
   terms <- attr(frame, "terms")
   codes <- if (is.null(attr(terms, "predvars"))) {
-    do.call(c, lapply(model_formulas(model), function(one) formula_items(one[[length(one)]])))
+    predictor_items(model)
   } else {
     term_variables(stats::delete.response(terms), "predvars")
   }
@@ -134,7 +135,7 @@ restore_constant <- function(model, names, stored, now) {
     found <- Find(function(one) are_close(stored, at(one)), c(grid[best], signif(refined, 1:12)))
     found <- found %||% NA_real_
     # A degree changes the number of columns. A cut point could lie anywhere between two rows.
-    others <- if (is.matrix(stored)) found + c(-1, 1) else found + c(-1e-4, 1e-4) * (abs(found) + 1e-3)
+    others <- found + c(-1, 1) * if (is.matrix(stored)) 1 else 1e-4 * (abs(found) + 1e-3)
     is_only <- !is.na(found) && !any(vapply(others, function(one) are_close(stored, at(one)), NA))
     set_in_reach(model, name, if (is_only) found else present)
     if (is_only) {
@@ -148,13 +149,14 @@ restore_constant <- function(model, names, stored, now) {
 # environment is emptied after the call.
 set_in_reach <- function(model, name, value) {
   homes <- list(model_home(model), environment(model_formula(model) %||% emptyenv()), globalenv())
-  homes <- c(homes, environment(part_of(model, "terms") %||% part_of(model, "Terms") %||% emptyenv()))
+  terms <- part_of(model, "terms") %||% part_of(model, "Terms")
+  homes <- c(homes, if (length(terms)) environment(terms))
   for (home in Filter(is.environment, homes)) if (!environmentIsLocked(home)) home[[name]] <- value
 }
 
 refuse_changed <- function(own, what) {
   cause <- if (length(own$constants)) {
-    paste0("The script has changed ", quoted(own$constants), " or the data since this model was fitted")
+    paste0("The script has changed ", quoted(own$constants), " or the data since the fit")
   } else if (length(own$changed)) {
     "The script has changed this model's data since the fit"
   } else {
@@ -197,12 +199,13 @@ given_rows <- function(model, own) {
     return(NULL)
   }
   # Packages have names of their own for rows, such as those of their groups.
-  if (length(own$data) && !all(names %in% attr(own$data, "row.names")) || length(own$data) && is.null(own$at)) {
+  if (length(own$data) && (is.null(own$at) || !all(names %in% attr(own$data, "row.names")))) {
     return(NULL)
   }
   if (all(grepl("^[1-9][0-9]{0,8}$", c(names, names(omitted))))) names <- as.integer(names)
   is_named <- length(omitted) && length(names(omitted)) && !any(names(omitted) %in% names)
-  frame <- structure(list(), row.names = names, class = "data.frame", na.action = if (is_named) omitted)
+  frame <- structure(list(), row.names = names, class = "data.frame")
+  if (is_named) frame <- structure(frame, na.action = omitted)
   labels <- row_labels(frame)
   list(labels = labels, at = match(names, attr(labels, "row.names")))
 }

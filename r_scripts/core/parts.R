@@ -74,7 +74,8 @@ model_formulas <- function(model) {
   # nlme may have taken the groups from the data's own attributes.
   groups <- if (inherits(model, c("lme", "lmList"))) attempt(nlme::getGroupsFormula(model))
   found <- unique(within(c(list(own), arguments, Filter(is_formula, held))))
-  if (all(all.vars(groups) %in% unlist(lapply(found, all.vars)))) found else c(found, within(groups))
+  is_named <- all(all.vars(groups) %in% unlist(lapply(found, all.vars)))
+  c(found, if (!is_named) within(groups))
 }
 
 # The names and texts in a model's formulas and call, any of which may be a column's.
@@ -116,6 +117,10 @@ formula_items <- function(code) {
     code <- code[[2L]]
   }
   c(if (is.language(code)) list(code), items)
+}
+
+predictor_items <- function(model) {
+  do.call(c, lapply(model_formulas(model), function(one) formula_items(one[[length(one)]])))
 }
 
 # The model frame, if the model holds one. model.frame() would read the data again.

@@ -47,7 +47,7 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
   }
   is_any_class <- !is.null(predict_at)
   predict_at <- predict_at %||% function(rows, ...) predicted_rows(model, rows, list(...))
-  items <- do.call(c, lapply(model_formulas(model), function(one) formula_items(one[[length(one)]])))
+  items <- predictor_items(model)
   items <- Filter(is.call, c(items, model_call(model)[["offset"]]))
   if (length(own$data)) pin_terms(model, do.call(c, lapply(items, inner_calls)), data)
   probe <- proof_rows(model, own, data, is_whole = needs_rows && !isTRUE(own$is_sure))
@@ -61,7 +61,7 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
   }
   more <- setdiff(intersect(names(data), read), columns)
   with_more <- if (verdict != "proved" && length(more)) check(c(columns, more)) else verdict
-  if (with_more == "proved" && verdict != "proved" || verdict == "failed" && with_more != "failed") {
+  if (with_more != verdict && (with_more == "proved" || verdict == "failed")) {
     is_needed <- function(name) check(setdiff(c(columns, more), name)) != with_more
     return(c("needs", Filter(is_needed, more)))
   }
@@ -106,8 +106,9 @@ proof_rows <- function(model, own, data, is_whole) {
   # Such as those of each number of components, of which the last is the model's.
   if (length(dim(held$fitted)) == 3L) held$fitted <- held$fitted[, 1L, dim(held$fitted)[3L]]
   targets <- list(held$fitted, part_of(model, "linear.predictors"))
-  # With instruments, the fitted values are of a second stage, and only the residuals are the model's.
-  formula <- if (is.numeric(held$residuals) && length(held$residuals) == length(own$at)) model_formula(model)
+  # With instruments, the fitted values are a second stage's, and only the residuals the model's.
+  has_residuals <- is.numeric(held$residuals) && length(held$residuals) == length(own$at)
+  formula <- if (has_residuals) model_formula(model)
   outcome <- if (length(formula) == 3L) attempt(eval(formula[[2L]], data, model_home(model)))
   if (is.numeric(held$fitted) && is.numeric(outcome) && length(outcome) == nrow(data)) {
     targets <- c(targets, list(plain_values(outcome)[own$at] - plain_values(held$residuals)))

@@ -31,7 +31,8 @@ by_r_names <- function(arguments, title, fun, subjects = list(), takes_data = FA
       is_lost <- !is.null(further) && !(further$is_open && takes_data) && !is_start
       by_case <- !takes_data && tolower(dotted(name)) %in% tolower(known)
       if (is_lost || by_case) {
-        guard(title, " has no argument ", quoted(name), ".", hint(name, c(known, further$known)))
+        options <- setdiff(c(known, further$known), "...")
+        guard(title, " has no argument ", quoted(name), ".", hint(name, options))
       }
     } else if (spelt != name && spelt %in% names(arguments)) {
       refuse(quoted(spelt), " is given twice, also as ", quoted(name), ".")
@@ -109,7 +110,8 @@ follow_dots <- function(functions, depth = 3L) {
     following <- list()
     for (fun in functions) {
       # With its defaults, such as control = list(...).
-      code <- if (!is.primitive(fun)) as.call(c(quote(`{`), Filter(is.call, formals(fun)), body(fun)))
+      code <- if (!is.primitive(fun)) c(Filter(is.call, formals(fun)), body(fun))
+      code <- as.call(c(quote(`{`), code))
       symbols <- all.names(code)
       found$mentioned <- union(found$mentioned, symbols)
       found$is_open <- found$is_open || reads_dots(fun, symbols)

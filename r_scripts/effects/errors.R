@@ -11,7 +11,7 @@ effects_covariance <- function(model, vcov, own, used, clusters) {
   }
   is_code <- is.language(vcov) && !is_formula(vcov)
   # These change only the degrees of freedom, or are the caller's own.
-  if (is_code || any(c("satterthwaite", "kenward-roger") %in% if (is.character(vcov)) tolower(vcov))) {
+  if (is_code || is.character(vcov) && tolower(vcov[1L]) %in% c("satterthwaite", "kenward-roger")) {
     return(vcov)
   }
   plain <- attempt(as.matrix(marginaleffects::get_vcov(model, TRUE)))
@@ -26,9 +26,8 @@ effects_covariance <- function(model, vcov, own, used, clusters) {
     groups <- effects_clusters(model, vcov, own, used, clusters)
     loadNamespace("sandwich")
     compute <- function() sandwich::vcovCL(for_sandwich(model), cluster = groups)
-  } else if (inherits(model, "gam") && is.character(vcov)) {
-    compute <- function() insight::get_varcov(model, vcov = vcov)
-    if (grepl("^HC[0-5]m?$", vcov)) compute <- function() sandwich::vcovHC(for_sandwich(model), vcov)
+  } else if (inherits(model, "gam") && is.character(vcov) && grepl("^HC[0-5]m?$", vcov)) {
+    compute <- function() sandwich::vcovHC(for_sandwich(model), vcov)
   } else {
     compute <- function() marginaleffects::get_vcov(model, eval(vcov, model_home(model)))
   }
@@ -37,12 +36,13 @@ effects_covariance <- function(model, vcov, own, used, clusters) {
   }
   found <- tryCatch(as.matrix(compute()), error = identity)
   if (inherits(found, "error") || !is.numeric(found)) {
-    if (length(missing_package(if (inherits(found, "error")) found else simpleError("")))) stop(found)
+    if (inherits(found, "error") && length(missing_package(found))) stop(found)
     return(cannot(if (inherits(found, "error")) found else "R gives none.") %||% vcov)
   }
   ratios <- if (identical(dim(found), dim(plain))) stats::na.omit(diag(found) / diag(plain))
   # A model of fixest may have been fitted with the very covariance that is asked for.
-  if (length(ratios) && identical(c(found), c(plain)) && !inherits(model, c("fixest", "lm_robust"))) {
+  is_plain <- length(ratios) && identical(c(found), c(plain))
+  if (is_plain && !inherits(model, c("fixest", "lm_robust"))) {
     cannot("R gives the model's own in its place.")
   }
   if (length(ratios) && (all(ratios < 1e-6) || all(ratios > 1e6))) {
@@ -66,8 +66,11 @@ effects_clusters <- function(model, formula, own, used, sent) {
   if (is.null(data)) refuse_changed(own, "clustered errors")
   if (length(sent) && !all(all.vars(formula) %in% names(data))) {
     given <- if (is.null(recipe_of(model))) given_rows(model, own)$rows else seq_len(nrow(data))
-    is_same <- function(name) are_close(plain_values(sent[[name]]), plain_values(data[[name]][given]))
-    if (nrow(sent) != length(given) || !all(vapply(intersect(names(sent), names(data)), is_same, NA))) {
+    is_same <- function(name) {
+      are_close(plain_values(sent[[name]]), plain_values(data[[name]][given]))
+    }
+    shared <- intersect(names(sent), names(data))
+    if (nrow(sent) != length(given) || !all(vapply(shared, is_same, NA))) {
       refuse("The frame that has the clusters no longer holds the fitted rows. Pass those as data.")
     }
     data <- sent[match(seq_len(nrow(data)), given), , drop = FALSE]
@@ -79,7 +82,8 @@ effects_clusters <- function(model, formula, own, used, sent) {
     )
   }
   formula <- eval(formula, model_home(model))
-  groups <- stats::model.frame(formula, data, na.action = stats::na.pass)[own$at %||% used, , drop = FALSE]
+  groups <- stats::model.frame(formula, data, na.action = stats::na.pass)
+  groups <- groups[own$at %||% used, , drop = FALSE]
   if (anyNA(groups)) refuse("Some of the fitted rows have no cluster. Drop them, and fit again.")
   groups
 }

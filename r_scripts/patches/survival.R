@@ -6,7 +6,8 @@ survival_patched_versions <- function() "3.8-12"
 multistate_survfit <- function(model) {
   y <- model[["y"]]
   is_tied <- is.null(y) || anyDuplicated(unclass(y)[y[, "status"] > 0, ncol(y) - 1:0]) > 0L
-  if (!identical(model$method, "efron") || !is_tied || !departs("Efron's hazards for each transition")) {
+  is_wrong <- identical(model$method, "efron") && is_tied
+  if (!is_wrong || !departs("Efron's hazards for each transition")) {
     return(survival::survfit)
   }
   if (!is_patched("survival")) {

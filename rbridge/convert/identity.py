@@ -76,7 +76,9 @@ class Rows:
         pairs = self._shared(values)
         if any(np.array_equal(own[positions], other) for own, other in pairs):
             return not is_whole or not self.are_moved_in(values)
-        if values is None or not (self.are_numbered or (pairs and str(self.names[0]).lstrip("-").isdigit())):
+        if values is None or not (
+            self.are_numbered or (pairs and str(self.names[0]).lstrip("-").isdigit())
+        ):
             return True
         return not self.are_moved_in(values) and self.bear_out(positions, None)
 
@@ -108,7 +110,7 @@ class Rows:
         if (found < 0).any():
             return None
         own = keys[0].get_level_values(0)
-        is_clear = is_whole or own.isin(own[found]).sum() == len(found) and own[found].is_unique
+        is_clear = is_whole or (own.isin(own[found]).sum() == len(found) and own[found].is_unique)
         return found if is_clear else None
 
     def _shared(

@@ -26,7 +26,7 @@ def is_numbering(index: pd.Index) -> bool:
 def names_in_r(index: pd.Index) -> pd.Index:
     """Distinct text for each row. R numbers its rows from 1."""
     if is_numbering(index):
-        return (index + 1).astype(str)
+        return pd.Index((index + 1).astype(str))
     levels = [_as_text(index.get_level_values(level)) for level in range(index.nlevels)]
     names = pd.Series(levels[0] if len(levels) == 1 else map(".".join, zip(*levels, strict=True)))
     while not names.is_unique:

@@ -37,8 +37,8 @@ def with_stored_index(value: Any) -> Node:
     except TypeError:
         # Such as periods, which reach R as their text.
         return node
-    names = strings(*("" if name is None else str(name) for name in index.names))
-    stored = RList(tuple(levels), {"names": names})
+    titles = strings(*("" if name is None else str(name) for name in index.names))
+    stored = RList(tuple(levels), {"names": titles})
     return replace(node, attributes={**node.attributes, _ATTRIBUTE: stored})
 
 

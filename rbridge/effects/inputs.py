@@ -52,7 +52,9 @@ class Subject:
         by_row = (value for name, value in fields.items() if EACH_ROW in declared[name].metadata)
         index = next((value.index for value in by_row if value is not None), None)
         needed = tuple(dict.fromkeys([*fit.provenance.packages, "marginaleffects"]))
-        return cls(fit.r_model, fit.columns, needed, complete_df(fit), fields, index, fit._source.frame())
+        return cls(
+            fit.r_model, fit.columns, needed, complete_df(fit), fields, index, fit._source.frame()
+        )
 
     def grouping_columns(self) -> list[str]:
         """Those that only random effects read."""
@@ -77,7 +79,9 @@ def cluster_columns(subject: Subject, vcov: Any, data: Any) -> RList | None:
             if not (frame.index.is_unique and subject.index.isin(frame.index).all()):
                 continue
             frame = frame.loc[subject.index]
-        rows, _ = subject.columns.new_data(frame, [n for n in known if n in frame], new_levels=known)
+        rows, _ = subject.columns.new_data(
+            frame, [n for n in known if n in frame], new_levels=known
+        )
         more = {name: Inputs(frame).labels(name, name) for name in names}
         return frame_node(entries(rows) | more, len(frame))
     return None

@@ -177,11 +177,13 @@ def adopt_model(
         not len(rows) and "notes" not in answer.value
     ):
         rows = pd.DataFrame(index=range(answer["stats"]["n_obs"] + answer["stats"]["n_dropped"]))
-    rows = pd.DataFrame(index=labels_of_rows(rows.index, answer.value.get("row_values"), model.rows))
+    rows = pd.DataFrame(
+        index=labels_of_rows(rows.index, answer.value.get("row_values"), model.rows)
+    )
     columns = ModelColumns.adopted(answer["variables"] or {}, aliases)
     if others := answer.value.get("other_variables"):
-        more = ModelColumns.adopted(others, aliases).columns
-        columns = columns.model_copy(update={"columns": (*columns.columns, *more)})
+        optional = ModelColumns.adopted(others, aliases).columns
+        columns = columns.model_copy(update={"columns": (*columns.columns, *optional)})
     # No seed of ours had a part in this fit.
     return replace(answer, seed=None), Inputs(rows, columns, model)
 

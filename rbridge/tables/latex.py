@@ -19,9 +19,12 @@ _TEXT = {
     # After the end of a row, these would be read as its options.
     **{sign: f"{{{sign}}}" for sign in "[]*"},
 }
+_SYMBOLS = (
+    "≥geq ≤leq ≠neq ≈approx ≡equiv ∞infty √surd ∑sum ∏prod ∈in ∂partial ∝propto ∓mp ∩cap "
+    "↔leftrightarrow ⇒Rightarrow «ll »gg"
+)
 _MATH = {
-    **dict(zip("≥≤≠≈≡∞√∑∏", r"\geq \leq \neq \approx \equiv \infty \surd \sum \prod".split(), strict=True)),
-    **dict(zip("∈∂∝↔⇒∓∩«»", r"\in \partial \propto \leftrightarrow \Rightarrow \mp \cap \ll \gg".split(), strict=True)),
+    **{pair[0]: f"\\{pair[1:]}" for pair in _SYMBOLS.split()},
     "\N{MINUS SIGN}": "-",
     "\N{TILDE OPERATOR}": r"\sim",
     "\N{DOT OPERATOR}": r"\cdot",
@@ -32,13 +35,11 @@ _MATH = {
     "\N{GREEK SMALL LETTER FINAL SIGMA}": r"\varsigma",
 }
 # TeX has no command for the Greek letters that look like Latin ones.
-_LIKE_LATIN = dict(
-    zip(
-        "Alpha Beta Epsilon Zeta Eta Iota Kappa Mu Nu Omicron Rho Tau Chi omicron".split(),
-        "ABEZHIKMNOPTXo",
-        strict=True,
-    )
-)
+_LIKE_LATIN = {
+    **{name: name[0] for name in ("Alpha", "Beta", "Epsilon", "Zeta", "Iota", "Kappa", "Mu")},
+    **{name: name[0] for name in ("Nu", "Omicron", "Tau", "omicron")},
+    "Eta": "H", "Rho": "P", "Chi": "X",
+}
 
 
 def as_latex(text: str) -> str:
@@ -52,7 +53,10 @@ def _sign(sign: str) -> str:
         return _TEXT.get(sign, sign)
     if sign in _MATH:
         return f"${_MATH[sign]}${{}}"
-    kind, plain = unicodedata.decomposition(sign).partition(" ")[0], unicodedata.normalize("NFKC", sign)
+    kind, plain = (
+        unicodedata.decomposition(sign).partition(" ")[0],
+        unicodedata.normalize("NFKC", sign),
+    )
     if kind in ("<super>", "<sub>"):
         return rf"\text{'superscript' if kind == '<super>' else 'subscript'}{{{as_latex(plain)}}}"
     if plain != sign:

@@ -28,7 +28,7 @@ def paired_curves(reference: Any, candidate: Any) -> tuple[pd.Series, pd.Series]
         for name, curve in own.items():
             times = curve.index.union(other.get(name, curve).index)
             steps[name] = curve.reindex(times, method="ffill").fillna(1.0)
-        return pd.concat(steps)
+        return pd.Series(pd.concat(steps))
 
     return heights(left, right), heights(right, left)
 

@@ -112,7 +112,8 @@ def _of_result(result: Result) -> Estimates:
         return Estimates(table)
     if has_monte_carlo_error(result):
         return Estimates(table["mean"], unread=("the posterior's spread and quantiles",))
-    smooths = ("the smooth terms",) if np.size(getattr(result, "smooths", None)) > 1 else ()
+    curved = result.present_fields().get("smooths")
+    smooths = ("the smooth terms",) if getattr(curved, "size", 0) else ()
     if "multinom" in getattr(result, "r_class", ()) and table["part"].nunique() > 1:
         pairs = zip(table["part"], table.index, strict=True)
         labels = [(part, term.removeprefix(f"{part}_")) for part, term in pairs]
@@ -173,11 +174,11 @@ def _of_statsmodels(fit: Any) -> Estimates:
     levels = getattr(getattr(fit, "model", None), "_ynames_map", None)
     if isinstance(fit.params, pd.DataFrame) and levels and len(levels) == fit.params.shape[1] + 1:
         # MNLogit numbers its outcomes from the second on, and a formula names them as y[level].
-        names = [re.sub(r"^.*\[(.*)\]$|\.0$", r"\1", str(one)) for one in levels.values()][1:]
-        labels = pd.MultiIndex.from_product([names, fit.params.index])
-        labels = labels if len(names) > 1 else fit.params.index  # type: ignore[assignment]
-        parts = (np.ravel(part, order="F") for part in (fit.params, fit.bse))
-        return Estimates(*(pd.Series(part, labels) for part in parts))  # type: ignore[arg-type]
+        parts = [re.sub(r"^.*\[(.*)\]$|\.0$", r"\1", str(one)) for one in levels.values()][1:]
+        labels = pd.MultiIndex.from_product([parts, fit.params.index])
+        labels = labels if len(parts) > 1 else fit.params.index  # type: ignore[assignment]
+        estimates, errors = (np.ravel(part, order="F") for part in (fit.params, fit.bse))
+        return Estimates(pd.Series(estimates, labels), pd.Series(errors, labels))
     try:
         errors = fit.bse
     except (AttributeError, NotImplementedError, ValueError):
@@ -200,7 +201,9 @@ def _of_mixed_model(fit: Any) -> Estimates:
         found[f"cor__{terms[j]}.{terms[i]}"] = correlation
     components = pd.Series(found | {"sd__Observation": np.sqrt(fit.scale)})
     note = "MixedLM's standard errors allow for the estimated variances, and R's do not"
-    return Estimates(fit.fe_params, components=None if len(fit.vcomp) else components, notes=(note,))
+    return Estimates(
+        fit.fe_params, components=None if len(fit.vcomp) else components, notes=(note,)
+    )
 
 
 def _of_lifelines(fit: Any) -> Estimates:

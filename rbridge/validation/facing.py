@@ -167,7 +167,9 @@ class Facing:
         joined = (pd.concat([side.estimate, part]) for side, part in zip(sides, parts, strict=True))
         errors = (side.std_error for side in sides)
         return tuple(
-            replace(side, estimate=one, std_error=None if error is None else error.reindex(one.index))
+            replace(
+                side, estimate=one, std_error=None if error is None else error.reindex(one.index)
+            )
             for side, one, error in zip(sides, joined, errors, strict=True)
         )
 

@@ -31,7 +31,12 @@ def _line_of(step: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray] | None:
     factor, shift = np.ones(n_columns), np.zeros(n_columns)
     name = type(step).__name__
     is_identity = name == "FunctionTransformer" and step.func is None
-    if step is None or isinstance(step, str) or is_identity or name in ("OneHotEncoder", "SimpleImputer"):
+    if (
+        step is None
+        or isinstance(step, str)
+        or is_identity
+        or name in ("OneHotEncoder", "SimpleImputer")
+    ):
         return factor, shift
     if hasattr(step, "output_indices_"):
         for key, part, _ in step.transformers_:

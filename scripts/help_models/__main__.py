@@ -15,7 +15,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from judging import REFUSALS, Finding, is_model, judge_count, judge_predictions, judge_rows, judge_table
+from judging import (
+    REFUSALS,
+    Finding,
+    is_model,
+    judge_count,
+    judge_predictions,
+    judge_rows,
+    judge_table,
+)
 from tqdm import tqdm
 
 import rbridge as rb

@@ -70,7 +70,10 @@ def judge_rows(fit: Any, reference: dict[str, Any], data: pd.DataFrame | None) -
         return
     if not isinstance(fit, rb.Fit) or isinstance(reference["residuals"][0], str):
         return
-    ours, theirs = pd.DataFrame(ours).iloc[:, 0].dropna(), pd.Series(reference["residuals"]).dropna()
+    ours, theirs = (
+        pd.DataFrame(ours).iloc[:, 0].dropna(),
+        pd.Series(reference["residuals"]).dropna(),
+    )
     if data is not None and isinstance(data.index, pd.RangeIndex) and ours.index.dtype.kind == "O":
         # A part of the rows has R's numbers as text.
         data = data.set_axis((data.index + 1).astype(str))
@@ -79,7 +82,10 @@ def judge_rows(fit: Any, reference: dict[str, Any], data: pd.DataFrame | None) -
     elif len(ours) != len(theirs) or not _are_close(np.sort(ours), np.sort(theirs)):
         yield "wrong", "the residuals are not R's"
     elif data is not None and not ours.index.isin(data.index).all():
-        yield "said" if "unknown" in str(ours.index[0]) else "wrong", "the labels are not the data's"
+        yield (
+            "said" if "unknown" in str(ours.index[0]) else "wrong",
+            "the labels are not the data's",
+        )
     elif data is not None and (outcome := fit.formula.partition("~")[0].strip()) in data:
         # Where fitted value and residual add up to the outcome, they must do so row by row.
         fitted = pd.DataFrame(fit.fitted_values).iloc[:, 0]
@@ -111,7 +117,9 @@ def judge_predictions(fit: Any, reference: dict[str, Any], data: pd.DataFrame) -
         if not len(expected):
             return
         is_text = isinstance(expected.iloc[0], str)
-        if not (list(map(str, found)) == list(expected) if is_text else _are_close(found, expected)):
+        if not (
+            list(map(str, found)) == list(expected) if is_text else _are_close(found, expected)
+        ):
             yield "wrong", f"the predictions for {len(rows)} rows are not R's"
             return
 

@@ -71,7 +71,11 @@ LABELS = {
     "gamlss": ["mu_(Intercept)", "mu_wt", "sigma_(Intercept)", "sigma_hp"],
     "rms": ["(Intercept)", "age", "sex", "Log(scale)"],
     "MASS": ["wt", "hp", "3|4", "4|5"],
-    "lavaan": [*(f"visual=~x{i}" for i in "123"), *(f"x{i}~~x{i}" for i in "123"), "visual~~visual"],
+    "lavaan": [
+        *(f"visual=~x{i}" for i in "123"),
+        *(f"x{i}~~x{i}" for i in "123"),
+        "visual~~visual",
+    ],
 }
 COUNTS = {"plm": 190, "cmprsk": 32, "lavaan": 301, "gamlss": 32}
 
@@ -192,7 +196,9 @@ def test_effects_have_the_errors_of_the_table(births):
     fit = rb.fit("fixest::feols", "bwt ~ age", births, summary_args={"vcov": "hetero"})
     code = "sqrt(sandwich::vcovHC(lm(bwt ~ age, MASS::birthwt), 'HC1')[2, 2])"
     expected = r_values("", {"error": code})["error"]
-    assert error_of(rb.effects.comparisons(fit, "age", by=True)) == pytest.approx(expected, rel=1e-4)
+    assert error_of(rb.effects.comparisons(fit, "age", by=True)) == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_states_have_the_hazards_of_cause_specific_models():

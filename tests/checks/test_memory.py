@@ -61,7 +61,8 @@ def test_a_gathered_model_takes_only_the_columns_that_it_uses(tmp_path):
     ["lm(mpg ~ {}, mtcars)", "MASS::rlm(mpg ~ {}, mtcars)", "lm(mpg ~ {}, mtcars, model = FALSE)"],
 )
 @pytest.mark.parametrize(
-    ("term", "first", "last"), [("I(wt^k)", 0.37, 2), ("poly(wt, k)", 2, 3), ("pmax(wt - k, 0)", 2.5, 4)]
+    ("term", "first", "last"),
+    [("I(wt^k)", 0.37, 2), ("poly(wt, k)", 2, 3), ("pmax(wt - k, 0)", 2.5, 4)],
 )
 def test_a_changed_constant_is_found_again(model, term, first, last, r, cars):
     code = f"k <- {first}; m <- {model.format(term)}"
@@ -137,7 +138,9 @@ def test_a_class_without_a_hook_is_caught(r):
 def test_columns_that_only_an_argument_names_reach_predict(r, cars):
     need_packages("drc", "fixest")
     alba = dataset("drc", "S.alba")
-    curves = rb.fit("drc::drm", "DryMatter ~ Dose", alba, curveid="Herbicide", fct=rb.RCode("LL.4()"))
+    curves = rb.fit(
+        "drc::drm", "DryMatter ~ Dose", alba, curveid="Herbicide", fct=rb.RCode("LL.4()")
+    )
     adopted = r.eval("drc::drm(DryMatter ~ Dose, Herbicide, data = drc::S.alba, fct = drc::LL.4())")
     for fit in (curves, rb.from_r(adopted)):
         assert round(fit.predict(alba.iloc[[60]]).item(), 3) == 0.682

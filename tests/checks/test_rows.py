@@ -180,7 +180,9 @@ def test_polars_categories_do_not_depend_on_the_order_of_the_rows():
             slope = fit.coefficients.loc["age", "estimate"]
             assert slope == pytest.approx(r_values("", {"b": code})["b"], rel=1e-5)
             assert "The event is low = 'yes'" in str(fit)
-    arms = pl.DataFrame({"y": [1, 2, 5, 6], "arm": pl.Series(list("ppdd"), dtype=pl.Enum(["p", "d"]))})
+    arms = pl.DataFrame(
+        {"y": [1, 2, 5, 6], "arm": pl.Series(list("ppdd"), dtype=pl.Enum(["p", "d"]))}
+    )
     assert rb.stats.lm("y ~ arm", arms).coefficients.loc["armd", "estimate"] == pytest.approx(4)
 
 

@@ -104,7 +104,12 @@ def test_mnlogit_is_compared_with_multinom():
 
 def test_lifelines_weibull_is_compared_with_survreg():
     # These are the shape and the values of lifelines' WeibullAFTFitter.
-    terms = [("lambda_", "age"), ("lambda_", "sex"), ("lambda_", "Intercept"), ("rho_", "Intercept")]
+    terms = [
+        ("lambda_", "age"),
+        ("lambda_", "sex"),
+        ("lambda_", "Intercept"),
+        ("rho_", "Intercept"),
+    ]
     rows = [[-0.012257, 0.006957], [0.382085, 0.127477], [6.274853, 0.481367], [0.282295, 0.061883]]
     table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(terms), ["coef", "se(coef)"])
     fit = rb.survival.survreg("Surv(time, status) ~ age + sex", dataset("survival", "lung"))

@@ -482,8 +482,9 @@ CASES = {
     ),
     "multi-state ties": Case(
         "Efron's hazards for each transition",
-        lambda d: survival.coxph("Surv(age, grade) ~ nodes", d.gb, censored=1, ties="efron")
-        .state_probabilities(d.gb.head(1), times=[55]),
+        lambda d: survival.coxph(
+            "Surv(age, grade) ~ nodes", d.gb, censored=1, ties="efron"
+        ).state_probabilities(d.gb.head(1), times=[55]),
         VALUES,
         """fit <- coxph(Surv(age, factor(grade)) ~ nodes, gb, id = pid, ties = 'efron')
         c(summary(survfit(fit, gb[1, ]), 55)$pstate)""",
@@ -496,7 +497,9 @@ CASES = {
     ),
     "panel": Case(
         "own fixed effects in predictions",
-        lambda d: rb.fit("plm::plm", "distance ~ age", d.growth, index=["Subject", "age2"]).predict(d.growth),
+        lambda d: rb.fit("plm::plm", "distance ~ age", d.growth, index=["Subject", "age2"]).predict(
+            d.growth
+        ),
         VALUES,
         """panel <- transform(growth, age2 = age)
         c(predict(plm::plm(distance ~ age, panel, index = c('Subject', 'age2')), panel))""",

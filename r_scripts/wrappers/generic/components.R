@@ -14,7 +14,8 @@ generic_components <- function(fit) {
   table <- do.call(rbind, c(list(none), unname(Map(component_rows, parts, names(parts)))))
   if (inherits(fit, "geeglm")) {
     working <- c(dispersion = unname(fit$geese$gamma), fit$geese$alpha)
-    table <- data.frame(part = "fixed", group = "Residual", term = names(working), estimate = unname(working))
+    table <- data.frame(part = "fixed", group = "Residual", term = names(working))
+    table$estimate <- unname(working)
   }
   as_table(as.list(table))
 }

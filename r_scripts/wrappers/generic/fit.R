@@ -101,7 +101,8 @@ refuse_what_wrapper_corrects <- function(package, name, arguments) {
     return(if (is_misweighted) use_wrapper(list(name = "own weights in folds")))
   }
   names(arguments)[1L] <- "formula"
-  per_row <- if (package == "rstpm2") intersect(c("weights", "cluster", "bhazard"), names(arguments))
+  per_row <- if (package == "rstpm2") c("weights", "cluster", "bhazard")
+  per_row <- intersect(per_row, names(arguments))
   sent <- list(arguments[setdiff(names(arguments), per_row)])
   if (package == "rstpm2") sent <- c(sent, list(lapply(arguments[per_row], eval, arguments$data)))
   found <- tryCatch(
@@ -185,8 +186,8 @@ generic_describe <- function(fit, summary_args, data = NULL) {
     ),
     notes = as.list(c(
       attr(table, "note"),
-      if (is_unplaced) "R's fitted values and residuals could not be matched to the rows, and are NaN.",
-      if (isTRUE(rows$is_unknown)) "It is not known which rows the fitted values and residuals are of."
+      if (is_unplaced) "R's fitted values and residuals match no rows, and are NaN.",
+      if (isTRUE(rows$is_unknown)) "The rows of the fitted values and residuals are not known."
     ))
   )
   if (!is.null(reply[["model"]])) reply$estimand <- generic_estimand(usable)

@@ -33,11 +33,12 @@ predict_hook <- function(model) {
     rb.gbm.gbm = hook_gbm,
     rb.pls.plsr = function(model, rows, ncomp = model$ncomp, ...) {
       predicted <- stats::predict(model, pls_new_design(model, rows), ncomp = ncomp, ...)
-      matrix(predicted, nrow(rows), dimnames = list(NULL, if (length(ncomp) == 1L) colnames(predicted)))
+      outcomes <- if (length(ncomp) == 1L) colnames(predicted)
+      matrix(predicted, nrow(rows), dimnames = list(NULL, outcomes))
     },
     rb.rstpm2.stpm2 = ,
     rb.rstpm2.pstpm2 = function(model, rows, type = "surv", ...) {
-      if (isTRUE(list(...)[["se.fit"]])) guard("R's limits can be wrong. Use ", wrapper_of(model), ".")
+      if (isTRUE(list(...)[["se.fit"]])) guard("For limits, use ", wrapper_of(model), ".")
       rstpm2_check_prediction(model, type)
       NULL
     },
@@ -83,7 +84,8 @@ hook_plm <- function(model, rows, ...) {
   keys <- names(attr(model$model, "index"))
   is_within <- identical(model$args$model, "within") && all(keys %in% names(rows))
   if (is_within && departs("own fixed effects in predictions")) {
-    panel <- getExportedValue("plm", "pdata.frame")(cbind(rows, rbridge_row = seq_len(nrow(rows))), keys)
+    rows$rbridge_row <- seq_len(nrow(rows))
+    panel <- getExportedValue("plm", "pdata.frame")(rows, keys)
     as.vector(stats::predict(model, panel, ...))[order(as.vector(panel$rbridge_row))]
   }
 }
@@ -101,7 +103,8 @@ predicted_rows <- function(model, rows, arguments = list()) {
   generic <- method_finder("predict", model)
   method <- s3_method("predict", classes_of(model))
   new <- if (inherits(model, "rma")) moderators_at(model, rows) else list(rows)
-  for (taker in if (length(new) && is.null(names(new))) c(method, if (isS4(model)) methods_for("predict", generic, list(model)))) {
+  takers <- c(method, if (isS4(model)) methods_for("predict", generic, list(model)))
+  for (taker in if (length(new)) takers) {
     names(new) <- names(new) %||% Find(nzchar, intersect(c("newdata", "data"), formal_names(taker)))
   }
   bound <- bind_arguments(c(list(model), new, arguments), environment(method) %||% globalenv())

@@ -9,7 +9,7 @@ generic_predict <- function(model, newdata, arguments, absent) {
     if (!is.null(found) && !is.function(found)) stop("object '", name, "' not found")
   }
   generic <- method_finder("predict", model)
-  if (!can_predict(model)) refuse("R has no predict method for class ", quoted(class(model)[1L]), ".")
+  if (!can_predict(model)) refuse("R cannot predict from class ", quoted(class(model)[1L]), ".")
   arguments <- by_r_names(arguments, "predict", generic, list(model))
   # Some methods cannot do without an argument, such as a number of trees.
   verdict <- prove_predictions(model, newdata, unlist(absent), function(rows, ...) {

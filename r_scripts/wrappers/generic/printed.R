@@ -12,10 +12,12 @@ printed_rows <- function(lines) {
   is_row <- logical(length(lines))
   is_inside <- FALSE
   for (i in seq_along(lines)) {
-    is_end <- !grepl("\\S", lines[i]) && is_row[max(i - 1L, 1L)] || grepl("^-{3}$|^Signif", lines[i])
+    is_gap <- !grepl("\\S", lines[i]) && is_row[max(i - 1L, 1L)]
+    is_end <- is_gap || grepl("^-{3}$|^Signif", lines[i])
     is_other <- length(texts[[i]]) < 2L && grepl("^\\s{4,}\\S+\\s+\\S|^\\s+Pr\\(", lines[i])
     is_inside <- is_heading[i] || is_inside && !is_end && !is_other
-    is_row[i] <- is_inside && !is_heading[i] && length(texts[[i]]) > 1L && !grepl("[:=] +[-.0-9]", lines[i])
+    has_cells <- length(texts[[i]]) > 1L && !grepl("[:=] +[-.0-9]", lines[i])
+    is_row[i] <- is_inside && !is_heading[i] && has_cells
   }
   lapply(unique(texts[is_row]), function(text) {
     places <- nchar(sub("^[^.]*[.]?", "", sub("[eE].*", "", text)))
@@ -59,7 +61,8 @@ best_parts <- function(sources, others, printed) {
   labels_of <- function(parts) unlist(lapply(parts, rownames))
   shown <- Filter(function(table) any(printed_matches(table, printed)), others)
   is_contradicted <- n_unprinted > 0 & vapply(seq_along(sources), function(i) {
-    rest <- Filter(function(table) any(are_explained(list(table), printed) & !explained[[i]]), shown)
+    has_more <- function(table) any(are_explained(list(table), printed) & !explained[[i]])
+    rest <- Filter(has_more, shown)
     any(labels_of(rest) %in% labels_of(sources[[i]])) && !anyDuplicated(labels_of(sources[[i]]))
   }, NA)
   best <- which.max(vapply(explained, sum, 0) - is_contradicted / 2)

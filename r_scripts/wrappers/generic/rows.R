@@ -15,7 +15,8 @@ generic_rows <- function(fit, data) {
       # A model of plain vectors has its rows in their order.
       labels <- if (length(model_call(fit)[["data"]])) sprintf("unknown %d", seq_len(n_rows))
       rows[c("at", "n_given")] <- list(seq_len(n_rows), n_rows)
-      given$labels <- structure(list(), class = "data.frame", row.names = labels %||% seq_len(n_rows))
+      labels <- labels %||% seq_len(n_rows)
+      given$labels <- structure(list(), class = "data.frame", row.names = labels)
     }
     rows$labels <- given$labels
     rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
@@ -37,7 +38,7 @@ generic_count <- function(fit, held) {
     list(model_value("nobs", fit)),
     lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit)
   )
-  is_count <- function(one) is.numeric(one) && length(one) == 1L && isTRUE(one >= 1 && one %% 1 == 0)
+  is_count <- function(one) is.numeric(one) && identical(unname(c(one >= 1 & one %% 1 == 0)), TRUE)
   stated <- Find(is_count, stated)
   n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
   # nobs sums the weights of some models, and may count fewer rows than a model keeps.

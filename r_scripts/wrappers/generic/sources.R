@@ -42,7 +42,8 @@ tables_in <- function(value, name = "", depth = 3L) {
     return(if (has_errors(value)) stats::setNames(list(with_labels(value)), name))
   }
   parts <- if (isS4(value)) attributes(value) else if (typeof(value) == "list") unclass(value)
-  parts <- Filter(function(part) is.recursive(part) && !is.language(part) || is.array(part) || isS4(part), parts)
+  may_hold <- function(part) is.list(part) || is.array(part) || isS4(part)
+  parts <- Filter(may_hold, parts)
   if (!depth || !length(parts) || length(parts) > 200L) {
     return(NULL)
   }
@@ -56,12 +57,12 @@ with_labels <- function(table) {
   if (!is.data.frame(table) || .row_names_info(table) > 0L) {
     return(table)
   }
-  texts <- Filter(function(column) is_categorical(column) && all(nzchar(c(paste(column)))), as.list(table))
+  texts <- Filter(function(one) is_categorical(one) && all(nzchar(paste(one))), as.list(table))
   numbers <- do.call(cbind, lapply(Filter(is.numeric, as.list(table)), as.double))
-  labels <- do.call(paste, c(unname(texts), sep = if ("op" %in% names(table)) "" else "_"))
-  if (is.null(labels) || !length(labels)) labels <- if ("lhs" %in% names(table)) NULL
+  labels <- do.call(paste, c(unname(texts), sep = "_"))
   if (all(c("lhs", "op", "rhs") %in% names(table))) {
-    group <- if (is.numeric(table[["group"]])) ifelse(table$group > 1, paste0(".g", table$group), "")
+    number <- table[["group"]]
+    group <- if (is.numeric(number)) ifelse(number > 1, paste0(".g", number), "")
     labels <- paste0(table$lhs, table$op, table$rhs, group)
   }
   `rownames<-`(numbers, if (length(labels)) labels)
@@ -75,7 +76,7 @@ summary_parts <- function(overview) {
     taus <- paste0("tau=", vapply(overview, `[[`, 0, "tau"))
     found <- list(stats::setNames(lapply(overview, `[[`, "coefficients"), taus))
   }
-  own <- list(if (has_errors(overview)) overview, attempt(method_finder("coef", overview)(overview)))
+  own <- list(if (has_errors(overview)) overview, model_value("coef", overview))
   # Failing those, whichever of its entries have standard errors.
   for (entry in c(own, found, list(tables_in(overview, depth = 1L)), list(tables_in(overview)))) {
     if (is_table(entry)) entry <- list(fixed = with_aliased(entry, attempt(overview$aliased)))
@@ -134,7 +135,7 @@ plain_parts <- function(fit) {
   if (has_errors(estimate)) {
     return(list(fixed = estimate))
   }
-  if (is.data.frame(estimate) && all(vapply(estimate, is.numeric, NA))) estimate <- as.matrix(estimate)
+  if (is.data.frame(estimate)) estimate <- as.matrix(estimate)
   if (!length(estimate) || !length(packages_of(class(fit), TRUE, TRUE))) {
     return(NULL)
   }
@@ -142,7 +143,8 @@ plain_parts <- function(fit) {
     vectors <- Filter(function(one) is.numeric(one) && length(one), unclass(estimate))
     return(if (length(vectors)) lapply(vectors, function(one) cbind(estimate = c(one))))
   }
-  if (!is.numeric(estimate) || length(dim(estimate)) > 2L && length(dim(estimate <- drop(estimate))) > 2L) {
+  if (length(dim(estimate)) > 2L) estimate <- drop(estimate)
+  if (!is.numeric(estimate) || length(dim(estimate)) > 2L) {
     return(NULL)
   }
   variance <- attempt(diag(full_covariance(fit)))
@@ -184,7 +186,8 @@ listed_parts <- function(fit) {
     # Before meta 5.0, the common effect was called fixed.
     kinds <- c(if (is.null(fit[["TE.common"]])) "fixed" else "common", "random")
     prefixes <- c(estimate = "TE", se = "seTE", statistic = "zval", p = "pval")
-    if (isTRUE(fit[["level.ma"]] == 0.95)) prefixes[c("conf.low", "conf.high")] <- c("lower", "upper")
+    limits <- c(conf.low = "lower", conf.high = "upper")
+    if (isTRUE(fit[["level.ma"]] == 0.95)) prefixes <- c(prefixes, limits)
     t(vapply(stats::setNames(nm = kinds), function(kind) {
       vapply(prefixes, function(one) c(fit[[paste(one, kind, sep = ".")]], NA)[[1L]], 0)
     }, numeric(length(prefixes))))
@@ -192,7 +195,7 @@ listed_parts <- function(fit) {
     effects <- Filter(function(one) is.list(one) && length(one[["psi"]]), fit$estimates)
     rows <- lapply(effects, function(one) {
       is_log <- !is.null(one[["log.psi"]])
-      limits <- if (isTRUE(fit$estimates$alpha.sig == 0.05) || is.null(fit$estimates$alpha.sig)) one$CI
+      limits <- if (all(fit$estimates$alpha.sig == 0.05)) one$CI
       limits <- if (is.null(limits)) c(NA, NA) else if (is_log) log(limits) else limits
       error <- sqrt(one[["var.log.psi"]] %||% one[["var.psi"]] %||% NA)
       c(one[["log.psi"]] %||% one[["psi"]], error, one[["pvalue"]] %||% NA, limits)

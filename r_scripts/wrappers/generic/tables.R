@@ -9,7 +9,8 @@ generic_table <- function(fit, summary_args) {
     refuse(
       "An R object of class ", quoted(class(fit)), " is no model: it has no coefficients and ",
       "cannot predict, or its package is missing. ",
-      if (length(wrapper_of(fit))) paste0("Use ", wrapper_of(fit), ".") else "Read it with obj['name'] or obj.tidy()."
+      if (is.null(wrapper_of(fit))) "Read it with obj['name'] or obj.tidy().",
+      if (length(wrapper_of(fit))) paste0("Use ", wrapper_of(fit), ".")
     )
   }
   main <- if (length(parts)) parts else list(fixed = cbind(estimate = numeric(), se = numeric()))
@@ -40,7 +41,7 @@ checked_parts <- function(fit, summary_args) {
   overview <- NULL
   # Some summaries print as they are made.
   said <- printed_lines(
-    overview <- if (length(summary_args)) model_overview(fit, summary_args) else attempt(model_overview(fit))
+    overview <- (if (length(summary_args)) identity else attempt)(model_overview(fit, summary_args))
   )
   parts <- summary_parts(overview)
   others <- tables_in(overview)
@@ -55,7 +56,7 @@ checked_parts <- function(fit, summary_args) {
   shown <- `attr<-`(`attr<-`(fit, "rbridge_recipe", NULL), "rbridge_globals", NULL)
   lines <- keeping_seed(c(
     said, "",
-    if (length(overview) && !inherits(overview, "summaryDefault")) attempt(printed_lines(print(overview))),
+    if (!inherits(overview, c("NULL", "summaryDefault"))) attempt(printed_lines(print(overview))),
     if (!length(summary_args) && !length(parts)) c("", attempt(printed_lines(print(shown))))
   ))
   printed <- printed_rows(lines)
@@ -73,7 +74,10 @@ checked_parts <- function(fit, summary_args) {
   })
   sources <- Filter(length, c(list(first, plain_parts(fit)), inherited))
   others <- c(others, tables_in(fit, depth = 1L))
-  if (length(c(sources, others))) best_parts(sources, others, printed) else structure(list(), n_unread = length(printed))
+  if (!length(c(sources, others))) {
+    return(structure(list(), n_unread = length(printed)))
+  }
+  best_parts(sources, others, printed)
 }
 
 dotted_columns <- function(table) {

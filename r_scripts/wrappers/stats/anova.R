@@ -19,7 +19,7 @@ stats_anova <- function(models, test) {
 
 # lme4 fits them again by maximum likelihood, and sorts them by their size.
 anova_of_mixed <- function(models, test) {
-  if (length(models) > 1L && !all(test %in% c("Chisq", "LRT")) || length(models) == 1L && length(test)) {
+  if (!all(test %in% if (length(models) > 1L) c("Chisq", "LRT"))) {
     guard("R's anova has no test=", quoted(test), " for these models. Leave test out.")
   }
   for (other in models[-1L]) {

@@ -38,8 +38,8 @@ def fit(
         Arguments for the package's `summary`, such as `{"se": "nid"}` for quantreg.
     **arguments
         The function's own. `var_equal` stands for R's `var.equal`, and `lambda_` for `lambda`.
-        A column is given by name or as an array. `family` is R code, and so is a text with a tilde, as in
-        `random="~ 1 | id"`. Any other code is an `rb.RCode`.
+        A column is given by name or as an array. `family` is R code, and so is a text with a
+        tilde, as in `random="~ 1 | id"`. Any other code is an `rb.RCode`.
 
     Examples
     --------

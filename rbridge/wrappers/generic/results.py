@@ -120,7 +120,10 @@ class Fit(Model):
 
         return Summary(
             f"{self.r_class[0]}: {self.formula or self.provenance.call}",
-            {"n": self.stats.n_obs or "unknown", "AIC": None if pd.isna(self.stats.aic) else self.stats.aic},
+            {
+                "n": self.stats.n_obs or "unknown",
+                "AIC": None if pd.isna(self.stats.aic) else self.stats.aic,
+            },
             {
                 "Coefficients": brief(self.coefficients),
                 "Smooths": pd.DataFrame() if self.smooths is None else self.smooths,
