@@ -64,11 +64,15 @@ class Fit(Model):
         frame, names = with_text_labels(as_frame(data)), self.columns.predictors
         try:
             return self._predicted(frame, names, arguments)
-        except ValueError as error:
-            # Only R's proof of the predictions can tell that they read a column such as `curveid`.
-            if not (more := str(error).partition(_NEEDS)[2]):
+        except (ValueError, RError) as error:
+            # Only R can tell that predict reads a column such as `curveid`, or the outcome.
+            listed = f", {str(error).partition(_NEEDS)[2]}, "
+            others = [column.name for column in self.columns.columns if column.name not in names]
+            needed = [name for name in others if f", {name}, " in listed]
+            if any(f"object '{name}' not found" in str(error) for name in others):
+                needed = [name for name in others if name in frame]
+            if not needed:
                 raise
-        needed = [c.name for c in self.columns.columns if f", {c.name}, " in f", {more}, "]
         return self._predicted(frame, [*names, *needed], arguments)
 
     def _predicted(
