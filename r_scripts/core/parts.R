@@ -2,7 +2,13 @@
 
 # What a method gives, or NULL where the model's class has none that works.
 attempt <- function(value) {
-  tryCatch(suppressMessages(suppressWarnings(value)), error = function(error) NULL)
+  tryCatch(
+    withCallingHandlers(value,
+      warning = function(warning) tryInvokeRestart("muffleWarning"),
+      message = function(message) tryInvokeRestart("muffleMessage")
+    ),
+    error = function(error) NULL
+  )
 }
 
 # A component or a slot, by its whole name.
@@ -142,12 +148,18 @@ keeping_seed <- function(value) {
   value
 }
 
-# Printing may draw, and a text connection takes time with the square of the lines.
+# A text connection takes time with the square of the lines.
 printed_lines <- function(printing) {
-  path <- tempfile()
-  on.exit(unlink(path))
-  utils::capture.output(invisible(printing), file = path)
-  readLines(path, warn = FALSE)
+  output <- rawConnection(raw(), "w")
+  depth <- sink.number()
+  sink(output)
+  on.exit({
+    while (sink.number() > depth) sink()
+    close(output)
+  })
+  force(printing)
+  text <- iconv(rawToChar(rawConnectionValue(output)), "UTF-8", "UTF-8", sub = "?")
+  strsplit(text, "\n", fixed = TRUE)[[1L]]
 }
 
 # For Model.r_summary.

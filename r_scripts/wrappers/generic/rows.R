@@ -34,12 +34,9 @@ generic_rows <- function(fit, data) {
 
 # The number of rows, or NA where the model does not say.
 generic_count <- function(fit, held) {
-  stated <- c(
-    list(model_value("nobs", fit)),
-    lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit)
-  )
   is_count <- function(one) is.numeric(one) && identical(unname(c(one >= 1 & one %% 1 == 0)), TRUE)
-  stated <- Find(is_count, stated)
+  stated <- Find(is_count, list(model_value("nobs", fit))) %||%
+    Find(is_count, lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit))
   n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
   # nobs sums the weights of some models, and may count fewer rows than a model keeps.
   is_weighted <- !is.null(model_call(fit)[["weights"]]) && n_held > 0L

@@ -15,8 +15,19 @@ heading_pattern <- function(kind) {
   )[[kind]]
 }
 
+# The same few headings come with every fit, and a pattern takes long to compile.
 columns_like <- function(table, kind) {
-  grep(paste0("^ *", heading_pattern(kind), " *$"), colnames(table), ignore.case = TRUE)
+  scripts <- environment(columns_like)
+  if (is.null(scripts$headings)) scripts$headings <- new.env()
+  headings <- if (is.data.frame(table)) names(table) else colnames(table)
+  find <- function() {
+    grep(paste0("^ *", heading_pattern(kind), " *$"), headings, ignore.case = TRUE, perl = TRUE)
+  }
+  key <- paste(c(kind, headings), collapse = "\t")
+  if (nchar(key, "bytes") > 200L) {
+    return(find())
+  }
+  scripts$headings[[key]] <- scripts$headings[[key]] %||% find()
 }
 
 column_like <- function(table, kind) {
@@ -25,7 +36,8 @@ column_like <- function(table, kind) {
 }
 
 is_table <- function(table) {
-  length(dim(table)) == 2L && nrow(table) && length(columns_like(table, "estimate"))
+  is_headed <- length(dim(table)) == 2L && nrow(table) && length(colnames(table))
+  is_headed && length(columns_like(table, "estimate"))
 }
 
 has_errors <- function(table) {
@@ -42,7 +54,7 @@ tables_in <- function(value, name = "", depth = 3L) {
     return(if (has_errors(value)) stats::setNames(list(with_labels(value)), name))
   }
   parts <- if (isS4(value)) attributes(value) else if (typeof(value) == "list") unclass(value)
-  may_hold <- function(part) is.list(part) || is.array(part) || isS4(part)
+  may_hold <- function(part) is.list(part) || length(attr(part, "dimnames")) || isS4(part)
   parts <- Filter(may_hold, parts)
   if (!depth || !length(parts) || length(parts) > 200L) {
     return(NULL)

@@ -143,7 +143,11 @@ df_of_test <- function(ratio, p_value, own_df, fit, is_t) {
   if (!anyNA(own_df) && all(own_df > 0) && agrees(own_df, 1e-15)) {
     return(own_df)
   }
-  stated <- c(model_value("df.residual", fit), attempt(stats::nobs(fit) - length(ratio)))
+  stated <- model_value("df.residual", fit)
+  if (is_t && is.numeric(stated) && length(known) && isTRUE(stated > 0) && agrees(stated)) {
+    return(stated)
+  }
+  stated <- c(stated, attempt(stats::nobs(fit) - length(ratio)))
   stated <- if (is.numeric(stated)) stated[!is.na(stated) & stated > 0]
   # Where the p-values are too small to tell, the heading does.
   likely <- if (is_t && !all(is.na(p_value))) c(stated, Inf) else c(Inf, stated)
