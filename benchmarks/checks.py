@@ -1,6 +1,6 @@
 """What the checks of rows, arguments and tables add to a small fit, against an earlier checkout.
 
-    python benchmarks/checks.py EARLIER_CHECKOUT
+python benchmarks/checks.py EARLIER_CHECKOUT
 """
 
 import json

@@ -30,6 +30,7 @@ class Carried(str):
     row_names: str | None = None
     # The caller's own labels, where they have taken the place of R's.
     labels: Any = None
+    column_labels: Any = None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -183,6 +183,8 @@ def _relabelled(value: Any, node: Node, known: Sequence[Rows], bare: Sequence[in
         return replace(value, rows=tuple(known))
     if isinstance(value, pd.DataFrame | pd.Series):
         assert isinstance(node, Vector | RList)
+        if isinstance(value, pd.DataFrame) and isinstance(node, Vector):
+            _relabel_columns(value, known)
         return _on_own_index(value, node, known, bare)
     if isinstance(node, RList) and isinstance(value, dict | list):
         keys = list(value) if isinstance(value, dict) else range(len(value))
@@ -192,6 +194,16 @@ def _relabelled(value: Any, node: Node, known: Sequence[Rows], bare: Sequence[in
             else:
                 value[key] = _relabelled(part, item, known, bare)
     return value
+
+
+def _relabel_columns(matrix: pd.DataFrame, known: Sequence[Rows]) -> None:
+    """The columns of a transposed frame, or of distances, are the caller's rows."""
+    alike = [rows for rows in known if len(rows.index) == matrix.shape[1]]
+    named = [rows for rows in alike if rows.names.equals(matrix.columns)]
+    if (index := _agreed([(rows, np.arange(len(rows.index))) for rows in named])) is not None:
+        matrix.columns = index
+        if (carried := carried_by(matrix)) is not None:
+            carry(matrix, **{**vars(carried), "column_labels": index})
 
 
 def _on_own_index(

@@ -32,6 +32,8 @@ def unchanged(value: Any, carried: Carried) -> Node:
 
 def _as_it_arrived(carried: Carried) -> Any:
     value = plain_value(carried.whole)
+    if carried.column_labels is not None:
+        value.columns = carried.column_labels
     return value if carried.labels is None else value.set_axis(carried.labels)
 
 

@@ -38,7 +38,9 @@ _MATH = {
 _LIKE_LATIN = {
     **{name: name[0] for name in ("Alpha", "Beta", "Epsilon", "Zeta", "Iota", "Kappa", "Mu")},
     **{name: name[0] for name in ("Nu", "Omicron", "Tau", "omicron")},
-    "Eta": "H", "Rho": "P", "Chi": "X",
+    "Eta": "H",
+    "Rho": "P",
+    "Chi": "X",
 }
 
 

@@ -114,6 +114,14 @@ def test_a_term_keeps_what_it_learnt_from_the_rows(term, r):
             assert alone == pytest.approx(expected.iloc[row], rel=1e-8)
 
 
+@pytest.mark.parametrize(
+    "term", ["s(I(wt - mean(wt)))", "cut(wt, quantile(wt), include.lowest = TRUE)"]
+)
+def test_so_does_a_smooth_or_a_cut(term, cars):
+    fit = (rb.mgcv.gam if term.startswith("s(") else rb.stats.lm)(f"mpg ~ {term}", cars)
+    np.testing.assert_allclose(fit.predict(cars.head(2)), fit.fitted_values.head(2))
+
+
 def test_the_slope_of_a_centred_term():
     fit = rb.stats.lm("bwt ~ I(lwt - mean(lwt))", dataset("MASS", "birthwt"))
     assert round(rb.effects.slopes(fit, by=True).coefficients["estimate"].item(), 2) == 4.43

@@ -89,6 +89,7 @@ def test_values_land_on_their_rows(frame, r, tmp_path):
         rb.call("resid", rb.stats.lm("z ~ x", frame)),
     ):
         assert assigned(frame, value) == pytest.approx(list(residuals), abs=1e-6)
+    assert rb.call("as.matrix", rb.call("dist", frame)).columns.equals(frame.index)
     kept = frame[x > 5]
     for part in (r.eval("d[d$x > 5, ]"), rb.call("dplyr::filter", frame, rb.RCode("x > 5"))):
         assert part.index.equals(kept.index)

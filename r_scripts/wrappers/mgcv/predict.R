@@ -38,7 +38,10 @@ mgcv_misreads_new_rows <- function(model) {
   if (any(is_discrete | learnt %in% in_smooths) && length(learnt)) {
     return(departs("fitted basis in predictions"))
   }
-  is_discrete && !all(vapply(written, is.name, NA))
+  # A smooth's own evaluation of its term would miss what the proof of the predictions has pinned.
+  is_pinned <- function(name) !is.null(attr(globalenv()[[name]], "rbridge_pinned"))
+  has_pins <- any(vapply(all.names(as.expression(written)), is_pinned, NA))
+  has_pins || is_discrete && !all(vapply(written, is.name, NA))
 }
 
 # mgcv takes a model frame as it is, but only one without missing values.

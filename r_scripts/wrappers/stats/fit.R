@@ -69,7 +69,6 @@ stats_of_glm <- function(fit, overview) {
 }
 
 stats_check_new_rows <- function(model, newdata) {
-  check_levels(newdata, model$xlevels)
   # R would recycle the fitted rows' offsets.
   offset <- model$call$offset
   if (!is.null(offset) && !any(all.vars(offset) %in% names(newdata))) {
@@ -78,6 +77,7 @@ stats_check_new_rows <- function(model, newdata) {
     }
   }
   prove_predictions(model, newdata)
+  check_levels(newdata, model$xlevels, environment(model$terms))
 }
 
 stats_predict <- function(model, newdata, type = "response") {

@@ -158,8 +158,8 @@ survey_describe_cox <- function(fit) {
 # predict.svyglm drops incomplete rows without a trace, ignores an offset, and takes the knots and
 # scale of terms such as ns() and poly() from the new rows.
 survey_predict <- function(model, newdata, type, level = 0.95) {
-  check_levels(newdata, model$xlevels)
   prove_predictions(model, newdata)
+  check_levels(newdata, model$xlevels)
   terms <- stats::delete.response(stats::terms(model))
   has_learnt <- !identical(attr(terms, "predvars"), attr(terms, "variables"))
   if (has_learnt && !departs("fitted basis in predictions")) attr(terms, "predvars") <- NULL

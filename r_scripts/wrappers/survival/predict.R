@@ -8,9 +8,9 @@ survival_check_new <- function(model, newdata, has_strata) {
   check_levels(newdata, seen[intersect(names(seen), names(newdata))])
   coded <- model$xlevels
   if (!has_strata) coded[survival::untangle.specials(model$terms, "strata")$vars] <- NULL
-  check_levels(newdata, coded, environment(model$terms))
   strata <- if (!has_strata) all.vars(stats::delete.response(model$terms))
   prove_predictions(model, newdata, strata, needs_rows = is.null(stored_frame(model)))
+  check_levels(newdata, coded, environment(model$terms))
 }
 
 survival_predict <- function(model, newdata, type, reference = "strata", level = NULL,

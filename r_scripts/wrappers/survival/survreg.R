@@ -23,8 +23,8 @@ survreg_describe <- function(fit) {
 }
 
 survreg_predict <- function(model, newdata, type, p, level) {
-  check_levels(newdata, model$xlevels, environment(model$terms))
   prove_predictions(model, newdata)
+  check_levels(newdata, model$xlevels, environment(model$terms))
   if (anyNA(model$coefficients) && departs("aliased terms count as zero")) {
     model$coefficients[is.na(model$coefficients)] <- 0
   }
