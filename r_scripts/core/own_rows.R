@@ -17,9 +17,9 @@ own_rows <- function(model) {
     # With a dot, the outcome may be all that a formula names.
     if (is.null(data) || length(named) && !any(named %in% names(data))) next
     at <- place_rows(model, data, held)
-    if (is.null(at) && length(held$frame %||% held$residuals %||% held$fitted)) {
+    if (is.null(at) && length(held_rows(held))) {
       # Values of another number, as for several equations, say nothing against the data.
-      n_rows <- NROW(held$frame %||% held$residuals %||% held$fitted)
+      n_rows <- NROW(held_rows(held))
       is_other <- is.null(held$frame) && !length(shared_values(model, data, held)) &&
         n_rows %% nrow(data) == 0L
       changed <- changed %||% if (!is_other) "data"
@@ -193,7 +193,7 @@ given_rows <- function(model, own) {
       return(list(labels = own$data[rows, 0L], at = match(own$at, rows), rows = rows))
     }
   }
-  values <- own$held$frame %||% own$held$residuals %||% own$held$fitted
+  values <- held_rows(own$held)
   names <- names_of_rows(values)
   if (!length(names) || anyDuplicated(names) || anyNA(names)) {
     return(NULL)

@@ -1,10 +1,11 @@
 # Which of its data's rows a model's rows are. Names and order only suggest that, since packages
 # sort and rename rows. The values that the model holds decide.
 
-# What a model holds for each row that it used: `fitted`, `residuals` and its `frame`.
+# What a model holds for each row that it used: `fitted`, `residuals`, `linear` and its `frame`.
 row_values <- function(model) {
   values <- lapply(c(fitted = "fitted", residuals = "residuals"), model_value, model)
   values <- Filter(function(one) length(one) && (is.atomic(one) || is.data.frame(one)), values)
+  values$linear <- part_of(model, "linear.predictors")
   frame <- stored_frame(model)
   omitted <- attempt(stats::na.action(model)) %||% attr(frame, "na.action")
   omitted <- if (is.list(omitted)) omitted$omit else omitted
@@ -18,6 +19,11 @@ row_values <- function(model) {
   c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted))
 }
 
+# Something with a row for each of the model's.
+held_rows <- function(held) {
+  held$frame %||% held$residuals %||% held$fitted %||% held$linear
+}
+
 take_rows <- function(values, at) {
   if (length(dim(values)) == 2L) values[at, , drop = FALSE] else values[at]
 }
@@ -29,7 +35,7 @@ names_of_rows <- function(values) {
 # The position in `data` of each of the model's rows, or NULL if they are not all there.
 # Its attribute `is_checked` says that values bear it out.
 place_rows <- function(model, data, held = row_values(model)) {
-  n_rows <- NROW(held$frame %||% held$residuals %||% held$fitted)
+  n_rows <- NROW(held_rows(held))
   if (!n_rows || n_rows > nrow(data)) {
     return(NULL)
   }
@@ -57,7 +63,7 @@ row_suggestions <- function(model, data, held) {
     function() if (inherits(model, "fixest")) getExportedValue("fixest", "obs")(model),
     function() if (inherits(model, "rma")) chosen()[model$not.na],
     function() if (length(held$omitted)) chosen()[-held$omitted] else chosen(),
-    function() by_name(held$residuals %||% held$fitted),
+    function() by_name(held$residuals %||% held$fitted %||% held$linear),
     function() {
       read <- intersect(names(data), unlist(lapply(model_formulas(model), all.vars)))
       intersect(chosen(), which(stats::complete.cases(data[read])))
@@ -92,7 +98,7 @@ shared_values <- function(model, data, held) {
   given <- plain_values(attempt(eval(outcome, data, model_home(model))))
   for (candidate in if (NROW(given) == nrow(data)) held_outcomes(model, held)) {
     own <- plain_values(attempt(candidate()))
-    is_like <- NROW(own) == NROW(held$frame %||% held$residuals %||% held$fitted) &&
+    is_like <- NROW(own) == NROW(held_rows(held)) &&
       NCOL(own) == NCOL(given) && is.character(own) == is.character(given)
     # Otherwise it is another quantity, such as a deviation from a group's mean.
     if (is_like && mean(rounded(own) %in% rounded(given)) > 0.9) {

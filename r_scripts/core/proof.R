@@ -48,6 +48,11 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
   is_any_class <- !is.null(predict_at)
   predict_at <- predict_at %||% function(rows, ...) predicted_rows(model, rows, list(...))
   items <- predictor_items(model)
+  # Such as the matrices in a gam's `objects`.
+  loose <- intersect(recipe_of(model)$variables, all.vars(as.expression(items)))
+  for (name in setdiff(loose, names(data))) {
+    if (NROW(value <- fit_inputs(model)[[name]]) == nrow(data)) data[[name]] <- value
+  }
   items <- Filter(is.call, c(items, model_call(model)[["offset"]]))
   if (length(own$data)) pin_terms(model, do.call(c, lapply(items, inner_calls)), data)
   probe <- proof_rows(model, own, data, is_whole = needs_rows && !isTRUE(own$is_sure))
@@ -84,10 +89,22 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
       verdict <- if (is_sorted(probe$rows[columns]) || is_sorted(rows)) "alone" else "depends"
     }
   }
-  # The same rows together are no new question.
-  is_same <- function(name) are_close(plain_values(newdata[[name]]), plain_values(data[[name]]))
-  is_own <- length(newdata) && length(own$data) && all(vapply(names(newdata), is_same, NA))
-  if (verdict == "depends" && is_own) "proved" else verdict
+  if (verdict == "depends" && are_own_rows(model, own, newdata, predict_at)) "proved" else verdict
+}
+
+# The rows of the fit, all together, are no new question.
+are_own_rows <- function(model, own, newdata, predict_at) {
+  if (!length(newdata)) {
+    return(FALSE)
+  }
+  if (length(own$data)) {
+    shared <- intersect(names(newdata), names(own$data))
+    sides <- lapply(list(newdata, own$data), function(rows) lapply(rows[shared], plain_values))
+    return(all(unlist(Map(are_close, sides[[1L]], sides[[2L]]))))
+  }
+  fitted <- plain_values(own$held$fitted)
+  NROW(fitted) == nrow(newdata) &&
+    is_among(fitted, lapply(predict_at(newdata), plain_values), model)
 }
 
 are_only_moved <- function(rows, predict_at) {
@@ -105,7 +122,7 @@ proof_rows <- function(model, own, data, is_whole) {
   held <- if (length(own$data) && length(own$at)) own$held
   # Such as those of each number of components, of which the last is the model's.
   if (length(dim(held$fitted)) == 3L) held$fitted <- held$fitted[, 1L, dim(held$fitted)[3L]]
-  targets <- list(held$fitted, part_of(model, "linear.predictors"))
+  targets <- list(held$fitted, held$linear)
   # With instruments, the fitted values are a second stage's, and only the residuals the model's.
   has_residuals <- is.numeric(held$residuals) && length(held$residuals) == length(own$at)
   formula <- if (has_residuals) model_formula(model)

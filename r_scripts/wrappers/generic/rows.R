@@ -10,7 +10,7 @@ generic_rows <- function(fit, data) {
     is_counted <- identical(rownames(given$labels), as.character(seq_len(NROW(given$labels))))
     if (is_counted && is.null(own$at) && is.null(own$held$frame)) given <- NULL
     rows <- list(held = own$held, at = given$at, n_given = nrow(given$labels), own = own)
-    n_rows <- NROW(own$held$residuals %||% own$held$fitted)
+    n_rows <- NROW(own$held$residuals %||% held_rows(own$held))
     if (is.null(given)) {
       # A model of plain vectors has its rows in their order.
       labels <- if (length(model_call(fit)[["data"]])) sprintf("unknown %d", seq_len(n_rows))
