@@ -12,7 +12,7 @@ with_globals <- function(value, keeps_columns = FALSE) {
   }
   taken <- list2env(list(copies = new.env(parent = globalenv()), codes = list(), scopes = list()))
   value <- rehome(value, taken, depth = 3L)
-  call <- part_of(value, "call") %||% part_of(value, "Call") %||% attr(value, "call", TRUE)
+  call <- stored_call(value)
   if (is.call(call)) rehome(call, taken, 0L)
   if (is.call(call) && !keeps_columns) drop_unused_columns(call[["data"]], taken)
   # Such as ranger's, which keeps its formula only as code.

@@ -29,9 +29,13 @@ model_value <- function(name, model, ...) {
     if (isS4(model)) attempt(method_finder(name, model)(model, ...))
 }
 
+stored_call <- function(model) {
+  part_of(model, "Call") %||% part_of(model, "call") %||% part_of(model, "CALL") %||%
+    attr(model, "call", TRUE)
+}
+
 model_call <- function(model) {
-  found <- recipe_of(model)$call %||% part_of(model, "Call") %||% part_of(model, "call") %||%
-    attr(model, "call", TRUE) %||% attempt(stats::getCall(model))
+  found <- recipe_of(model)$call %||% stored_call(model) %||% attempt(stats::getCall(model))
   # Such as ranger's, which is kept as it was typed.
   if (is.call(found) && sum(!nzchar(names(found) %||% character(length(found)))) > 2L) {
     found <- attempt(match.call(eval(found[[1L]], model_home(model)), found)) %||% found
@@ -75,11 +79,13 @@ model_formulas <- function(model) {
   named <- Filter(nzchar, named[grepl("form|^random$|^fixed$", names(named))])
   held <- lapply(named, function(name) attempt(get0(name, model_home(model))))
   own <- model_formula(model)
+  # A system has a formula for each equation.
+  several <- if (is.list(held$formula)) Filter(is_formula, held$formula)
   # A name or a dot in the call may stand for something else by now.
   if (length(own) && !"." %in% all.vars(own)) held$formula <- NULL
   # nlme may have taken the groups from the data's own attributes.
   groups <- if (inherits(model, c("lme", "lmList"))) attempt(nlme::getGroupsFormula(model))
-  found <- unique(within(c(list(own), arguments, Filter(is_formula, held))))
+  found <- unique(within(c(list(own), arguments, several, Filter(is_formula, held))))
   is_named <- all(all.vars(groups) %in% unlist(lapply(found, all.vars)))
   c(found, if (!is_named) within(groups))
 }

@@ -4,7 +4,7 @@
 # What a model holds for each row that it used: `fitted`, `residuals`, `linear` and its `frame`.
 row_values <- function(model) {
   values <- lapply(c(fitted = "fitted", residuals = "residuals"), model_value, model)
-  values <- Filter(function(one) length(one) && (is.atomic(one) || is.data.frame(one)), values)
+  values <- Filter(function(one) length(one) && is_flat(one), values)
   values$linear <- part_of(model, "linear.predictors")
   frame <- stored_frame(model)
   omitted <- attempt(stats::na.action(model)) %||% attr(frame, "na.action")
@@ -17,6 +17,10 @@ row_values <- function(model) {
     })
   }
   c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted))
+}
+
+is_flat <- function(values) {
+  is.atomic(values) || is.data.frame(values) && !any(lengths(lapply(values, dim)))
 }
 
 # Something with a row for each of the model's.

@@ -27,7 +27,12 @@ prove_predictions <- function(model, newdata = NULL, absent = NULL, predict_at =
   advice <- if (length(wrapper) && !is.null(predict_at)) paste0(" Use ", wrapper, ".")
   switch(verdict[1L],
     needs = guard("To predict, this model also needs the columns: ", toString(verdict[-1L])),
-    changed = refuse_changed(list(changed = "data", constants = verdict[-1L]), what),
+    changed = refuse(
+      "This model does not get its own fitted values back, so it cannot give ", what, ". Either ",
+      "the script has changed this model's data", if (length(verdict) > 1L) " or ",
+      if (length(verdict) > 1L) quoted(verdict[-1L]), " since the fit, or R's predict is wrong ",
+      "for it. Take the model right after its fit, or fit it with rb.fit."
+    ),
     depends = guard(
       "This model's prediction for a row depends on the other rows, as with rank(x), ave(x, g) ",
       "or lag(x) in a formula. Compute that term as a column, and fit again.", advice

@@ -41,7 +41,12 @@ def judge_table(fit: Any, reference: dict[str, Any]) -> Iterator[Finding]:
     # Bootstrapped errors differ from one summary to the next.
     shown = [(one, one) for one, _ in pairs] if reference["is_random"] else [*pairs, *tests]
     for line, numbers in rows:
-        if not any(_is_shown(one, numbers) and _is_shown(other, numbers) for one, other in shown):
+        lacks_error = "NaN" in line.split()
+        are_shown = (
+            _is_shown(one, numbers) and (_is_shown(other, numbers) or (lacks_error and np.isnan(other)))
+            for one, other in shown
+        )
+        if not any(are_shown):
             yield kind, f"the table lacks the printed row {line.strip()!r}"
             break
     if not rows and reference["estimates"]:

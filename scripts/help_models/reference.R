@@ -39,6 +39,8 @@ local({
     predicted <- if (length(data)) {
       predict_for(data[setdiff(names(data), outcome)]) %||% predict_for(data)
     }
+    # Some forests send a row with a missing value down a branch at random.
+    if (inherits(fit, "cforest") && !identical(predicted, predict_for(data))) predicted <- NULL
     if (inherits(predicted, "ranger.prediction")) predicted <- predicted$predictions
     count <- quietly(generic("nobs")(fit))
     printed <- lines_of(print(generic("summary")(fit)))

@@ -26,8 +26,8 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
   # Code that looks among the columns finds the column, and any other code finds the text.
   texts <- stats::setNames(arguments[names(columns)], unlist(arguments[names(columns)]))
   arguments[names(columns)] <- lapply(texts, as.name)
-  arguments <- by_r_names(arguments, name, fun, arguments[1L])
   if (!"formula" %in% names(formals(fun))) names(arguments)[1L] <- ""
+  arguments <- by_r_names(arguments, name, fun, arguments[1L])
   if (anyNA(data, recursive = TRUE)) {
     # These stop at a missing value, where every other model drops its row.
     method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
@@ -79,6 +79,7 @@ with_complete_rows <- function(arguments, fit_with) {
   tryCatch(fit_with(arguments), error = function(error) {
     assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
     rows <- which(stats::complete.cases(arguments$data))
+    arguments$na.action <- NULL
     tryCatch(fit_with(arguments_at(arguments, rows)), error = function(again) stop(error))
   })
 }
