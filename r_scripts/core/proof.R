@@ -105,7 +105,13 @@ are_own_rows <- function(model, own, newdata, predict_at) {
   if (length(own$data)) {
     shared <- intersect(names(newdata), names(own$data))
     sides <- lapply(list(newdata, own$data), function(rows) lapply(rows[shared], plain_values))
-    return(all(unlist(Map(are_close, sides[[1L]], sides[[2L]]))))
+    are_equal <- function(one, other) are_close(sort(one), sort(other))
+    predicted <- function(rows) plain_values(attempt(predict_at(rows[shared]))[[1L]])
+    # In another order too, if that changes nothing.
+    return(
+      nrow(newdata) == nrow(own$data) && all(unlist(Map(are_equal, sides[[1L]], sides[[2L]]))) &&
+        are_equal(predicted(newdata), predicted(own$data))
+    )
   }
   fitted <- plain_values(own$held$fitted)
   NROW(fitted) == nrow(newdata) &&
@@ -230,7 +236,8 @@ pin_terms <- function(model, codes, data) {
     fixed <- if (is_summary) {
       call("quote", value)
     } else if (is.factor(value) && deparse1(code[[1L]]) %in% c("factor", "as.factor")) {
-      if (length(code) == 2L) as.call(c(factor, code[[2L]], list(levels(value))))
+      known <- stats::setNames(list(levels(value)), deparse1(code))
+      if (length(code) == 2L) as.call(c(with_levels, code[[2L]], list(known)))
     } else {
       attempt(stats::makepredictcall(value, code))
     }
@@ -241,6 +248,11 @@ pin_terms <- function(model, codes, data) {
     if (!is_summary) is_pinned <- pin_terms(model, inner_calls(code), data) || is_pinned
   }
   is_pinned
+}
+
+with_levels <- function(values, known) {
+  check_levels(stats::setNames(list(values), names(known)), known)
+  factor(values, known[[1L]])
 }
 
 # Packages keep their terms in many forms, but all evaluate them among the formula's variables. So

@@ -82,6 +82,12 @@ def numbers(fit, data):
 @pytest.mark.parametrize("code", CODE)
 def test_text_functions_and_terms_named_alike(name, code, data, in_r):
     fit = FITTERS[name][0](f"Surv(t, status) ~ {code}", data)
+    if "ave(" in code:
+        # A few rows have other medians than all, so only original=True gives R's predictions.
+        with pytest.raises(ValueError, match="depends on the other rows"):
+            numbers(fit, data)
+        with rb.options(original=True):
+            fit = FITTERS[name][0](f"Surv(t, status) ~ {code}", data)
     assert_same_bits(numbers(fit, data), in_r[name, code])
     assert fit.coefficients.index.is_unique
     assert list(fit.covariance) == list(fit.covariance.index) == list(fit.coefficients.index)
@@ -98,7 +104,8 @@ def test_an_authors_model_may_hold_them_too(name, data, in_r):
         r.run(SETUP)
         for code in CODE:
             r.run(f"fit <- {name}(Surv(t, status) ~ {code}, data = d)")
-            assert_same_bits(numbers(module.from_r(r["fit"]), data), in_r[name, code])
+            with rb.options(original="ave(" in code):
+                assert_same_bits(numbers(module.from_r(r["fit"]), data), in_r[name, code])
 
 
 @pytest.mark.filterwarnings("ignore:contrasts dropped")
