@@ -77,9 +77,17 @@ def _with_labels(node: Node, value: pd.Series | pd.DataFrame) -> Node:
         return node
     elif (times := returning.times_of(value) or calendar(index)) and _is_series(node):
         added = {"tsp": times, "class": strings(*["mts"] * ("dim" in given), "ts")}
-    elif "dim" not in given and not is_numbering(index) and index.name != "time":
+    elif "dim" not in given and not is_numbering(index) and _have_meaning(value):
         added = {"names": row_names(index)} if index.dtype.kind not in "iu" or index.name else {}
     return replace(node, attributes={**given, **added}) if all(added.values()) else node
+
+
+def _have_meaning(series: pd.Series | pd.DataFrame) -> bool:
+    """Not the times of a broken series, nor the row numbers that a frame from R has as text."""
+    index, carried = series.index, carried_by(series)
+    is_text = carried is not None and carried.row_names and index.inferred_type == "string"
+    is_broken = carried is not None and index.name == "time" and index.dtype.kind == "f"
+    return not is_broken and not (is_text and index.str.isdigit().all())
 
 
 def _is_series(node: Vector | RList) -> bool:

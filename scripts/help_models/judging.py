@@ -43,7 +43,8 @@ def judge_table(fit: Any, reference: dict[str, Any]) -> Iterator[Finding]:
     for line, numbers in rows:
         lacks_error = "NaN" in line.split()
         are_shown = (
-            _is_shown(one, numbers) and (_is_shown(other, numbers) or (lacks_error and np.isnan(other)))
+            _is_shown(one, numbers)
+            and (_is_shown(other, numbers) or (lacks_error and np.isnan(other)))
             for one, other in shown
         )
         if not any(are_shown):

@@ -328,8 +328,8 @@ def test_whole_numbers_too_large_for_a_double_are_told_apart():
 
 
 def test_report_owns_up_to_what_it_passed_over():
-    report = compare([1e-14, 0.3, 0.5, np.nan], [1e-11, 0.3, 0.5, np.nan])
+    report = compare([1e-14, -0.3, 0.5, np.nan], [1e-11, -0.3, 0.5, np.nan])
     assert report.compared == ("values (3)",)
     assert report.not_compared == ("1 missing on both sides",)
     assert "1 near zero passed" in str(report) and "Tolerance(1e-06, absolute=0)" in str(report)
-    assert not compare([1e-14, 0.3, 0.5], [1e-11, 0.3, 0.5], Tolerance(1e-6, absolute=0))
+    assert not compare([1e-14, -0.3, 0.5], [1e-11, -0.3, 0.5], Tolerance(1e-6, absolute=0))

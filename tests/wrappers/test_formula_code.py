@@ -68,7 +68,9 @@ def test_fits_and_predicts_as_r_does(formula, data, in_r, tmp_path):
     )
     fit.save(tmp_path / "fit.rbridge")
     loaded = rb.load(tmp_path / "fit.rbridge", trusted=True)
-    assert_same_bits(loaded.predict(data.iloc[::-13]), in_r[formula][1])
+    # A few rows have other medians than all, so only original=True gives R's predictions.
+    with rb.options(original="ave(" in formula):
+        assert_same_bits(loaded.predict(data.iloc[::-13]), in_r[formula][1])
 
 
 def test_a_lookup_by_name_has_the_slope_that_r_gives(data):

@@ -187,7 +187,8 @@ def test_terms_mean_what_they_do_in_lm(terms):
     fit, line = plsr(f"mpg ~ {terms}", cars), rb.stats.lm(f"mpg ~ {terms}", cars)
     assert_allclose(fit.coefficients["estimate"], line.coefficients["estimate"], rtol=1e-5)
     assert fit.loadings.index.equals(fit.coefficients.index[1:])
-    assert_allclose(fit.predict(cars.tail(2)), line.predict(cars.tail(2)), rtol=1e-6)
+    rows = cars if "ave(" in terms else cars.tail(2)
+    assert_allclose(fit.predict(rows), line.predict(rows), rtol=1e-6)
 
 
 def test_unnamed_outcomes_can_be_chosen():
