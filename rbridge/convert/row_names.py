@@ -26,13 +26,15 @@ def is_numbering(index: pd.Index) -> bool:
 def names_in_r(index: pd.Index) -> pd.Index:
     """Distinct text for each row. R numbers its rows from 1."""
     if is_numbering(index):
-        return pd.Index((index + 1).astype(str))
+        numbers: pd.Index = (index + 1).astype(str)
+        return numbers
     levels = [_as_text(index.get_level_values(level)) for level in range(index.nlevels)]
     names = pd.Series(levels[0] if len(levels) == 1 else map(".".join, zip(*levels, strict=True)))
     while not names.is_unique:
         repeats = names.groupby(names, sort=False).cumcount()
         names = names.where(repeats == 0, names + "." + repeats.astype(str))
-    return pd.Index(names)
+    distinct: pd.Index = pd.Index(names)
+    return distinct
 
 
 def row_names(index: pd.Index) -> Vector | None:

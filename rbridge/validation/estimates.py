@@ -177,8 +177,8 @@ def _of_statsmodels(fit: Any) -> Estimates:
         parts = [re.sub(r"^.*\[(.*)\]$|\.0$", r"\1", str(one)) for one in levels.values()][1:]
         labels = pd.MultiIndex.from_product([parts, fit.params.index])
         labels = labels if len(parts) > 1 else fit.params.index  # type: ignore[assignment]
-        estimates, errors = (np.ravel(part, order="F") for part in (fit.params, fit.bse))
-        return Estimates(pd.Series(estimates, labels), pd.Series(errors, labels))
+        flat = [pd.Series(np.ravel(part, order="F"), labels) for part in (fit.params, fit.bse)]
+        return Estimates(flat[0], flat[1])
     try:
         errors = fit.bse
     except (AttributeError, NotImplementedError, ValueError):
