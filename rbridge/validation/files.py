@@ -66,6 +66,8 @@ class Files:
         for path in sorted({*seen, *_possible_paths(arguments)}):
             if not os.path.isfile(path := os.path.expanduser(path)):  # noqa: PTH111, PTH113
                 continue
+            if _is_our_script(Path(path)):
+                continue
             label = self._label(path)
             if Path(path).stat().st_mtime_ns > started_ns:
                 written.append(label)
@@ -87,7 +89,7 @@ class Files:
     def _identity(self, label: str) -> str | None:
         if label in self._writers:
             return self._writers[label]
-        if not (path := Path(self._path(label))).is_file():
+        if not (path := Path(self._path(label))).is_file() or _is_our_script(path):
             return None
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -113,6 +115,12 @@ def file_clock() -> int:
     now = time.time_ns()
     time.sleep(_TICK_SECONDS)
     return now
+
+
+def _is_our_script(path: Path) -> bool:
+    """R reads these on first use, so the first release recorded them as a user's files."""
+    folders = (one for one in path.absolute().parents if one.name in ("r_scripts", "_r_scripts"))
+    return any((folder / "core/serve.R").is_file() for folder in folders)
 
 
 def _possible_paths(node: Node) -> Iterable[str]:
