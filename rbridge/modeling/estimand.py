@@ -81,7 +81,8 @@ def differences(one: Mapping[str, str], other: Mapping[str, str]) -> list[Differ
     """The aspects that are known of both, and differ."""
     found = []
     for key, value in one.items():
-        if other.get(key, value) != value:
+        # Another event shows as other levels of the outcome.
+        if other.get(key, value) != value and key != "event":
             kind, _, variable = key.partition(": ")
             found.append(
                 Difference(_CODINGS.get(kind, kind), (value, other[key]), variable or None)
