@@ -63,7 +63,9 @@ def estimand_of(fit: Any) -> dict[str, str]:
     if "family" in fields:
         # mgcv's names hold estimates, as in "Negative Binomial(2.3)".
         known["family"] = re.sub(r"\(.*\)", "", fields["family"])
-    known |= {aspect: str(fields[name]) for name, aspect in _FIELDS.items() if name in fields}
+    # Not survreg's `scale`, which is an estimate.
+    named = {name: one for name, one in fields.items() if isinstance(one, str | bool | None)}
+    known |= {aspect: str(named[name]) for name, aspect in _FIELDS.items() if name in named}
     if "function" in fields and "table" in fields:
         # svyby names its estimates by their groups' values alone.
         index = fields["table"].index
@@ -79,7 +81,8 @@ def differences(one: Mapping[str, str], other: Mapping[str, str]) -> list[Differ
     """The aspects that are known of both, and differ."""
     found = []
     for key, value in one.items():
-        if other.get(key, value) != value:
+        # Another event shows as other levels of the outcome.
+        if other.get(key, value) != value and key != "event":
             kind, _, variable = key.partition(": ")
             found.append(
                 Difference(_CODINGS.get(kind, kind), (value, other[key]), variable or None)

@@ -69,7 +69,6 @@ stats_of_glm <- function(fit, overview) {
 }
 
 stats_check_new_rows <- function(model, newdata) {
-  check_levels(newdata, model$xlevels)
   # R would recycle the fitted rows' offsets.
   offset <- model$call$offset
   if (!is.null(offset) && !any(all.vars(offset) %in% names(newdata))) {
@@ -77,6 +76,8 @@ stats_check_new_rows <- function(model, newdata) {
       guard("The model's offset is no column, so new rows have none. Fit with offset='column'.")
     }
   }
+  prove_predictions(model, newdata)
+  check_levels(newdata, model$xlevels, environment(model$terms))
 }
 
 stats_predict <- function(model, newdata, type = "response") {

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert import RCode, as_frame
-from rbridge.convert.formula import split_at, variables
+from rbridge.convert.formula import split_at, variables, without_comments
 from rbridge.modeling import Call, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.modeling.offsets import with_offset
-from rbridge.wrappers.generic.inputs import LenientFrame, as_meant, names_columns
+from rbridge.wrappers.generic.inputs import LenientFrame, as_meant, code_in, names_columns
 from rbridge.wrappers.generic.results import Fit
 
 
@@ -37,9 +37,9 @@ def fit(
     summary_args
         Arguments for the package's `summary`, such as `{"se": "nid"}` for quantreg.
     **arguments
-        The function's own. An underscore stands for a dot where R's name has one. A column is
-        given by name or as an array. `family` is R code, and so is a text with a tilde, as in
-        `random="~ 1 | id"`. Any other code is an `rb.RCode`.
+        The function's own. `var_equal` stands for R's `var.equal`, and `lambda_` for `lambda`.
+        A column is given by name or as an array. `family` is R code, and so is a text with a
+        tilde, as in `random="~ 1 | id"`. Any other code is an `rb.RCode`.
 
     Examples
     --------
@@ -52,6 +52,13 @@ def fit(
     package, name = split_function(function)
     frame = with_text_labels(as_frame(data))
     given = {key: as_meant(key, value, frame) for key, value in arguments.items()}
+    if package == "plm" and given.get("index") is None:
+        # R takes the first two columns, and is sent only those that are named.
+        given["index"] = list(frame.columns[:2])
+    if isinstance(offset := given.get("offset"), RCode) and package == "survival":
+        # These functions have no such argument.
+        formula = f"{without_comments(formula)} + offset({without_comments(offset.text)})"
+        del given["offset"]
     if given.get("offset") is not None and not isinstance(given["offset"], RCode):
         # Many predict methods read an offset only from the formula.
         first, rest = split_at(formula, "|")
@@ -59,7 +66,7 @@ def fit(
             raise ValueError("With a dot in a later part, give the offset as a column's name.")
         first, frame = with_offset(first, frame, given.pop("offset"))
         formula = first + rest
-    code = [value.text for value in given.values() if isinstance(value, RCode)]
+    code = [text for value in given.values() for text in code_in(value, frame)]
     named = {k: v for k, v in given.items() if isinstance(v, str) and v in frame and k != "weights"}
     listed = {key: value for key, value in given.items() if names_columns(value, frame)}
     columns = [*named.values(), *(name for names in listed.values() for name in names)]

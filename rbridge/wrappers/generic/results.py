@@ -1,10 +1,11 @@
 """The result of a model that has no wrapper."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rbridge.convert import as_frame
+from rbridge.convert import as_frame, to_node
 from rbridge.convert.aliases import apply_aliases
 from rbridge.errors import RError
 from rbridge.modeling import EachRow, Model, pick_column, r_arguments
@@ -17,7 +18,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_NEEDS = "this model also needs the columns: "
+
+
 class FitStats(LikelihoodStats):
+    """A count that R does not give is None."""
+
+    n_obs: int | None  # type: ignore[assignment]
+    n_dropped: int | None  # type: ignore[assignment]
     df_residual: float
 
 
@@ -31,6 +39,10 @@ class Fit(Model):
         column `part` names each row's part, and the index is `part_term`.
     variance_components
         The standard deviations and correlations of random effects, by `part`, `group` and `term`.
+    smooths
+        For a model of mgcv, the degrees of freedom and the test of each smooth.
+    notes
+        What rbridge could not read of the model. `r_summary()` has all that R prints.
     """
 
     formula: str
@@ -41,6 +53,8 @@ class Fit(Model):
     stats: FitStats
     fitted_values: EachRow[pd.Series | pd.DataFrame]
     residuals: EachRow[pd.Series | pd.DataFrame]
+    notes: tuple[str, ...] = ()
+    smooths: pd.DataFrame | None = None
 
     def predict(self, data: Any, /, **arguments: Any) -> pd.Series | pd.DataFrame:
         """The package's own `predict`, on the frame's index. Several values a row make a frame.
@@ -48,10 +62,29 @@ class Fit(Model):
         `arguments` are those of its `predict` method, such as `type="response"`.
         """
         frame, names = with_text_labels(as_frame(data)), self.columns.predictors
+        try:
+            return self._predicted(frame, names, arguments)
+        except (ValueError, RError) as error:
+            # Only R can tell that predict reads a column such as `curveid`, or the outcome.
+            listed = f", {str(error).partition(_NEEDS)[2]}, "
+            others = [column.name for column in self.columns.columns if column.name not in names]
+            needed = [name for name in others if f", {name}, " in listed]
+            if any(f"object '{name}' not found" in str(error) for name in others):
+                needed = [name for name in others if name in frame]
+            if not needed:
+                raise
+        return self._predicted(frame, [*names, *needed], arguments)
+
+    def _predicted(
+        self, frame: pd.DataFrame, names: Sequence[str], arguments: dict[str, Any]
+    ) -> pd.Series | pd.DataFrame:
         # With arguments such as re_form or allow_new_levels, only R knows what it needs.
         absent = [name for name in names if name not in frame] if arguments else []
         present = [name for name in names if name not in absent]
         rows, index = self.columns.new_data(frame, present, new_levels=names if arguments else ())
+        if not self.formula and not names:
+            # Only R knows what a model without a formula reads.
+            rows = to_node(frame.reset_index(drop=True))  # type: ignore[assignment]
         meant = {key: as_meant(key, value, frame) for key, value in arguments.items()}
         needed = [self.columns[name] for name in absent if self.columns[name].kind != "optional"]
         try:
@@ -77,7 +110,8 @@ class Fit(Model):
 
     @classmethod
     def _derived(cls, reply: dict[str, Any], inputs: Any) -> dict[str, Any]:
-        by_row = {}
+        counts = {name: None for name in ("n_obs", "n_dropped") if pd.isna(reply["stats"][name])}
+        by_row = {"stats": reply["stats"] | counts}
         for name in ("fitted_values", "residuals"):
             values = reply[name]
             values = values.iloc[:, 0].rename(name) if values.shape[1] == 1 else values
@@ -90,10 +124,15 @@ class Fit(Model):
 
         return Summary(
             f"{self.r_class[0]}: {self.formula or self.provenance.call}",
-            {"n": self.stats.n_obs, "AIC": None if pd.isna(self.stats.aic) else self.stats.aic},
+            {
+                "n": self.stats.n_obs or "unknown",
+                "AIC": None if pd.isna(self.stats.aic) else self.stats.aic,
+            },
             {
                 "Coefficients": brief(self.coefficients),
+                "Smooths": pd.DataFrame() if self.smooths is None else self.smooths,
                 "Variance components": brief(self.variance_components),
             },
-            next_steps=".coefficients, .stats, .predict(data), .plot(), .as_r_object()",
+            notes=self.notes,
+            next_steps=".coefficients, .stats, .predict(data), .plot(), .r_summary()",
         )
