@@ -18,7 +18,27 @@ _MEASURES = {
     "aic": "AIC on the training rows",
     "bic": "BIC on the training rows",
 }
+_TALLEST_INCHES = 20
 _DASHES = ("-", "--", "-.", ":")
+
+
+def plot_importance(table: pd.DataFrame, xlabel: str, ax: Axes | None = None) -> Axes:
+    """A bar for each `estimate`, coloured by its `p_value`. Whiskers would pass for limits."""
+    ax = one_panel(ax, (5.6, min(1.6 + 0.25 * len(table), _TALLEST_INCHES)))
+    lines, p_values = np.arange(len(table)), table["p_value"].to_numpy()
+    kinds = {
+        "adjusted p ≤ 0.05": (p_values <= 0.05, COLOURS[0]),
+        "could be noise": (p_values > 0.05, "0.75"),
+        "not tested": (np.isnan(p_values), "0.75"),
+    }
+    for label, (chosen, shade) in kinds.items():
+        if chosen.any():
+            ax.barh(lines[chosen], table["estimate"][chosen], color=shade, label=label)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.set_yticks(lines, [literal(name) for name in table.index])
+    ax.set(xlabel=xlabel, ylim=(len(table) - 0.5, -0.5))
+    ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax
 
 
 def plot_correlations(correlations: pd.DataFrame, ax: Axes | None = None) -> Axes:

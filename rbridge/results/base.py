@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from rbridge.departures import describe_departures
 from rbridge.public import public
 from rbridge.results import archive
 from rbridge.results.record import Record
@@ -34,7 +35,7 @@ class Provenance(Record):
     data_hash: str
     # Opt-in speed-ups that agree with the default only within a tolerance.
     approximations: tuple[str, ...] = ()
-    # The corrections that changed this result. Without any, its numbers are R's own.
+    # The corrections that changed this result. Without any, its numbers are R's or the paper's.
     departures: tuple[str, ...] = ()
     original: bool = False
     # The versions that `rb.Environment(nearest=True)` took in place of those that were wanted.
@@ -103,11 +104,7 @@ class Result(Record):
         notes = [*own.notes, *(f"Warning: {warning}" for warning in dict.fromkeys(self.warnings))]
         if isinstance(stats, Stats) and stats.n_dropped:
             notes.insert(0, f"Rows dropped for missing values: {stats.n_dropped:,}")
-        if departures := self.provenance.departures:
-            notes.append(
-                f"Departures from R: {'; '.join(departures)}. For R's own numbers, use "
-                "rb.options(original=True)."
-            )
+        notes += describe_departures(self.provenance.departures)
         if substitutions := self.provenance.substitutions:
             taken = "; ".join(f"{name} {text}" for name, text in substitutions.items())
             notes.append(f"Versions that were substituted: {taken}.")

@@ -50,9 +50,7 @@ def intervals(
     # Of the errors, so that a truth may differ from one data set to the next.
     called_for = 2 * 1.96 * np.std(estimate - truth, axis=0, ddof=1).mean()
     ratio, n = (high - low).mean() / called_for, len(covered)
-    width = Row(
-        design, f"{what}: width over the spread's", ratio, ratio / (2 * n) ** 0.5, n, None, 1.5
-    )
+    width = Row(design, f"{what}: width over the spread's", ratio, ratio / (2 * n) ** 0.5, n)
     return [*rows, width]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 from rbridge.methods import imputation
 from simulations import Row, intervals, mean, power, size
@@ -133,6 +133,35 @@ def weak_predictor(random: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"y": y, "x": x, "psu": range(200)})
 
 
+def _hide_at_random(random: np.random.Generator, y: Any, x: Any, z: Any, by: Any) -> pd.DataFrame:
+    """About 30% are missing, and more of them where `by` is high."""
+    lost = random.random(len(y)) < special.expit(by - 1)
+    return pd.DataFrame({"y": np.where(lost, np.nan, y), "x": x, "z": z, "psu": range(len(y))})
+
+
+def unequal_spread(random: np.random.Generator) -> pd.DataFrame:
+    """500 independent rows. One predictor moves the mean, and the other the spread."""
+    x, z, noise = random.normal(size=(3, 500))
+    return _hide_at_random(random, 0.3 * x + np.exp(0.6 * z) * noise, x, z, x)
+
+
+def skewed_target(random: np.random.Generator) -> pd.DataFrame:
+    """600 independent rows, in which the predictors multiply a log-normal target."""
+    x, z, noise = random.normal(size=(3, 600))
+    return _hide_at_random(random, np.exp(0.3 * x + 0.3 * z + 0.5 * noise), x, z, z)
+
+
+def heavy_tails(random: np.random.Generator) -> pd.DataFrame:
+    """400 independent rows with a curved effect, and t noise that is wider in one of two groups."""
+    x, z = random.normal(size=400), random.integers(2, size=400)
+    y = 0.4 * x + 0.2 * x**2 + (0.5 + z) * random.standard_t(5, 400)
+    return _hide_at_random(random, y, x, z, 0.7 * x)
+
+
+def mean_and_slope(rows: pd.DataFrame) -> Estimates:
+    return overall_mean(rows) | {"slope on x": slope(rows["y"], rows["x"], rows["psu"])}
+
+
 def overall_mean(rows: pd.DataFrame) -> Estimates:
     return {"mean": average(rows["y"], rows["psu"])}
 
@@ -152,7 +181,24 @@ NESTED = Design(
     {"mean": 10, "share of people above 11": ABOVE_11},
     400,
 )
+ROWS = {"predictors": ["x", "z"]}
+SKEWED_MEAN = float(np.exp((0.3**2 + 0.3**2 + 0.5**2) / 2))
+SLOPES = [
+    Design("Unequal spread", unequal_spread, ROWS, mean_and_slope, {"slope on x": 0.3}, 300),
+    Design(
+        "Skewed target*",
+        skewed_target,
+        ROWS,
+        mean_and_slope,
+        {"mean": SKEWED_MEAN, "slope on x": 0.3 * SKEWED_MEAN},
+        300,
+    ),
+    Design(
+        "Heavy tails*", heavy_tails, ROWS, mean_and_slope, {"mean": 0.2, "slope on x": 0.4}, 300
+    ),
+]
 DESIGNS = [
+    *SLOPES,
     NESTED,
     Design("Whole PSUs, without `person`", whole_psus, PSUS, overall_mean, {"mean": 10}, 200),
     Design(
@@ -182,7 +228,7 @@ DESIGNS = [
     Design(
         "Single rows*",
         single_rows,
-        {"predictors": ["x", "z"]},
+        ROWS,
         mean_and_noise,
         {"mean": 0, "unrelated predictor": 0},
         400,
@@ -238,6 +284,10 @@ def simulate(n: int | None) -> Iterator[Row]:
             yield from _limits(design.name, what, own, truth)
             if truth == 0 and what != "mean":
                 yield size(design.name, what, own["p_value"])
+            elif what == "slope on x":
+                yield mean(design.name, f"{what}: estimate of {truth:.3g}", own["estimate"])
+    slopes = pooled(SLOPES[0], n or 100, tlinear=False).xs("slope on x", level=1)["estimate"]
+    yield mean("Unequal spread, `tlinear=False`", "slope on x: estimate of 0.3", slopes)
     table = pooled(NESTED, n or 150, random_effects=False)
     for what, truth in NESTED.truths.items():
         covered = covers(table.xs(what, level=1), truth)

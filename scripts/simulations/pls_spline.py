@@ -14,6 +14,7 @@ from simulations import Row, intervals, mean, power, size
 # With 19 shuffles a test at 5% has its full size, and somewhat less power than with 199.
 PERMUTATIONS = 19
 NEW_ROWS = 100
+SPLITS = 8
 TIMES = np.array([1.0, 2.0, 3.5, 5.0])
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
@@ -113,6 +114,23 @@ MARKERS = Design(
     follow_up=lambda x: np.clip(4 * np.exp(-0.8 * x[:, 2]), 0.5, 8),
     baseline=lambda t: 0.3 * np.expm1(0.25 * t),
 )
+DENSE = Design("Dense", 100, chain(200, 0.5), {j: 0.1 * (-1) ** (j // 20) for j in range(200)})
+TEN = Design("Ten strong", 100, chain(200, 0.5), dict.fromkeys(range(0, 200, 20), 0.5))
+# These two played no part in widening the limits.
+FEW = Design(
+    "Three strong among 120*", 150, chain(120, 0.3), {4: 1.2, 40: -0.9, 90: 0.7}, scale="odds"
+)
+MANY = Design(
+    "Twenty moderate among 60*",
+    120,
+    chain(60, 0),
+    {j: 0.3 * (-1) ** j for j in range(20)},
+    follow_up=lambda x: 7.0,
+)
+# These played no part in the choice of `compare`'s rule.
+LONG = Design("400 rows, hazard scale*", 400, chain(30, 0.7), {0: 0.8, 10: -0.6}, lambda x: 10.0)
+LONG_ODDS = replace(LONG, name="400 rows, odds scale*", scale="odds")
+PAPER_ODDS = replace(PAPER, name="Paper, on the odds scale", scale="odds")
 
 
 def curves(design: str, what: str, tables: np.ndarray, truth: np.ndarray) -> Iterator[Row]:
@@ -145,8 +163,12 @@ def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
     covered = (tables[..., 1] <= survival) & (survival <= tables[..., 2])
     shares = covered[:, extreme].mean(axis=(1, 2))
     yield mean(name, "Survival: coverage in the most extreme tenth of rows", shares, at_least=0.88)
+    widths = (tables[..., 2] - tables[..., 1]).mean(axis=(1, 2))
+    yield mean(name, "Survival: mean width of the limits", widths)
     hazard = (design.cumhaz(x, TIMES + 1e-5) - design.cumhaz(x, TIMES - 1e-5)) / 2e-5
     yield from curves(name, "Log hazard", np.log(seen["hazard"]), np.log(hazard))
+    if not tested:
+        return
     each = np.array(seen["each"])
     yield power(name, "Overall test", seen["overall"])
     found = (each[:, list(design.effects)] <= 0.05).mean(axis=1)
@@ -185,11 +207,31 @@ def spread(design: Design, n: int) -> Row:
     return mean(design.name, "`spread_low` to `spread_high` holds a true effect", held)
 
 
+def choices(design: Design, n: int) -> Iterator[Row]:
+    """How often `compare` finds the true scale, by each rule on the same splits."""
+    found = defaultdict(list)
+    for seed in range(n):
+        outcome = {"time": "time", "event": "event"}
+        models = pls_spline.compare(
+            design.data(seed), **outcome, n_splits=SPLITS, seed=seed, n_jobs=1
+        )
+        table = models.table.dropna(subset="rank")
+        found["`compare` finds the true scale"].append(table["scale"].iloc[0])
+        found['the same, `criterion="aic"`'].append(table["scale"][table["aic"].idxmin()])
+    for position, (what, scales) in enumerate(found.items()):
+        target = {} if position or design is PAPER_ODDS else {"at_least": 0.8}
+        yield mean(design.name, what, np.array(scales) == design.scale, **target)
+
+
 def simulate(n: int | None) -> Iterator[Row]:
     yield from with_signal(LATE, n or 100, n or 100)
     yield from other_responses(n or 20)
     for design in (PAPER, SPARSE, SURVEY, MARKERS):
         yield from with_signal(design, n or 50, n or 20)
+    for design in (DENSE, TEN, FEW, MANY):
+        yield from with_signal(design, n or 40, tested=0)
+    for design, sets in ((PAPER, 100), (PAPER_ODDS, 25), (LONG, 25), (LONG_ODDS, 25)):
+        yield from choices(design, n or sets)
     for design in (PAPER, SURVEY, MARKERS):
         yield from without_signal(design, n or 100)
     for design in (PAPER, SPARSE):

@@ -1,8 +1,8 @@
-"""The risk score's intervals, tests and choices, by profile likelihood with the fast engine."""
+"""The risk score's intervals, tests and choices. Profile likelihood uses the fast engine."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from . import Row, intervals, mean, power, size
 Curve = Callable[[np.ndarray], np.ndarray]
 # The fewest whose extremes are 95% limits.
 REPLICATES = 39
+# Far shorter than the default chains, which makes the limits noisier and no wider.
+CHAINS = risk_score.RiskScoreMcmc(n_adapt=0, n_burn=50, n_draws=400, thin=1)
 GAIN = {"n_folds": 5, "bootstrap": 15}
 
 
@@ -71,7 +73,8 @@ class Design:
 
     def fit(self, data: pd.DataFrame, **options: Any) -> risk_score.RiskScore:
         model = {"components": self.components, "covariates": ["z", "idle"], "population": "group"}
-        return risk_score.fit(data, outcome="y", **model, engine="fast", **options)
+        engine = "gamm" if options.get("method") == "bayes" else "fast"
+        return risk_score.fit(data, outcome="y", **model, engine=engine, **options)
 
     def survey(self) -> dict[str, str]:
         return {"weights": "weight", "strata": "stratum", "psu": "psu"} if self.n_psus else {}
@@ -93,6 +96,10 @@ def plateau(x: np.ndarray) -> np.ndarray:
     return -0.5 * np.exp(-x)
 
 
+def hump(x: np.ndarray) -> np.ndarray:
+    return 1.2 * np.exp(-1.5 * (x - 0.3) ** 2)
+
+
 PAPERS = (lambda x: 0.2 * (x - 0.8) ** 3, lambda x: -0.3 * np.exp(x))
 # A star marks a design that had no part in choosing the defaults.
 PAPER = Design("The paper's curves", 1200, PAPERS, (-1, -0.8), is_skewed=True)
@@ -105,15 +112,18 @@ CLUSTERED = Design("Noise in 30 PSUs*", 600, (flat,) * 2, n_psus=30)
 OPPOSED = Design("Opposite effects by sex", 3000, (line, lambda x: 0.22 * x), ((-1, -1), (-1, 1)))
 THREE = Design("Three populations, one score", 900, (wave,), (-1, -0.7, -1.2))
 FOUR = Design("Four populations, one score*", 2000, (plateau,), (-1, -0.6, -1.3, -0.9))
+HUMP = Design("Hump and line in two populations*", 800, (hump, line), (-1, -0.7), intercept=-0.5)
 SHAPES = Design("A wave in one population only*", 1000, (line, wave), ((-1, -1), (-1, 0)))
 
 
-def bands(design: Design, n: int) -> Iterator[Row]:
+def bands(design: Design, n: int, *, is_bayes: bool = False) -> Iterator[Row]:
+    options = {"method": "bayes", "mcmc": CHAINS} if is_bayes else {"bootstrap": REPLICATES}
+    name = f"Bayesian: {design.name}" if is_bayes else design.name
     found, whole, idle, real = defaultdict(list), defaultdict(list), [], []
     limits = ["estimate", "conf_low", "conf_high"]
     for seed in range(n):
         data = design.draw(seed)
-        fit = design.fit(data, bootstrap=REPLICATES, seed=seed)
+        fit = design.fit(data, **options, seed=seed, n_jobs=1)
         terms = fit.coefficients.swaplevel().sort_index()
         found["covariate"].append([*terms.loc["z"][limits].to_numpy()[0], design.effect])
         if len(design.slopes) > 1:
@@ -125,11 +135,11 @@ def bands(design: Design, n: int) -> Iterator[Row]:
             inside = table["truth"].between(table["simultaneous_low"], table["simultaneous_high"])
             whole[what].append(inside.groupby(level="component").all().mean())
     for what, values in found.items():
-        yield from intervals(design.name, what, *np.swapaxes(values, 0, 1))
+        yield from intervals(name, what, *np.swapaxes(values, 0, 1))
         if what in whole:
-            yield mean(design.name, f"{what}: simultaneous coverage", whole[what], at_least=0.92)
-    yield size(design.name, "covariate", idle)
-    yield power(design.name, "covariate", real)
+            yield mean(name, f"{what}: simultaneous coverage", whole[what], at_least=0.92)
+    yield size(name, "covariate", idle)
+    yield power(name, "covariate", real)
 
 
 def _in_log_odds(
@@ -199,6 +209,8 @@ def simulate(n: int | None) -> Iterator[Row]:
     for design, sets in ((PAPER, 200), (WAVE, 300), (RARE, 200), (FOUR, 100)):
         yield from bands(design, n or sets)
         yield calibration(design, n or 200)
+    for design, sets in ((replace(WAVE, name="Wave"), 150), (HUMP, 100), (PAPER, 100)):
+        yield from bands(design, n or sets, is_bayes=True)
     yield calibration(WAVE, n or 100, is_right=False)
     for design, sets in ((NOISE, 75), (NOISE_IN_TWO, 24), (BESIDE, 75), (CLUSTERED, 75)):
         found = gains(design, n or sets)

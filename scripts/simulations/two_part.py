@@ -20,7 +20,9 @@ QUANTITIES = ("probability", "conditional_mean", "mean")
 AGES = np.arange(30.0, 80, 4)
 # Each part's coefficients of `female` and `severity`.
 COEFFICIENTS = np.array([[-0.5, 0.6], [-0.3, 0.3]])
-REPLICATES, NULL_DRAWS, MOST_BOOTSTRAPPED = 30, 99, 300
+REPLICATES, NULL_DRAWS, MOST_BOOTSTRAPPED = 30, 99, 150
+# Of so many, the second from each end leaves out 2.5%.
+BEND_REPLICATES = 79
 Curve = Callable[[Any], Any]
 Generator = np.random.Generator
 
@@ -119,6 +121,11 @@ CLINICS = Design(
     lambda rng: clinics(rng, 30),
     (flat, lambda age: -np.exp((30 - age) / 10)),
     0.1,
+)
+HINGE = Design(
+    "700 skewed ages, faint hinges*",
+    lambda rng: skewed(rng, 700),
+    (lambda age: 0.05 * np.maximum(age - 54, 0), lambda age: -0.035 * np.minimum(age - 46, 0)),
 )
 
 
@@ -251,9 +258,44 @@ def has_kinds(found: two_part.ThresholdSearch, kinds: list[str]) -> bool:
     return found.thresholds["kind"].tolist() == kinds
 
 
+def has_step(found: two_part.ThresholdSearch) -> bool:
+    return bool((found.thresholds["kind"] != "bend").any())
+
+
+def false_steps(name: str, found: list[two_part.ThresholdSearch]) -> Row:
+    return mean(name, "a step is reported", list(map(has_step, found)), at_most=0.15)
+
+
+def only_bends(n: int) -> Iterator[Row]:
+    def in_both_parts(data: pd.DataFrame, seed: int) -> two_part.ThresholdSearch:
+        # The search uses only the fit's rows, so the quicker smoother will do.
+        fit = CORNERS.fit(data, seed, smoother="gam", bands="paper")
+        return fit.suggest_thresholds(bootstrap=0, null_draws=NULL_DRAWS)
+
+    def plateau(rng: Generator, seed: int) -> two_part.ThresholdSearch:
+        age = rng.uniform(30, 80, 400)
+        y = 0.1 * (age - np.clip(age, 45, 62)) + rng.normal(size=400)
+        return find(pd.DataFrame({"age": age, "y": y}), seed)
+
+    def ramp(rng: Generator, seed: int) -> two_part.ThresholdSearch:
+        data = people(rng, 1500)
+        y = rng.random(1500) < expit(0.1 * np.clip(data["age"] - 44, 0, 20) - 1)
+        return find(data.assign(y=y), seed, family="binomial")
+
+    searches: dict[str, Callable[[Generator, int], two_part.ThresholdSearch]] = {
+        "`simulate(1379)`": lambda _, seed: in_both_parts(two_part.simulate(seed=-seed), seed),
+        "400 continuous ages, plateau*": plateau,
+        "1,500 binary rows, ramp*": ramp,
+        HINGE.name: lambda rng, seed: in_both_parts(HINGE.draw(rng), seed),
+    }
+    for name, search in searches.items():
+        seeds = range(1, n + 1)
+        yield false_steps(name, [search(np.random.default_rng(seed), seed) for seed in seeds])
+
+
 def thresholds(name: str, changes: dict[str, float], is_whole: bool, n: int) -> Iterator[Row]:
     """Sizes of bends and steps, in noise of SD 1. Each lies up to a year below 45, 55 or 65."""
-    found, runs, replicates = [], [], REPLICATES if "bend" in changes else 0
+    found, runs, replicates = [], [], BEND_REPLICATES if "bend" in changes else 0
     for seed in range(1, n + 1):
         rng = np.random.default_rng(seed)
         age = rng.integers(30, 81, 500) if is_whole else rng.uniform(30, 80, 500)
@@ -266,21 +308,27 @@ def thresholds(name: str, changes: dict[str, float], is_whole: bool, n: int) -> 
         if len(one.values) == len(truth):
             # A step's limits need no replicates, but those of a bend in its place do.
             if one.thresholds["conf_low"].isna().any():
-                one = find(data, seed, bootstrap=REPLICATES)
+                one = find(data, seed, bootstrap=BEND_REPLICATES)
             runs.append(np.vstack([limits(one.thresholds), truth]))
     yield power(name, "search", [one.stats.p_value for one in found])
     yield mean(name, "right number and kinds", [has_kinds(one, list(changes)) for one in found])
+    if "step" in changes:
+        yield mean(name, "a step is found", list(map(has_step, found)), at_least=0.9)
+    else:
+        yield false_steps(name, found)
     yield from covering(name, "thresholds, if their number is right", runs, curve=False)
 
 
 def section_3(n_rows: int, n: int) -> Iterator[Row]:
     """The paper's Table 1, which compares each reported threshold with the nearest true one."""
-    name, errors = f"Section 3, {n_rows:,} rows", []
+    name, searches, errors = f"Section 3, {n_rows:,} rows", [], []
     for seed in range(1, n + 1):
         data = two_part.simulate_thresholds(n_rows, seed=-seed)
-        found = find(data, seed, covariates=["x1", "x2", "x3"]).values
+        searches.append(find(data, seed, covariates=["x1", "x2", "x3"]))
+        found = searches[-1].values
         errors.append(np.abs(np.subtract.outer(found, data.attrs["thresholds"])).min(axis=1))
     yield mean(name, "no threshold reported", [not len(one) for one in errors])
+    yield false_steps(name, searches)
     for years in (0, 2, 5):
         shares = [np.mean(one <= years) for one in errors if len(one)]
         yield mean(name, f"thresholds within {years} years", shares)
@@ -288,15 +336,17 @@ def section_3(n_rows: int, n: int) -> Iterator[Row]:
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (CORNERS, REPEATS, WAVE, CLINICS):
-        yield from fits(design, n or (1000 if design is REPEATS else 300))
-    yield from fits(FAINT, n or 150, replicates=0)
+        yield from fits(design, n or 300)
+    for design in (FAINT, HINGE):
+        yield from fits(design, n or 300, replicates=0)
     for design in (REPEATS, WAVE, CLINICS):
         yield from groups(design, n or 400)
     yield from straight_lines(n or 250)
     yield from combined(n or 120)
+    yield from only_bends(n or 150)
     yield from thresholds("500 rows, step", {"step": 1}, True, n or 200)
-    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 300)
+    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 200)
     yield from thresholds("500 rows, bend and step*", {"bend": 0.2, "step": -1.5}, True, n or 60)
-    yield from thresholds("500 continuous ages, step*", {"step": 1}, False, n or 60)
+    yield from thresholds("500 continuous ages, step*", {"step": 1}, False, n or 150)
     for n_rows in (100, 5000):
         yield from section_3(n_rows, n or 100)

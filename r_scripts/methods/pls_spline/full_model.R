@@ -68,7 +68,7 @@ pls_spline_posterior <- function(state, design, slopes, event, scale, precision)
 # The posterior's mean and covariance: the spline's coefficients, then the effects along `axes`.
 # `unseen` is the variance of an effect in any other direction, of which the rows say nothing.
 # The PLS-spline model's `baseline` gives the knots and, with its `risk` scores, the start.
-pls_spline_full_model <- function(z, outcome, baseline, risk, scale) {
+pls_spline_full_model <- function(z, outcome, baseline, risk, scale, widened) {
   event <- outcome$event
   basis <- pls_spline_basis(baseline, outcome$time)
   slopes <- basis$slope[event == 1, , drop = FALSE]
@@ -83,12 +83,18 @@ pls_spline_full_model <- function(z, outcome, baseline, risk, scale) {
   )
   total <- list(weight = 0, mean = 0, square = 0, unseen = 0)
   peak <- -Inf
+  # A prior of the right size covers the rows on average, but pulls those of extreme risk too far
+  # in. So if `widened`, each size gets the weight that the data give to half of it.
+  waiting <- rep(-Inf, if (widened) 3L else 0L)
   # The prior's `size`, the effects' root sum of squares, is unknown too, and is averaged over.
   # Its own prior is gamma(3, 1.5), which errs towards wide limits where the rows cannot tell.
-  for (size in 2^seq(-3, 3, by = 1 / 3)) {
+  for (size in 2^seq(-3, 3 + length(waiting) / 3, by = 1 / 3)) {
     variance <- size^2 / n_varying
     state <- pls_spline_posterior(state, design, slopes, event, scale, is_effect / variance)
-    log_weight <- state$log_mass - ncol(axes) * log(variance) / 2 + 3 * log(size) - 1.5 * size
+    own <- state$log_mass - ncol(axes) * log(variance) / 2 + 3 * log(size) - 1.5 * size
+    log_weight <- c(waiting, own)[1L]
+    waiting <- c(waiting, own)[-1L]
+    if (log_weight == -Inf) next
     if (log_weight < peak - 10) break
     # Running sums, relative to the largest weight so far, so that one matrix is kept.
     top <- max(peak, log_weight)

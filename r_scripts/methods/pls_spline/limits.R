@@ -35,15 +35,19 @@ pls_spline_full_curves <- function(full, z, baseline, times, scale, type) {
 
 # `x` and `outcome` are the fitted rows. The rest is as in pls_spline_predict, without refits.
 pls_spline_interval <- function(newdata, levels, scaling, effects, baselines, scale, type, times,
-                                level, x, outcome) {
+                                level, x, outcome, widened = FALSE) {
   baseline <- baselines[1L, ]
   z <- pls_spline_new_rows(newdata, levels, scaling)
   fitted <- pls_spline_standardise(x, scaling)
-  full <- pls_spline_full_model(fitted, outcome, baseline, tcrossprod(fitted, effects), scale)
+  stretch <- if (widened) pls_spline_stretch(fitted, pls_spline_surv(outcome)) else rep(1, ncol(z))
+  stretched <- function(rows) rows * rep(stretch, each = nrow(rows))
+  full <- pls_spline_full_model(
+    stretched(fitted), outcome, baseline, tcrossprod(fitted, effects), scale, widened
+  )
   rate <- if (type == "surv") "cumhaz" else type
   shown <- function(values) as.vector(if (type == "surv") exp(-values) else values)
   estimate <- shown(pls_spline_curves(baseline, tcrossprod(z, effects), times, scale, rate))
-  curves <- pls_spline_full_curves(full, z, baseline, times, scale, rate)
+  curves <- pls_spline_full_curves(full, stretched(z), baseline, times, scale, rate)
   at <- function(sds) shown(curves(sds))
   ends <- lapply(c(-1, 1) * stats::qnorm((1 + level) / 2), at)
   data.frame(

@@ -1,6 +1,6 @@
 # Discrimination and calibration of predicted risks, from one sort.
 
-registry_assess <- function(y, risk) {
+registry_assess <- function(y, risk, bounded = FALSE) {
   by_risk <- order(risk)
   risk <- risk[by_risk]
   y <- y[by_risk]
@@ -8,6 +8,11 @@ registry_assess <- function(y, risk) {
 
   # lowess's robustness steps take rare events for outliers and give zero everywhere.
   observed <- stats::lowess(risk, y, iter = 0)$y
+  # lowess fits local lines, which run on past 0 and 1 where people are few.
+  if (bounded && any(observed < 0 | observed > 1)) {
+    note_departure("observed risk kept between 0 and 1")
+    observed <- pmin(pmax(observed, 0), 1)
+  }
   # Tied risks share one fitted value, so there is nothing left to interpolate.
   gap <- abs(risk - observed)
   gap_as_given <- numeric(n)
@@ -47,8 +52,8 @@ registry_spaced_corners <- function(corners, cases, controls) {
 }
 
 # The curves are given on grids, so that they stay small and hold nobody's own values.
-registry_evaluate <- function(y, risk, upper_limits = NULL) {
-  fit <- registry_assess(y, risk)
+registry_evaluate <- function(y, risk, upper_limits = NULL, bounded = FALSE) {
+  fit <- registry_assess(y, risk, bounded)
   n <- length(y)
   share <- seq(0, 1, length.out = min(101, n %/% 10 + 2))
   lowest <- fit$risk[1]

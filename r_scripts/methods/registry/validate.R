@@ -7,7 +7,7 @@ registry_folds <- function(person, n_folds) {
 # One bootstrap replicate: the whole procedure on a resample, judged on it, on the original and on
 # the people it left out. `stratum` numbers the sexes from 1. The table has a row for everybody and
 # then one for each.
-registry_replicate <- function(data, stratum, method, settings) {
+registry_replicate <- function(data, stratum, method, settings, bounded = FALSE) {
   fit_resampled <- switch(method,
     lasso = registry_lasso_resampled,
     boosting = registry_boosting_resampled
@@ -23,8 +23,8 @@ registry_replicate <- function(data, stratum, method, settings) {
     size[level] <- fit$size
   }
   data.frame(
-    resample = registry_measures(data$y[drawn], risk[drawn], stratum[drawn]),
-    original = registry_measures(data$y, risk, stratum),
+    resample = registry_measures(data$y[drawn], risk[drawn], stratum[drawn], bounded),
+    original = registry_measures(data$y, risk, stratum, bounded),
     out_of_bag.auc = registry_unseen_auc(data$y, risk, stratum, drawn),
     size = c(sum(size), size)
   )
@@ -42,9 +42,9 @@ registry_unseen_auc <- function(y, risk, stratum, drawn) {
   }, double(1L))
 }
 
-registry_measures <- function(y, risk, stratum) {
+registry_measures <- function(y, risk, stratum, bounded = FALSE) {
   groups <- unname(c(list(seq_along(y)), split(seq_along(y), stratum)))
   as.data.frame(t(vapply(
-    groups, function(rows) registry_assess(y[rows], risk[rows])$measures, double(3L)
+    groups, function(rows) registry_assess(y[rows], risk[rows], bounded)$measures, double(3L)
   )))
 }

@@ -67,3 +67,39 @@ risk_corrected_tables <- function(data, population, spec, model, snapshots) {
   center <- risk_undersmoothed_snapshot(risk_problem(data, population, spec), model)
   risk_tables(model, snapshots, center)
 }
+
+# The posterior's own bands are too narrow at bends, for the same reason. These come from a normal
+# approximation of the posterior under the same shares of the penalties, one Newton step from the
+# posterior means. It gives the `center` and the `draws` of the curves and of the derivatives.
+risk_undersmoothed_posterior <- function(problem, model, n_draws = 2000L) {
+  note_departure("score's bands allow for smoothing bias")
+  design <- risk_score_design(model$bases, problem$x)
+  cells <- risk_cells(problem)
+  score <- drop(design %*% model$alpha)
+  # Each cell has its covariates' effects, and the change in its slope unless that is fixed.
+  products <- Map(function(cell, theta, slope, is_free) {
+    own <- cbind(cell$z, if (is_free) score[cell$rows])
+    columns <- cbind(own, slope * design[cell$rows, , drop = FALSE])
+    eta <- drop(cell$z %*% theta) + slope * score[cell$rows]
+    risk_working_products(columns, cell$y, eta)
+  }, cells, model$theta, model$slopes, seq_along(cells) > 1)
+  owner <- rep(seq_along(cells), lengths(model$theta) + (seq_along(cells) > 1))
+  shared <- length(owner) + seq_along(model$alpha)
+  positions <- lapply(seq_along(cells), function(k) c(which(owner == k), shared))
+  normal <- risk_normal_equations(products, positions, lapply(lengths(positions), rep, x = 1))
+
+  maps <- risk_grid_maps(model$bases, problem$encoding)
+  component <- rep(seq_along(model$bases), each = length(shared) / length(model$bases))
+  noise <- cbind(0, matrix(stats::rnorm(max(shared) * n_draws), max(shared)))
+  # The first row is the centre.
+  drawn <- function(maps, share) {
+    root <- chol(normal$matrix + diag(c(0 * owner + 0.00094, share * model$penalty)))
+    alpha <- backsolve(root, backsolve(root, normal$vector, transpose = TRUE) + noise)[shared, ]
+    do.call(cbind, Map(function(map, j) t(map %*% alpha[component == j, ]), maps, seq_along(maps)))
+  }
+  values <- list(curve = drawn(maps$curve, 1 / 5), derivative = drawn(maps$derivative, 1 / 10))
+  list(
+    center = lapply(values, function(rows) rows[1, ]),
+    draws = lapply(values, function(rows) rows[-1, ])
+  )
+}

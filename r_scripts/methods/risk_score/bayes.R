@@ -104,6 +104,9 @@ risk_posterior <- function(problem, setup, chains) {
     )
   }
   model <- model_at(colMeans(draws))
+  lambda <- apply(draws[, variable == "lambda"], 2, stats::median)
+  model$penalty <- unlist(lapply(setup$bases, function(basis) lambda[basis$kind] * basis$penalty))
+  model$alpha_draws <- unname(draws[, variable == "alpha"])
   maps <- risk_grid_maps(setup$bases, problem$encoding)
   model$snapshots <- t(apply(draws, 1, function(values) {
     risk_snapshot(model_at(values), problem$encoding, maps)
@@ -152,8 +155,8 @@ risk_chain_task <- function(data, population, spec, chain) {
 }
 
 # `chains` are the values of risk_chain_task, back from Python as data frames.
-risk_fit_chains <- function(data, population, spec, chains) {
+risk_fit_chains <- function(data, population, spec, chains, intervals = "percentile") {
   problem <- risk_problem(data, population, spec)
   chains <- lapply(chains, as.matrix)
-  risk_describe(problem, risk_posterior(problem, risk_bayes_setup(problem), chains))
+  risk_describe(problem, risk_posterior(problem, risk_bayes_setup(problem), chains), intervals)
 }

@@ -7,15 +7,20 @@ risk_grid <- function(encoding) {
   }, numeric(100))
 }
 
-# Linear maps from `alpha` to the curves on the grid and to their derivatives per original unit.
+# Linear maps from one component's coefficients to its curve at `x`, which is standardised, and to
+# its derivative in the unit whose SD is `scale`.
+risk_maps_at <- function(basis, x, scale = 1) {
+  step <- 1e-5
+  at <- function(x) risk_basis_columns(basis, x)
+  list(curve = at(x), derivative = (at(x + step) - at(x - step)) / (2 * step * scale))
+}
+
+# Those maps for all components on the grid, with derivatives per original unit.
 risk_grid_maps <- function(bases, encoding) {
   grid <- risk_grid(encoding)
-  step <- 1e-5
   maps <- lapply(seq_along(bases), function(j) {
     scaling <- encoding$components[[j]]
-    x <- risk_standardise(grid[, j], scaling)
-    at <- function(x) risk_basis_columns(bases[[j]], x)
-    list(curve = at(x), derivative = (at(x + step) - at(x - step)) / (2 * step * scaling$scale))
+    risk_maps_at(bases[[j]], risk_standardise(grid[, j], scaling), scaling$scale)
   })
   list(curve = lapply(maps, `[[`, "curve"), derivative = lapply(maps, `[[`, "derivative"))
 }

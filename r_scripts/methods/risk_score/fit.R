@@ -15,9 +15,10 @@ risk_estimate <- function(problem) {
   switch(problem$spec$method, profile = risk_profile(problem), bayes = risk_bayes(problem))
 }
 
-risk_describe <- function(problem, model) {
-  snapshots <- model$snapshots
-  model$snapshots <- NULL
+# `intervals` are those of a posterior. A bootstrap comes later.
+risk_describe <- function(problem, model, intervals = "percentile") {
+  drawn <- model[c("snapshots", "alpha_draws")]
+  model[c("snapshots", "alpha_draws")] <- NULL
   model$encoding <- problem$encoding
   model$n_populations <- problem$n_populations
   values <- risk_component_values(model, problem$x)
@@ -26,6 +27,13 @@ risk_describe <- function(problem, model) {
   risks <- lapply(seq_len(ncol(problem$y)), function(outcome) {
     stats::plogis(risk_log_odds(model, rowSums(values), problem$z, problem$population, outcome))
   })
+  tables <- risk_tables(model, drawn$snapshots)
+  if (intervals != "percentile") {
+    tables[c("curves", "derivatives")] <- switch(intervals,
+      corrected = risk_curve_tables(model, risk_undersmoothed_posterior(problem, model)),
+      paper = risk_paper_posterior(problem, model, drawn$alpha_draws)
+    )
+  }
   list(
     model = keep(model),
     terms = as.list(risk_terms(problem$encoding)),
@@ -35,7 +43,7 @@ risk_describe <- function(problem, model) {
       variance_component = model$variance, points_per_log_odds = model$points,
       max_r_hat = model$max_r_hat %||% NA_real_
     )),
-    tables = risk_tables(model, snapshots)
+    tables = tables
   )
 }
 
@@ -50,32 +58,39 @@ risk_size <- function(model) {
 risk_tables <- function(model, snapshots = NULL, center = NULL) {
   encoding <- model$encoding
   own <- rbind(risk_snapshot(model, encoding))
-  estimate <- lapply(risk_parts(own, encoding), drop)
+  estimate <- drop(risk_parts(own, encoding)$coefficients)
   draws <- risk_parts(snapshots %||% own[0, , drop = FALSE], encoding)
   corrected <- !is.null(center)
   if (corrected) center <- lapply(risk_parts(rbind(center), encoding), drop)
-  shift <- model$centers - model$lowest
-  list(
-    coefficients = risk_coefficient_table(
-      estimate$coefficients, draws$coefficients, model$mixing, corrected
+  c(
+    list(
+      coefficients = risk_coefficient_table(estimate, draws$coefficients, model$mixing, corrected),
+      replicates = draws$coefficients
     ),
-    replicates = draws$coefficients,
-    curves = risk_curve_table(
-      estimate$curve, draws$curve, center$curve, encoding, shift, model$points
-    ),
-    derivatives = risk_curve_table(
-      estimate$derivative, draws$derivative, center$derivative, encoding, 0 * shift, model$points
-    )
+    risk_curve_tables(model, list(draws = draws, center = center))
   )
 }
 
+# `bands` has the `draws` of the curves and derivatives, and their `center` if it is not the fit.
+risk_curve_tables <- function(model, bands) {
+  estimate <- risk_parts(rbind(risk_snapshot(model, model$encoding)), model$encoding)
+  table <- function(part, shift) {
+    risk_curve_table(
+      drop(estimate[[part]]), bands$draws[[part]], bands$center[[part]], model$encoding, shift,
+      model$points
+    )
+  }
+  shift <- model$centers - model$lowest
+  list(curves = table("curve", shift), derivatives = table("derivative", 0 * shift))
+}
+
 # Only a posterior has `mixing`.
-risk_coefficient_table <- function(estimate, draws, mixing, corrected) {
+risk_coefficient_table <- function(estimate, draws, mixing, corrected, width = 3.92) {
   posterior <- !is.null(mixing)
   # The second coefficient is the slope that is fixed at -1.
   draws[, 2] <- NA
   limits <- risk_percentiles(draws, corrected)
-  std_error <- (limits$conf_high - limits$conf_low) / 3.92
+  std_error <- (limits$conf_high - limits$conf_low) / width
   if (posterior) std_error <- apply(draws, 2, stats::sd)
   statistic <- estimate / std_error
   bootstrap_mean <- replace(colMeans(draws, na.rm = TRUE), 2, -1)
@@ -118,6 +133,9 @@ risk_new_values <- function(model, newdata) {
 }
 
 risk_predict_score <- function(model, newdata) {
+  if (!is.null(model$mean_curves)) {
+    return(I(risk_paper_score(model, newdata)))
+  }
   I(risk_points(model, risk_new_values(model, newdata)))
 }
 

@@ -82,11 +82,19 @@ risk_study_task <- function(people, n_per_population, spec, n_replicates, correc
   }))
   parts <- risk_parts(rbind(risk_snapshot(model, encoding), snapshots), encoding)
   values <- cbind(parts$coefficients, risk_center_on_grid(parts$curve))
-  limits <- risk_percentiles(values[-1, , drop = FALSE], corrected)
+  is_bayes <- spec$method == "bayes"
+  limits <- risk_percentiles(values[-1, , drop = FALSE], corrected && !is_bayes)
   if (corrected) {
-    center <- risk_parts(rbind(risk_undersmoothed_snapshot(problem, model)), encoding)$curve
     at <- -seq_len(ncol(parts$coefficients))
-    bands <- risk_bands(values[1, at], values[-1, at], drop(risk_center_on_grid(center)))
+    if (is_bayes) {
+      rough <- risk_undersmoothed_posterior(problem, model)
+      center <- rbind(rough$center$curve)
+      draws <- risk_center_on_grid(rough$draws$curve)
+    } else {
+      center <- risk_parts(rbind(risk_undersmoothed_snapshot(problem, model)), encoding)$curve
+      draws <- values[-1, at]
+    }
+    bands <- risk_bands(values[1, at], draws, drop(risk_center_on_grid(center)))
     limits[at, ] <- bands[names(limits)]
   }
   data.frame(estimate = values[1, ], limits)

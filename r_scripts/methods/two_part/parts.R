@@ -1,7 +1,7 @@
 # Fitting the two parts, and taking their linear predictors apart by variable.
 
 two_part_fit <- function(data, design, n_points = NULL, at = NULL, clusters = NULL,
-                         undersmooth = FALSE) {
+                         undersmooth = FALSE, min_band_df = 0) {
   data <- two_part_prepare(data)
   parts <- two_part_fit_parts(data, design)
   x <- data[[design$risk_factor]]
@@ -10,7 +10,7 @@ two_part_fit <- function(data, design, n_points = NULL, at = NULL, clusters = NU
   grid <- sort(unique(c(grid[grid > min(x) & grid < max(x)], range(x))))
   targets <- c(stats::setNames(list(grid), design$risk_factor), two_part_levels(data, design))
   described <- Map(two_part_describe, parts, names(parts), MoreArgs = list(
-    data, design, grid, clusters, undersmooth
+    data, design, grid, clusters, undersmooth, min_band_df
   ))
   residuals <- two_part_residuals(parts$positive$model)
   list(

@@ -5,9 +5,9 @@
 # given, so there is no search for smoothness. The knots are finer than the fit's, since in large
 # data most of the bias comes from the basis and not from the penalty.
 
-# The sum covers curvature that was too weak for the fit to keep.
-two_part_rough_edf <- function(edf) {
-  1.4 * edf + 1.7
+# The sum, and the floor `least`, cover curvature that was too weak for the fit to keep.
+two_part_rough_edf <- function(edf, least) {
+  pmax(1.4 * edf + 1.7, least)
 }
 
 # Where the fit found curvature, the rougher fit keeps some bias too, and its margins grow by this.

@@ -3,11 +3,11 @@
 # `chosen` lists candidates' columns. A threshold that is both has two, side by side.
 
 # What a step, and a step with a bend, must gain in deviance beyond a bend. Neighbouring steps are
-# less alike than neighbouring bends, so the best step gains more by chance: AIC's 2 offsets that.
+# less alike than neighbouring bends, so the best step gains more by chance: its price offsets that.
 # A second column costs what BIC asks of a parameter.
-two_part_priced <- function(space, n_rows, inflation) {
+two_part_priced <- function(space, n_rows, inflation, step_price = 2) {
   if (anyDuplicated(space$points)) {
-    space$cost <- 2 * inflation * space$is_step
+    space$cost <- step_price * inflation * space$is_step
     space$pair_cost <- space$cost[space$pairs[, 1L]] + space$cost[space$pairs[, 2L]]
     space$second_cost <- inflation * log(n_rows)
   }

@@ -2,16 +2,21 @@
 
 two_part_thresholds <- function(data, design, max_thresholds, min_share, alpha, null_draws,
                                 n_thresholds = NULL, clusters = NULL, shape = "bend",
-                                combined = FALSE) {
+                                combined = FALSE, strict_steps = FALSE) {
   space <- two_part_search_space(data, design, shape, min_share, combined)
   line <- two_part_bent(space, integer())
   forms <- two_part_forms(space, line)
   scores <- two_part_null_scores(forms, space, clusters %||% seq_len(nrow(data)), null_draws)
   inflation <- if (is.null(clusters)) 1 else two_part_design_effect(forms, space, scores)
-  space <- two_part_priced(space, nrow(data), inflation)
+  # The test of a line is valid at any price, and has more power at the lower one.
+  space <- tested <- two_part_priced(space, nrow(data), inflation)
+  if (strict_steps) {
+    space <- two_part_priced(space, nrow(data), inflation, two_part_strict_price(space))
+  }
   sizes <- seq_len(max(max_thresholds, n_thresholds))
   found <- lapply(sizes, function(k) two_part_find_changes(space, k, forms))
   found <- c(list(line), Filter(Negate(is.null), found))
+  if (strict_steps) found <- lapply(found, two_part_without_false_steps, space, line, inflation)
   if (length(found) <= max(1L, n_thresholds)) {
     refuse(
       "There is no room for ", max(1L, n_thresholds), " threshold(s) in ",
@@ -24,7 +29,7 @@ two_part_thresholds <- function(data, design, max_thresholds, min_share, alpha, 
   # which often has no bend, would hide clear thresholds in the first.
   bic <- 2 * log(nrow(data)) * (seq_along(found) - 1L) -
     (gain - vapply(found, `[[`, 0, "cost")) / inflation
-  p_value <- two_part_line_test(space, line, scores, inflation, min(2L, length(found) - 1L))
+  p_value <- two_part_line_test(tested, line, scores, inflation, min(2L, length(found) - 1L))
   best <- found[[(n_thresholds %||% if (p_value <= alpha) which.min(bic[-1L]) else 0L) + 1L]]
   list(
     thresholds = I(two_part_places(space, best$chosen)), p_value = p_value,
@@ -51,12 +56,9 @@ two_part_search_space <- function(data, design, shape, min_share, combined) {
 # Two bends are tried too, since a plateau between equal slopes hardly shows in one. Any penalty
 # gives a valid test, because the null draws get it too.
 two_part_line_test <- function(space, line, scores, inflation, most) {
-  if (!is.null(space$pair_cost)) {
-    # Pairs with a step would make every draw four times as slow.
-    space$pairs <- space$pairs[space$pair_cost == 0, , drop = FALSE]
-    space$pair_cost <- NULL
-    if (!nrow(space$pairs)) most <- 1L
-  }
+  # Pairs with a step would make every draw four times as slow.
+  space <- two_part_bend_pairs(space)
+  if (!nrow(space$pairs)) most <- 1L
   evidence <- function(forms) {
     max(vapply(seq_len(most), function(k) {
       best <- two_part_best(forms, space, k)

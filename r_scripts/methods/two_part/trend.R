@@ -1,6 +1,6 @@
 # A part's coefficients, the risk factor's curve, and the tests of its linear and non-linear parts.
 
-two_part_describe <- function(part, name, data, design, grid, clusters, undersmooth) {
+two_part_describe <- function(part, name, data, design, grid, clusters, undersmooth, min_band_df) {
   model <- part$model
   rows <- two_part_rows_at(data, design$risk_factor, grid)
   is_fitted <- two_part_in(name, data, design)
@@ -16,7 +16,7 @@ two_part_describe <- function(part, name, data, design, grid, clusters, undersmo
     described <- two_part_describe_clustered(described, part, name, fitted, design, clusters)
   }
   if (undersmooth) {
-    edf <- two_part_rough_edf(described$each_edf)
+    edf <- two_part_rough_edf(described$each_edf, min_band_df)
     start <- if (name == "probability") part$eta
     rough <- two_part_rough_model(name, fitted, design, edf, start)
     level <- mean(part$terms[[design$risk_factor]][is_fitted])

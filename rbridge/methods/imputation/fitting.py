@@ -127,12 +127,14 @@ def impute(
     source, jobs, by = open_source(data), Jobs(n_jobs, executor, checkpoint), as_names(by)
     people = prepared_column(source, "person") if person is None else as_names(person)
     has_units = bool(people or as_names(cluster))
+    is_plain = random_effects is None and not has_units
     if pmmtype is None:
         # Type 2 moves donors and recipients alike, so with few predictors the matches never change.
-        is_plain = random_effects is None and not has_units
         pmmtype = 1 if is_plain and departs("donors matched by the fitted model") else 2
     random_effects = uses_random_effects(random_effects, has_units)
-    tlinear = random_effects if tlinear is None else tlinear
+    if tlinear is None:
+        # A transformation that turns back matches high values with low ones, which flattens slopes.
+        tlinear = random_effects or (is_plain and departs("target is not transformed"))
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings, n_impute = areg_settings(given, r_args), int(n_impute)
     if far_recipients == "first" and match != "weighted":

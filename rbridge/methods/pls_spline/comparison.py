@@ -1,16 +1,17 @@
-"""The spline models against each other and against PLS-Cox, on held-out rows."""
+"""This module compares the spline models with each other and with PLS-Cox."""
 
 import numbers
 import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from rbridge.checks import check, check_count
+from rbridge.departures import departs
 from rbridge.methods.pls_spline.study import (
     PACKAGES,
     Response,
@@ -28,8 +29,13 @@ from rbridge.runtime.jobs import Jobs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Criterion = Literal["bic", "aic", "held_out"]
+
 _MEASURES = ["concordance", "brier", "aic", "bic", "partial_aic", "partial_bic"]
 _BRIER_TIMES = 20
+_NAMES = {"bic": "BIC", "aic": "AIC", "held_out": "held-out concordance and Brier score"}
+# By convention, a smaller difference in AIC or BIC is too little to choose by.
+_CLEAR_LEAD = 2
 
 
 class PlsSplineComparisonStats(Stats):
@@ -45,7 +51,8 @@ class PlsSplineComparison(Result):
     """`table` has each model's means over the splits, best first; `splits` has every value.
 
     `failures` lists each fit that failed and why; split -1 is the fit to all the rows, which
-    `baselines` comes from. A model that failed where another did not has no rank.
+    `baselines` comes from. A model that failed where another did not has no rank, and Cox has
+    one only if `criterion` is "held_out".
     """
 
     time: str
@@ -55,6 +62,7 @@ class PlsSplineComparison(Result):
     baselines: pd.DataFrame
     follow_up: float
     stats: PlsSplineComparisonStats
+    criterion: Criterion = "held_out"
 
     @property
     def best(self) -> str | None:
@@ -81,9 +89,21 @@ class PlsSplineComparison(Result):
             "provenance": self.provenance.model_copy(update={"call": call}),
         }
 
+    def _close_rivals(self) -> list[str]:
+        if self.criterion == "held_out" or self.best is None:
+            return []
+        ranked = self.table.dropna(subset="rank")
+        is_close = ranked[self.criterion] < ranked[self.criterion].iloc[0] + _CLEAR_LEAD
+        return list(ranked.index[is_close & (ranked["scale"] != ranked["scale"].iloc[0])])
+
     def _summarise(self) -> Summary:
         stats = self.stats
         notes = ["Cox's partial AIC and BIC cannot be compared with the spline models'."]
+        if rivals := self._close_rivals():
+            notes.append(
+                f"The data hardly tell the best model's scale from that of {', '.join(rivals)}: "
+                f"{_NAMES[self.criterion]} differs by less than {_CLEAR_LEAD}."
+            )
         if not (self.table["brier"] < stats.null_brier).any():
             notes.append("No model's Brier score beats Kaplan-Meier's, which uses no predictors.")
         if len(self.failures):
@@ -94,6 +114,7 @@ class PlsSplineComparison(Result):
                 "n": stats.n_obs,
                 "events": stats.n_events,
                 "best": self.best or "none",
+                "by": _NAMES[self.criterion],
                 "Brier score without predictors": stats.null_brier,
             },
             {"Means over the splits": self.table.drop(columns=["scale", "knots"])},
@@ -113,6 +134,7 @@ def compare(
     scales: Sequence[Scale] = get_args(Scale),
     knots: Sequence[int] = (0, 1),
     response: Response | None = None,
+    criterion: Criterion | None = None,
     n_splits: int = 50,
     train_share: float = 0.7,
     horizon: float | None = None,
@@ -123,15 +145,18 @@ def compare(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> PlsSplineComparison:
-    """Rank the spline models and PLS-Cox by how well they predict held-out rows.
+    """Choose among the spline models, and show how well they and PLS-Cox predict held-out rows.
 
     Each split repeats the standardising, the choice of components and PLS on its training rows.
-    Models are ranked by the sum of their ranks on concordance and on Brier score.
 
     Parameters
     ----------
     scales, knots
         A spline model is fitted for each combination. The other arguments are as in `fit`.
+    criterion
+        By default the spline models are ranked by their mean "bic" on the training rows. The paper
+        uses "aic", as `original=True` does. "held_out" ranks Cox too, by the sum of the ranks on
+        concordance and on Brier score, but those can hardly tell the scales apart.
     n_splits, train_share
         How many random splits, and the share of the events and of the censored rows to train on.
     horizon
@@ -147,6 +172,7 @@ def compare(
     """
     settings = first_stage_settings(n_components, max_components, folds, response)
     models = _models(scales, knots)
+    criterion = criterion or ("bic" if departs("spline models ranked by BIC") else "aic")
     n_splits = check_count(n_splits, "n_splits")
     jobs = Jobs(n_jobs, executor, checkpoint)
     study = Study.of(data, time, event, predictors)
@@ -178,11 +204,13 @@ def compare(
     )
     listed = pd.Series(causes.to_numpy().ravel(), pd.MultiIndex.from_product(causes.axes))
     given = settings | {"n_splits": n_splits, "train_share": train_share, "horizon": horizon}
+    given["criterion"] = criterion
     return PlsSplineComparison(
         provenance=study.provenance(overall.session, "compare", given, seed),
         warnings=(*study.warnings, *overall.warnings, *done.warnings),
         time=time,
-        table=_ranked(models, splits, causes != ""),
+        criterion=criterion,
+        table=_ranked(models, splits, causes != "", criterion),
         splits=splits[[*_MEASURES, "n_components"]].astype(float),
         failures=listed[listed != ""].rename("cause").reset_index(),
         baselines=pd.DataFrame(
@@ -231,14 +259,19 @@ def _check_split(outcome: pd.DataFrame, train_share: float, horizon: float | Non
     return float(horizon)
 
 
-def _ranked(models: pd.DataFrame, splits: pd.DataFrame, failed: pd.DataFrame) -> pd.DataFrame:
+def _ranked(
+    models: pd.DataFrame, splits: pd.DataFrame, failed: pd.DataFrame, criterion: Criterion
+) -> pd.DataFrame:
     means = splits[_MEASURES].groupby("model").mean().reindex(models.index)
     # A mean over just the splits that a model could manage would flatter it.
     eligible = ~failed[~failed.all(axis=1)].any() & means["brier"].notna()
     scored = means[eligible]
-    # Rounded, since models that order the rows alike must tie.
-    points = scored["concordance"].round(12).rank(ascending=False) + scored["brier"].rank()
-    order = scored.assign(points=points).sort_values(["points", "brier"], kind="stable").index
+    if criterion == "held_out":
+        # Rounded, since models that order the rows alike must tie.
+        points = scored["concordance"].round(12).rank(ascending=False) + scored["brier"].rank()
+        order = scored.assign(points=points).sort_values(["points", "brier"], kind="stable").index
+    else:
+        order = scored[criterion].dropna().sort_values(kind="stable").index
     table = pd.concat([models, means], axis=1).assign(
         aic_rank=scored["aic"].rank(), bic_rank=scored["bic"].rank(), n_failed=failed.sum()
     )

@@ -10,8 +10,7 @@ from rbridge.departures import departs
 from rbridge.methods.pls_spline.study import PACKAGES, round_baselines
 from rbridge.modeling import ModelColumns, ask_r
 from rbridge.modeling.times import by_row_and_time, time_grid
-from rbridge.plots.intervals import plot_intervals
-from rbridge.plots.pls_spline import plot_baselines, plot_correlations
+from rbridge.plots.pls_spline import plot_baselines, plot_correlations, plot_importance
 from rbridge.plots.survival import curves_by_row, plot_over_time
 from rbridge.results import LikelihoodStats, PerRow, Result, Summary
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Curve = Literal["surv", "hazard", "cumhaz"]
-Limits = Literal["full_model", "bootstrap"]
+Limits = Literal["widened", "full_model", "bootstrap"]
 
 _LABELS = {"surv": "Survival", "hazard": "Hazard", "cumhaz": "Cumulative hazard"}
 _EFFECTS = {"hazard": "Log hazard ratio", "odds": "Log odds ratio", "normal": "Probit effect"}
@@ -117,10 +116,12 @@ class PlsSplineFit(Result):
         level: Level = 0.95,
         limits: Limits | None = None,
     ) -> pd.DataFrame:
-        """Like `predict`, with `std_error` and limits that allow for the bias of PLS.
+        """Predict as `predict` does, with `std_error` and limits that allow for the bias of PLS.
 
-        They come from the `"full_model"`, which has every predictor under a ridge prior.
-        `limits="bootstrap"` gives the spread of the refits, which leaves that bias out.
+        The limits come from a Bayesian model that has every predictor. By default its prior is
+        `"widened"`, so that they also cover the rows of extreme risk. With `limits="full_model"`
+        they are narrower, and are right only on average over the rows. `limits="bootstrap"` gives
+        the spread of the refits, which leaves the bias out.
         """
         time_grid(times)
         limits = limits or self._default_limits()
@@ -129,11 +130,12 @@ class PlsSplineFit(Result):
         return self._predict(data, type, times, level, limits)
 
     def plot(self, top: int = 20, ax: "Axes | None" = None) -> "Axes":
-        """The `top` largest effects, with their spread over the bootstrap's refits, if any."""
+        """Draw the `top` largest effects as bars, which are dark where the predictor's test passes.
+
+        The plot has no limits, since PLS shrinks effects by an amount that refits cannot show.
+        """
         table = self.importance(0).head(check_count(top, "top"))
-        table = table.rename(columns={spread: limit for limit, spread in _SPREAD.items()})
-        bars = "" if self.bootstrap_estimates.empty else ", with its spread over refits"
-        return plot_intervals(table, f"{_EFFECTS[self.scale]} per SD{bars}", ax, reference=0)
+        return plot_importance(table, f"{_EFFECTS[self.scale]} per SD, shrunk by PLS", ax)
 
     def plot_correlations(self, top: int = 36, ax: "Axes | None" = None) -> "Axes":
         """The paper's Figure 3: a clustered heat map of the `top` predictors' correlations."""
@@ -174,7 +176,7 @@ class PlsSplineFit(Result):
         # A file of 0.1.0 has the rows' predictors, but not the outcome that the full model needs.
         if hasattr(self, "design") and not hasattr(self, "outcome"):
             return "bootstrap"
-        return "full_model" if departs("limits allow for the bias of PLS") else "bootstrap"
+        return "widened" if departs("limits allow for the bias of PLS") else "bootstrap"
 
     def _predict(
         self,
@@ -203,8 +205,9 @@ class PlsSplineFit(Result):
             "level": level,
         }
         function = "pls_spline_predict"
-        if limits == "full_model":
+        if limits in ("widened", "full_model"):
             function = "pls_spline_interval"
+            sent |= {"widened": True} if limits == "widened" else {}
             used = self.outcome["time"].notna().to_numpy()
             sent["x"] = self.design.to_numpy()[used]
             sent["outcome"] = self.outcome[used].reset_index(drop=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from rbridge.departures import is_original
 from rbridge.methods.registry.cohort import binary, numbers, shared_index
 from rbridge.methods.registry.model import RegistryStats
 from rbridge.modeling import ask_r, public
@@ -98,7 +99,9 @@ class RiskEvaluation(Result):
 
 
 @public
-def evaluate(y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None) -> RiskEvaluation:
+def evaluate(
+    y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None, bounded: bool | None = None
+) -> RiskEvaluation:
     """AUC, Emax and the integrated calibration index, with their curves.
 
     Parameters
@@ -107,6 +110,9 @@ def evaluate(y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None) -> Ri
         The outcomes, as 0 and 1, and their predicted probabilities. Series must share an index.
     b
         Where to give Emax(0, b). The default is a grid over the predictions, and 1.
+    bounded
+        By default the calibration curve is kept between 0 and 1. With False, as under
+        `original=True`, it is lowess's own, which can leave that range where people are few.
 
     Examples
     --------
@@ -124,8 +130,13 @@ def evaluate(y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None) -> Ri
             "people with and without one."
         )
     limits = None if b is None else np.unique(_probabilities(np.atleast_1d(b), "b"))
-    answer = ask_r("registry_evaluate", {**data, "upper_limits": limits})
+    answer = ask_r("registry_evaluate", {**data, "upper_limits": limits, **bounding(bounded)})
     return RiskEvaluation(**answer.value, stats=stats, **answer.result_fields(data))
+
+
+def bounding(bounded: bool | None) -> dict[str, bool]:
+    """Return the argument, if any, that has R keep a calibration curve between 0 and 1."""
+    return {"bounded": True} if bounded or (bounded is None and not is_original()) else {}
 
 
 def _probabilities(values: ArrayLike, name: str, size: int | None = None) -> np.ndarray:

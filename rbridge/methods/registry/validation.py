@@ -9,6 +9,7 @@ import pandas as pd
 
 from rbridge.checks import check_count
 from rbridge.methods.registry.cohort import Cohort
+from rbridge.methods.registry.evaluation import bounding
 from rbridge.methods.registry.model import RegistryModel, RegistryStats, Training
 from rbridge.modeling import ask_r, make_provenance, public
 from rbridge.modeling.resampling import resample
@@ -80,6 +81,7 @@ def validate(
     cohort: Cohort,
     *,
     n_boot: int = 200,
+    bounded: bool | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     executor: Executor | None = None,
@@ -95,6 +97,8 @@ def validate(
     ----------
     model, cohort
         A result of `fit_lasso` or `fit_boosting`, and the cohort that it was fitted to.
+    bounded
+        This says whether the calibration curves stay between 0 and 1, as in `evaluate`.
     n_jobs, executor, checkpoint
         Where replicates run, and a folder to resume from. None of them changes the result.
 
@@ -123,7 +127,9 @@ def validate(
     seed = jobs.seed(seed)
     risk = model.fitted if hasattr(model, "fitted") else model.predict(cohort)
     sent = {"y": training.y, "risk": risk.to_numpy(), "stratum": everybody["stratum"]}
-    answer = ask_r("registry_measures", sent, packages=model.provenance.packages)
+    answer = ask_r(
+        "registry_measures", sent | bounding(bounded), packages=model.provenance.packages
+    )
     apparent = answer.value
     # The lean cross-validation leans on the insides of the locked glmnet.
     settings = model.settings | {"locked": "glmnet" not in answer.session.lock_differences}
@@ -133,7 +139,7 @@ def validate(
         n_boot,
         seed=seed,
         label=f"Validating {model.method} {model.outcome}",
-        shared=everybody | {"method": model.method, "settings": settings},
+        shared=everybody | {"method": model.method, "settings": settings} | bounding(bounded),
         packages=model.provenance.packages,
         task_bytes=task_bytes,
     )

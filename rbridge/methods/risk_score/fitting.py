@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.convert import RObject
 from rbridge.methods.risk_score.labels import by_component, ordered_product
 from rbridge.methods.risk_score.results import RiskScore, RiskScoreStats
 from rbridge.methods.risk_score.sample import Sample
@@ -71,9 +72,10 @@ def fit(
     bootstrap
         The number of replicates. Without any, profile likelihood gives no intervals.
     intervals
-        By default "corrected": bands allow for smoothing bias, and limits for the number of
-        replicates. "percentile", as in the paper and under `original=True`, gives intervals that
-        cover the truth less often.
+        The default is "corrected", whose bands allow for the bias of smoothing. "paper", which
+        `original=True` selects, gives the authors' summaries: with a bootstrap, the coefficients,
+        curves and scores are means over the replicates. "percentile" puts plain percentiles
+        around the fit. Those two cover the truth less often.
     mcmc
         The lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
     winsorize
@@ -120,28 +122,33 @@ def fit(
     answer = ask_r("risk_fit", sample.inputs, packages=settings.packages(), columns=sample.columns)
     if not bootstrap:
         return _result(sample, answer, answer["tables"], None, used_seed)
-    runs = _bootstrap(sample, int(bootstrap), jobs, used_seed)
-    snapshots = np.array(list(runs.succeeded.values()))
-    sent = {"model": answer["model"], "snapshots": snapshots}
-    if settings.intervals == "corrected":
-        tables = run("risk_corrected_tables", {**sample.inputs, **sent})
-    else:
-        tables = run("risk_tables", sent)
+    runs, tables = _bootstrap(sample, answer["model"], int(bootstrap), jobs, used_seed)
     return _result(sample, answer, tables, runs, used_seed)
 
 
-def _bootstrap(sample: Sample, n_replicates: int, jobs: Jobs, seed: int | None) -> Outcomes:
+def _bootstrap(
+    sample: Sample, model: RObject, n_replicates: int, jobs: Jobs, seed: int | None
+) -> tuple[Outcomes, dict[str, Any]]:
+    """Run the replicates, and return them with the tables that summarise them."""
+    settings = sample.settings
     sent = {"population": sample.inputs["population"], "n_replicates": n_replicates}
     states = run("risk_resample_states", sent, seed=seed)
-    return resample(
+    runs = resample(
         jobs,
-        "risk_bootstrap_task",
+        "risk_paper_task" if settings.intervals == "paper" else "risk_bootstrap_task",
         [{"state": state} for state in states.T],
         label="Bootstrap",
-        shared={**sample.inputs, **sample.settings.correction()},
-        packages=sample.settings.packages(),
+        shared={**sample.inputs, **settings.correction()},
+        packages=settings.packages(),
         task_bytes=sample.task_bytes(),
     )
+    sent = {"model": model, "snapshots": np.array(list(runs.succeeded.values()))}
+    if settings.intervals == "paper":
+        sent = {**sample.inputs, **sent, "states": states[:, list(runs.succeeded)]}
+        return runs, run("risk_paper_bootstrap", sent, packages=["splines", "mgcv"])
+    if settings.intervals == "corrected":
+        return runs, run("risk_corrected_tables", {**sample.inputs, **sent})
+    return runs, run("risk_tables", sent)
 
 
 def _sample_posterior(
@@ -160,7 +167,12 @@ def _sample_posterior(
         task_bytes=sample.task_bytes(),
     )
     sent = {**sample.inputs, "chains": chains.values}
-    return ask_r("risk_fit_chains", sent, packages=packages, columns=sample.columns), chains
+    if (intervals := sample.settings.intervals) != "percentile":
+        sent["intervals"] = intervals
+    # Only the corrected bands draw random numbers.
+    used = seed if intervals == "corrected" else None
+    answer = ask_r("risk_fit_chains", sent, packages=packages, seed=used, columns=sample.columns)
+    return answer, chains
 
 
 def _result(
@@ -169,6 +181,9 @@ def _result(
     settings, index, stats = sample.settings, sample.table.index, answer["stats"]
     outcomes = {"outcome": settings.outcomes} if len(settings.outcomes) > 1 else {}
     terms = ordered_product(**outcomes, population=sample.populations, term=answer["terms"])
+    # The authors' score comes from the replicates, and so does its scale.
+    scored = tables if "score" in tables else answer.value
+    stats = stats | {"points_per_log_odds": scored.get("points", stats["points_per_log_odds"])}
     failures = runs.failures if runs else {}
     numbers = pd.RangeIndex(len(tables["replicates"]) + len(failures), name="replicate")
     replicates = pd.DataFrame(tables["replicates"], numbers.drop(list(failures)), terms)
@@ -182,10 +197,10 @@ def _result(
         failures=failures,
         curves=by_component(tables["curves"], settings.components),
         derivatives=by_component(tables["derivatives"], settings.components),
-        score=pd.Series(sample.spread(answer["score"]), index, name="score"),
+        score=pd.Series(sample.spread(scored["score"]), index, name="score"),
         risks=pd.DataFrame(sample.spread(answer["risks"]), index, list(settings.outcomes)),
         model_frame=sample.table,
-        r_model=answer["model"],
+        r_model=scored["model"],
         columns=sample.columns,
         provenance=sample.provenance(answer.session, "risk_fit", seed),
         warnings=(*answer.warnings, *(runs.warnings if runs else ())),

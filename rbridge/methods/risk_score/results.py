@@ -52,6 +52,7 @@ class RiskScore(Result):
     coefficients
         By (population, term), or by (outcome, population, term) if there are several outcomes.
         Beside broom's columns are `bootstrap_mean` and, for a posterior, `r_hat` and `mcse`.
+        The reference's slope is fixed at -1, and so has no standard error, limits or p-value.
     replicates
         The coefficients of each bootstrap replicate or posterior draw. A replicate in `failures`
         is a row of NaN.
@@ -223,12 +224,24 @@ class RiskScore(Result):
             facts |= {"iterations": stats.iterations, "replicates": len(self.replicates) or None}
         facts["converged"] = stats.converged
         shown = self.coefficients.drop(columns="statistic").dropna(axis="columns", how="all")
-        no_intervals = ["No intervals yet: fit with bootstrap=300, engine='fast'."]
+        labels = list(shown.index)
+        # The first cell's second term is the slope that is not estimated.
+        *cell, _ = labels[1]
+        labels[1] = (*cell, "(Slope, fixed)")
+        shown.index = pd.MultiIndex.from_tuples(labels, names=shown.index.names)
+        notes = [
+            f"The slope for {', '.join(map(str, cell))} is fixed at -1, so that a higher score "
+            "means a lower risk there."
+        ]
+        if self.replicates.empty:
+            notes.append("No intervals yet: fit with bootstrap=300, engine='fast'.")
+        elif (settings.method, settings.intervals) == ("profile", "paper"):
+            notes.append("As in the paper, estimates, curves and scores are bootstrap means.")
         return Summary(
             f"Risk score from {', '.join(settings.components)} for "
             f"{', '.join(settings.outcomes)} ({settings.describe()})",
             facts,
             {"Coefficients": shown, "Where the curves rise or fall": self._ranges("pointwise")},
-            notes=no_intervals if self.replicates.empty else [],
+            notes=notes,
             next_steps=".coefficients, .score, .plot(), .predict(data), .predict_score(data)",
         )

@@ -12,7 +12,7 @@ from rbridge.results import Record
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
-Intervals = Literal["corrected", "percentile"]
+Intervals = Literal["corrected", "paper", "percentile"]
 
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 
@@ -77,11 +77,11 @@ class RiskScoreSettings(Record):
             raise ValueError("mcmc applies only to method='bayes'.")
         if method == "bayes" and (bootstrap or engine != "gamm"):
             raise ValueError("bootstrap and engine apply only to method='profile'.")
-        is_resampled = method == "profile" and bootstrap != 0
-        if intervals is not None and not is_resampled:
-            raise ValueError("intervals applies only to method='profile' with bootstrap.")
+        has_draws = method == "bayes" or bootstrap != 0
+        if intervals is not None and not has_draws:
+            raise ValueError("intervals applies only with bootstrap, or to method='bayes'.")
         if intervals is None:
-            intervals = "corrected" if is_resampled and not is_original() else "percentile"
+            intervals = ("paper" if is_original() else "corrected") if has_draws else "percentile"
         if population is None and reference is not None:
             raise ValueError("reference names a level of the population column, so give that too.")
         if winsorize is not None and not (

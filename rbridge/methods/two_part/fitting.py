@@ -28,6 +28,8 @@ Transform = Literal["log", "sqrt", "identity"]
 Smoother = Literal["mgcv", "gam"]
 Bands = Literal["undersmoothed", "paper"]
 
+_MIN_BAND_DF = 5.0
+
 
 @public
 def fit(
@@ -46,6 +48,7 @@ def fit(
     grid: int | Sequence[float] = 100,
     bootstrap: Replicates = 0,
     bands: Bands | None = None,
+    min_band_df: float = _MIN_BAND_DF,
     cluster: str | None = None,
     cluster_robust: bool | None = None,
     seed: int | None = None,
@@ -75,6 +78,9 @@ def fit(
     bands
         By default "undersmoothed": limits come from a rougher fit, so they allow for the bias of
         smoothing. "paper" puts them 1.96 of the fit's own standard errors from the estimate.
+    min_band_df
+        That rougher fit has at least this many degrees of freedom, so that its limits cover a
+        corner which is too faint for the smooth to follow.
     cluster
         A column whose groups are not independent within. They are resampled whole.
     cluster_robust
@@ -107,9 +113,7 @@ def fit(
     )
     positive = _positive_rows(design)
     _check_size(design, positive)
-    wanted = _grid(grid, design)
-    if bands == "undersmoothed" or (bands is None and departs("undersmoothed bands")):
-        wanted["undersmooth"] = True
+    wanted = _grid(grid, design) | _undersmoothing(bands, min_band_df)
     is_robust = design.is_cluster_robust(cluster_robust)
     seed = jobs.seed(seed)
     answer = design.ask("two_part_fit", seed, clusters=is_robust, **wanted)
@@ -153,6 +157,16 @@ def fit(
             },
         ),
     )
+
+
+def _undersmoothing(bands: Bands | None, min_band_df: float) -> dict[str, Any]:
+    if not 0 <= min_band_df < np.inf:
+        raise ValueError(f"min_band_df must be zero or positive, and finite, not {min_band_df!r}.")
+    if bands == "undersmoothed" or (bands is None and departs("undersmoothed bands")):
+        return {"undersmooth": True} | ({"min_band_df": float(min_band_df)} if min_band_df else {})
+    if min_band_df not in (0, _MIN_BAND_DF):
+        raise ValueError("min_band_df applies only to bands='undersmoothed'.")
+    return {}
 
 
 def _size(smoother: str, k: int | None, df: float | None) -> float | None:

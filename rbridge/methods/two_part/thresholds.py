@@ -146,6 +146,7 @@ def find_thresholds(
     family: Family = "gaussian",
     cluster: str | None = None,
     shape: Shape | None = None,
+    strict_steps: bool = True,
     n_thresholds: int | None = None,
     max_thresholds: int = 3,
     min_share: float = 0.05,
@@ -172,6 +173,9 @@ def find_thresholds(
     shape
         By default "any": each threshold is a bend, a step or both. Or only "bend", as in the
         paper's section 3, or only "step".
+    strict_steps
+        Under `shape="any"`, a step must clearly beat one bend, and fit about as well as two bends
+        around it. With False it need only edge out one bend, and a plateau often passes for a step.
     n_thresholds, max_thresholds
         Their number, if it is known; or else the most to try.
     min_share
@@ -198,6 +202,7 @@ def find_thresholds(
         bootstrap,
         shape,
         limits,
+        strict_steps=strict_steps,
         n_thresholds=n_thresholds,
         max_thresholds=max_thresholds,
         min_share=min_share,
@@ -214,6 +219,7 @@ def search(
     shape: Shape | None,
     limits: Limits | None,
     *,
+    strict_steps: bool,
     combined: bool = False,
     **settings: Any,
 ) -> ThresholdSearch:
@@ -223,6 +229,8 @@ def search(
     seed = jobs.seed(seed)
     shape = shape or ("any" if departs("steps as well as bends") else "bend")
     sought: dict[str, Any] = {} if shape == "bend" else {"shape": shape}
+    if shape == "any" and strict_steps:
+        sought["strict_steps"] = True
     curve = {"combined": True} if combined else {}
     answer = design.ask("two_part_thresholds", seed, **settings, **sought, **curve)
     found, parts = answer["thresholds"], answer["parts"]
