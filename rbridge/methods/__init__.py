@@ -1,4 +1,4 @@
-"""Five published biostatistics methods, with R doing the fitting."""
+"""This package holds five published biostatistics methods, with R doing the fitting."""
 
 import importlib
 from types import ModuleType

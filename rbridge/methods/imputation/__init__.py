@@ -1,4 +1,4 @@
-"""Multiple imputation of repeated measures that are missing in whole clusters of a survey."""
+"""This method imputes repeated measures that are missing in whole clusters of a survey."""
 
 from rbridge.methods.imputation.accelerometer import (
     CADENCE_BANDS,

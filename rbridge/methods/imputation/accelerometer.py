@@ -1,4 +1,4 @@
-"""From minute records to wear time and cadence."""
+"""This module turns minute records into wear time and cadence."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ _BAND_STARTS = np.array([np.nextafter(0, 1), 20, 40, 60, 80, 100, 120])
 
 
 def eligible(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
-    """Whether each minute has a count, from a calibrated monitor whose data is reliable.
+    """Say whether each minute has a count, from a calibrated monitor whose data is reliable.
 
     Examples
     --------
@@ -42,7 +42,7 @@ def eligible(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
 
 
 def time_of_day(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
-    """Each minute's quarter of the day, as a categorical.
+    """Return each minute's quarter of the day, as a categorical.
 
     Examples
     --------
@@ -54,7 +54,7 @@ def time_of_day(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
 
 
 def mean_counts(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
-    """For each minute, its person's mean count over the minutes with counts above zero.
+    """Give each minute its person's mean count over the minutes with counts above zero.
 
     Examples
     --------
@@ -68,7 +68,7 @@ def mean_counts(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
 
 
 def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> pd.DataFrame:
-    """The eligible minutes in time order, with the predictors that the paper derives.
+    """Return the eligible minutes in time order, with the predictors that the paper derives.
 
     It adds `time_of_day` and `mean_counts`, makes the day categorical, and joins the columns of
     `people`, which has one row for each person. It notes the person and day columns in `attrs`,
@@ -113,7 +113,7 @@ def prepare(minutes: Any, people: Any = None, *, columns: Columns = NHANES) -> p
 
 
 def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
-    """Whether each minute lies in a non-wear period, by the NCI's rule.
+    """Say whether each minute lies in a non-wear period, by the NCI's rule.
 
     Within a person's day, a period starts at a zero count and survives runs of one or two minutes
     with counts from 1 to 100. A third such minute, a higher count, or a missing count or row ends
@@ -133,7 +133,7 @@ def non_wear(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
 
 
 def valid_days(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd.DataFrame:
-    """By person and day: `wear_minutes`, and whether they make the day `valid`.
+    """Return each person-day's `wear_minutes`, and whether they make the day `valid`.
 
     Examples
     --------
@@ -151,7 +151,7 @@ def valid_days(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) ->
 
 
 def cadence_band(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
-    """Each minute's band of steps, as a categorical.
+    """Return each minute's band of steps, as a categorical.
 
     Examples
     --------
@@ -164,7 +164,7 @@ def cadence_band(minutes: Any, *, columns: Columns = NHANES) -> pd.Series:
 
 
 def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd.DataFrame:
-    """By person: minutes and steps per valid day, in each cadence band, while the monitor is worn.
+    """Return each person's worn minutes and steps per valid day, in each cadence band.
 
     The columns are `valid_days`, `days_used`, `steps_per_day`, `minutes_0`, `minutes_1_19` to
     `minutes_120_up`, and `steps_1_19` to `steps_120_up`. A valid day is used unless steps are
@@ -199,7 +199,7 @@ def cadence(minutes: Any, *, hours: float = 10, columns: Columns = NHANES) -> pd
 
 
 def _tally(days: Days, steps: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By day: the worn minutes, then the steps, of each band. Unknown steps leave a NaN."""
+    """Count each day's worn minutes, then its steps, by band. Unknown steps leave a NaN."""
     day, worn, n_bands = np.cumsum(days.starts()) - 1, days.worn(), len(CADENCE_BANDS)
     steps = np.where(np.isnan(steps) & (days.counts == 0), 0, steps)[worn]
     cell = day[worn] * n_bands + _band(steps)

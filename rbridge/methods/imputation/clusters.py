@@ -1,4 +1,4 @@
-"""Clusters as sum-to-zero contrasts."""
+"""This module codes clusters as sum-to-zero contrasts."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
@@ -28,7 +28,7 @@ def cluster_codes(
 def observed_clusters(
     columns: pd.DataFrame, donors: NDArray[np.bool_]
 ) -> tuple[NDArray[np.intp], list[Hashable]]:
-    """The clusters that have donors, and each row's place among them, or -1.
+    """Return the clusters that have donors, and each row's place among them, or -1.
 
     They are taken as their donors first appear, so that their labels cannot move even a last bit.
     """
@@ -54,7 +54,7 @@ def contrast_names(n_clusters: int, taken: Collection[str]) -> tuple[str, ...]:
 
 
 def contrasts(places: NDArray[np.intp], names: Sequence[str]) -> dict[str, NDArray[np.int8]]:
-    """R's `contr.sum`. A cluster without donors is all zeros, which is the average cluster.
+    """Return R's `contr.sum`. A cluster without donors is all zeros, which is the average one.
 
     With dummies, all zeros would be the reference cluster.
     """
@@ -65,7 +65,7 @@ def contrasts(places: NDArray[np.intp], names: Sequence[str]) -> dict[str, NDArr
 def count_constant(
     predictors: Sequence[Variable], degrees: Mapping[str, int], places: NDArray[np.intp]
 ) -> int:
-    """How many combinations of the predictors' terms are constant within every cluster of donors.
+    """Count the combinations of the terms that are constant within every cluster of donors.
 
     `places` is -1 for all but donors. Powers stand in for splines of the same `degrees`.
     """
@@ -90,7 +90,7 @@ def count_constant(
 def check_separable(
     predictors: Sequence[Variable], degrees: Mapping[str, int], places: NDArray[np.intp]
 ) -> None:
-    """R would drop whichever contrast comes last, and a missing cluster would not be average."""
+    """Refuse terms that repeat the clusters, since R would drop a contrast to fit them."""
     if not count_constant(predictors, degrees, places):
         return
     donors = np.flatnonzero(places >= 0)
@@ -107,7 +107,7 @@ def check_separable(
 
 
 def _terms(variable: Variable, degree: int) -> list[tuple[float, float, int]]:
-    """Centre, scale and power of each column; power 0 stands for the dummy of that centre."""
+    """Return each column's centre, scale and power. Power 0 is the dummy of that centre."""
     if variable.is_categorical:
         return [(level, 1.0, 0) for level in variable.distinct[1:]]
     centre, scale = float(np.nanmean(variable.numbers)), float(np.nanstd(variable.numbers))

@@ -1,4 +1,4 @@
-"""Recipients for whom the model extrapolates."""
+"""This module finds the recipients for whom the model extrapolates."""
 
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -16,7 +16,7 @@ _COLUMNS = {"predictor": str, "value": float, "donor_min": float, "donor_max": f
 def find_far(
     rows: pd.DataFrame, target: str, predictors: Sequence[str], unit: Sequence[str]
 ) -> pd.DataFrame:
-    """For each unit and predictor, the farthest value. Without `unit`, each row is its own."""
+    """Find each unit's farthest value of each predictor. Without `unit`, each row is one."""
     recipients, parts = Variable(target, rows[target]).missing, []
     for name in predictors:
         variable = Variable(name, rows[name])
@@ -37,7 +37,7 @@ def find_far(
 
 
 def stack_far(tables: Mapping[Hashable, pd.DataFrame], by: Sequence[str]) -> pd.DataFrame:
-    """The groups' tables, with the levels of `by` in front."""
+    """Stack the groups' tables, with the levels of `by` in front."""
     if not tables:
         return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
     keys = group_index(list(tables), by)

@@ -1,4 +1,4 @@
-"""Impute one column, group by group."""
+"""This module imputes one column, group by group."""
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
@@ -85,13 +85,13 @@ def impute(
     Parameters
     ----------
     data
-        A frame, or the path of a Parquet file or folder, which is read one group at a time.
+        This is a frame, or the path of a Parquet file or folder, which is read one group at a time.
     predictors
-        Column names; or a mapping or function from a group's value (a tuple, for several `by`
-        columns) to its names. Numbers enter as splines, so make codes categorical.
+        These are column names, or a mapping or function from a group's value (a tuple, for several
+        `by` columns) to its names. Numbers enter as splines, so make codes categorical.
     cluster, person
-        The columns that identify a cluster, and a person within one. `person` is by default the
-        person column of `prepare`, or `SEQN`; `()` is none, and the cluster is then the unit.
+        These columns identify a cluster, and a person within one. `person` is by default the person
+        column of `prepare`, or `SEQN`; `()` is none, and the cluster is then the unit.
     random_effects
         By default, each imputation draws an effect for each person and cluster. False is the
         paper's procedure, `aregImpute` alone, which treats a person or cluster without observed
@@ -99,20 +99,22 @@ def impute(
     zero_when
         Where this column is 0, a missing target is 0. Such rows stay out of the model.
     exclude
-        A boolean column or array. Rows where it is true are neither imputed nor used to impute
-        others.
+        This is a boolean column or array. Rows where it is true are neither imputed nor used to
+        impute others.
     match, pmmtype, tlinear, nk, far_recipients, r_args
-        As in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that `tlinear`
-        is True with random effects, and `pmmtype` is 1 where there are no people or clusters.
+        These are as in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that
+        `tlinear` is True and, where there are no people or clusters, `pmmtype` is 1.
+        `random_effects=False` brings back the paper's values of both.
     linear
-        Numeric columns that enter as straight lines. A column with too many tied values for a
+        These numeric columns enter as straight lines. A column with too many tied values for a
         spline does so anyway.
     output
-        A Parquet file to write, as `Imputations.write_parquet` does.
+        This is a Parquet file to write, as `Imputations.write_parquet` does.
     seed
         R draws a seed for each group from it. Without `by`, it is the seed of the only group.
     n_jobs, executor, checkpoint
-        Where the groups run, and a folder that keeps finished ones. None changes the result.
+        These say where the groups run, and which folder keeps finished ones. None changes the
+        result.
 
     Examples
     --------
@@ -226,7 +228,7 @@ def impute(
 
 
 def _plan(spec: Specification, source: Source, rows: Rows) -> tuple[list[_Group], SharedUnits]:
-    """The groups that have something to impute."""
+    """Return the groups that have something to impute."""
     source.check_whole(spec.all_columns(rows.keys))
     groups, shared = [], SharedUnits()
     with progress_bar("Checking groups", len(rows.keys)) as bar:
@@ -247,7 +249,7 @@ def _plan(spec: Specification, source: Source, rows: Rows) -> tuple[list[_Group]
 def _gather(
     groups: Sequence[_Group], values: Sequence[Mapping[str, Any]], rows: Rows, n_impute: int
 ) -> pd.DataFrame:
-    """The imputed cells, by row position."""
+    """Return the imputed cells, by row position."""
     parts = [
         group.donors.as_given(value["values"], value["levels"]).set_axis(
             pd.Index(group.rows[rows.status[group.rows] == IMPUTED])

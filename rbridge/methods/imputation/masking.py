@@ -1,4 +1,4 @@
-"""Hide whole clusters, impute them, and compare with what was hidden."""
+"""This module hides whole clusters, imputes them, and compares them with what was hidden."""
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
@@ -60,7 +60,7 @@ _PAPERS_SETTINGS = {"match": "closest", "pmmtype": 2, "tlinear": False}
 
 @dataclass(frozen=True)
 class _Group:
-    """One group's complete rows with counts above zero."""
+    """This holds one group's complete rows with counts above zero."""
 
     key: Hashable
     frame: pd.DataFrame
@@ -127,19 +127,21 @@ def masking_study(
     Parameters
     ----------
     person, counts
-        The column that identifies a person, and the predictor that the correlations are with.
+        These name the column that identifies a person, and the predictor that the correlations are
+        with.
     day, weights
-        For the paper's Figure 5: the day column, by default that of `prepare`, and people's
-        survey weights. Without a day column, a person's rows are one day.
+        These serve the paper's Figure 5. They are the day column, by default that of `prepare`, and
+        people's survey weights. Without a day column, a person's rows are one day.
     n_hidden
-        The clusters to hide in each repeat; by default 27% of them, as in the paper.
+        This many clusters are hidden in each repeat. The default is 27% of them, as in the paper.
     methods
         `"arbp"` is the method of `impute`. The rivals regress on the square root of counts
         (`"sqrt"`) or a four-knot `"spline"`, transform the target (`"box_cox"`), resample within
         `"propensity"` classes or regress within them (`"propensity_regression"`), or
         `"benchmark"` to person means. `imputation.METHODS` is all seven.
     bounds
-        The least and greatest value that a regression may impute; by default, the donors'.
+        These are the least and greatest value that a regression may impute. By default they are the
+        donors'.
 
     Examples
     --------
@@ -300,7 +302,7 @@ def _read_groups(
     weights: str | None,
     exclude: Any,
 ) -> tuple[list[_Group], int]:
-    """The groups, and how many rows they lost to missing values."""
+    """Return the groups, and how many rows they lost to missing values."""
     rows = classify(source, spec.target, by, counts, exclude)
     (person,), others = spec.person, [*as_names(day), *as_names(weights)]
     source.check_whole([*spec.all_columns(rows.keys), *others])
@@ -335,7 +337,7 @@ def _read_groups(
 def _plan(
     spec: Specification, groups: Sequence[_Group], hidden: Sequence[tuple[Hashable, ...]], seed: int
 ) -> list[_Trial]:
-    """A trial for each repeat and each group in which it hides something."""
+    """Plan a trial for each repeat and each group in which it hides something."""
     seeds, trials = iter(draw_seeds(len(hidden) * len(groups), seed)), []
     with progress_bar("Checking repeats", len(hidden)) as bar:
         for repeat, clusters in enumerate(hidden):
@@ -370,7 +372,7 @@ def _task(
 
 
 def _pool(means: Mapping[tuple[Any, ...], tuple[float, Numbers, Numbers]]) -> pd.DataFrame:
-    """Rubin's rules for each trial's mean."""
+    """Apply Rubin's rules to each trial's mean."""
     original, estimates, errors = map(np.array, zip(*means.values(), strict=True))
 
     def pooled(std_errors: Numbers) -> Any:

@@ -1,4 +1,4 @@
-"""The result of `masking_study`."""
+"""This module holds the result of `masking_study`."""
 
 from typing import Any
 
@@ -14,31 +14,33 @@ from rbridge.results import PerRow, Result, Stats, Summary
 
 
 class MaskingStudy(Result):
-    """How imputations of hidden clusters compare with what was hidden.
+    """This result shows how imputations of hidden clusters compare with what was hidden.
 
     Attributes
     ----------
     bias
-        By method, group and statistic: the mean `original` and `imputed` value, the
+        For each method, group and statistic, this has the mean `original` and `imputed` value, the
         `relative_bias` in percent, its `monte_carlo_error`, and the `n_repeats` that define it.
     replicates
-        The original and imputed statistics of every repeat.
+        These are the original and imputed statistics of every repeat.
     pooled
-        By method, group and repeat: the `original` mean of all the group's rows, its pooled
-        `estimate` with limits, and Rubin's variances. None with a single imputation.
+        For each method, group and repeat, this has the `original` mean of all the group's rows, its
+        pooled `estimate` with limits, and Rubin's variances. It is None with a single imputation.
     fast_walking
-        By repeat, the hidden people's `minutes` and `steps` a day at 120 steps a minute and up,
-        and their total `weight`.
+        For each repeat, this has the hidden people's `minutes` and `steps` a day at 120 steps a
+        minute and up, and their total `weight`.
     far_recipients
-        By group and repeat, the hidden people who lie far outside the donors' range.
+        For each group and repeat, this lists the hidden people who lie far outside the donors'
+        range.
     boxes
-        By group and method, the box plot of the first repeat that hid some of the group.
+        For each group and method, this has the box plot of the first repeat that hid some of the
+        group.
     hidden
-        The clusters that each repeat hid.
+        These are the clusters that each repeat hid.
     seeds
-        The seed of each repeat and group, which all methods share.
+        This has the seed of each repeat and group, which all methods share.
     failures
-        By method, group and repeat, the cause for each imputation that failed.
+        This gives the cause of each failed imputation, by method, group and repeat.
     """
 
     target: str
@@ -63,16 +65,16 @@ class MaskingStudy(Result):
         return later | fields if "replicates" in fields else fields
 
     def distribution(self, method: str = "arbp") -> pd.DataFrame:
-        """The paper's Table 2: percent relative bias and its Monte Carlo error, by group."""
+        """Return the paper's Table 2: each group's percent relative bias, with its error."""
         return self._wide(method, DISTRIBUTION, ["relative_bias", "monte_carlo_error"])
 
     def correlations(self, method: str = "arbp") -> pd.DataFrame:
-        """The paper's Table 3: the three correlations with counts, and their bias, by group."""
+        """Return the paper's Table 3: each group's correlations with counts, and their bias."""
         columns = ["original", "imputed", "relative_bias", "monte_carlo_error"]
         return self._wide(method, CORRELATIONS, columns)
 
     def variances(self, method: str = "arbp") -> pd.DataFrame:
-        """The paper's Table 4: by group, the variance of the mean within and between imputations.
+        """Return the paper's Table 4: each mean's variance within and between imputations.
 
         The first four columns are of the group's first repeat. Shares are between over total, in
         percent. As in the paper, `within` takes the rows as independent.
@@ -85,7 +87,7 @@ class MaskingStudy(Result):
         return first.assign(mean_share=shares.mean(), monte_carlo_error=shares.sem())
 
     def coverage(self) -> pd.DataFrame:
-        """By method and group, how often the pooled 95% limits hold the mean before hiding.
+        """Return how often the pooled 95% limits hold the mean before hiding, by method and group.
 
         The limits allow for imputation alone, since the rows are the same. `error_ratio` is the
         root mean square of the errors over that of the standard errors, and should be near 1.
@@ -108,12 +110,12 @@ class MaskingStudy(Result):
         )
 
     def rivals(self) -> pd.DataFrame:
-        """Percent relative bias by method and statistic, averaged over the groups."""
+        """Return the percent relative bias by method and statistic, averaged over the groups."""
         means = self.bias["relative_bias"].groupby(level=[0, -1], sort=False).mean()
         return means.unstack().reindex(self._methods(), columns=[*DISTRIBUTION, *CORRELATIONS])
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """The paper's Figure A.2 for each group: the hidden values, and each method's."""
+        """Draw the paper's Figure A.2 for each group: the hidden values, and each method's."""
         levels: list[Any] = list(range(self.boxes.index.nlevels - 1))
         tables = {
             self._title(key): part.droplevel(levels)
@@ -124,7 +126,7 @@ class MaskingStudy(Result):
     def plot_fast_walking(
         self, method: str = "arbp", *, repeat: CountOrZero | None = None, axes: Any = None
     ) -> np.ndarray:
-        """The paper's Figure 5: minutes and steps a day at 120 and up, imputed against original.
+        """Draw the paper's Figure 5: imputed against original minutes and steps at 120 and up.
 
         There is a point for each group and one for all. It is the mean over the repeats, or that
         of one `repeat`.
@@ -197,5 +199,5 @@ class MaskingStudy(Result):
 
 
 def _over_repeats(table: "pd.DataFrame | pd.Series[Any]") -> Any:
-    """Grouped by all levels but the last."""
+    """Group the table by all levels but the last."""
     return table.groupby(level=list(range(table.index.nlevels - 1)), sort=False)

@@ -1,4 +1,4 @@
-"""The imputation model of one group, settled and checked before any long work."""
+"""This module settles and checks one group's imputation model before any long work."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _READ_WITH_RANDOM_EFFECTS = {
 
 
 class ImputationModel(Record):
-    """What was fitted in one group.
+    """This records what was fitted in one group.
 
     `clusters` are those with donors. Without random effects they are in the order of R's
     `contr.sum`, whose columns are named in `contrasts`. `dropped` says why a predictor was left
@@ -90,7 +90,7 @@ class Specification:
         return list(dict.fromkeys(names))
 
     def all_columns(self, keys: Sequence[Hashable]) -> list[str]:
-        """The columns that any of these groups needs, which `linear` must be among."""
+        """List the columns that any of these groups needs, which `linear` must be among."""
         named = {name for key in keys for name in self.columns_of(key)}
         modelled = {self.target, *(name for key in keys for name in self.predictors_of(key))}
         if strays := set(self.linear) - modelled:
@@ -98,7 +98,7 @@ class Specification:
         return sorted(named)
 
     def plan(self, key: Hashable, rows: pd.DataFrame) -> ImputationModel:
-        """The model for a group's rows, some of which lack the target."""
+        """Plan the model for a group's rows, some of which lack the target."""
         try:
             return self._plan(self.predictors_of(key), rows)
         except ValueError as error:
@@ -160,7 +160,7 @@ class Specification:
         )
 
     def model_data(self, model: ImputationModel, rows: pd.DataFrame) -> pd.DataFrame:
-        """The columns of the model's formula, contrasts included."""
+        """Return the columns of the model's formula, contrasts included."""
         data = rows[[self.target, *model.predictors]]
         if not model.contrasts:
             return data
@@ -173,7 +173,7 @@ class Specification:
         return ModelFrame(data, data.columns)
 
     def task(self, key: Hashable, model: ImputationModel, rows: pd.DataFrame) -> dict[str, Any]:
-        """The arguments of R's `function`."""
+        """Return the arguments of R's `function`."""
         frame = self.model_frame(model, rows)
         given = {"formula": frame.columns.code(model.formula), "data": frame.data}
         aliases = {alias: name for name, alias in frame.columns.aliases().items()}
@@ -195,7 +195,7 @@ def uses_random_effects(wanted: bool | None, has_units: bool) -> bool:
 
 
 def areg_settings(given: Mapping[str, Any], r_args: Mapping[str, Any] | None) -> dict[str, Any]:
-    """aregImpute's arguments by their R names, checked."""
+    """Check aregImpute's arguments, and return them by their R names."""
     r_arguments(given, r_args)
     settings = {name: value for name, value in given.items() if value is not None}
     settings |= r_args or {}
@@ -217,7 +217,7 @@ def task_bytes(model: ImputationModel, n_rows: int) -> int:
 
 
 class LazyTasks(Sequence[Mapping[str, Any]]):
-    """Tasks whose data is read only when each is about to run."""
+    """These tasks read their data only when each is about to run."""
 
     def __init__(self, items: Sequence[Item], make: Callable[[Item], Mapping[str, Any]]) -> None:
         self._items: Sequence[Any] = items
@@ -231,7 +231,7 @@ class LazyTasks(Sequence[Mapping[str, Any]]):
 
 
 def _takes_spline(variable: Variable, donors: NDArray[np.bool_], knots: int) -> bool:
-    """Whether Hmisc will find knots. Where it finds none, it stops without a message."""
+    """Say whether Hmisc will find knots. Where it finds none, it stops without a message."""
     values = variable.numbers[donors & ~variable.missing]
     if not knots or variable.is_categorical or len(pd.unique(values)) < knots + 2:
         return False

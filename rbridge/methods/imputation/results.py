@@ -1,4 +1,4 @@
-"""The result of `impute`."""
+"""This module holds the result of `impute`."""
 
 import itertools
 import os
@@ -23,23 +23,24 @@ from rbridge.wrappers.hmisc.results import ImputationStats
 
 
 class Imputations(Result):
-    """Multiple imputations of one column. Iterating gives each completed frame in turn.
+    """This holds the imputations of one column. Iterating gives each completed frame in turn.
 
     Attributes
     ----------
     groups
-        By group: its rows of each status, its donors, and the R-squared of its last model.
+        For each group, this has its rows of each status, its donors, and the R-squared of its last
+        model.
     models, settings
-        By group: formula, seed and clusters; and the other arguments of `aregImpute`.
+        These hold each group's formula, seed and clusters, and the other arguments of `aregImpute`.
     status
-        For every row: observed, logical, imputed or excluded.
+        This says whether each row is observed, logical, imputed or excluded.
     far_recipients
-        The people, or else clusters or rows, whose `value` of a `predictor` lies beyond
+        These are the people, or else clusters or rows, whose `value` of a `predictor` lies beyond
         `donor_min` to `donor_max` by over a quarter of that range, and in how many rows.
     imputed
-        The imputed cells alone, with a column for each imputation.
+        These are the imputed cells alone, with a column for each imputation.
     data
-        The frame that was given, or the path of its Parquet.
+        This is the frame that was given, or the path of its Parquet.
     """
 
     target: str
@@ -64,13 +65,13 @@ class Imputations(Result):
     def incomplete(
         self, *, columns: Sequence[str] | None = None, group: Hashable = None
     ) -> pd.DataFrame:
-        """The frame as it was given. `columns` and `group` read only a part of it."""
+        """Return the frame as it was given. `columns` and `group` read only a part of it."""
         return self._read(columns, self._rows_of(group)).copy()
 
     def completed(
         self, i: int, *, columns: Sequence[str] | None = None, group: Hashable = None
     ) -> pd.DataFrame:
-        """The frame with logical zeros and imputation `i`, counted from 0, in the target.
+        """Return the frame with logical zeros and imputation `i`, counted from 0, in the target.
 
         `columns` and `group` read only a part of it. The target is always among the columns.
         """
@@ -93,7 +94,7 @@ class Imputations(Result):
         return map(self.completed, range(len(self)))
 
     def model_data(self, group: Hashable = "all") -> pd.DataFrame:
-        """The rows and columns of a group's formula, any contrasts included."""
+        """Return the rows and columns of a group's formula, any contrasts included."""
         if group not in self.models:
             raise ValueError(f"No model was fitted for {group!r}, only for {list(self.models)}.")
         model, rows = self.models[group], self._rows_of(group)
@@ -124,7 +125,7 @@ class Imputations(Result):
                 writer.write_table(table)
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """The distribution of the donors' values and of each imputation."""
+        """Draw the distribution of the donors' values and of each imputation."""
         if self.imputed.empty:
             raise ValueError("Nothing was imputed from donors, so there is nothing to plot.")
         rows = np.flatnonzero(self.modelled & (self._codes() == OBSERVED))

@@ -1,4 +1,4 @@
-"""Each row's group, and what becomes of its target."""
+"""This module finds each row's group, and what becomes of its target."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ ONLY_GROUP = "all"
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[NDArray[np.intp], list[Hashable]]:
-    """Each row's place among the distinct rows as they first appear, or -1 if it has a gap."""
+    """Number the distinct rows as they first appear. A row with a gap gets -1."""
     columns = [column.reset_index(drop=True) for _, column in frame.items()]
     numbered = columns[0].groupby(columns, sort=False, observed=True).ngroup().fillna(-1)
     firsts = numbered[numbered >= 0].drop_duplicates().sort_values().index
@@ -42,7 +42,7 @@ class Rows:
     modelled: NDArray[np.bool_]
 
     def by_group(self) -> list[NDArray[np.intp]]:
-        """The positions of each group's modelled rows."""
+        """Return the positions of each group's modelled rows."""
         positions = np.flatnonzero(self.modelled)
         groups = self.group[positions]
         ends = np.cumsum(np.bincount(groups, minlength=len(self.keys)))

@@ -1,4 +1,4 @@
-"""Minute data with a known truth."""
+"""This module simulates minute data with a known truth."""
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ def simulate(
     n_missing_psus: int = 8,
     seed: int | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Accelerometer minutes and their people, under NHANES's column names.
+    """Simulate accelerometer minutes and their people, under NHANES's column names.
 
     People are nested in PSUs, two PSUs to a stratum. Steps depend on counts, the person and the
     PSU. `PAXSTEP` is missing in `n_missing_psus` whole PSUs; `true_steps` holds what was lost.

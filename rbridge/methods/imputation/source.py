@@ -1,4 +1,4 @@
-"""Rows from a frame in memory, or from Parquet without ever holding all of it."""
+"""This module reads rows from a frame, or from Parquet without ever holding all of it."""
 
 import json
 import os
@@ -46,7 +46,7 @@ class _Source(ABC):
     def read(
         self, names: Sequence[str] | None = None, rows: NDArray[np.intp] | None = None
     ) -> pd.DataFrame:
-        """These columns of the rows at these rising positions."""
+        """Read these columns of the rows at these rising positions."""
 
     def check_present(self, names: Sequence[str]) -> None:
         for name in names:
@@ -87,7 +87,7 @@ class FrameSource(_Source):
 
 
 class ParquetSource(_Source):
-    """A file, or a folder whose files count in the order of their paths."""
+    """This reads a file, or a folder whose files count in the order of their paths."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).resolve(strict=True)
@@ -122,7 +122,7 @@ class ParquetSource(_Source):
                     )
 
     def _read_index(self, levels: list[Any]) -> pd.Index:
-        """The index that `pd.read_parquet` gives."""
+        """Return the index that `pd.read_parquet` gives."""
         if self._index_columns:
             index: pd.Index = pa.concat_tables(self.tables(self._index_columns)).to_pandas().index
             return index
@@ -190,7 +190,7 @@ class ParquetSource(_Source):
 
 
 def _common_spellings(files: Sequence[Sequence[str]]) -> dict[str, str]:
-    """For each column of the files, its name in the whole: NHANES's spelling, or the commonest.
+    """Name each column of the files by NHANES's spelling, or else by the commonest.
 
     Names that differ only in case or spaces are one column, unless a file has both.
     """

@@ -1,4 +1,4 @@
-"""What the masking study compares between original and imputed values."""
+"""This module computes what the masking study compares between original and imputed values."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ Numbers = NDArray[np.float64]
 
 
 def describe(values: Numbers, counts: Numbers, person: NDArray[np.intp]) -> dict[str, float]:
-    """The statistics of the paper's Tables 2 and 3, unweighted. NaN where one is undefined.
+    """Compute the unweighted statistics of the paper's Tables 2 and 3. An undefined one is NaN.
 
     `between_person` is the variance of people's means, and `within_person` the pooled variance
     about them. The correlations with counts are over minutes, over people's means, and within
@@ -40,7 +40,7 @@ def describe(values: Numbers, counts: Numbers, person: NDArray[np.intp]) -> dict
 
 
 def box(values: Numbers) -> dict[str, float]:
-    """Tukey's box, with the extremes standing for all that lies beyond the whiskers."""
+    """Return Tukey's box, with the extremes standing for all that lies beyond the whiskers."""
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
     reach = 1.5 * (upper - lower)
     return {
@@ -58,7 +58,7 @@ def box(values: Numbers) -> dict[str, float]:
 def fast_walking(
     values: Numbers, person: NDArray[np.intp], day: NDArray[np.intp], weights: Numbers
 ) -> dict[str, float]:
-    """People's mean minutes and steps a day in the fastest band, as in the paper's Figure 5.
+    """Return people's mean minutes and steps a day in the fastest band, for Figure 5.
 
     `values` has a column for each imputation. `weight` is for averaging over groups.
     """
@@ -74,7 +74,7 @@ def fast_walking(
 
 
 def completed_means(observed: Numbers, imputed: Numbers) -> tuple[Numbers, Numbers]:
-    """Each imputation's mean and its standard error, with rows taken as independent."""
+    """Return each imputation's mean and its standard error, with rows taken as independent."""
     means, errors = np.transpose(
         [
             (rows.mean(), rows.std(ddof=1) / np.sqrt(len(rows)))
@@ -85,7 +85,7 @@ def completed_means(observed: Numbers, imputed: Numbers) -> tuple[Numbers, Numbe
 
 
 def relative_bias(replicates: pd.DataFrame, levels: list[int]) -> pd.DataFrame:
-    """The mean over repeats of 100 (imputed - original) / original, and its standard error."""
+    """Return the mean over repeats of 100 (imputed - original) / original, and its error."""
     original = replicates["original"]
     change = 100 * (replicates["imputed"] - original) / original.where(original != 0)
     repeats = replicates.assign(change=change).groupby(level=levels, sort=False, observed=True)

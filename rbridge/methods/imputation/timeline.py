@@ -1,4 +1,4 @@
-"""Minute records in time order, and the NCI non-wear rule on them."""
+"""This module puts minute records in time order, and applies the NCI's non-wear rule."""
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -25,7 +25,7 @@ _BLOCK_ROWS = 2**16
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """The names of a minute table's columns. The defaults are NHANES's.
+    """These are the names of a minute table's columns. The defaults are NHANES's.
 
     `day` is any label that tells one person's days apart: a weekday, a number or a date. A column
     that differs from one of these names only in case or spaces is read as that one.
@@ -60,7 +60,7 @@ def read_minutes(minutes: Any, columns: Columns) -> pd.DataFrame:
 
 
 def numbers(minutes: pd.DataFrame, name: str) -> NDArray[np.float64]:
-    """A column of numbers from zero up, as doubles with NaN for missing."""
+    """Read a column of numbers from zero up, as doubles with NaN for missing."""
     column = pick_column(minutes, name, "minutes")
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype == object:
         column = pd.Series(column.to_numpy(object, na_value=np.nan)).infer_objects()
@@ -76,7 +76,7 @@ def numbers(minutes: pd.DataFrame, name: str) -> NDArray[np.float64]:
 
 
 def clock(minutes: pd.DataFrame, name: str, limit: int) -> NDArray[np.int16]:
-    """Hours or minutes: whole numbers below `limit`."""
+    """Read hours or minutes, which are whole numbers below `limit`."""
     values = numbers(minutes, name)
     wrong = ~(values < limit) | (values != np.floor(values))
     if wrong.any():
@@ -88,7 +88,7 @@ def clock(minutes: pd.DataFrame, name: str, limit: int) -> NDArray[np.int16]:
 
 
 def labels(minutes: pd.DataFrame, name: str) -> tuple[NDArray[np.intp], pd.Index]:
-    """Each row's place among the column's sorted values, none of which may be missing."""
+    """Return each row's place among the column's sorted values, none of which may be missing."""
     codes, values = pd.factorize(pick_column(minutes, name, "minutes"), sort=True)
     if (codes < 0).any():
         raise ValueError(f"Column {name!r} is missing in {(codes < 0).sum():,} rows.")
@@ -96,7 +96,7 @@ def labels(minutes: pd.DataFrame, name: str) -> tuple[NDArray[np.intp], pd.Index
 
 
 class Timeline:
-    """The rows of a minute table, ordered by person, day and minute."""
+    """This holds the rows of a minute table, ordered by person, day and minute."""
 
     def __init__(self, minutes: pd.DataFrame, columns: Columns) -> None:
         if not len(minutes):
@@ -129,25 +129,25 @@ class Timeline:
             yield Days(rows, self.time[rows], self.counts[rows])
 
     def person_days(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For each person-day in order, its place in `people` and in `days`."""
+        """Return each person-day's place in `people` and in `days`, in order."""
         keys = [block.time[block.starts()] // _DAY_STRIDE for block in self.blocks()]
         return np.divmod(np.concatenate(keys), len(self.days))
 
 
 @dataclass(frozen=True)
 class Days:
-    """Some whole person-days, which are `rows` of a timeline."""
+    """These are some whole person-days, which are `rows` of a timeline."""
 
     rows: slice
     time: NDArray[np.int64]
     counts: NDArray[np.float64]
 
     def starts(self) -> NDArray[np.bool_]:
-        """Whether each minute is the first of its day."""
+        """Say whether each minute is the first of its day."""
         return np.asarray(np.diff(self.time // _DAY_STRIDE, prepend=-1) != 0)
 
     def non_wear(self) -> NDArray[np.bool_]:
-        """Whether each minute, in time order, lies in a non-wear period."""
+        """Say whether each minute, in time order, lies in a non-wear period."""
         zeros = np.flatnonzero(self.counts == 0)
         if not len(zeros):
             return np.zeros(len(self.time), dtype=bool)
@@ -168,5 +168,5 @@ class Days:
         return np.cumsum(edges[:-1], dtype=np.int8) > 0
 
     def worn(self) -> NDArray[np.bool_]:
-        """Whether each minute has a count and is not non-wear."""
+        """Say whether each minute has a count and is not non-wear."""
         return ~self.non_wear() & ~np.isnan(self.counts)

@@ -1,4 +1,4 @@
-"""People and clusters as random effects."""
+"""This module treats people and clusters as random effects."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,10 @@ from rbridge.wrappers.hmisc.inputs import Variable
 
 @dataclass(frozen=True)
 class Level:
-    """The people or the clusters of one group. `codes` are the rows' places in `keys`."""
+    """This holds the people or the clusters of one group.
+
+    `codes` are the rows' places in `keys`.
+    """
 
     kind: str
     codes: NDArray[np.intp]
@@ -26,7 +29,7 @@ class Level:
 
 
 def prepared_column(source: Source, role: str) -> tuple[str, ...]:
-    """The person or day column that `prepare` noted, or else NHANES's, if the data has it."""
+    """Name the person or day column that `prepare` noted, or else NHANES's, if the data has it."""
     for name in (source.prepared.get(role), getattr(NHANES, role)):
         if name is not None and (found := spellings(name, source.layout.columns)):
             return (name if name in found else str(found[0]),)
@@ -34,7 +37,7 @@ def prepared_column(source: Source, role: str) -> tuple[str, ...]:
 
 
 def read_levels(rows: pd.DataFrame, person: Sequence[str], cluster: Sequence[str]) -> list[Level]:
-    """People, then clusters, or whichever of them is given."""
+    """Read people, then clusters, or whichever of them is given."""
     levels = [
         Level(kind, *clusters.cluster_codes(rows[list(names)], kind))
         for kind, names in {"person": person, "cluster": cluster}.items()
@@ -59,7 +62,7 @@ def check_level(
     degrees: Mapping[str, int],
     n_terms: int,
 ) -> None:
-    """A unit without donors needs two more that have some than the terms that describe units."""
+    """Refuse to impute a unit unless the units with donors outnumber their terms by two."""
     places, observed = clusters.places_among_observed(level.codes, donors)
     if len(observed) == len(level.keys) or len(observed) >= n_terms + 2:
         return
@@ -74,7 +77,7 @@ def check_level(
 
 
 class SharedUnits:
-    """Numbers the units of all groups, so that one in several groups gets related effects."""
+    """This numbers the units of all groups, so that one in several groups gets related effects."""
 
     def __init__(self) -> None:
         self._places: dict[int, dict[Hashable, int]] = {}
@@ -91,7 +94,7 @@ class SharedUnits:
 
     @property
     def levels(self) -> list[int]:
-        """Those at which a unit lacks donors in one group, and occurs in another."""
+        """List the levels at which a unit lacks donors in one group, and occurs in another."""
         return [
             k
             for k, numbers in self._numbers.items()
@@ -101,7 +104,7 @@ class SharedUnits:
     def draw(
         self, effects: Sequence[Sequence[pd.DataFrame]], n_impute: int, seed: int
     ) -> list[list[dict[str, Any] | None]]:
-        """R's `common` for each group, from each one's `imputation_standard_effects`."""
+        """Draw R's `common` for each group, from each one's `imputation_standard_effects`."""
         common: list[list[dict[str, Any] | None]] = [[None, None] for _ in effects]
         sent = [
             {

@@ -1,6 +1,6 @@
-"""Flexible parametric survival models on partial least squares scores.
+"""This method fits flexible parametric survival models on partial least squares scores.
 
-After "The Partial Least Squares Spline Model for Public Health Surveillance Data".
+It follows "The Partial Least Squares Spline Model for Public Health Surveillance Data".
 """
 
 from rbridge.methods.pls_spline.comparison import PlsSplineComparison, compare

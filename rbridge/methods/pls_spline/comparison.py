@@ -66,15 +66,15 @@ class PlsSplineComparison(Result):
 
     @property
     def best(self) -> str | None:
-        """The name of the model that ranks first, or None if no model has a rank."""
+        """This is the name of the model that ranks first, or None if no model has a rank."""
         return str(self.table.index[0]) if self.table["rank"].notna().any() else None
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """Held-out concordance and Brier score, and the spline models' AIC and BIC, by split."""
+        """Draw each model's held-out concordance and Brier score, AIC and BIC over the splits."""
         return plot_comparison(self.splits, self.stats.null_brier, axes)
 
     def plot_baselines(self, ax: "Axes | None" = None) -> "Axes":
-        """The paper's Figure 6: each model's cumulative hazard at the predictors' means."""
+        """Draw the paper's Figure 6: each model's cumulative hazard at the predictors' means."""
         return plot_baselines(self.baselines, self.follow_up, self.time, ax)
 
     def _without_rows(self) -> dict[str, Any]:
@@ -158,9 +158,11 @@ def compare(
         uses "aic", as `original=True` does. "held_out" ranks Cox too, by the sum of the ranks on
         concordance and on Brier score, but those can hardly tell the scales apart.
     n_splits, train_share
-        How many random splits, and the share of the events and of the censored rows to train on.
+        These give the number of random splits, and the share of the events and of the censored rows
+        to train on.
     horizon
-        The Brier score is averaged up to this time; by default, 90% of the events have happened.
+        The Brier score is averaged up to this time. By default it is the time by which 90% of the
+        events have happened.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""The PLS-spline model, with its permutation tests and bootstrap."""
+"""This module fits the PLS-spline model, with its permutation tests and bootstrap."""
 
 import os
 from collections.abc import Iterable
@@ -52,21 +52,22 @@ def fit(
     Parameters
     ----------
     time, event, predictors
-        Column names. The predictors, by default all other columns, may outnumber the rows.
+        These name columns. The predictors, by default all other columns, may outnumber the rows.
         Categorical ones become 0/1 columns.
     n_components
-        By default, the number up to `max_components` that does best in `folds`-fold
+        By default this is the number up to `max_components` that does best in `folds`-fold
         cross-validation.
     scale, knots
-        What the spline in log time models, and its number of interior knots.
+        These give what the spline in log time models, and its number of interior knots.
     response
-        What PLS predicts: by default the martingale residual of a model without predictors,
-        which respects censoring. `"deviance"` is that model's deviance residual. `"time"` is the
-        paper's choice, and takes censored times for events.
+        This is what PLS predicts. The default is the martingale residual of a model without
+        predictors, which respects censoring. `"deviance"` is that model's deviance residual.
+        `"time"` is the paper's choice, and takes censored times for events.
     permutations
-        Shuffles of the outcome, for the p-values. 0 leaves them out.
+        The p-values come from this many shuffles of the outcome. With 0 they are left out.
     bootstrap
-        Refits of the whole model to resampled rows, for the effects' spread and stability.
+        The effects' spread and stability come from this many refits of the whole model to resampled
+        rows.
 
     Examples
     --------

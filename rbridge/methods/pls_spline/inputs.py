@@ -1,4 +1,4 @@
-"""The caller's columns, and what would spoil a fit without an error from R."""
+"""This module reads the caller's columns, and refuses what would spoil a fit in silence."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -50,7 +50,7 @@ def model_frame(data: Any, time: str, event: str, predictors: Iterable[str] | No
 
 
 def refuse_outcome_copies(x: np.ndarray, terms: pd.DataFrame, outcome: pd.DataFrame) -> None:
-    """Such as the time in another unit, or the event in words."""
+    """Refuse a predictor such as the time in another unit, or the event in words."""
     for name, values in outcome.items():
         if values.nunique() > 1:
             target = (values - values.mean()) / values.std()

@@ -1,4 +1,4 @@
-"""A fitted PLS-spline model."""
+"""This module holds a fitted PLS-spline model."""
 
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -40,7 +40,7 @@ class PlsSplineStats(LikelihoodStats):
 
 
 class PlsSplineFit(Result):
-    """A Royston-Parmar model on PLS scores. It keeps none of `stpm2`'s own tests or intervals.
+    """This is a Royston-Parmar model on PLS scores, without `stpm2`'s own tests or intervals.
 
     In `coefficients`, `estimate` is per SD and `per_unit` is per unit; positive means higher risk.
     `std_error` is its SD over the bootstrap's refits, and `spread_low` and `spread_high` lie 1.96
@@ -79,12 +79,12 @@ class PlsSplineFit(Result):
 
     @property
     def knots(self) -> np.ndarray:
-        """The knots as times, the two boundary knots included."""
+        """These are the knots as times, the two boundary knots included."""
         times: np.ndarray = np.exp(self.spline[len(self.spline) // 2 :])
         return times
 
     def importance(self, threshold: float = _THRESHOLD) -> pd.DataFrame:
-        """The paper's Table 1: predictors whose effect per SD reaches `threshold`, largest first.
+        """Return the paper's Table 1: the effects per SD that reach `threshold`, largest first.
 
         `stability` is the share of bootstrap refits in which it does so with the same sign.
         Noise reaches any threshold too; `p_value` says which predictors stand out from it.
@@ -95,11 +95,11 @@ class PlsSplineFit(Result):
         return table[table["estimate"].abs() >= threshold]
 
     def risk_score(self, data: Any) -> pd.Series:
-        """Each row's linear predictor, which is zero at the predictors' means."""
+        """Return each row's linear predictor, which is zero at the predictors' means."""
         return self._predict(data, "surv", None)["estimate"].rename("risk_score")
 
     def predict(self, data: Any, *, times: Any, type: Curve = "surv") -> pd.Series:
-        """Survival, hazard or cumulative hazard, also beyond the follow-up.
+        """Predict survival, hazard or cumulative hazard, also beyond the follow-up.
 
         One time gives a value on the frame's index. A list gives each row at each time, with
         `time` as the last level of the index.
@@ -138,12 +138,12 @@ class PlsSplineFit(Result):
         return plot_importance(table, f"{_EFFECTS[self.scale]} per SD, shrunk by PLS", ax)
 
     def plot_correlations(self, top: int = 36, ax: "Axes | None" = None) -> "Axes":
-        """The paper's Figure 3: a clustered heat map of the `top` predictors' correlations."""
+        """Draw the paper's Figure 3, a clustered heat map of the `top` predictors' correlations."""
         chosen = self.importance(0).index[: check_count(top, "top")]
         return plot_correlations(self.design[chosen].corr(), ax)
 
     def plot_baseline(self, ax: "Axes | None" = None) -> "Axes":
-        """The cumulative hazard at the predictors' means, on past the follow-up."""
+        """Draw the cumulative hazard at the predictors' means, on past the follow-up."""
         return plot_baselines(self.baseline.to_frame(self.scale), self.follow_up, self.time, ax)
 
     def plot_prediction(
@@ -155,7 +155,7 @@ class PlsSplineFit(Result):
         limits: Limits | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """A curve for each row, with the 95% band of `predict_interval`."""
+        """Draw a curve for each row, with the 95% band of `predict_interval`."""
         grid = self.baseline.index[1:].to_numpy() if times is None else time_grid(times)
         if not limits and self._default_limits() == "bootstrap" and self.bootstrap_estimates.empty:
             table = self._predict(data, type, grid)

@@ -1,4 +1,4 @@
-"""The data of the paper's section 2.5."""
+"""This module simulates the data of the paper's section 2.5."""
 
 from collections.abc import Sequence
 
@@ -24,18 +24,18 @@ def simulate(
     follow_up: float = 5.0,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """Weibull survival times, censored at `follow_up`: `time`, `event`, and `x1`, `x2`, ...
+    """Simulate Weibull survival times, censored at `follow_up`, as `time`, `event`, `x1` and so on.
 
     The cumulative hazard is `lambda_ * t**shape * exp(x @ effects)`.
 
     Parameters
     ----------
     effects
-        Log hazard ratios of the first predictors; the others have none. By default the first ten
-        have 0.15 each. `[]` gives pure noise.
+        These are the log hazard ratios of the first predictors, and the others have none. By
+        default the first ten have 0.15 each. `[]` gives pure noise.
     correlation
-        Between neighbouring predictors, which are standard normal. It falls geometrically
-        towards 0 with their distance.
+        This is the correlation between neighbouring predictors, which are standard normal. It falls
+        geometrically towards 0 with their distance.
 
     Examples
     --------

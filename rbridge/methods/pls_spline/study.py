@@ -1,4 +1,4 @@
-"""The checked rows and settings that `fit` and `compare` start from."""
+"""This module checks the rows and settings that `fit` and `compare` start from."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def first_stage_settings(
 
 
 def round_baselines(curves: pd.DataFrame, follow_up: float) -> tuple[pd.DataFrame, float]:
-    """Baseline curves, and the follow-up, as they would be had it ended at a round time.
+    """Return the baseline curves and the follow-up as if it had ended at a round time.
 
     Three digits draw a curve, and are too few to find its knots, which are event times.
     """
@@ -68,7 +68,10 @@ def round_baselines(curves: pd.DataFrame, follow_up: float) -> tuple[pd.DataFram
 
 @dataclass(frozen=True)
 class Study:
-    """The complete rows. `terms` has the mean and SD of each column of `x`; a constant's is inf."""
+    """This holds the complete rows.
+
+    `terms` has each column's mean and SD, which is inf if constant.
+    """
 
     frame: ModelFrame
     x: np.ndarray
@@ -113,6 +116,6 @@ class Study:
         }
 
     def per_row(self, values: np.ndarray, columns: pd.Index) -> pd.DataFrame:
-        """On the caller's index, with NaN for dropped rows."""
+        """Put the values on the caller's index, with NaN for dropped rows."""
         table = spread_rows(values, self.frame.complete_rows())
         return pd.DataFrame(table, self.frame.index, columns)

@@ -1,4 +1,4 @@
-"""Risk prediction from coded health registers, as in the protocol for the revised FREM tool."""
+"""This method predicts risk from coded health registers, as in the revised FREM's protocol."""
 
 from rbridge.methods.registry.boosting import RegistryBoosting, fit_boosting
 from rbridge.methods.registry.build import build_cohort

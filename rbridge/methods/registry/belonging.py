@@ -1,4 +1,4 @@
-"""Whether results come from the cohort that a report describes."""
+"""This module checks whether results come from the cohort that a report describes."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The secondary model: gradient-boosted trees, for each sex."""
+"""This module fits the secondary model, which has gradient-boosted trees for each sex."""
 
 import os
 from concurrent.futures import Executor
@@ -33,22 +33,25 @@ _PROTOCOL_RATE = 0.1
 
 
 class RegistryBoostingFit(Record):
-    """One sex's fit. `curve` has each tree's out-of-bag `improvement`, and `smoothed_total`."""
+    """This is one sex's fit.
+
+    `curve` has each tree's out-of-bag `improvement` and `smoothed_total`.
+    """
 
     curve: pd.DataFrame
     r_model: RObject
 
 
 class RegistryBoosting(RegistryModel):
-    """Boosted trees for each sex, of which as many are kept as the out-of-bag deviance favours.
+    """This holds each sex's boosted trees, as many as the out-of-bag deviance favours.
 
     Attributes
     ----------
     importance
-        Each predictor's relative influence in per cent, with a column for each sex.
+        This has each predictor's relative influence in per cent, with a column for each sex.
     strata
-        Also `n_used`, the rows fitted, `offset`, which corrects their case-control sampling, and
-        `shrinkage`, the learning rate.
+        This also has `n_used`, the rows fitted, `offset`, which corrects their case-control
+        sampling, and `shrinkage`, the learning rate.
     """
 
     method: ClassVar[str] = "boosting"
@@ -62,7 +65,7 @@ class RegistryBoosting(RegistryModel):
         return fields | {"strata": strata.assign(shrinkage=fields["settings"]["shrinkage"])}
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """Each sex's out-of-bag change in deviance, tree by tree."""
+        """Draw each sex's out-of-bag change in deviance, tree by tree."""
         panels = canvas.panels(len(self.fits), axes, size=(5.0, 3.8))
         for ax, (sex, fit) in zip(panels, self.fits.items(), strict=True):
             plot_oob(fit.curve["improvement"], fit.curve["smoothed_total"], ax)
@@ -70,7 +73,7 @@ class RegistryBoosting(RegistryModel):
         return panels
 
     def plot_importance(self, n: int = 12, axes: Any = None) -> np.ndarray:
-        """Each sex's `n` most influential predictors."""
+        """Draw each sex's `n` most influential predictors."""
         panels = canvas.panels(len(self.fits), axes)
         for ax, (sex, influence) in zip(panels, self.importance.items(), strict=True):
             plot_importance(influence.nlargest(n), ax).set_title(canvas.literal(sex))
@@ -108,27 +111,27 @@ def fit_boosting(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> RegistryBoosting:
-    """For each sex, gbm with Bernoulli loss, and its rate and trees chosen out of bag.
+    """Fit gbm with Bernoulli loss to each sex, and choose its rate and trees out of bag.
 
     gbm needs dense data. If that would not fit in memory, this raises `ValueError` at once.
 
     Parameters
     ----------
     outcome
-        A column of `cohort.outcomes`; needed if there are several.
+        This names a column of `cohort.outcomes`, and is needed if there are several.
     shrinkage
-        The learning rate. By default each sex gets one of 0.001, 0.003, 0.01, 0.03 and 0.1, at the
-        cost of up to three fits. The protocol's is 0.1, the default under `original=True`.
+        This is the learning rate. By default each sex gets one of 0.001, 0.003, 0.01, 0.03 and 0.1,
+        at the cost of up to three fits. The protocol's is 0.1, the default under `original=True`.
     controls_per_case
         Fit to all cases and a random sample of so many controls for each, and correct the
         intercept, so that predictions are still absolute risks.
     max_memory_gb
-        What the fit may use. The default is the memory that is free on this machine.
+        The fit may use this much memory. The default is the memory that is free on this machine.
     seed
-        As `set.seed(seed)` before each sex's sample and fit.
+        This acts as `set.seed(seed)` before each sex's sample and fit.
     n_jobs, executor, checkpoint
-        Where the fit for each sex runs, and a folder to resume from. None of them changes the
-        result.
+        These say where the fit for each sex runs, and which folder to resume from. None of them
+        changes the result.
 
     Examples
     --------
@@ -202,7 +205,7 @@ def fit_boosting(
 def _plan(
     training: Training, settings: dict[str, Any], jobs: Jobs, n_tasks: int
 ) -> tuple[Jobs, int]:
-    """Jobs that run no more fits at once than there is room for, and the bytes of the largest."""
+    """Return jobs that run no more fits at once than there is room for, and the largest's bytes."""
     allowed = settings["max_memory_gb"]
     limit = available_memory() if allowed is None else allowed * 1e9
     per_row = _BYTES_PER_CELL * (training.cohort.x.shape[1] + 2)

@@ -1,4 +1,4 @@
-"""From long tables of coded records to a cohort."""
+"""This module builds a cohort from long tables of coded records."""
 
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -59,25 +59,26 @@ def build_cohort(
     Parameters
     ----------
     people
-        A row for each person: `person_id`, `sex`, `birth_date`, and optionally `death_date` and
-        the latest `immigration_date` and `emigration_date`.
+        This has a row for each person: `person_id`, `sex`, `birth_date`, and optionally
+        `death_date` and the latest `immigration_date` and `emigration_date`.
     diagnoses, redemptions, procedures
-        A row for each record: `person_id`, `code` (ICD-10, ATC, surgical) and `date`.
+        These have a row for each record: `person_id`, `code` (ICD-10, ATC, surgical) and `date`.
     osteoporosis_drugs, fall_drugs
-        ATC codes, each of which becomes a predictor, or a mapping from names to groups of codes.
-        The protocol's own lists are not included.
+        These are ATC codes, each of which becomes a predictor, or a mapping from names to groups of
+        codes. The protocol's own lists are not included.
     exclude_codes
-        Administrative ICD-10 codes, which never become predictors.
+        These administrative ICD-10 codes never become predictors.
     outcomes
-        Names with an `Outcome` or a list of ICD-10 codes. The default is `mof` (major osteoporotic
-        fracture) and, if there are procedures, `hip`. With `{}` the registers need no follow-up.
+        This maps each name to an `Outcome` or a list of ICD-10 codes. The default is `mof` (major
+        osteoporotic fracture) and, if there are procedures, `hip`. With `{}` the registers need no
+        follow-up.
     index_date, min_age, lookback_years, follow_up_years
         The look-back ends on the day before the index date, and follow-up starts on it.
     danish_prefix
-        Whether diagnoses carry the Danish register's leading D, as in DS720.
+        This says whether diagnoses carry the Danish register's leading D, as in DS720.
     on_invalid
-        Whether records with a missing, unreadable or impossible date or code are an error, or are
-        left out and counted.
+        This says whether records with a missing, unreadable or impossible date or code are an
+        error, or are left out and counted.
 
     Examples
     --------
@@ -241,7 +242,7 @@ def _warn_of_lost_records(registers: list[Register]) -> None:
 
 
 def _warn_of_short_lookback(registers: list[Register], protocol: RegistryProtocol) -> None:
-    """Not an error: the risks are still right for people whose records have the same gap."""
+    """Only warn, since the risks are still right for people whose records have the same gap."""
     for register in registers:
         if register.name == "procedures" or register.reader.is_complete:
             continue

@@ -1,4 +1,4 @@
-"""The people of a study with their sparse predictors and outcomes."""
+"""This module holds the people of a study with their sparse predictors and outcomes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,25 +23,28 @@ LISTED_KINDS = ("osteoporosis", "fall")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
-    """Made by `build_cohort` from records, or by `Cohort.from_matrix` from ready predictors.
+    """A cohort is made by `build_cohort` from records, or by `from_matrix` from ready predictors.
 
     Attributes
     ----------
     people
-        `sex`, `age` in completed years, `incomplete_lookback` and `lookback_years`, by person.
+        This has `sex`, `age` in completed years, `incomplete_lookback` and `lookback_years`, by
+        person.
     x
-        The exposures: a sparse row for each of `people` and a column for each of `predictors`.
+        These are the exposures, with a sparse row for each of `people` and a column for each of
+        `predictors`.
     predictors
-        Each column's `kind` (`dx`, `proxy`, `osteoporosis` or `fall`), `n_exposed` and
+        This has each column's `kind` (`dx`, `proxy`, `osteoporosis` or `fall`), `n_exposed` and
         `prevalence`, by name.
     outcomes
-        A column of zeros and ones for each outcome.
+        This has a column of zeros and ones for each outcome.
     counts
-        How many rows of each table were read and used, and why the others were not.
+        This says how many rows of each table were read and used, and why the others were not.
     protocol
-        The dates and code lists behind the predictors; None for a cohort made from a matrix.
+        This has the dates and code lists behind the predictors. It is None for a cohort made from a
+        matrix.
     dropped
-        The predictors that `drop` or the review took out.
+        These are the predictors that `drop` or the review took out.
     """
 
     people: pd.DataFrame
@@ -63,15 +66,15 @@ class Cohort:
         outcomes: Mapping[str, ArrayLike] | pd.DataFrame | None = None,
         incomplete_lookback: ArrayLike | None = None,
     ) -> "Cohort":
-        """A cohort from predictors that were derived elsewhere.
+        """Make a cohort from predictors that were derived elsewhere.
 
         Parameters
         ----------
         x, columns
-            A sparse matrix or an array with its column names, or a frame of numbers.
+            These are a sparse matrix or an array with its column names, or a frame of numbers.
         age, sex, outcomes, incomplete_lookback
-            A value for each row of `x`, in order. Series must share one index, which labels the
-            people.
+            These have a value for each row of `x`, in order. Series must share one index, which
+            labels the people.
 
         Examples
         --------
@@ -127,16 +130,16 @@ class Cohort:
 
     @property
     def n_predictors(self) -> int:
-        """The exposures together with age, sex and the look-back flag."""
+        """This counts the exposures together with age, sex and the look-back flag."""
         return len(self.predictors) + len(PERSONAL)
 
     def exposure(self, name: str) -> "pd.Series[float]":
-        """One predictor for every person."""
+        """Return one predictor for every person."""
         values = self.x[:, self.positions([name])].toarray().ravel()
         return pd.Series(values, index=self.people.index, name=name)
 
     def drop(self, names: Iterable[str]) -> "Cohort":
-        """The cohort without these predictors."""
+        """Return the cohort without these predictors."""
         names = as_names(names)
         keep = np.setdiff1d(np.arange(len(self.predictors)), self.positions(names))
         return replace(
@@ -147,7 +150,7 @@ class Cohort:
         )
 
     def subset(self, keep: ArrayLike) -> "Cohort":
-        """The people for whom `keep` is true."""
+        """Return the people for whom `keep` is true."""
         shared_index([self.people, keep])
         rows = np.flatnonzero(binary(keep, "keep", len(self)))
         if not len(rows):
@@ -165,7 +168,7 @@ class Cohort:
         )
 
     def positions(self, names: Sequence[str]) -> NDArray[np.intp]:
-        """The columns of `x` that hold these predictors."""
+        """Return the columns of `x` that hold these predictors."""
         found = self.predictors.index.get_indexer(pd.Index(names, dtype=object))
         if (found < 0).any():
             name = names[int(found.argmin())]
@@ -175,7 +178,7 @@ class Cohort:
 
 
 def describe_predictors(x: Any, names: Iterable[str], kinds: Iterable[str]) -> pd.DataFrame:
-    """The table of a cohort's predictors."""
+    """Make the table of a cohort's predictors."""
     exposed = np.diff(x.indptr).astype(np.int64)
     return pd.DataFrame(
         {"kind": list(kinds), "n_exposed": exposed, "prevalence": exposed / x.shape[0]},
@@ -184,7 +187,7 @@ def describe_predictors(x: Any, names: Iterable[str], kinds: Iterable[str]) -> p
 
 
 def shared_index(values: Iterable[Any]) -> "pd.Index[Any] | None":
-    """The index of the pandas objects among `values`. Pairing unlike ones would mix people up."""
+    """Return the index that the pandas objects share. Pairing unlike ones would mix people up."""
     indexes = [value.index for value in values if isinstance(value, pd.Series | pd.DataFrame)]
     if not all(index.equals(indexes[0]) for index in indexes[1:]):
         raise ValueError(
@@ -195,7 +198,7 @@ def shared_index(values: Iterable[Any]) -> "pd.Index[Any] | None":
 
 
 def numbers(values: Any, name: str, size: int | None = None) -> NDArray[np.float64]:
-    """A complete vector of finite numbers."""
+    """Read a complete vector of finite numbers."""
     if np.ndim(values) != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {np.shape(values)}.")
     try:
@@ -210,7 +213,7 @@ def numbers(values: Any, name: str, size: int | None = None) -> NDArray[np.float
 
 
 def binary(values: Any, name: str, size: int | None = None) -> NDArray[np.int64]:
-    """A complete vector of zeros and ones."""
+    """Read a complete vector of zeros and ones."""
     return zeros_and_ones(pd.Series(numbers(values, name, size)), name).astype(np.int64)
 
 

@@ -1,4 +1,4 @@
-"""Discrimination and calibration of any model's predicted risks."""
+"""This module measures the discrimination and calibration of any model's predicted risks."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -18,22 +18,23 @@ if TYPE_CHECKING:
 
 
 class RiskEvaluation(Result):
-    """How well predicted risks separate events from non-events, and how close they come to them.
+    """This shows how well predicted risks separate events from non-events, and how close they come.
 
     Attributes
     ----------
     auc
-        The area under the ROC curve.
+        This is the area under the ROC curve.
     emax, ici
-        The largest and the mean distance of a prediction from the calibration curve.
+        These are the largest and the mean distance of a prediction from the calibration curve.
     calibration
-        The lowess curve: the `observed` risk on a grid of predicted `risk`.
+        This is the lowess curve of the `observed` risk on a grid of predicted `risk`.
     emax_curve
-        Emax(0, b): the largest distance among predictions up to `b`; NaN if there are none.
+        This has Emax(0, b), the largest distance among predictions up to `b`. It is NaN if there
+        are none.
     roc
-        Up to 200 points of the ROC curve, at least five events and five non-events apart.
+        This has up to 200 points of the ROC curve, at least five events and five non-events apart.
     groups
-        The mean predicted and observed risk in each tenth of the predictions.
+        This has the mean predicted and observed risk in each tenth of the predictions.
     """
 
     auc: float
@@ -78,19 +79,19 @@ class RiskEvaluation(Result):
         )
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
-        """The lowess curve and the tenths against the diagonal."""
+        """Draw the lowess curve and the tenths against the diagonal."""
         return risk_prediction.calibration(self.calibration, self.groups, self.ici, ax)
 
     def plot_emax(self, ax: "Axes | None" = None) -> "Axes":
-        """Emax(0, b) against b."""
+        """Draw Emax(0, b) against b."""
         return risk_prediction.emax(self.emax_curve, self.emax, ax)
 
     def plot_roc(self, ax: "Axes | None" = None) -> "Axes":
-        """The ROC curve."""
+        """Draw the ROC curve."""
         return risk_prediction.roc(self.roc, self.auc, ax)
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """Calibration, Emax and ROC side by side."""
+        """Draw calibration, Emax and ROC side by side."""
         panels = canvas.panels(3, axes, size=(3.6, 3.4))
         self.plot_calibration(panels[0])
         self.plot_emax(panels[1])
@@ -102,14 +103,15 @@ class RiskEvaluation(Result):
 def evaluate(
     y: ArrayLike, risk: ArrayLike, *, b: ArrayLike | None = None, bounded: bool | None = None
 ) -> RiskEvaluation:
-    """AUC, Emax and the integrated calibration index, with their curves.
+    """Compute the AUC, Emax and the integrated calibration index, with their curves.
 
     Parameters
     ----------
     y, risk
-        The outcomes, as 0 and 1, and their predicted probabilities. Series must share an index.
+        These are the outcomes, as 0 and 1, and their predicted probabilities. Series must share an
+        index.
     b
-        Where to give Emax(0, b). The default is a grid over the predictions, and 1.
+        This says where to give Emax(0, b). The default is a grid over the predictions, and 1.
     bounded
         By default the calibration curve is kept between 0 and 1. With False, as under
         `original=True`, it is lowess's own, which can leave that range where people are few.

@@ -1,4 +1,4 @@
-"""Reduce a stream of records to one number for each person and predictor."""
+"""This module reduces a stream of records to one number for each person and predictor."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,7 +14,7 @@ _DAY_MASK = (1 << _DAY_BITS) - 1
 
 
 class Exposures:
-    """The predictors of one kind, in memory proportional to their non-zero values.
+    """This holds the predictors of one kind, in memory proportional to their non-zero values.
 
     A record is one integer: its column, then its row, then a day count that is smallest for the
     record that matters. Sorting puts that record first in its cell, and the cells in CSC order.
@@ -65,7 +65,7 @@ class Exposures:
         self._reduced = keys[first]
 
     def finish(self) -> tuple[list[str], sparse.csc_array]:
-        """The predictors' names in alphabetical order, and their columns."""
+        """Return the predictors' names in alphabetical order, and their columns."""
         self._reduce()
         cells, days = self._reduced >> _DAY_BITS, self._reduced & _DAY_MASK
         self._reduced = np.empty(0, np.int64)

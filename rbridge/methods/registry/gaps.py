@@ -1,4 +1,4 @@
-"""Stretches of the study period for which a register was not extracted."""
+"""This module finds stretches of the study period for which a register was not extracted."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class Gap:
 
 
 class Calendar:
-    """The number of a register's records on each day from `start` to `end`, both included."""
+    """This counts a register's records on each day from `start` to `end`, both included."""
 
     def __init__(self, start: int, end: int) -> None:
         self._start = start
@@ -47,7 +47,7 @@ class Calendar:
     def gap_in_follow_up(
         self, protocol: RegistryProtocol, last_day: NDArray[np.int64]
     ) -> Gap | None:
-        """Judged by the follow-up's own rate, since it may have been extracted for a few codes."""
+        """Judge the follow-up by its own rate, since it may have been extracted for a few codes."""
         start, end = protocol.index_day, protocol.follow_up_end
         seen = np.flatnonzero(self._counts) + self._start
         if ((seen >= start) & (seen < end)).sum() >= _FEWEST_FOR_A_RATE:
@@ -59,7 +59,7 @@ class Calendar:
         return gap if is_in_it else None
 
     def _gap(self, start: int, end: int, at_risk: NDArray[np.intp] | None = None) -> Gap | None:
-        """The stretch that falls furthest short, unless chance or coarse dates explain it."""
+        """Find the stretch that falls furthest short, unless chance or coarse dates explain it."""
         from scipy.special import bdtr
 
         counts = self._counts[start - self._start : end - self._start]

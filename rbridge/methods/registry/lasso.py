@@ -1,4 +1,4 @@
-"""The primary model: logistic regression with a LASSO penalty, for each sex."""
+"""This module fits the primary model, a logistic LASSO for each sex."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -27,7 +27,10 @@ ROUND_KNOTS = "registry lasso saved without rows: its splines were moved to roun
 
 
 class RegistryLassoFit(Record):
-    """One sex's fit. `splines` has each curve's log odds `effect` at each `knot`; age less 45."""
+    """This is one sex's fit.
+
+    `splines` has the log odds `effect` at each `knot`, with age less 45.
+    """
 
     cv: pd.DataFrame
     splines: dict[str, pd.DataFrame]
@@ -35,7 +38,7 @@ class RegistryLassoFit(Record):
 
 
 class RegistryLasso(RegistryModel):
-    """A cross-validated LASSO for each sex, at `lambda.min`.
+    """This holds a cross-validated LASSO for each sex, at `lambda.min`.
 
     `predict` gives R's own numbers while the R models are at hand. A model loaded without them
     predicts from `coefficients` and the splines, without R, to within 1e-12. One that was saved
@@ -44,9 +47,9 @@ class RegistryLasso(RegistryModel):
     Attributes
     ----------
     coefficients
-        The `estimate` of each log odds ratio, per day of exposure, by sex and term.
+        This has the `estimate` of each log odds ratio, per day of exposure, by sex and term.
     fits
-        For each sex, the cross-validated deviance `cv` and the fitted `splines`.
+        For each sex, this has the cross-validated deviance `cv` and the fitted `splines`.
     """
 
     method: ClassVar[str] = "lasso"
@@ -55,13 +58,13 @@ class RegistryLasso(RegistryModel):
 
     @property
     def selected(self) -> pd.DataFrame:
-        """The coefficients that are not zero for every sex, with a column for each sex."""
+        """These are the coefficients that some sex kept, with a column for each sex."""
         by_sex = self.by_sex
         return by_sex[(by_sex != 0).any(axis=1)]
 
     @property
     def by_sex(self) -> pd.DataFrame:
-        """The estimates with a column for each sex."""
+        """These are the estimates with a column for each sex."""
         estimates = self.coefficients["estimate"]
         return pd.concat({sex: estimates[sex] for sex in self.fits}, axis=1, names=["sex"])
 
@@ -71,7 +74,7 @@ class RegistryLasso(RegistryModel):
         return fields if "estimate" in table else fields | {"coefficients": _long(table)}
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """Each sex's cross-validated deviance along the lambda grid."""
+        """Draw each sex's cross-validated deviance along the lambda grid."""
         panels = canvas.panels(len(self.fits), axes, size=(5.0, 3.8))
         for ax, (sex, fit) in zip(panels, self.fits.items(), strict=True):
             chosen = self.strata.loc[sex].to_dict()
@@ -140,21 +143,22 @@ def fit_lasso(
     executor: Executor | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> RegistryLasso:
-    """For each sex, `cv.glmnet` with binomial deviance, the default grid and `lambda.min`.
+    """Fit `cv.glmnet` to each sex, with binomial deviance, the default grid and `lambda.min`.
 
     Age enters as `ns(age - 45, df = 5)`, and the look-back flag and the exposures linearly.
 
     Parameters
     ----------
     outcome
-        A column of `cohort.outcomes`; needed if there are several.
+        This names a column of `cohort.outcomes`, and is needed if there are several.
     splines
-        Exposures to give a natural spline, with two interior knots or the number mapped to each.
+        These exposures get a natural spline, with two interior knots or the number mapped to each.
         The knots are quantiles among the exposed.
     seed
-        As `set.seed(seed)` before each sex's `cv.glmnet`.
+        This acts as `set.seed(seed)` before each sex's `cv.glmnet`.
     n_jobs, executor, checkpoint
-        Where the folds run, and a folder to resume from. None of them changes the result.
+        These say where the folds run, and which folder to resume from. None of them changes the
+        result.
 
     Examples
     --------
@@ -248,7 +252,7 @@ def _risk_in_r(
 
 
 def _on_round_knots(curve: pd.DataFrame) -> pd.DataFrame:
-    """Nearly the same spline, with its outer knots moved outwards. An exposure's zero stays."""
+    """Return nearly the same spline, with its outer knots moved out. An exposure's zero stays."""
     low, *inner, high = curve["knot"]
     unit = round_unit(low, high)
     knots = np.unique([low // unit * unit, *rounded(inner, high - low), (high // unit + 1) * unit])
@@ -256,7 +260,7 @@ def _on_round_knots(curve: pd.DataFrame) -> pd.DataFrame:
 
 
 def _natural_spline(curve: pd.DataFrame, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Cubic between the knots, and straight beyond them."""
+    """Evaluate a spline that is cubic between the knots, and straight beyond them."""
     from scipy.interpolate import CubicSpline
 
     spline = CubicSpline(curve["knot"], curve["effect"], bc_type="natural")

@@ -1,4 +1,4 @@
-"""Dates of birth, migration and death that would put the wrong people in the cohort."""
+"""This module refuses dates of birth, migration and death that would distort the cohort."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -38,12 +38,12 @@ Days = NDArray[np.int64]
 
 
 def latest_possible_day(protocol: RegistryProtocol) -> int:
-    """Today, unless the study is a made-up one that ends later."""
+    """Return today, unless the study is a made-up one that ends later."""
     return max(day_number(date.today()) + 1, protocol.follow_up_end)
 
 
 def possible_stand_ins(reader: Reader) -> dict[str, list[str]]:
-    """The unused columns in which each event may be recorded."""
+    """List the unused columns in which each event may be recorded."""
     found = {
         event: [name for name in reader.unused if stem in folded(name)]
         for event, stem in LIFE_EVENTS.items()
@@ -112,7 +112,7 @@ def check_possible(
 
 
 def _holds_dates(name: object, values: pa.Array, rows: NDArray[np.bool_]) -> bool:
-    """By its type, or else by the look of its values or by its name."""
+    """Say whether a column holds dates, by its type, the look of its values or its name."""
     try:
         known, positions = distinct(values)
         found = known.take(np.unique(positions[rows & (positions < len(known))])[:100]).drop_null()

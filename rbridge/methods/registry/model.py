@@ -1,4 +1,4 @@
-"""What the two risk models share: one fit for each sex, and matching a new cohort to it."""
+"""This module has what both risk models share: a fit for each sex, and matching new cohorts."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -27,14 +27,14 @@ class RegistryStats(Stats):
 
 
 class RegistryModel(Result):
-    """A risk model with a separate fit for each sex.
+    """This is a risk model with a separate fit for each sex.
 
     Attributes
     ----------
     strata
-        For each sex: `n`, `events`, and what tuning chose.
+        For each sex, this has `n`, `events`, and what tuning chose.
     fitted
-        The predicted risks of the training cohort.
+        These are the predicted risks of the training cohort.
     """
 
     method: ClassVar[str]
@@ -48,17 +48,17 @@ class RegistryModel(Result):
 
     @abstractmethod
     def _risk(self, sex: str, data: dict[str, Any]) -> NDArray[np.float64]:
-        """The risks of people of one sex."""
+        """Predict the risks of people of one sex."""
 
     @abstractmethod
     def plan_refits(self, training: "Training", jobs: Jobs, n: int) -> tuple[Jobs, int]:
-        """Where `n` bootstrap replicates can run, and the bytes that each needs."""
+        """Say where `n` bootstrap replicates can run, and the bytes that each needs."""
 
     def _facts(self) -> dict[str, object]:
         return {"people": self.stats.n_obs, "predictors": len(self.predictors) + len(PERSONAL)}
 
     def predict(self, cohort: Cohort) -> "pd.Series[float]":
-        """Each person's risk, from the training columns and knots.
+        """Predict each person's risk, from the training columns and knots.
 
         Predictors are matched by name. A code that nobody in `cohort` has is zero, and one that
         the model does not know is ignored.
@@ -75,7 +75,7 @@ class RegistryModel(Result):
         return pd.Series(risk, index=cohort.people.index, name="risk")
 
     def training_columns(self, cohort: Cohort) -> sparse.csc_array:
-        """The exposures of `cohort` in the columns that the model was fitted to."""
+        """Return the exposures of `cohort` in the columns that the model was fitted to."""
         check_cohort(cohort)
         from_records = self.protocol is not None and cohort.protocol is not None
         for setting in _DEFINE_PREDICTORS if from_records else ():
@@ -101,7 +101,7 @@ class RegistryModel(Result):
 
 
 class Training:
-    """A cohort and an outcome that have been checked for fitting."""
+    """This holds a cohort and an outcome that have been checked for fitting."""
 
     def __init__(self, cohort: Cohort, outcome: str | None) -> None:
         check_cohort(cohort)
@@ -127,22 +127,22 @@ class Training:
                 )
 
     def data(self, sex: str) -> dict[str, Any]:
-        """What R needs to fit one sex."""
+        """Return what R needs to fit one sex."""
         return r_data(self.cohort, self.rows[sex]) | {"y": self.y[self.rows[sex]]}
 
     def everybody(self) -> dict[str, Any]:
-        """All the data that a fit depends on."""
+        """Return all the data that a fit depends on."""
         stratum = np.empty(len(self.y), np.int32)
         for number, rows in enumerate(self.rows.values(), 1):
             stratum[rows] = number
         return {"data": r_data(self.cohort) | {"y": self.y}, "stratum": stratum}
 
     def data_hash(self) -> str:
-        """What a model's provenance holds, by which its cohort is known again."""
+        """Return what a model's provenance holds, by which its cohort is known again."""
         return digest(to_node(self.everybody()))
 
     def model_fields(self, risks: Sequence[Any]) -> dict[str, Any]:
-        """The fields of a `RegistryModel` that follow from the data and each sex's fitted risks."""
+        """Return a `RegistryModel`'s fields that follow from the data and the fitted risks."""
         fitted = np.empty(len(self.y))
         for rows, risk in zip(self.rows.values(), risks, strict=True):
             fitted[rows] = risk
@@ -156,14 +156,14 @@ class Training:
 
 
 def rows_by_sex(cohort: Cohort) -> dict[str, NDArray[np.intp]]:
-    """The rows of each sex that occurs."""
+    """Return the rows of each sex that occurs."""
     sex = cohort.people["sex"].cat
     found = {name: np.flatnonzero(sex.codes == code) for code, name in enumerate(sex.categories)}
     return {name: rows for name, rows in found.items() if len(rows)}
 
 
 def r_data(cohort: Cohort, rows: NDArray[np.intp] | None = None, x: Any = None) -> dict[str, Any]:
-    """The predictors of some people, as the R functions take them."""
+    """Return the predictors of some people, as the R functions take them."""
     data = {name: cohort.people[name].to_numpy() for name in ("age", "incomplete_lookback")}
     data["x"] = cohort.x if x is None else x
     return data if rows is None else {name: values[rows] for name, values in data.items()}

@@ -1,4 +1,4 @@
-"""Who is in the cohort on the index date, and until when each is followed."""
+"""This module finds who is in the cohort on the index date, and until when each is followed."""
 
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -20,7 +20,7 @@ NOT_IN_COHORT = -1
 
 @dataclass(frozen=True)
 class Population:
-    """Everyone in the people table, and the members of the cohort among them."""
+    """This holds everyone in the people table, and the members of the cohort among them."""
 
     ids: "pd.Index[Any]"
     row_of: NDArray[np.int64]
@@ -30,7 +30,7 @@ class Population:
     counts: dict[str, int]
 
     def rows(self, person_ids: pa.Array, table: str) -> NDArray[np.int64]:
-        """Each record's row in the cohort, or UNKNOWN or NOT_IN_COHORT."""
+        """Return each record's row in the cohort, or UNKNOWN or NOT_IN_COHORT."""
         values, positions = distinct(person_ids)
         ids = _as_index(values)
         if len(ids) and (ids.dtype == object) != (self.ids.dtype == object):
@@ -101,7 +101,7 @@ def read_people(table: Any, protocol: RegistryProtocol) -> Population:
 
 
 def as_strata(sex: "pd.Series[Any]") -> "pd.Categorical[str]":
-    """Sex as sorted text labels, so that 1, 1.0 and "1" name the same stratum in every cohort."""
+    """Return sex as sorted text labels, so that 1, 1.0 and "1" always name the same stratum."""
     codes, values = pd.factorize(sex)
     labels = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
     if n_missing := np.array([*(not label.strip() for label in labels), True])[codes].sum():

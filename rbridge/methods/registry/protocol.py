@@ -1,4 +1,4 @@
-"""What defines a cohort: its dates, its code lists and its outcomes."""
+"""This module holds what defines a cohort: its dates, its code lists and its outcomes."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -24,12 +24,12 @@ _PREFIXES = {
 
 
 def normalise(code: str) -> str:
-    """A code in capitals, without dots or spaces."""
+    """Return a code in capitals, without dots or spaces."""
     return "".join(code.split()).replace(".", "").upper()
 
 
 def prefixes(codes: str | Iterable[str], system: str, danish: bool = False) -> tuple[str, ...]:
-    """A user's code list in normal form. A code that could never match is an error."""
+    """Return a user's code list in normal form. A code that could never match is an error."""
     result = []
     for given in [codes] if isinstance(codes, str) else codes:
         code = normalise(given) if isinstance(given, str) else ""
@@ -45,7 +45,7 @@ def prefixes(codes: str | Iterable[str], system: str, danish: bool = False) -> t
 
 
 def drug_groups(drugs: CodeLists) -> dict[str, tuple[str, ...]]:
-    """One predictor for each listed ATC code, or for each named group of codes."""
+    """Make one predictor for each listed ATC code, or for each named group of codes."""
     if not isinstance(drugs, Mapping):
         return {code: (code,) for code in prefixes(drugs, "ATC")}
     groups = {str(name): prefixes(codes, "ATC") for name, codes in drugs.items()}
@@ -56,12 +56,12 @@ def drug_groups(drugs: CodeLists) -> dict[str, tuple[str, ...]]:
 
 @dataclass(frozen=True)
 class Outcome:
-    """An event defined by code lists, in which each code stands for all its subcodes.
+    """This is an event defined by code lists, in which each code stands for all its subcodes.
 
     Parameters
     ----------
     diagnoses
-        ICD-10 codes, one of which must be recorded during follow-up.
+        One of these ICD-10 codes must be recorded during follow-up.
     procedures
         If given, one of these must be recorded during follow-up as well.
     within_days
@@ -78,7 +78,7 @@ class Outcome:
     within_days: int | None = None
 
     def normalised(self, danish_prefix: bool) -> "Outcome":
-        """The same outcome, with its codes checked and in normal form."""
+        """Return the same outcome, with its codes checked and in normal form."""
         diagnoses = prefixes(self.diagnoses, "ICD-10", danish_prefix)
         procedures = prefixes(self.procedures, "procedure")
         if not diagnoses:
@@ -95,7 +95,7 @@ HIP_FRACTURE = Outcome(_HIP, ("KNFB", *(f"KNFJ{digit}" for digit in range(4, 10)
 
 
 class RegistryProtocol(Record):
-    """The settings that give a cohort's predictors their meaning."""
+    """These settings give a cohort's predictors their meaning."""
 
     index_date: date
     min_age: int = Field(ge=0)
@@ -107,17 +107,17 @@ class RegistryProtocol(Record):
 
     @property
     def index_day(self) -> int:
-        """The first day of follow-up, in days since 1970."""
+        """This is the first day of follow-up, in days since 1970."""
         return day_number(self.index_date)
 
     @property
     def lookback_start(self) -> int:
-        """The first day of the look-back."""
+        """This is the first day of the look-back."""
         return self._months_on(-12 * self.lookback_years)
 
     @property
     def follow_up_end(self) -> int:
-        """The first day after follow-up."""
+        """This is the first day after follow-up."""
         months = 12 * self.follow_up_years
         if abs(months - round(months)) > 1e-9:
             raise ValueError(f"follow_up_years must be whole months, not {months:g} of them.")

@@ -1,4 +1,4 @@
-"""One pass over a register of coded records, which accounts for every row."""
+"""This module passes once over a register of coded records, and accounts for every row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ INVALID = {
 
 @dataclass(frozen=True)
 class Records:
-    """Valid records of cohort members. `code` holds positions in `codes`."""
+    """These are valid records of cohort members. `code` holds positions in `codes`."""
 
     codes: list[str]
     code: NDArray[np.int64]
@@ -33,18 +33,18 @@ class Records:
     day: NDArray[np.int64]
 
     def where(self, keep: NDArray[np.bool_]) -> "Records":
-        """The records for which `keep` is true."""
+        """Return the records for which `keep` is true."""
         chosen = np.flatnonzero(keep)
         return Records(self.codes, self.code[chosen], self.row[chosen], self.day[chosen])
 
     def starting_with(self, prefixes: tuple[str, ...]) -> "Records":
-        """The records of these codes and their subcodes."""
+        """Return the records of these codes and their subcodes."""
         matches = np.array([code.startswith(prefixes) for code in self.codes], bool)
         return self.where(matches[self.code])
 
 
 class Register:
-    """Splits a register's records into look-back and follow-up, and counts the rest."""
+    """This splits a register's records into look-back and follow-up, and counts the rest."""
 
     def __init__(self, name: str, table: Any, danish_prefix: bool = False) -> None:
         self.name = name
@@ -57,7 +57,7 @@ class Register:
     def scan(
         self, people: Population, protocol: RegistryProtocol
     ) -> Iterator[tuple[Records, Records]]:
-        """Each batch's records before the index date, and those during follow-up."""
+        """Yield each batch's records before the index date, and those during follow-up."""
         latest = latest_possible_day(protocol)
         self.calendar = Calendar(min(people.first_day.min(), protocol.lookback_start), latest)
         for batch in self.reader:
@@ -128,7 +128,7 @@ class Register:
         return keep
 
     def _clean(self, text: str | None) -> str:
-        """The code in normal form, or nothing if it is not valid in this register."""
+        """Return the code in normal form, or nothing if it is not valid in this register."""
         if text not in self._cleaned:
             code = normalise(str(text))
             if self.danish_prefix:

@@ -1,4 +1,4 @@
-"""Both models on a simulated outcome, to try their settings without seeing a real one."""
+"""This module fits both models to a simulated outcome, to try their settings blind."""
 
 import os
 from concurrent.futures import Executor
@@ -22,14 +22,14 @@ from rbridge.runtime.jobs import Jobs, draw_seeds
 
 
 class RegistryRehearsal(Result):
-    """The two models on an outcome that no predictor bears on. Both should find next to nothing."""
+    """This holds both models of an outcome that is pure noise. They should find next to nothing."""
 
     prevalence: float
     lasso: RegistryLasso
     boosting: RegistryBoosting
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """The LASSO's cross-validated deviance, and boosting's out-of-bag change in deviance."""
+        """Draw the LASSO's cross-validated deviance, and boosting's out-of-bag change in it."""
         panels = canvas.panels(2, axes, size=(5.0, 3.8))
         self.lasso.plot(panels[0])
         self.boosting.plot(panels[1])

@@ -1,4 +1,4 @@
-"""One HTML file of aggregates, which can leave a secure server."""
+"""This module writes one HTML file of aggregates, which can leave a secure server."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -28,6 +28,7 @@ def write_report(
     *results: Result,
     min_count: int = 5,
     title: str = "Registry risk prediction",
+    bounded: bool | None = None,
 ) -> None:
     """Write the cohort's description and a section for each result, as one self-contained file.
 
@@ -36,11 +37,13 @@ def write_report(
     Parameters
     ----------
     *results
-        Reviews, rehearsals, models, validations and evaluations, in the order to show them. Each
-        model is evaluated on `cohort`, and may come from another. Reviews, rehearsals and
-        validations must be of `cohort`, or of a model's among the results.
+        These are reviews, rehearsals, models, validations and evaluations, in the order to show
+        them. Each model is evaluated on `cohort`, and may come from another. Reviews, rehearsals
+        and validations must be of `cohort`, or of a model's among the results.
     min_count
         Counts from 1 to below this are shown as "<5", and so on.
+    bounded
+        This says whether the models' calibration curves stay between 0 and 1, as in `evaluate`.
 
     Examples
     --------
@@ -59,7 +62,7 @@ def write_report(
             case RegistryRehearsal():
                 page.rehearsal(result)
             case RegistryModel():
-                page.model(result, cohort)
+                page.model(result, cohort, bounded)
             case RegistryValidation():
                 page.validation(result)
             case RiskEvaluation():
@@ -119,7 +122,7 @@ class _Page:
         )
         self.html.figure(rehearsal.plot()[0].figure, "Deviance of both models")
 
-    def model(self, model: RegistryModel, cohort: Cohort) -> None:
+    def model(self, model: RegistryModel, cohort: Cohort, bounded: bool | None) -> None:
         self.html.heading(model.summary().title)
         is_own = is_fitted_to(model, cohort)
         if not is_own:
@@ -140,7 +143,8 @@ class _Page:
         if model.outcome in cohort.outcomes:
             caveat = ", not corrected for optimism" if is_own else ""
             self.html.text(f"Performance in the cohort above{caveat}:")
-            self.evaluation(evaluate(cohort.outcomes[model.outcome], model.predict(cohort)))
+            events, risk = cohort.outcomes[model.outcome], model.predict(cohort)
+            self.evaluation(evaluate(events, risk, bounded=bounded))
 
     def evaluation(self, evaluation: RiskEvaluation) -> None:
         self._facts({"AUC": evaluation.auc, "Emax": evaluation.emax, "ICI": evaluation.ici})

@@ -1,4 +1,4 @@
-"""The review of predictors, which never sees an outcome."""
+"""This module reviews the predictors, and never sees an outcome."""
 
 from typing import Any
 
@@ -16,15 +16,15 @@ _MOST_PREDICTORS = 5000
 
 
 class RegistryReview(Result):
-    """Which predictors are dropped, and why.
+    """This says which predictors are dropped, and why.
 
     Attributes
     ----------
     dropped
-        For each: `kind`, `n_exposed`, `prevalence` and `reason` (`rare`, `constant` or
-        `collinear`), and for a collinear one its `r_squared` and its main `partner`.
+        For each predictor, this has `kind`, `n_exposed`, `prevalence` and `reason` (`rare`,
+        `constant` or `collinear`), and for a collinear one its `r_squared` and its main `partner`.
     kept
-        The exposures that stay, beside age, sex and the look-back flag.
+        These exposures stay, beside age, sex and the look-back flag.
     """
 
     dropped: pd.DataFrame
@@ -34,7 +34,7 @@ class RegistryReview(Result):
     stats: Stats
 
     def apply(self, cohort: Cohort) -> Cohort:
-        """The cohort without the dropped predictors."""
+        """Return the cohort without the dropped predictors."""
         check_cohort(cohort)
         return cohort.drop(self.dropped.index.intersection(cohort.predictors.index))
 
@@ -108,7 +108,7 @@ def review(
 
 
 def sex_columns(cohort: Cohort) -> pd.DataFrame:
-    """An indicator for each sex but the first."""
+    """Make an indicator for each sex but the first."""
     sex = cohort.people["sex"].cat.remove_unused_categories()
     return pd.get_dummies(sex, prefix="sex", prefix_sep=":", drop_first=True, dtype=float)
 

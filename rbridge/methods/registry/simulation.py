@@ -1,4 +1,4 @@
-"""Registers with known effects, for examples, tests and rehearsing a pipeline."""
+"""This module simulates registers with known effects, for examples, tests and rehearsals."""
 
 import os
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _TABLES = ("people", "diagnoses", "procedures", "redemptions")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Registers:
-    """Simulated tables, as frames or as the paths of Parquet folders, and the truth behind them.
+    """This holds simulated tables, as frames or Parquet folders, and the truth behind them.
 
     `people` has each person's `true_risk` of a major osteoporotic fracture in 2018. `effects` has
     the true log odds ratio per day of each exposure that matters.
@@ -44,7 +44,7 @@ class Registers:
         return f"Simulated registers: {', '.join(parts)}"
 
     def cohort(self, **options: Any) -> Cohort:
-        """`build_cohort` on these tables and code lists."""
+        """Call `build_cohort` on these tables and code lists."""
         names = (*_TABLES, "osteoporosis_drugs", "fall_drugs", "exclude_codes")
         return build_cohort(**{name: getattr(self, name) for name in names} | options)
 
@@ -64,13 +64,13 @@ def simulate(
     Parameters
     ----------
     n_people
-        The size of the cohort. The tables hold 2% more people, who are too young for it.
+        This is the size of the cohort. The tables hold 2% more people, who are too young for it.
     n_predictors
-        How many the review should keep, from 20 to 1,500. There are also rare and collinear ones.
+        The review should keep this many, from 20 to 1,500. There are also rare and collinear ones.
     baseline_risk
-        The risk of a man of 45 with no exposures.
+        This is the risk of a man of 45 with no exposures.
     effect_size
-        Multiplies every effect, those of age and sex too. Zero gives a null outcome.
+        This multiplies every effect, those of age and sex too. Zero gives a null outcome.
     folder
         Write the tables there as Parquet, a block at a time, instead of holding them in memory.
 

@@ -1,4 +1,4 @@
-"""Read a register in batches, whether it is a frame or Parquet files larger than memory."""
+"""This module reads a register in batches, from a frame or from Parquet of any size."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -24,20 +24,22 @@ Batch = dict[str, pa.Array]
 
 
 class Table:
-    """A register whose columns have other names, or whose dates are text in another format.
+    """This describes a register with other column names, or with dates in another format.
 
     Parameters
     ----------
     source
-        A pandas, polars or Arrow table, a Parquet file or folder, or a `pyarrow.dataset.Dataset`.
+        This is a pandas, polars or Arrow table, a Parquet file or folder, or a
+        `pyarrow.dataset.Dataset`.
     date_format
-        The `strptime` format of dates held as text or integers. Without it text must be ISO 8601.
+        This is the `strptime` format of dates held as text or integers. Without it text must be ISO
+        8601.
     complete
         Pass True to confirm that the records cover the study period, even though part of it has
         almost none.
     **columns
-        The register's name for each standard column that it calls something else. None, as in
-        `death_date=None`, says that the table has no such column.
+        These give the register's name for each standard column that it calls something else. None,
+        as in `death_date=None`, says that the table has no such column.
 
     Examples
     --------
@@ -62,7 +64,7 @@ class Table:
 
 
 class Reader:
-    """Batches of one register, under the standard column names.
+    """This reads batches of one register, under the standard column names.
 
     `spellings` has the register's names for each standard column that it has, `unused` its other
     columns, and `layouts` the columns of each of its files.
@@ -105,7 +107,7 @@ class Reader:
         self.unused = [one for one in present if one not in self._used and present.count(one) == 1]
 
     def n_rows(self) -> int | None:
-        """The number of rows, unless the source is a stream."""
+        """This is the number of rows, unless the source is a stream."""
         if isinstance(self._source, ds.Dataset):
             return int(self._source.count_rows())
         return len(self._source) if isinstance(self._source, pd.DataFrame) else None
@@ -114,7 +116,7 @@ class Reader:
         return (batch for batch, _ in self.with_unused([]))
 
     def with_unused(self, unused: Sequence[str]) -> Iterator[tuple[Batch, Batch]]:
-        """Each batch, and beside it these other columns."""
+        """Yield each batch, and beside it these other columns."""
         for part in self._parts(unused):
             batch = {column: self._pick(part, column) for column in self.spellings}
             yield batch, {name: part[name] for name in unused}
@@ -165,7 +167,7 @@ class Reader:
             ) from error
 
     def days(self, batch: Batch, column: str) -> NDArray[np.int64]:
-        """Days since 1970, or MISSING_DAY or UNREADABLE_DAY."""
+        """Return the days since 1970, or MISSING_DAY or UNREADABLE_DAY."""
         values = batch[column]
         if values.null_count == len(values):
             return np.full(len(values), MISSING_DAY)
@@ -211,17 +213,17 @@ class Reader:
 
 
 def day_number(day: date) -> int:
-    """Days since 1970."""
+    """Return the days since 1970."""
     return day.toordinal() - date(1970, 1, 1).toordinal()
 
 
 def day_text(day: Any) -> str:
-    """The ISO date of a `day_number`."""
+    """Return the ISO date of a `day_number`."""
     return str(np.datetime64(int(day), "D"))
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
-    """The distinct values and each row's position among them; a missing value is one past the end.
+    """Return the distinct values and each row's place among them. A missing one is past the end.
 
     Registers repeat few codes and dates very often, so each is interpreted once a batch.
     """
@@ -248,7 +250,7 @@ def _of_any_types(column: "pd.Series[Any]") -> pa.Array:
 
 
 def _with_all_columns(source: Any) -> tuple[Any, list[list[str]]]:
-    """Also each file's columns. A dataset that the caller opened knows only the first file's."""
+    """Also return each file's columns. A dataset that the caller opened knows only the first's."""
     if not isinstance(source, ds.FileSystemDataset):
         return source, []
     schemas = [source.format.inspect(file, source.filesystem) for file in source.files]

@@ -1,4 +1,4 @@
-"""Internal validation by the bootstrap: the out-of-bag AUC, and the optimism of each measure."""
+"""This module validates a model by the bootstrap, for its out-of-bag AUC and its optimism."""
 
 import os
 from concurrent.futures import Executor
@@ -22,23 +22,24 @@ _UNSEEN = "out_of_bag.auc"
 
 
 class RegistryValidation(Result):
-    """The out-of-bag AUC, and apparent and optimism-corrected performance.
+    """This holds the out-of-bag AUC, and apparent and optimism-corrected performance.
 
     Attributes
     ----------
     out_of_bag
-        The mean `auc` among the people whom a replicate did not draw, with its Monte Carlo error
-        `mcse`, for `everybody` and then for each sex. None in a result of release 0.1.0.
+        This has the mean `auc` among the people whom a replicate did not draw, with its Monte Carlo
+        error `mcse`, for `everybody` and then for each sex. It is None in a result of release
+        0.1.0.
     performance
-        For `auc`, `emax` and `ici`: `apparent`, the mean `optimism` with its Monte Carlo error
-        `mcse`, and `corrected`, which is apparent minus optimism.
+        For `auc`, `emax` and `ici`, this has `apparent`, the mean `optimism` with its Monte Carlo
+        error `mcse`, and `corrected`, which is apparent minus optimism.
     by_sex
-        The same within each sex.
+        This has the same within each sex.
     replicates
-        Each replicate's measures on its `resample` and on the `original` cohort, its AUC
+        This has each replicate's measures on its `resample` and on the `original` cohort, its AUC
         `out_of_bag`, and under `size` the number of terms or trees that it kept for each sex.
     failures
-        Why each failed replicate failed.
+        This says why each failed replicate failed.
     """
 
     method: str
@@ -67,7 +68,7 @@ class RegistryValidation(Result):
         )
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """The replicates' optimism in AUC and in Emax."""
+        """Draw the replicates' optimism in AUC and in Emax."""
         panels = canvas.panels(2, axes)
         optimism = self.replicates["resample"] - self.replicates["original"]
         risk_prediction.optimism(optimism["auc"], "AUC", panels[0])
@@ -96,11 +97,12 @@ def validate(
     Parameters
     ----------
     model, cohort
-        A result of `fit_lasso` or `fit_boosting`, and the cohort that it was fitted to.
+        These are a result of `fit_lasso` or `fit_boosting`, and the cohort that it was fitted to.
     bounded
         This says whether the calibration curves stay between 0 and 1, as in `evaluate`.
     n_jobs, executor, checkpoint
-        Where replicates run, and a folder to resume from. None of them changes the result.
+        These say where replicates run, and which folder to resume from. None of them changes the
+        result.
 
     Examples
     --------

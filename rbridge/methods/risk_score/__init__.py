@@ -1,4 +1,4 @@
-"""A semiparametric risk score that several populations and outcomes share."""
+"""This method fits a semiparametric risk score that several populations and outcomes share."""
 
 from rbridge.methods.risk_score.auc import CrossValidatedAuc, cv_auc
 from rbridge.methods.risk_score.calibration import HosmerLemeshow

@@ -1,4 +1,4 @@
-"""Survey-weighted cross-validated AUC."""
+"""This module computes the survey-weighted cross-validated AUC."""
 
 import math
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def cv_auc(
     n_folds: int = 10,
     seed: int | None = None,
 ) -> CrossValidatedAuc:
-    """The survey-weighted, cross-validated AUC of a logistic model of ordinary columns.
+    """Compute the survey-weighted, cross-validated AUC of a logistic model of ordinary columns.
 
     Each training fold is fitted by quasi-binomial `survey::svyglm`, and each test fold scored by
     its weighted AUC. The folds depend only on the outcome, the design and the seed, so models
@@ -67,11 +67,12 @@ def cv_auc(
     Parameters
     ----------
     weights, strata, psu
-        Column names or arrays. PSUs are nested in strata. Rows of weight zero count as dropped.
+        These are column names or arrays. PSUs are nested in strata. Rows of weight zero count as
+        dropped.
     by_design
-        Whether folds keep PSUs whole and spread each stratum's over the folds. They do if `strata`
-        or `psu` is given. False, as in the paper and under `original=True`, assigns single rows to
-        the folds.
+        This says whether folds keep PSUs whole and spread each stratum's over the folds. They do if
+        `strata` or `psu` is given. False, as in the paper and under `original=True`, assigns single
+        rows to the folds.
 
     Examples
     --------

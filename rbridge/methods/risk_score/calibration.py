@@ -1,4 +1,4 @@
-"""The Hosmer-Lemeshow test."""
+"""This module runs the Hosmer-Lemeshow test."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whether the populations can share one score."""
+"""This module asks whether the populations can share one score."""
 
 import math
 import os
@@ -81,11 +81,11 @@ def compare_populations(
     Parameters
     ----------
     criterion
-        What decides `best`: by default "held_out", the cross-validated log-likelihood. The paper
-        uses "aic", as `original=True` does, and "bic". They need no folds, and run them only if
-        `n_folds` or `engine` is given.
+        This decides `best`. The default is "held_out", the cross-validated log-likelihood. The
+        paper uses "aic", as `original=True` does, and "bic". They need no folds, and run them only
+        if `n_folds` or `engine` is given.
     n_folds
-        By default 5. Each refits the shared score and every population's own.
+        The default is 5. Each fold refits the shared score and every population's own.
     engine
         The folds use the fit's settings. Naming an engine refits them by profile likelihood with
         it, which is much quicker for a Bayesian fit.

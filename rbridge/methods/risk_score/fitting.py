@@ -1,4 +1,4 @@
-"""Fitting a risk score."""
+"""This module fits a risk score."""
 
 import os
 from collections.abc import Sequence
@@ -56,36 +56,36 @@ def fit(
     Parameters
     ----------
     outcome
-        A column of 0 and 1 or of booleans, or several such columns.
+        This is a column of 0 and 1 or of booleans, or several such columns.
     components
-        The numeric columns that make up the score.
+        These numeric columns make up the score.
     covariates
-        Columns that enter linearly. Text and categoricals get treatment contrasts.
+        These columns enter linearly. Text and categoricals get treatment contrasts.
     population, reference
-        The column that says who is in which population, and its reference level (by default the
-        first). Without it everyone is in one population, "All".
+        These are the column that says who is in which population, and its reference level (by
+        default the first). Without it everyone is in one population, "All".
     method
-        Profile likelihood, or the Bayesian model in JAGS.
+        This chooses profile likelihood, or the Bayesian model in JAGS.
     engine
-        How profile likelihood solves its mixed model: with `mgcv::gamm`, or with a solver that
-        agrees to about 1e-6 and is about a hundred times faster.
+        Profile likelihood solves its mixed model with `mgcv::gamm`, or with a solver that agrees to
+        about 1e-6 and is about a hundred times faster.
     bootstrap
-        The number of replicates. Without any, profile likelihood gives no intervals.
+        This is the number of replicates. Without any, profile likelihood gives no intervals.
     intervals
         The default is "corrected", whose bands allow for the bias of smoothing. "paper", which
         `original=True` selects, gives the authors' summaries: with a bootstrap, the coefficients,
         curves and scores are means over the replicates. "percentile" puts plain percentiles
         around the fit. Those two cover the truth less often.
     mcmc
-        The lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
+        This sets the lengths of the Bayesian run, such as `RiskScoreMcmc(n_draws=4000)`.
     winsorize
-        The quantiles to which each component is clipped, here and in new data.
+        Each component is clipped to these quantiles, here and in new data.
     basis_size
-        Spline columns for each component.
+        Each component gets this many spline columns.
     max_iterations
-        The most times that the fit alternates between the mixed model and the slopes.
+        The fit alternates between the mixed model and the slopes at most this many times.
     n_jobs, executor, checkpoint
-        Where replicates or chains run and are kept. They change no number.
+        These say where replicates or chains run and are kept. They change no number.
 
     Examples
     --------

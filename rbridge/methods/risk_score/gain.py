@@ -1,4 +1,4 @@
-"""The test of whether a score adds to the AUC of other predictors."""
+"""This module tests whether a score adds to the AUC of other predictors."""
 
 import math
 from collections.abc import Sequence

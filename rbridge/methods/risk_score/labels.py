@@ -1,4 +1,4 @@
-"""Labels for the tables that R returns."""
+"""This module labels the tables that R returns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,13 +18,13 @@ def ordered_product(**levels: Sequence[Any]) -> pd.MultiIndex:
 
 
 def by_component(table: pd.DataFrame, components: Sequence[str]) -> pd.DataFrame:
-    """A table whose rows run through the grid of one component after another."""
+    """Label a table whose rows run through the grid of one component after another."""
     names = [name for name in components for _ in range(len(table) // len(components))]
     return table.set_axis(pd.Index(names, name="component"))
 
 
 def on_round_grids(table: pd.DataFrame) -> pd.DataFrame:
-    """A table by component, with each one's `x` moved off its lowest and highest value."""
+    """Move each component's `x` off its lowest and highest value."""
     parts = {
         name: on_round_grid(part.set_index("x")).reset_index()
         for name, part in table.groupby(level="component", sort=False)

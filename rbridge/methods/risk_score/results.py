@@ -1,4 +1,4 @@
-"""A fitted risk score."""
+"""This module holds a fitted risk score."""
 
 import os
 from collections.abc import Sequence
@@ -45,22 +45,23 @@ class RiskScoreStats(LikelihoodStats):
 
 
 class RiskScore(Result):
-    """A score from 0 to 100, its curves, and each population's coefficients.
+    """This holds a score from 0 to 100, its curves, and each population's coefficients.
 
     Attributes
     ----------
     coefficients
-        By (population, term), or by (outcome, population, term) if there are several outcomes.
-        Beside broom's columns are `bootstrap_mean` and, for a posterior, `r_hat` and `mcse`.
-        The reference's slope is fixed at -1, and so has no standard error, limits or p-value.
+        The rows are indexed by (population, term), or by (outcome, population, term) if there are
+        several outcomes. Beside broom's columns are `bootstrap_mean` and, for a posterior, `r_hat`
+        and `mcse`. The reference's slope is fixed at -1, and so has no standard error, limits or
+        p-value.
     replicates
-        The coefficients of each bootstrap replicate or posterior draw. A replicate in `failures`
-        is a row of NaN.
+        These are the coefficients of each bootstrap replicate or posterior draw. A replicate in
+        `failures` is a row of NaN.
     curves, derivatives
-        By component, at 100 values `x`: score points, or points per unit of `x`, with 95%
-        pointwise and simultaneous bands.
+        These give score points, or points per unit of `x`, at 100 values `x` of each component,
+        with 95% pointwise and simultaneous bands.
     score, risks
-        Each row's score, and its fitted probability of each outcome.
+        These are each row's score, and its fitted probability of each outcome.
     """
 
     settings: RiskScoreSettings
@@ -80,7 +81,7 @@ class RiskScore(Result):
     def predict(
         self, data: Any, *, type: Scale = "response", outcome: str | None = None
     ) -> pd.Series:
-        """Each row's probability, or log-odds, of the first outcome or of the one named."""
+        """Predict each row's probability, or log-odds, of the first outcome or of the one named."""
         outcome, frame = self._outcome(outcome), as_frame(data)
         rows, index = self.columns.new_data(frame)
         numbers = np.ones(len(frame))
@@ -93,12 +94,12 @@ class RiskScore(Result):
         return pd.Series(values, index, name=outcome)
 
     def predict_score(self, data: Any) -> pd.Series:
-        """Each row's score. It needs only the components, and clips them as the fit did."""
+        """Compute each row's score. It needs only the components, and clips them as the fit did."""
         rows, index = self.columns.new_data(data, self.settings.components)
         return pd.Series(self._ask("risk_predict_score", newdata=rows), index, name="score")
 
     def significant_ranges(self, band: Band = "pointwise") -> pd.DataFrame:
-        """The ranges where each curve rises or falls: its derivative's band excludes zero."""
+        """Find where each curve rises or falls, in that its derivative's band excludes zero."""
         if self.replicates.empty:
             raise ValueError("This needs bands. Fit with bootstrap=300, or with method='bayes'.")
         return self._ranges(band)
@@ -126,7 +127,7 @@ class RiskScore(Result):
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> auc.CrossValidatedAuc:
-        """The AUC of `baseline` plus the score, with the score refitted in each training fold.
+        """Compute the AUC of `baseline` plus the score, which is refitted in each training fold.
 
         The folds and the survey arguments are those of `cv_auc`. The refits use this fit's
         settings; naming an `engine` makes them by profile likelihood with that engine.
@@ -169,12 +170,12 @@ class RiskScore(Result):
         return gain.gain(survey, settings, scoring, n_folds, bootstrap, seed, jobs)
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """Each component's curve in score points, with its bands and a rug of the data."""
+        """Draw each component's curve in score points, with its bands and a rug of the data."""
         rugs = self.present_fields().get("model_frame")
         return plot_components(self.curves, "Score points", axes, rugs=rugs)
 
     def plot_derivatives(self, axes: Any = None, *, band: Band = "pointwise") -> np.ndarray:
-        """Each curve's first derivative, drawn heavier where `band` excludes zero."""
+        """Draw each curve's first derivative, with a heavier line where `band` excludes zero."""
         return plot_components(self.derivatives, "Points per unit", axes, ranges=self._ranges(band))
 
     def _ranges(self, band: Band) -> pd.DataFrame:

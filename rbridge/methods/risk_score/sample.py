@@ -1,4 +1,4 @@
-"""The caller's rows, checked and ready for R."""
+"""This module checks the caller's rows, and makes them ready for R."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ _MOST_LEVELS = 100
 
 
 def plain_columns(data: Any, names: Iterable[str], numeric: Iterable[str] = ()) -> pd.DataFrame:
-    """Predictors as floats, text or categoricals. Those in `numeric` must be numbers."""
+    """Return the predictors as floats, text or categoricals. Those in `numeric` must be numbers."""
     frame, numeric = ModelFrame(data, names), set(numeric)
     plain = {}
     for column in frame.columns.columns:
@@ -54,7 +54,7 @@ def complete_rows(table: pd.DataFrame) -> np.ndarray:
 
 
 def model_rows(table: pd.DataFrame, names: Sequence[str]) -> ModelFrame:
-    """Without unused categories, which would pass in new data as if the fit had seen them."""
+    """Drop unused categories, which would pass in new data as if the fit had seen them."""
     used = {
         name: values.cat.remove_unused_categories() if values.dtype == "category" else values
         for name, values in table[list(names)].reset_index(drop=True).items()
@@ -63,7 +63,7 @@ def model_rows(table: pd.DataFrame, names: Sequence[str]) -> ModelFrame:
 
 
 def population_numbers(values: pd.Series, populations: Sequence[Any]) -> np.ndarray:
-    """Each row's place among `populations`, from 1, and NaN where it is missing."""
+    """Return each row's place among `populations`, from 1, and NaN where it is missing."""
     codes, seen = values.factorize()
     places = {level_label(label): place for place, label in enumerate(populations, 1)}
     if unknown := [label for label in seen if level_label(label) not in places]:
@@ -106,7 +106,7 @@ class Sample:
         return {"n_obs": int(self.complete.sum()), "n_dropped": int((~self.complete).sum())}
 
     def n_responses(self) -> int:
-        """The terms of the log-likelihood."""
+        """This counts the terms of the log-likelihood."""
         return int(self.complete.sum()) * len(self.settings.outcomes)
 
     def criteria(self, log_likelihood: Any, n_parameters: Any) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class Sample:
         return {name: each * n_parameters - 2 * log_likelihood for name, each in penalties.items()}
 
     def task_bytes(self) -> int:
-        """Roughly what one fit needs: some copies of its design matrix, as R's collector lags."""
+        """Estimate what one fit needs: some copies of its design, as R's collector lags."""
         settings = self.settings
         width = len(settings.components) * (settings.basis_size + 1) + len(settings.covariates)
         copies = 12 if (settings.method, settings.engine) == ("profile", "fast") else 60

@@ -1,4 +1,4 @@
-"""What a risk score is fitted to, and how."""
+"""This module says what a risk score is fitted to, and how."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -18,7 +18,7 @@ FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 
 
 class RiskScoreMcmc(Record):
-    """The lengths of the JAGS run. `n_draws` are kept in all, shared evenly among the chains."""
+    """These are the lengths of the JAGS run. The chains share the `n_draws` kept draws evenly."""
 
     n_chains: int = 2
     n_adapt: int = 1000
@@ -36,7 +36,7 @@ class RiskScoreMcmc(Record):
 
 
 class RiskScoreSettings(Record):
-    """The arguments of `fit`, less those that change no number."""
+    """These are the arguments of `fit`, less those that change no number."""
 
     outcomes: tuple[str, ...]
     components: tuple[str, ...]
@@ -118,13 +118,13 @@ class RiskScoreSettings(Record):
         return [*self.outcomes, *self.components, *self.covariates, *population]
 
     def with_engine(self, engine: Engine | None) -> "RiskScoreSettings":
-        """For refits: naming an engine asks for profile likelihood with it."""
+        """Return the settings for refits. Naming an engine asks for profile likelihood with it."""
         if engine is None:
             return self
         return self.model_copy(update={"engine": engine, "method": "profile", "mcmc": None})
 
     def correction(self) -> dict[str, bool]:
-        """Empty for the paper's intervals, so that its requests are those of earlier recordings."""
+        """Return the argument that asks R for corrected intervals, or nothing for the others."""
         return {"corrected": True} if self.intervals == "corrected" else {}
 
     def packages(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The paper's simulation: data with a known score, and the bias and coverage of its fits."""
+"""This module simulates data with a known score, and measures the bias and coverage of fits."""
 
 import os
 from concurrent.futures import Executor
@@ -32,17 +32,17 @@ _COVARIATES = ("Age", "Smoker")
 
 
 class RiskScoreStudy(Result):
-    """How the fits of simulated data sets compare with the truth.
+    """This shows how the fits of simulated data sets compare with the truth.
 
     Attributes
     ----------
     recovery
-        By (population, term): the `truth`, the `mean` estimate, its `bias` with that figure's
-        Monte Carlo standard error, and the `coverage` of the 95% intervals.
+        For each population and term, this has the `truth`, the `mean` estimate, its `bias` with
+        that figure's Monte Carlo standard error, and the `coverage` of the 95% intervals.
     curves
-        The same by component at 100 values `x`, in log-odds, each curve centred over them.
+        This has the same by component at 100 values `x`, in log-odds, each curve centred over them.
     curve_estimates
-        The curve of each data set: a column each, with the rows of `curves`.
+        This has a column for each data set's curve, with the rows of `curves`.
     """
 
     settings: RiskScoreSettings
@@ -54,7 +54,7 @@ class RiskScoreStudy(Result):
     failures: dict[int, str]
 
     def plot(self, axes: Any = None) -> np.ndarray:
-        """The true and the mean curve of each component, over the closer half of the fits."""
+        """Draw each component's true and mean curve, over the closer half of the fits."""
         return plot_study(self.curves, self.curve_estimates, axes)
 
     def _without_rows(self) -> dict[str, Any]:
@@ -88,13 +88,13 @@ def simulate(
     Parameters
     ----------
     people
-        A frame with `Gender`, `MVPA`, `ASTP`, `Age` (per 100 years) and `Smoker`: the paper uses
-        `rb.datasets.nhanes_mortality()`. By default R invents people with similar values.
+        This is a frame with `Gender`, `MVPA`, `ASTP`, `Age` (per 100 years) and `Smoker`: the paper
+        uses `rb.datasets.nhanes_mortality()`. By default R invents people with similar values.
 
     Returns
     -------
     DataFrame
-        Those columns, the components clipped, with `true_score`, `true_risk` and `event`.
+        It has those columns, the components clipped, with `true_score`, `true_risk` and `event`.
         `attrs["seed"]` is the seed.
 
     Examples

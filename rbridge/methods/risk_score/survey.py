@@ -1,4 +1,4 @@
-"""The rows on which an AUC is judged: their outcome, predictors and sampling design."""
+"""This module holds the rows on which an AUC is judged, with their sampling design."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from rbridge.runtime.calls import run
 
 
 class Survey:
-    """An outcome, predictors and a sampling design, for the rows that have them all."""
+    """This holds an outcome, predictors and a sampling design, for the rows that have them all."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class Survey:
         }
 
     def splitting(self) -> dict[str, bool]:
-        """Empty for the paper's way, so that its requests are those of earlier recordings."""
+        """Return the argument that has R split by the design, or nothing for the paper's way."""
         return {"by_design": True} if self.by_design else {}
 
     def folds(self, rows: np.ndarray, n_folds: int, seed: int) -> Any:
@@ -93,7 +93,7 @@ class Survey:
         return np.where(values > 0, values, np.nan)
 
     def _groups(self, labels: Any, argument: str, default: Any) -> tuple[Any, list[Any]]:
-        """Each row's code, and the label of each code."""
+        """Return each row's code, and the label of each code."""
         if labels is None:
             return default, []
         values = row_values(self.source, labels, argument)

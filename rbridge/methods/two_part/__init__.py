@@ -1,4 +1,4 @@
-"""Two-part GAMs for outcomes with many zeros, and thresholds in a risk factor's effect."""
+"""This method fits two-part GAMs to outcomes with many zeros, and searches for thresholds."""
 
 from rbridge.methods.two_part.comparison import ThresholdComparison
 from rbridge.methods.two_part.design import Covariates

@@ -1,4 +1,4 @@
-"""Bootstrap replicates, and the tables of estimates that they give limits to."""
+"""This module runs bootstrap replicates, and makes tables of estimates with their limits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ _Z = 1.96
 def replicate(
     function: str, design: TwoPartDesign, n: int, seed: int, jobs: Jobs, label: str, **own: Any
 ) -> Outcomes:
-    """Replicates of the design, whose warnings and failures have the columns' real names."""
+    """Run replicates of the design, with the columns' real names in warnings and failures."""
     shared, restore = design.for_r() | own, design.columns.restore_text
     runs = resample(
         jobs, function, n, seed=seed, label=label, shared=shared, packages=design.packages
@@ -29,7 +29,7 @@ def replicate(
 
 
 def stacked(replicates: list[np.ndarray], like: np.ndarray) -> np.ndarray:
-    """Replicates along a first axis, which is empty without a bootstrap."""
+    """Stack replicates along a first axis, which is empty without a bootstrap."""
     return np.array(replicates, dtype=float).reshape(-1, *like.shape)
 
 
@@ -41,7 +41,7 @@ def recycled_replicates(
     seed: int,
     jobs: Jobs,
 ) -> tuple[Outcomes, np.ndarray | None]:
-    """The replicates of the fit; or, with `band_edf`, those of the rougher fit, and that fit."""
+    """Run replicates of the fit. With `band_edf`, run the rougher fit and its replicates."""
     own: dict[str, Any] = {
         "targets": {design.columns[name].alias: targets[name] for name in targets}
     }
@@ -61,7 +61,7 @@ def estimate_table(
     factors: Sequence[float] = (1, 1, 1),
     logged: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """The three quantities, and then each one's standard error and limits.
+    """Tabulate the three quantities, and then each one's standard error and limits.
 
     The limits lie around `centres`, if given, and always take in the estimate. Each quantity's
     margin grows by its factor.

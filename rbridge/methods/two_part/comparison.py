@@ -1,4 +1,4 @@
-"""The paper's Tables 2 and 3, for any cut points."""
+"""This module makes the paper's Tables 2 and 3, for any cut points."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -35,16 +35,16 @@ class ThresholdComparisonStats(Stats):
 
 
 class ThresholdComparison(Result):
-    """Each set of cuts against the model without the risk factor.
+    """This compares each set of cuts with the model without the risk factor.
 
     Attributes
     ----------
     tests
-        Table 2, by set and part. `p_value` holds for cuts that were fixed in advance, and
+        This is Table 2, by set and part. `p_value` holds for cuts that were fixed in advance, and
         `p_value_searched` for cuts that were chosen on these data, in whatever way.
     groups
-        Table 3, by set, variable and level: rows, each part's coefficient against the first
-        level, and recycled predictions. Categorical covariates are in it too.
+        This is Table 3. For each set, variable and level, it has the rows, each part's coefficient
+        against the first level, and recycled predictions. Categorical covariates are in it too.
     """
 
     risk_factor: str

@@ -1,4 +1,4 @@
-"""What is modelled, and the complete rows that it is modelled on."""
+"""This module holds what is modelled, and the complete rows that it is modelled on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from rbridge.results import PerRow, Record
 
 @dataclass(frozen=True)
 class Covariates:
-    """Columns that enter linearly (or as categories), and columns that get a smooth each.
+    """These columns enter linearly (or as categories), or else get a smooth each.
 
     Examples
     --------
@@ -66,14 +66,14 @@ class TwoPartDesign(Record):
         return given
 
     def only(self, parts: Sequence[str]) -> "TwoPartDesign":
-        """The same rows for models without a smoother, in these parts."""
+        """Return the same rows for models without a smoother, in these parts."""
         linear, smooth = (
             {part: terms[part] for part in parts} for terms in (self.linear, self.smooth)
         )
         return self.model_copy(update={"linear": linear, "smooth": smooth, "smoother": "none"})
 
     def for_r(self, *, clusters: bool = True) -> dict[str, Any]:
-        """The `data`, `design` and `clusters` of the R functions, under R's column names."""
+        """Return the `data`, `design` and `clusters` of the R functions, under R's column names."""
 
         def aliases(names: Sequence[str]) -> list[str]:
             return [self.columns[name].alias for name in names]

@@ -1,4 +1,4 @@
-"""`two_part.fit`."""
+"""This module fits the two-part model."""
 
 import os
 from collections.abc import Sequence
@@ -61,32 +61,37 @@ def fit(
     Parameters
     ----------
     outcome, risk_factor
-        Columns of numbers. The outcome is zero or positive; the risk factor gets a smooth.
+        These name columns of numbers. The outcome is zero or positive; the risk factor gets a
+        smooth.
     covariates
-        Column names, which enter linearly, or `Covariates(linear=..., smooth=...)`.
+        These are column names, which enter linearly, or `Covariates(linear=..., smooth=...)`.
     probability_covariates, positive_covariates
-        The same for one part, in place of `covariates`.
+        These replace `covariates` in one part.
     link, transform
-        The first part's link, and the transformation of the positives.
+        These are the first part's link, and the transformation of the positives.
     smoother
-        mgcv's `s(x)` by REML, with basis size `k` (10); or package gam's `s(x, df)`, with `df` 4.
+        The smoother is mgcv's `s(x)` by REML, with basis size `k` (10), or package gam's `s(x,
+        df)`, with `df` 4.
     grid
-        The values of the risk factor at which recycled predictions are stored, within its range
-        and besides its ends; or about how many round values to take.
-    bootstrap
+        Recycled predictions are stored at these values of the risk factor, within its range and
+        besides its ends. A number says about how many round values to take.
+    The standard errors come from this many replicates, each of which refits both parts. With 0 they
+    are NaN.
         Replicates for standard errors, each refitting both parts. With 0 they are NaN.
     bands
-        By default "undersmoothed": limits come from a rougher fit, so they allow for the bias of
-        smoothing. "paper" puts them 1.96 of the fit's own standard errors from the estimate.
+        With the default, "undersmoothed", limits come from a rougher fit, so they allow for the
+        bias of smoothing. "paper" puts them 1.96 of the fit's own standard errors from the
+        estimate.
     min_band_df
         That rougher fit has at least this many degrees of freedom, so that its limits cover a
         corner which is too faint for the smooth to follow.
     cluster
-        A column whose groups are not independent within. They are resampled whole.
+        This names a column whose groups are not independent within. They are resampled whole.
     cluster_robust
-        Whether tests, coefficients and undersmoothed bands allow for `cluster`. By default they do.
+        This says whether tests, coefficients and undersmoothed bands allow for `cluster`. By
+        default they do.
     n_jobs, executor, checkpoint
-        Where the replicates run and are kept.
+        These say where the replicates run and are kept.
 
     Examples
     --------

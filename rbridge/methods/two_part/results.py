@@ -1,4 +1,4 @@
-"""A fitted two-part model."""
+"""This module holds a fitted two-part model."""
 
 import os
 from collections.abc import Mapping
@@ -53,19 +53,21 @@ class TwoPart(Result):
     Attributes
     ----------
     coefficients
-        The parametric coefficients, by part and term.
+        These are the parametric coefficients, by part and term.
     tests
-        By part, a test of the risk factor's linear trend and one of its curvature.
+        For each part, this has a test of the risk factor's linear trend and one of its curvature.
     effects
-        By part, the risk factor's centred smooth on that part's scale, with pointwise limits.
+        For each part, this has the risk factor's centred smooth on that part's scale, with
+        pointwise limits.
     targets, estimates, replicates
-        What `recycled` reads: the values of each variable; a row for each; the same by replicate.
+        `recycled` reads these. They hold the values of each variable, a row of estimates for each
+        value, and the same for each replicate.
     band_edf, band_factors, centres
-        The rougher fit that undersmoothed limits and replicates come from. By part, each smooth's
-        degrees of freedom and the factor of its margins, the risk factor's first; and, with a
-        bootstrap, that fit's own `estimates`.
+        These describe the rougher fit that undersmoothed limits and replicates come from. For each
+        part, they hold each smooth's degrees of freedom and the factor of its margins, the risk
+        factor's first. With a bootstrap, `centres` holds that fit's own `estimates`.
     dense_ranges
-        By part, the range of the risk factor outside which the data are sparse.
+        For each part, this is the range of the risk factor outside which the data are sparse.
     """
 
     design: TwoPartDesign
@@ -87,7 +89,7 @@ class TwoPart(Result):
     def recycled(
         self, at: Any = None, *, variable: str | None = None, n_jobs: int | None = None
     ) -> pd.DataFrame:
-        """The mean prediction if everyone had a given value of the risk factor or a covariate.
+        """Return the mean prediction if everyone had a given value of a predictor.
 
         `probability` and `mean` average over all rows, `conditional_mean` over the positive ones.
         Each has a bootstrap `_std_error`, `_conf_low` and `_conf_high`. The grid and the levels
@@ -104,7 +106,7 @@ class TwoPart(Result):
         reference: Any = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """`recycled` at each value less that at `reference`, which by default is the first."""
+        """Return `recycled` at each value less that at `reference`, by default the first."""
         variable, values = self._values(variable, at)
         first = values[0] if reference is None else self._values(variable, [reference])[1][0]
         others = [value for value in values if value != first]
@@ -115,7 +117,7 @@ class TwoPart(Result):
         return self._table(variable, others, *gaps)
 
     def predict(self, data: Any) -> pd.DataFrame:
-        """Each row's own `probability`, `conditional_mean` and `mean`, on the frame's index."""
+        """Predict each row's `probability`, `conditional_mean` and `mean`, on the frame's index."""
         design = self.design
         rows, index = design.columns.new_data(data)
         sent = {"models": self.r_models, "newdata": rows, "transform": design.transform}
@@ -141,7 +143,7 @@ class TwoPart(Result):
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> ThresholdSearch:
-        """The points where the effect bends or steps; see `find_thresholds`.
+        """Find the points where the effect bends or steps, as `find_thresholds` does.
 
         With `part="both"` the parts share the points, and have their own slopes and jumps on
         their own scales. "combined" searches the recycled mean of the paper's Figure 3, on the
@@ -175,7 +177,7 @@ class TwoPart(Result):
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> ThresholdComparison:
-        """The risk factor in groups, for each named set of cuts or `suggest_thresholds` result.
+        """Group the risk factor by each named set of cuts or `suggest_thresholds` result.
 
         A cut starts a group. The number of replicates and the seed are the fit's unless given.
         Tests and limits allow for the fit's clusters unless `cluster_robust=False`.
@@ -191,7 +193,7 @@ class TwoPart(Result):
         )
 
     def plot(self, thresholds: Cuts = (), *, axes: Any = None) -> np.ndarray:
-        """The paper's Figure 2: each part on its own scale, and recycled on the outcome's."""
+        """Draw the paper's Figure 2: each part on its own scale, and recycled on the outcome's."""
         design, table = self.design, self.recycled()
         y = design.outcome
         scale = y if design.transform == "identity" else f"{design.transform} {y}"
@@ -205,7 +207,7 @@ class TwoPart(Result):
         return plot_curves(curves, cut_points(thresholds, self.design), axes)
 
     def plot_combined(self, thresholds: Cuts = (), *, ax: "Axes | None" = None) -> "Axes":
-        """The paper's Figure 3: the recycled mean, zeros included."""
+        """Draw the paper's Figure 3: the recycled mean, zeros included."""
         label = f"Mean {self.design.outcome}"
         curve = self._curve(_one(self.recycled(), "mean"), label, "positive")
         drawn: Axes = plot_curves([curve], cut_points(thresholds, self.design), ax)[0]
@@ -240,7 +242,7 @@ class TwoPart(Result):
     def _at(
         self, variable: str, values: list[Any], n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The estimates, their replicates, and the centres of their limits."""
+        """Return the estimates, their replicates, and the centres of their limits."""
         pairs = ((name, value) for name, stored in self.targets.items() for value in stored)
         positions = {pair: position for position, pair in enumerate(pairs)}
         if all((variable, value) in positions for value in values):

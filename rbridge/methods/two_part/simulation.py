@@ -1,4 +1,4 @@
-"""Data with a known truth. R draws the random numbers."""
+"""This module simulates data with a known truth. R draws the random numbers."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from rbridge.runtime.calls import run
 
 @public
 def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:
-    """A `score` with many zeros, by `age` from 30 to 80, `female` and `severity`.
+    """Simulate a `score` with many zeros, by `age` from 30 to 80, `female` and `severity`.
 
     The log odds of a positive score fall in a straight line with age. The log of a positive
     score falls until 42, stays level until 66 and falls again.
@@ -31,7 +31,7 @@ def simulate(n: int = 1379, *, seed: int | None = None) -> pd.DataFrame:
 
 
 def true_curves(at: Sequence[float]) -> pd.DataFrame:
-    """What `recycled` estimates at these ages, in the population that `simulate` draws from.
+    """Return what `recycled` estimates at these ages, in the population behind `simulate`.
 
     Examples
     --------
@@ -54,17 +54,19 @@ def simulate_thresholds(
     sd: float = 25.0,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """The paper's section 3: `y` is a broken line in `age`, plus `x1` to `x3` and noise.
+    """Simulate the paper's section 3: a broken line in `age`, plus `x1` to `x3` and noise.
 
     Parameters
     ----------
     thresholds
-        By default two whole ages from 40 to 75, at least 5 apart. With `[]` the line is straight.
-        Those used are in the frame's `attrs["thresholds"]`.
+        By default these are two whole ages from 40 to 75, at least 5 apart. With `[]` the line is
+        straight. Those used are in the frame's `attrs["thresholds"]`.
     slopes
-        One for each segment. By default -5.2, 0.3, and one of -6.2, -5.2 and -4.2.
+        There is one for each segment. By default they are -5.2, 0.3, and one of -6.2, -5.2 and
+        -4.2.
     jumps
-        One for each threshold: the step that starts there. By default there are none.
+        There is one for each threshold, which is the step that starts there. By default there are
+        none.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Where a risk factor's effect bends or steps."""
+"""This module finds where a risk factor's effect bends or steps."""
 
 import os
 from concurrent.futures import Executor
@@ -36,22 +36,22 @@ class ThresholdStats(Stats):
 
 
 class ThresholdSearch(Result):
-    """The points where the effect bends or steps. There are none if a straight line fits.
+    """These are the points where the effect bends or steps. There are none if a straight line fits.
 
     Attributes
     ----------
     thresholds
-        `estimate`, with its bootstrap `std_error` and 95% limits, given their number; and `kind`,
-        which is "bend", "step" or "step and bend". A step starts at its threshold.
+        This has each `estimate`, with its bootstrap `std_error` and 95% limits, given their number.
+        Its `kind` is "bend", "step" or "step and bend". A step starts at its threshold.
     slopes
-        By segment, the slope in each part, on that part's scale.
+        This has each segment's slope in each part, on that part's scale.
     jumps
-        By threshold, the size of the step in each part. It is 0 at a bend.
+        This has the size of each threshold's step in each part. It is 0 at a bend.
     selection
-        By number of thresholds: the best ones, their gain in deviance, BIC less the line's, and
-        their kinds.
+        For each number of thresholds, this has the best ones, their gain in deviance, BIC less the
+        line's, and their kinds.
     lines, bins
-        By part, what `plot` draws: the broken line, and mean partial residuals.
+        For each part, these hold the broken line and the mean partial residuals that `plot` draws.
     """
 
     risk_factor: str
@@ -78,11 +78,11 @@ class ThresholdSearch(Result):
 
     @property
     def values(self) -> list[float]:
-        """The thresholds, in order."""
+        """These are the thresholds, in order."""
         return self.thresholds["estimate"].tolist()
 
     def plot(self, *, axes: Any = None) -> np.ndarray:
-        """Each part's broken line over the data in bins, with the thresholds and their limits."""
+        """Draw each part's broken line over the binned data, with the thresholds' limits."""
         return plot_broken_lines(self.lines, self.bins, self.thresholds, self.risk_factor, axes)
 
     def _without_rows(self) -> dict[str, Any]:
@@ -167,24 +167,25 @@ def find_thresholds(
     Parameters
     ----------
     covariates
-        Column names, or `Covariates(linear=..., smooth=...)`.
+        These are column names, or `Covariates(linear=..., smooth=...)`.
     cluster
-        A column whose groups are not independent within.
+        This names a column whose groups are not independent within.
     shape
-        By default "any": each threshold is a bend, a step or both. Or only "bend", as in the
-        paper's section 3, or only "step".
+        With the default, "any", each threshold is a bend, a step or both. "bend" allows only bends,
+        as in the paper's section 3, and "step" only steps.
     strict_steps
         Under `shape="any"`, a step must clearly beat one bend, and fit about as well as two bends
         around it. With False it need only edge out one bend, and a plateau often passes for a step.
     n_thresholds, max_thresholds
-        Their number, if it is known; or else the most to try.
+        These give their number, if it is known, or else the most to try.
     min_share
-        The least share of the rows in a segment.
+        This is the least share of the rows in a segment.
     bootstrap, null_draws
-        Replicates for the thresholds' limits, and for the test of a straight line.
+        These count the replicates for the thresholds' limits, and for the test of a straight line.
     limits
-        By default "corrected": the replicates' percentiles for a bend and the likelihood's for a
-        step, widened to hold a threshold between the values tried. Or the bare "percentile".
+        The default, "corrected", takes the replicates' percentiles for a bend and the likelihood's
+        for a step, and widens them to hold a threshold between the values tried. "percentile" gives
+        the bare percentiles.
 
     Examples
     --------
@@ -282,7 +283,7 @@ def search(
 
 
 def group_labels(cuts: np.ndarray) -> list[str]:
-    """Such as `<18`, `18 to <41` and `41+`."""
+    """Label the groups in the form `<18`, `18 to <41` and `41+`."""
     names = list(map(_spell, cuts))
     if len(set(names)) < len(names):
         names = list(map(str, cuts))

@@ -268,6 +268,6 @@ def test_a_loaded_fit_predicts(data, fit, tmp_path):
 
 
 def test_demo(tmp_path, capsys):
-    demo.run(tmp_path / "demo.png")
-    assert "n = 1,575" in capsys.readouterr().out
+    assert demo.run(tmp_path / "demo.png").provenance.departures == ()
+    assert "1,575 people" in capsys.readouterr().out
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
