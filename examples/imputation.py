@@ -51,3 +51,6 @@ print(imputation.analyse(imputed, obesity).odds_ratios({"steps_per_day": 1000}))
 truth = means_by_sex(minutes.assign(PAXSTEP=minutes["true_steps"]))["steps_per_day"]
 true_steps_per_day = truth.coefficients["estimate"]
 print("True steps a day:", np.round(true_steps_per_day).to_dict())
+true_fit = obesity(minutes.assign(PAXSTEP=minutes["true_steps"]))
+true_odds_ratio = np.exp(1000 * true_fit.coefficients.loc["steps_per_day", "estimate"])
+print(f"Odds ratio for 1,000 true steps a day: {true_odds_ratio:.3f}")

@@ -6,15 +6,17 @@ Run `python examples/pls_spline.py [folder]`. The figures go to that folder.
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from rbridge.methods import pls_spline
 
 
 def main(folder: Path, splits: int = 50, resamples: int = 200) -> None:
     data = pls_spline.simulate(seed=1)
     models = pls_spline.compare(data, time="time", event="event", n_splits=splits, seed=1)
-    print(models, end="\n\n")
+    print(models, "The true model is hazard-0, a Weibull model.", sep="\n", end="\n\n")
 
-    best_spline = models.table.drop("cox").iloc[0]
+    best_spline = models.table.loc[models.best]
     fit = pls_spline.fit(
         data,
         time="time",
@@ -28,7 +30,10 @@ def main(folder: Path, splits: int = 50, resamples: int = 200) -> None:
     print(fit, end="\n\n")
     print("Table 1. The true effects are 0.15 for x1 to x10.", fit.importance(), sep="\n")
     print("\nSurvival, also past the five years of follow-up")
-    print(fit.predict_interval(data.head(2), times=[1, 5, 7]))
+    rows, times = data.head(2), np.array([1, 5, 7])
+    risk = np.exp(0.15 * rows.loc[:, "x1":"x10"].sum(axis="columns"))
+    truth = np.exp(-np.outer(risk, 0.1 * times**1.5)).ravel()
+    print(fit.predict_interval(rows, times=times).assign(truth=truth).round(3))
 
     figures = {
         "figures-1-2-comparison": models.plot()[0],

@@ -115,10 +115,7 @@ def table_1(fits: dict[str, risk_score.RiskScore]) -> pd.DataFrame:
     for method, fit in fits.items():
         for (sex, term), published in TABLE_1.items():
             row, (estimate, se, p) = fit.coefficients.loc[(sex, term)], published[method]
-            mean, unit = (
-                row["bootstrap_mean" if method == "Profile" else "estimate"],
-                per_year(term),
-            )
+            mean, unit = row["estimate"], per_year(term)
             rows[method, sex, term, "estimate"] = compare(estimate, mean * unit, 2, 0.045 * unit)
             rows[method, sex, term, "SE"] = compare(se, row["std_error"] * unit, 2, 0.045 * unit)
             # Two p-values agree for a reader if they fall on the same side of 0.05.

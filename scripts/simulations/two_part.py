@@ -277,6 +277,11 @@ def only_bends(n: int) -> Iterator[Row]:
         y = 0.1 * (age - np.clip(age, 45, 62)) + rng.normal(size=400)
         return find(pd.DataFrame({"age": age, "y": y}), seed)
 
+    def late_rise(rng: Generator, seed: int) -> two_part.ThresholdSearch:
+        data = skewed(rng, 600)
+        y = 0.06 * np.clip(data["age"] - 47, 0, 20) + 0.3 * data["severity"] + rng.normal(size=600)
+        return find(data.assign(y=y), seed, covariates=["severity"])
+
     def ramp(rng: Generator, seed: int) -> two_part.ThresholdSearch:
         data = people(rng, 1500)
         y = rng.random(1500) < expit(0.1 * np.clip(data["age"] - 44, 0, 20) - 1)
@@ -284,7 +289,8 @@ def only_bends(n: int) -> Iterator[Row]:
 
     searches: dict[str, Callable[[Generator, int], two_part.ThresholdSearch]] = {
         "`simulate(1379)`": lambda _, seed: in_both_parts(two_part.simulate(seed=-seed), seed),
-        "400 continuous ages, plateau*": plateau,
+        "400 continuous ages, plateau": plateau,
+        "600 skewed ages, late rise*": late_rise,
         "1,500 binary rows, ramp*": ramp,
         HINGE.name: lambda rng, seed: in_both_parts(HINGE.draw(rng), seed),
     }
@@ -293,13 +299,15 @@ def only_bends(n: int) -> Iterator[Row]:
         yield false_steps(name, [search(np.random.default_rng(seed), seed) for seed in seeds])
 
 
-def thresholds(name: str, changes: dict[str, float], is_whole: bool, n: int) -> Iterator[Row]:
-    """Sizes of bends and steps, in noise of SD 1. Each lies up to a year below 45, 55 or 65."""
+def thresholds(
+    name: str, changes: dict[str, float], is_whole: bool, n: int, place: float = 55
+) -> Iterator[Row]:
+    """Sizes of bends and steps, in noise of SD 1, up to a year below `place`, or 45 and 65."""
     found, runs, replicates = [], [], BEND_REPLICATES if "bend" in changes else 0
     for seed in range(1, n + 1):
         rng = np.random.default_rng(seed)
         age = rng.integers(30, 81, 500) if is_whole else rng.uniform(30, 80, 500)
-        truth = np.array([45, 65] if len(changes) > 1 else [55]) - rng.uniform(size=len(changes))
+        truth = np.array([45, 65] if len(changes) > 1 else [place]) - rng.uniform(size=len(changes))
         y = 0.01 * age + rng.normal(size=len(age))
         for (kind, amount), at in zip(changes.items(), truth, strict=True):
             y += amount * (age >= at) * (1 if kind == "step" else age - at)
@@ -347,6 +355,7 @@ def simulate(n: int | None) -> Iterator[Row]:
     yield from thresholds("500 rows, step", {"step": 1}, True, n or 200)
     yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 200)
     yield from thresholds("500 rows, bend and step*", {"bend": 0.2, "step": -1.5}, True, n or 60)
-    yield from thresholds("500 continuous ages, step*", {"step": 1}, False, n or 150)
+    yield from thresholds("500 continuous ages, step down*", {"step": -1}, False, n or 100, 51)
+    yield from thresholds("500 continuous ages, step", {"step": 1}, False, n or 150)
     for n_rows in (100, 5000):
         yield from section_3(n_rows, n or 100)

@@ -221,7 +221,7 @@ def test_a_model_that_fails_in_some_splits_has_no_rank(gbsg):
     data = gbsg.assign(time=gbsg.time.clip(gbsg.time[gbsg.event == 1].quantile(0.49)))
     table = compare(data, n_components=1, n_splits=8, scales=["normal"]).table
     assert 0 < table.loc["normal-1", "n_failed"] < 8
-    assert table.brier.notna().all() and table["rank"].isna().tolist() == [False, False, True]
+    assert table.brier.notna().all() and table["rank"].dropna().index.tolist() == ["normal-0"]
 
 
 def test_an_overfitted_model_is_an_error_in_fit_and_never_wins():

@@ -11,6 +11,7 @@ from tests.support import ROOT, reference
 
 RESPONSE = "PLS response respects censoring"
 LIMITS = "limits allow for the bias of PLS"
+BY_BIC = "spline models ranked by BIC"
 ENDS = ["conf_low", "conf_high"]
 
 
@@ -77,7 +78,11 @@ def test_comparisons_have_the_same_default(late):
     default = pls_spline.compare(late, time="time", event="event", seed=1, **given)
     with rb.options(original=True):
         original = pls_spline.compare(late, time="time", event="event", seed=1, **given)
-    assert (default.provenance.departures, original.provenance.departures) == ((RESPONSE,), ())
+    assert (default.provenance.departures, original.provenance.departures) == (
+        (RESPONSE, BY_BIC),
+        (),
+    )
+    assert (default.criterion, original.criterion) == ("bic", "aic")
     assert default.table.concordance.min() > original.table.concordance.max()
 
 
@@ -89,7 +94,7 @@ def test_the_bootstraps_limits_are_an_argument_away(late):
     default, refits = model.predict_interval(**asked), original.predict_interval(**asked)
     assert default.attrs["departures"] == (LIMITS,) and "departures" not in refits.attrs
     assert refits.equals(model.predict_interval(**asked, limits="bootstrap"))
-    assert default.equals(original.predict_interval(**asked, limits="full_model"))
+    assert default.equals(original.predict_interval(**asked, limits="widened"))
     assert_allclose(default.estimate, refits.estimate, rtol=1e-12)
     assert not np.allclose(default[ENDS], refits[ENDS])
     # This model misses x2's effect, and the limits still hold both it and the truth.
@@ -117,7 +122,7 @@ def test_with_many_rows_the_limits_are_those_of_stpm2_on_every_predictor(scale, 
 def test_with_few_rows_the_limits_are_those_of_metropolis_in_rscript():
     in_r = reference("pls_spline_limits")
     model = fit(in_r["data"], n_components=1, knots=0)
-    table = np.log(model.predict_interval(in_r["new"], times=2, type="cumhaz"))
+    table = np.log(model.predict_interval(in_r["new"], times=2, type="cumhaz", limits="full_model"))
     for column, sign in zip(ENDS, (-1, 1), strict=True):
         assert_allclose((table[column] - in_r["mean"]) / in_r["sd"], sign * 1.96, atol=0.25)
 
@@ -131,6 +136,38 @@ def test_limits_cover_in_the_papers_design():
     assert np.mean([truth.between(one.conf_low, one.conf_high) for one in tables]) >= 0.92
     spread = np.std([one.estimate for one in tables], axis=0, ddof=1).mean()
     assert np.mean([one.conf_high - one.conf_low for one in tables]) <= 1.5 * 3.92 * spread
+
+
+def test_limits_cover_the_rows_of_extreme_risk_where_two_predictors_hold_it_all():
+    design = {"n_predictors": 100, "effects": [1, 0, -1], "correlation": 0.5}
+    new = pls_spline.simulate(200, **design, seed=0)
+    new = new.loc[(new.x1 - new.x3).abs().nlargest(10).index]
+    truth = np.exp(-0.1 * 3**1.5 * np.exp(new.x1 - new.x3))
+    models = [fit(pls_spline.simulate(**design, seed=seed), n_components=1) for seed in (1, 2, 3)]
+
+    def coverage(**options):
+        tables = [model.predict_interval(new, times=3, **options) for model in models]
+        return np.mean([truth.between(one.conf_low, one.conf_high) for one in tables])
+
+    assert coverage() >= 0.9 and coverage(limits="full_model") < 0.8
+
+
+def test_each_criterion_ranks_by_its_own_measure():
+    data = pls_spline.simulate(300, n_predictors=2, effects=[1, -1], correlation=0, seed=1)
+    given = {"time": "time", "event": "event", "n_components": 1, "n_splits": 1, "knots": [0]}
+    by_bic, held_out = (
+        pls_spline.compare(data, **given, criterion=criterion, seed=1, n_jobs=1)
+        for criterion in (None, "held_out")
+    )
+    assert by_bic.best == "hazard-0" and by_bic.table["rank"].equals(by_bic.table["bic_rank"])
+    assert np.isnan(by_bic.table.loc["cox", "rank"]) and held_out.table["rank"].notna().all()
+
+
+def test_the_importance_plot_has_bars_and_nothing_like_limits(late):
+    model = fit(late, n_components=2, bootstrap=3)
+    ax = model.plot()
+    assert [bar.get_width() for bar in ax.patches] == model.importance(0).estimate.tolist()
+    assert not ax.collections and "shrunk" in ax.get_xlabel()
 
 
 def test_limits_pass_over_missing_rows_and_constant_predictors(late):

@@ -30,7 +30,7 @@ recycle <- function(fits) {
 
 bands <- function() {
   edf <- sapply(parts, function(part) sum(fit_part(part, data, "s(age)", method = "REML")$edf[-1]))
-  rough <- function(rows) Map(with_edf, parts, list(rows), 1.4 * edf + 1.7)
+  rough <- function(rows) Map(with_edf, parts, list(rows), pmax(1.4 * edf + 1.7, 5))
   fits <- rough(data)
   set.seed(1)
   replicates <- sapply(sample.int(.Machine$integer.max, 2), function(seed) {

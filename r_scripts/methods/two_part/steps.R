@@ -1,8 +1,8 @@
 # Telling a step from two bends.
 #
 # A line with one step comes close to a plateau or a ramp, and BIC prefers it for being one
-# threshold and not two. So a step has to fit about as well as two bends around it, whatever they
-# cost. The constants here come from simulation.
+# threshold and not two. So a step has to be about as likely as two bends, whatever they cost.
+# The constants here come from simulation.
 
 # What a step must gain beyond one bend. Each part adds to what it gains by chance.
 two_part_strict_price <- function(space) {
@@ -30,29 +30,34 @@ two_part_bend_pairs <- function(space) {
   space
 }
 
+# Each shape is judged by its mean likelihood over its places, given the other thresholds. The best
+# place would flatter a step, the more so the more values the risk factor has.
 two_part_step_holds <- function(step, bent, space, inflation) {
   is_own <- space$points[bent$chosen] == space$points[step]
   others <- bent$chosen[!is_own]
-  pair <- two_part_bends_around(two_part_forms(space, bent), space, step, others)
-  if (!length(pair)) {
-    return(TRUE)
+  forms <- two_part_forms(space, bent)
+  options <- two_part_options(forms, space, others)
+  evidence <- function(gains) {
+    top <- max(gains, -Inf) / inflation
+    if (length(gains)) top + 2 * log(mean(exp((gains / inflation - top) / 2))) else top
   }
-  misfit <- bent$misfit + (sum(is_own) - 1L) * space$second_cost
+  kind <- two_part_kinds(space, bent$chosen[is_own])
+  own <- evidence(options$gain[options$kind == kind] + space$cost[step])
   # The second bend gives each part another slope, which gains 1 by chance.
-  misfit - two_part_bent(space, c(others, pair))$misfit < inflation * length(space$parts)
+  own > evidence(options$gain[options$kind == "bend"]) + 2 &&
+    own > evidence(two_part_ramp_gains(forms, space, others)) - 1 - length(space$parts)
 }
 
-# The best two bends, given the columns `others`, that have the step and a quarter of the rows
-# between them. Closer bends would mimic a true step. It is empty if there is no room.
-two_part_bends_around <- function(forms, space, step, others) {
+# The gain of each pair of bends beside the columns `others`. They have a quarter of the rows
+# between them, since closer bends would mimic a true step.
+two_part_ramp_gains <- function(forms, space, others) {
   share <- stats::ecdf(space$parts[[1L]]$x)(space$scaled)
   is_open <- two_part_free(space, others) & !space$is_step
   first <- space$pairs[, 1L]
   second <- space$pairs[, 2L]
-  is_around <- is_open[first] & is_open[second] & first < step & second >= step - 1L &
-    share[second] - share[first] >= 0.25
-  pairs <- space$pairs[is_around, , drop = FALSE]
-  gains <- Reduce(`+`, lapply(forms, function(form) {
+  is_ramp <- is_open[first] & is_open[second] & share[second] - share[first] >= 0.25
+  pairs <- space$pairs[is_ramp, , drop = FALSE]
+  Reduce(`+`, lapply(forms, function(form) {
     links <- form$information[others, , drop = FALSE]
     slopes <- if (length(others)) solve(links[, others], links) else links
     left <- form$score - colSums(form$score[others] * slopes)
@@ -62,5 +67,4 @@ two_part_bends_around <- function(forms, space, step, others) {
     left[pairs[, 1L]]^2 / own[pairs[, 1L]] + (left[pairs[, 2L]] - ratio * left[pairs[, 1L]])^2 /
       (own[pairs[, 2L]] - ratio * information[pairs])
   }))
-  as.vector(pairs[which.max(gains), ])
 }

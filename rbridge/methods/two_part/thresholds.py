@@ -174,8 +174,8 @@ def find_thresholds(
         With the default, "any", each threshold is a bend, a step or both. "bend" allows only bends,
         as in the paper's section 3, and "step" only steps.
     strict_steps
-        Under `shape="any"`, a step must clearly beat one bend, and fit about as well as two bends
-        around it. With False it need only edge out one bend, and a plateau often passes for a step.
+        Under `shape="any"`, a step must clearly beat one bend, and be about as likely as two
+        bends. With False it need only edge out one bend, so a plateau often passes for a step.
     n_thresholds, max_thresholds
         These give their number, if it is known, or else the most to try.
     min_share

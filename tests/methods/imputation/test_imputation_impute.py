@@ -78,13 +78,16 @@ def test_imputations_from_one_predictor_differ_without_people_or_clusters():
     rows = pd.DataFrame({"y": np.where(np.arange(200) < 60, np.nan, x + noise), "x": x})
     model = {"target": "y", "predictors": ["x"], "linear": ["x", "y"], "seed": 1}
     default = imputation.impute(rows, **model)
-    assert default.provenance.departures == ("donors matched by the fitted model",)
+    assert default.provenance.departures == (
+        "donors matched by the fitted model",
+        "target is not transformed",
+    )
     assert (default.imputed.nunique(axis=1) > 1).mean() > 0.9
     with rb.options(original=True):
         original = imputation.impute(rows, **model)
     # Along one line, the nearest donor is the same whatever the slope.
     assert (original.imputed.nunique(axis=1) == 1).all()
-    for way_back in ({"random_effects": False}, {"pmmtype": 2}):
+    for way_back in ({"random_effects": False}, {"pmmtype": 2, "tlinear": False}):
         asked = imputation.impute(rows, **model, **way_back)
         assert asked.imputed.equals(original.imputed) and not asked.provenance.departures
 
@@ -292,3 +295,16 @@ def test_bad_input_is_refused_before_the_long_work(settings, cause):
     data = data.assign(gappy=data["one"].mask(row == 7), shifted=data["x"] + data["code"])
     with imputing_forbidden(), pytest.raises(ValueError, match=cause):
         imputation.impute(data, **{"target": "y", "predictors": ["x"]} | settings)
+
+
+def test_a_predictor_of_the_spread_does_not_flatten_a_slope():
+    random = np.random.default_rng(1)
+    x, z, noise = random.normal(size=(3, 6000))
+    y = pd.Series(0.3 * x + np.exp(0.6 * z) * noise).mask(random.random(6000) < 0.5)
+
+    def slope(**options):
+        rows = pd.DataFrame({"y": y, "x": x, "z": z})
+        made = imputation.impute(rows, target="y", predictors=["x", "z"], seed=1, **options)
+        return np.mean([np.polyfit(x, one["y"], 1)[0] for one in made])
+
+    assert slope() == pytest.approx(0.3, abs=0.05) and slope(tlinear=False) < 0.22

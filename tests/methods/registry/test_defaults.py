@@ -10,6 +10,7 @@ from rbridge.methods import registry
 from rbridge.runtime.calls import run
 from tests.support import ROOT, assert_same_bits
 
+BOUNDED = "observed risk kept between 0 and 1"
 DEPARTURE = ("learning rate from the data",)
 fit = partial(registry.fit_boosting, outcome="y", seed=1, n_jobs=1)
 
@@ -87,7 +88,7 @@ def test_on_a_null_outcome_the_out_of_bag_auc_is_a_half():
     # Three standard errors.
     assert abs(unseen - 0.5) < 0.03
     assert unseen < corrected
-    assert result.provenance.departures == DEPARTURE
+    assert result.provenance.departures == (*DEPARTURE, BOUNDED)
 
 
 def test_the_summary_and_the_report_lead_with_it(tmp_path):
@@ -110,3 +111,17 @@ def test_results_of_the_first_release():
     released = ROOT / "tests/stored/v1"
     assert (rb.load(released / "RegistryBoosting.rbridge").strata["shrinkage"] == 0.1).all()
     assert rb.load(released / "RegistryValidation.rbridge").out_of_bag is None
+
+
+def test_an_observed_risk_stays_between_0_and_1():
+    # A steep rise among the many, which lowess carries on to the one person far above them.
+    risk = np.r_[np.linspace(0.01, 0.3, 200), 0.6]
+    y = risk > 0.2
+    default, bare = registry.evaluate(y, risk), registry.evaluate(y, risk, bounded=False)
+    assert bare.calibration["observed"].max() > 1 and bare.calibration["observed"].min() < 0
+    assert default.calibration["observed"].agg(["min", "max"]).tolist() == [0, 1]
+    assert default.emax < bare.emax and default.auc == bare.auc
+    assert (default.provenance.departures, bare.provenance.departures) == ((BOUNDED,), ())
+    assert f"Departures from the paper: {BOUNDED}" in str(default)
+    with rb.options(original=True):
+        assert registry.evaluate(y, risk).emax == bare.emax

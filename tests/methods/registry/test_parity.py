@@ -135,7 +135,7 @@ def test_replicates(models, expected, study, case):
     if case != "curved":
         with rb.options(original=case == "boosting"):
             model = registry.fit_boosting(study, "mof", n_trees=40, seed=7, n_jobs=1)
-    result = registry.validate(model, study, n_boot=2, seed=3, n_jobs=1)
+    result = registry.validate(model, study, n_boot=2, bounded=False, seed=3, n_jobs=1)
     for sample in ("resample", "original"):
         measures = expected[f"{case}_replicate"][sample]
         ours = result.replicates[sample].loc[1]
@@ -144,7 +144,7 @@ def test_replicates(models, expected, study, case):
     unseen = result.replicates["out_of_bag", "auc"]
     assert unseen[1] == pytest.approx(expected[f"{case}_replicate"]["unseen"], abs=1e-14)
     assert result.out_of_bag.loc["everybody"].tolist() == [unseen.mean(), unseen.sem()]
-    apparent = registry.evaluate(study.outcomes["mof"], model.fitted)
+    apparent = registry.evaluate(study.outcomes["mof"], model.fitted, bounded=False)
     optimism = (result.replicates["resample"] - result.replicates["original"]).mean()
     for measure in MEASURES:
         corrected = getattr(apparent, measure) - optimism[measure]
@@ -156,7 +156,9 @@ def test_replicates(models, expected, study, case):
 
 @pytest.mark.parametrize("case", ["smooth", "tied", "two_values", "backwards"])
 def test_evaluate_equals_val_prob(predictions, expected, case):
-    result = registry.evaluate(predictions["y"], predictions[case] / 1e6, b=[0, 0.02, 1])
+    result = registry.evaluate(
+        predictions["y"], predictions[case] / 1e6, b=[0, 0.02, 1], bounded=False
+    )
     measures = expected["val_prob"][case]["measures"]
     assert_same_bits([result.emax, result.ici], measures[["Emax", "Eavg"]])
     assert result.auc == pytest.approx(measures["C (ROC)"], abs=1e-14)

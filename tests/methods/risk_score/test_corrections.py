@@ -19,12 +19,14 @@ def test_intervals_are_corrected_unless_the_papers_are_asked_for():
     explicit = designs.WAVE.fit(data, **options, intervals="percentile")
     with rb.options(original=True):
         published = designs.WAVE.fit(data, **options)
+        percentile = designs.WAVE.fit(data, **options, intervals="percentile")
         asked = designs.WAVE.fit(data, bootstrap=2, intervals="corrected")
     assert default.provenance.departures == asked.provenance.departures == (BANDS,)
     assert explicit.provenance.departures == published.provenance.departures == ()
-    assert_same_bits(explicit.curves, published.curves)
+    assert_same_bits(explicit.curves, percentile.curves)
     assert_same_bits(default.replicates, published.replicates)
-    assert_same_bits(default.curves["estimate"], published.curves["estimate"])
+    assert_same_bits(default.curves["estimate"], explicit.curves["estimate"])
+    assert_allclose(published.coefficients["estimate"], default.replicates.mean())
     # A fortieth value lies outside 39 others with a probability of 5%.
     limits = default.coefficients.loc[(0, "z"), ["conf_low", "conf_high"]]
     assert_allclose(limits, default.replicates[0, "z"].agg(["min", "max"]))
@@ -36,6 +38,32 @@ def test_intervals_are_corrected_unless_the_papers_are_asked_for():
 def test_bands_hold_the_true_curves():
     rows = {row.what: row.figure for row in designs.bands(designs.RARE, 5)}
     assert rows["curves: coverage"] > 0.88 and rows["derivatives: coverage"] > 0.92
+
+
+@pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+def test_bayesian_bands_are_those_of_mgcv_with_smaller_penalties():
+    data = dataset("survival", "flchain").iloc[::16]
+    short = risk_score.RiskScoreMcmc(n_adapt=0, n_burn=50, n_draws=200, thin=1)
+    model = {"outcome": "death", "components": ["kappa"], "method": "bayes", "mcmc": short}
+    default, plain = (
+        risk_score.fit(data, **model, intervals=intervals, seed=1, n_jobs=1)
+        for intervals in (None, "percentile")
+    )
+    assert (default.provenance.departures, plain.provenance.departures) == ((BANDS,), ())
+    assert_same_bits(default.coefficients, plain.coefficients)
+    assert_same_bits(default.curves["estimate"], plain.curves["estimate"])
+    penalty = rb.call("base::getElement", default.r_model, "penalty")
+    expected = reference(
+        "risk_score_bayes_bands", ROOT / "tests/reference/risk_score_loop.R", *penalty
+    )
+    for table, name in ((default.curves, "curve"), (default.derivatives, "derivative")):
+        width = (table["conf_high"] - table["conf_low"]) / default.stats.points_per_log_odds
+        assert_allclose(width, 2 * 1.96 * expected[name], rtol=0.15)
+
+
+def test_the_summary_marks_the_fixed_slope():
+    text = str(designs.THREE.fit(designs.THREE.draw(1, n=300), reference=2))
+    assert text.count("(Slope, fixed)") == 1 and "The slope for 2 is fixed at -1" in text
 
 
 def test_bands_lie_around_the_fit_with_a_smaller_penalty():

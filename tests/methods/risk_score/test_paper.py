@@ -55,8 +55,8 @@ def test_data_has_the_papers_counts(data):
 
 
 @pytest.mark.parametrize("engine", ["gamm", "fast"])
-def test_profile_likelihood_equals_the_original(engine, request):
-    fit = request.getfixturevalue(engine)
+def test_profile_likelihood_equals_the_original(engine, data):
+    fit = risk_score.fit(data, **MODEL, engine=engine)
     stats, close = fit.stats, {"rtol": 0, "atol": 1e-5}
     assert (stats.iterations, stats.n_parameters, stats.converged) == (8, 39, True)
     terms = ["(Intercept)", "(Slope)", *MODEL["covariates"]]
@@ -81,14 +81,30 @@ def test_first_replicates_equal_the_original(gamm, fast):
     assert (round(slope["bootstrap_mean"], 3), round(slope["std_error"], 3)) == (-0.771, 0.167)
 
 
-@pytest.mark.parametrize(
-    ("name", "method", "column"),
-    [("fast", "Profile", "bootstrap_mean"), ("bayes", "Bayes", "estimate")],
-)
-def test_table_1(name, method, column, request):
+def test_summaries_of_those_replicates_equal_the_original(gamm, data):
+    white = gamm.coefficients.loc[("Female", "White"), ["estimate", "std_error", "p_value"]]
+    assert_allclose(white, [0.2906195421, 0.1619199647, 0.0726800691], atol=1e-6)
+    assert_allclose(
+        [*gamm.score.loc[[21009, 21010, 21015, 21019, 21020]], gamm.score.mean()],
+        [96.48823136, 81.03454983, 58.98948546, 87.14157209, 63.72134193, 68.31904471],
+        atol=1e-5,
+    )
+    # The authors give tied people different scores, which no function of the components can.
+    assert_allclose(gamm.predict_score(data), gamm.score, atol=0.5)
+    columns = ["estimate", "conf_low", "conf_high"]
+    ends = [[0.02644938, -4.27057432, 3.59268871], [34.97632994, 25.52643749, 43.25648203]]
+    assert_allclose(gamm.curves.loc["MVPA", columns].iloc[[0, -1]], ends, atol=1e-5)
+    # Their derivatives are in log-odds for each SD.
+    slopes = gamm.derivatives.loc["MVPA", columns] * 13.346984156 / gamm.stats.points_per_log_odds
+    ends = [[0.99373591, 0.32998998, 1.65748731], [0.14490812, -0.80295727, 1.09277500]]
+    assert_allclose(slopes.iloc[[0, -1]], ends, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "method"), [("fast", "Profile"), ("bayes", "Bayes")])
+def test_table_1(name, method, request):
     coefficients = request.getfixturevalue(name).coefficients
     for (sex, term), published in PAPER["TABLE_1"].items():
-        ours = coefficients.loc[(sex, term), [column, "std_error"]] * PAPER["per_year"](term)
+        ours = coefficients.loc[(sex, term), ["estimate", "std_error"]] * PAPER["per_year"](term)
         assert_allclose(ours, published[method][:2], rtol=0, atol=0.05, err_msg=f"{sex} {term}")
 
 

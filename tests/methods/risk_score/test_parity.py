@@ -36,8 +36,9 @@ def data():
 @pytest.fixture(scope="module")
 def fit(data):
     with rb.options(original=True):
+        resampling = {"bootstrap": 2, "intervals": "percentile", "seed": 7}
         return risk_score.fit(
-            data, outcome="death", covariates=["age", "era"], **MODEL, bootstrap=2, seed=7
+            data, outcome="death", covariates=["age", "era"], **MODEL, **resampling
         )
 
 

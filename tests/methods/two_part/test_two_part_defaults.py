@@ -138,6 +138,26 @@ def test_a_step_is_found_as_a_step_and_by_the_paper_as_two_bends():
     assert original.thresholds["kind"].tolist() == ["bend", "bend"]
 
 
+def test_a_plateau_is_no_step():
+    def kinds(seed, **options):
+        data = two_part.simulate_thresholds(100, thresholds=[45, 60], seed=seed)
+        return find(data, covariates=["x1", "x2", "x3"], **options).thresholds["kind"]
+
+    strict, lax = (
+        np.mean([(kinds(seed, **options) != "bend").any() for seed in range(20)])
+        for options in ({}, {"strict_steps": False})
+    )
+    assert strict <= 0.15 and lax >= 0.3
+
+
+def test_the_examples_thresholds_are_found():
+    data = two_part.simulate(1379, seed=1)
+    fit = two_part.fit(data, **MODEL, covariates=["female", "severity"], seed=1)
+    found = fit.suggest_thresholds(**QUICK)
+    assert found.thresholds["kind"].tolist() == ["bend", "bend"]
+    assert_allclose(found.values, [42, 66], atol=2)
+
+
 def test_the_best_step_is_that_of_trying_every_age(r):
     options = {"part": "positive", "shape": "step", "n_thresholds": 1}
     found = receptors(covariates=["size"]).suggest_thresholds(**options, **QUICK)
@@ -185,6 +205,8 @@ def test_the_combined_search_follows_the_mean_and_not_the_parts():
         ({"cluster": "blank"}, "blank labels"),
         ({"cluster": "score"}, "is the outcome"),
         ({"cluster": "Spelt "}, "The nearest is 'spelt'"),
+        ({"min_band_df": -1}, "min_band_df must be"),
+        ({"min_band_df": 6, "bands": "paper"}, "min_band_df applies only"),
         ({"cluster_robust": True}, "needs a fit with cluster="),
         ({"grid": [0.3, 0.5]}, "No value of grid.*from 30 to 80"),
         ({"smoother": "gam", "df": 60}, "df=60 is impossible"),
