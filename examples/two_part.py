@@ -24,7 +24,7 @@ for ax, n in zip(axes, (100, 5000), strict=True):
     )
     for threshold in found.values:
         ax.axvline(threshold, color="#D55E00", linestyle="--")
-    ax.set_title(f"N = {n}: found {found.values}, true [45, 60]")
+    ax.set_title(f"N = {n}\nfound {found.values}, true [45, 60]")
 figure.savefig("two_part_figure_1.png")
 
 data = two_part.simulate(1379, seed=1)

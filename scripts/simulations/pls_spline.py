@@ -14,7 +14,7 @@ from simulations import Row, intervals, mean, power, size
 # With 19 shuffles a test at 5% has its full size, and somewhat less power than with 199.
 PERMUTATIONS = 19
 NEW_ROWS = 100
-SPLITS = 8
+SPLITS = 6
 TIMES = np.array([1.0, 2.0, 3.5, 5.0])
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
@@ -144,18 +144,14 @@ def curves(design: str, what: str, tables: np.ndarray, truth: np.ndarray) -> Ite
     yield width
 
 
-def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
+def limits(design: Design, n: int) -> Iterator[Row]:
     name, x = design.name, design.draw(np.random.default_rng(0), NEW_ROWS)
     seen = defaultdict(list)
-    for fit in design.fits(n, tested):
+    for fit in design.fits(n, 0):
         for type in ("surv", "hazard"):
             table = fit.predict_interval(frame(x), times=TIMES, type=type)
             columns = table[["estimate", "conf_low", "conf_high"]].to_numpy()
             seen[type].append(columns.reshape(NEW_ROWS, len(TIMES), 3))
-        seen["effects"].append(fit.coefficients["per_unit"].to_numpy())
-        if len(fit.permutations):
-            seen["overall"].append(fit.stats.p_value)
-            seen["each"].append(fit.coefficients["p_value"].to_numpy())
     survival, tables = np.exp(-design.cumhaz(x, TIMES)), np.array(seen["surv"])
     yield from curves(name, "Survival", tables, survival)
     risk = design.risk(x)
@@ -167,8 +163,15 @@ def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
     yield mean(name, "Survival: mean width of the limits", widths)
     hazard = (design.cumhaz(x, TIMES + 1e-5) - design.cumhaz(x, TIMES - 1e-5)) / 2e-5
     yield from curves(name, "Log hazard", np.log(seen["hazard"]), np.log(hazard))
-    if not tested:
-        return
+
+
+def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
+    name, seen = design.name, defaultdict(list)
+    for fit in design.fits(n, tested):
+        seen["effects"].append(fit.coefficients["per_unit"].to_numpy())
+        if len(fit.permutations):
+            seen["overall"].append(fit.stats.p_value)
+            seen["each"].append(fit.coefficients["p_value"].to_numpy())
     each = np.array(seen["each"])
     yield power(name, "Overall test", seen["overall"])
     found = (each[:, list(design.effects)] <= 0.05).mean(axis=1)
@@ -224,14 +227,14 @@ def choices(design: Design, n: int) -> Iterator[Row]:
 
 
 def simulate(n: int | None) -> Iterator[Row]:
+    for design in (LATE, PAPER, SPARSE, DENSE, TEN, SURVEY, MARKERS, FEW, MANY):
+        yield from limits(design, n or 50)
+    for design, sets in ((PAPER, 80), (PAPER_ODDS, 20), (LONG, 20), (LONG_ODDS, 20)):
+        yield from choices(design, n or sets)
     yield from with_signal(LATE, n or 100, n or 100)
     yield from other_responses(n or 20)
     for design in (PAPER, SPARSE, SURVEY, MARKERS):
         yield from with_signal(design, n or 50, n or 20)
-    for design in (DENSE, TEN, FEW, MANY):
-        yield from with_signal(design, n or 40, tested=0)
-    for design, sets in ((PAPER, 100), (PAPER_ODDS, 25), (LONG, 25), (LONG_ODDS, 25)):
-        yield from choices(design, n or sets)
     for design in (PAPER, SURVEY, MARKERS):
         yield from without_signal(design, n or 100)
     for design in (PAPER, SPARSE):

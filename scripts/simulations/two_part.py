@@ -20,7 +20,7 @@ QUANTITIES = ("probability", "conditional_mean", "mean")
 AGES = np.arange(30.0, 80, 4)
 # Each part's coefficients of `female` and `severity`.
 COEFFICIENTS = np.array([[-0.5, 0.6], [-0.3, 0.3]])
-REPLICATES, NULL_DRAWS, MOST_BOOTSTRAPPED = 30, 99, 150
+REPLICATES, NULL_DRAWS, MOST_BOOTSTRAPPED = 30, 99, 100
 # Of so many, the second from each end leaves out 2.5%.
 BEND_REPLICATES = 79
 Curve = Callable[[Any], Any]
@@ -143,14 +143,16 @@ def covering(design: str, what: str, runs: list[np.ndarray], *, curve: bool = Tr
 
 
 def fits(design: Design, n: int, replicates: int = REPLICATES) -> Iterator[Row]:
-    """Only the first `MOST_BOOTSTRAPPED` data sets get replicates."""
+    """With replicates, the limits are those of the first `MOST_BOOTSTRAPPED` data sets."""
     truth, curves, points = design.truth(), defaultdict(list), defaultdict(list)
     p_values = []
     for seed in range(1, n + 1):
         data = design.draw(np.random.default_rng(seed))
-        replicates *= seed <= MOST_BOOTSTRAPPED
-        fit = design.fit(data, seed, bootstrap=replicates)
+        is_beyond = replicates and seed > MOST_BOOTSTRAPPED
+        fit = design.fit(data, seed, bootstrap=0 if is_beyond else replicates)
         p_values.append(fit.tests["p_value"])
+        if is_beyond:
+            continue
         for part, curve in zip(PARTS, design.curves, strict=True):
             ages = data["age"] if part == "probability" else data["age"][data["score"] > 0]
             centred = curve(AGES) - curve(ages).mean()
@@ -344,17 +346,17 @@ def section_3(n_rows: int, n: int) -> Iterator[Row]:
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (CORNERS, REPEATS, WAVE, CLINICS):
-        yield from fits(design, n or 300)
+        yield from fits(design, n or (1000 if design is REPEATS else 300))
     for design in (FAINT, HINGE):
         yield from fits(design, n or 300, replicates=0)
     for design in (REPEATS, WAVE, CLINICS):
         yield from groups(design, n or 400)
     yield from straight_lines(n or 250)
     yield from combined(n or 120)
-    yield from only_bends(n or 150)
+    yield from only_bends(n or 100)
     yield from thresholds("500 rows, step", {"step": 1}, True, n or 200)
-    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 200)
-    yield from thresholds("500 rows, bend and step*", {"bend": 0.2, "step": -1.5}, True, n or 60)
+    yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 100)
+    yield from thresholds("500 rows, bend and step*", {"bend": 0.2, "step": -1.5}, True, n or 40)
     yield from thresholds("500 continuous ages, step down*", {"step": -1}, False, n or 100, 51)
     yield from thresholds("500 continuous ages, step", {"step": 1}, False, n or 150)
     for n_rows in (100, 5000):

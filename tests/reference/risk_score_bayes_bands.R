@@ -1,5 +1,5 @@
-# mgcv's posterior SD of a curve with a fifth of the given penalties, and of its derivative with a
-# tenth. The penalties are those of the thin-plate basis's eigenvectors.
+# mgcv's posterior SD of a curve and of its derivative, with a fiftieth of the given penalties.
+# Those are the penalties of the thin-plate basis's eigenvectors.
 
 source(inputs[1L])
 data <- survival::flchain[seq(1, 7874, by = 16), ]
@@ -12,13 +12,11 @@ basis <- function(at) {
 columns <- basis(x)
 grid <- seq(min(x), max(x), length.out = 100)
 
-spread <- function(map, share) {
-  penalty <- list(columns = list(diag(as.numeric(inputs[-1L])), sp = share))
-  fit <- mgcv::gam(data$death ~ columns, family = binomial, paraPen = penalty)
-  sqrt(rowSums(map %*% fit$Vp[-1, -1] * map))
-}
+penalty <- list(columns = list(diag(as.numeric(inputs[-1L])), sp = 1 / 50))
+fit <- mgcv::gam(data$death ~ columns, family = binomial, paraPen = penalty)
+spread <- function(map) sqrt(rowSums(map %*% fit$Vp[-1, -1] * map))
 
 emit(list(
-  curve = spread(basis(grid), 1 / 5),
-  derivative = spread((basis(grid + 1e-5) - basis(grid - 1e-5)) / 2e-5 / unit, 1 / 10)
+  curve = spread(basis(grid)),
+  derivative = spread((basis(grid + 1e-5) - basis(grid - 1e-5)) / 2e-5 / unit)
 ))

@@ -68,9 +68,9 @@ risk_corrected_tables <- function(data, population, spec, model, snapshots) {
   risk_tables(model, snapshots, center)
 }
 
-# The posterior's own bands are too narrow at bends, for the same reason. These come from a normal
-# approximation of the posterior under the same shares of the penalties, one Newton step from the
-# posterior means. It gives the `center` and the `draws` of the curves and of the derivatives.
+# The posterior's own bands are too narrow at bends, for the same reason. Its penalties are often
+# far stronger than the profile fit's, so these bands keep only a fiftieth of them. They come from a
+# normal approximation, one Newton step from the posterior means, as a `center` and `draws`.
 risk_undersmoothed_posterior <- function(problem, model, n_draws = 2000L) {
   note_departure("score's bands allow for smoothing bias")
   design <- risk_score_design(model$bases, problem$x)
@@ -91,13 +91,12 @@ risk_undersmoothed_posterior <- function(problem, model, n_draws = 2000L) {
   maps <- risk_grid_maps(model$bases, problem$encoding)
   component <- rep(seq_along(model$bases), each = length(shared) / length(model$bases))
   noise <- cbind(0, matrix(stats::rnorm(max(shared) * n_draws), max(shared)))
+  root <- chol(normal$matrix + diag(c(0 * owner + 0.00094, model$penalty / 50)))
+  alpha <- backsolve(root, backsolve(root, normal$vector, transpose = TRUE) + noise)[shared, ]
   # The first row is the centre.
-  drawn <- function(maps, share) {
-    root <- chol(normal$matrix + diag(c(0 * owner + 0.00094, share * model$penalty)))
-    alpha <- backsolve(root, backsolve(root, normal$vector, transpose = TRUE) + noise)[shared, ]
-    do.call(cbind, Map(function(map, j) t(map %*% alpha[component == j, ]), maps, seq_along(maps)))
-  }
-  values <- list(curve = drawn(maps$curve, 1 / 5), derivative = drawn(maps$derivative, 1 / 10))
+  values <- lapply(maps, function(own) {
+    do.call(cbind, Map(function(map, j) t(map %*% alpha[component == j, ]), own, seq_along(own)))
+  })
   list(
     center = lapply(values, function(rows) rows[1, ]),
     draws = lapply(values, function(rows) rows[-1, ])

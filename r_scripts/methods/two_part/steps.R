@@ -43,8 +43,10 @@ two_part_step_holds <- function(step, bent, space, inflation) {
   }
   kind <- two_part_kinds(space, bent$chosen[is_own])
   own <- evidence(options$gain[options$kind == kind] + space$cost[step])
+  # Any other thresholds were placed to suit the step, which flatters it too.
+  lead <- if (length(others)) 5 else 2
   # The second bend gives each part another slope, which gains 1 by chance.
-  own > evidence(options$gain[options$kind == "bend"]) + 2 &&
+  own > evidence(options$gain[options$kind == "bend"]) + lead &&
     own > evidence(two_part_ramp_gains(forms, space, others)) - 1 - length(space$parts)
 }
 

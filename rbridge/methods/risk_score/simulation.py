@@ -131,7 +131,8 @@ def simulation_study(
     """Fit data sets like those of `simulate`, and measure bias and coverage.
 
     The defaults are the paper's sizes, with 300 bootstrap replicates for each data set: about an
-    hour of one core with `engine="fast"`, and days without. The other arguments are `fit`'s.
+    hour of one core with `engine="fast"`, and days without. The other arguments are `fit`'s,
+    but `intervals="paper"` gives percentiles around each data set's own fit.
 
     Examples
     --------
