@@ -220,6 +220,7 @@ def choices(design: Design, n: int) -> Iterator[Row]:
         )
         table = models.table.dropna(subset="rank")
         found["`compare` finds the true scale"].append(table["scale"].iloc[0])
+        found["the same, by the lowest BIC"].append(table["scale"][table["bic"].idxmin()])
         found['the same, `criterion="aic"`'].append(table["scale"][table["aic"].idxmin()])
     for position, (what, scales) in enumerate(found.items()):
         target = {} if position or design is PAPER_ODDS else {"at_least": 0.8}

@@ -159,8 +159,22 @@ def test_each_criterion_ranks_by_its_own_measure():
         pls_spline.compare(data, **given, criterion=criterion, seed=1, n_jobs=1)
         for criterion in (None, "held_out")
     )
-    assert by_bic.best == "hazard-0" and by_bic.table["rank"].equals(by_bic.table["bic_rank"])
+    assert by_bic.best == by_bic.table["bic"].idxmin() == "hazard-0"
     assert np.isnan(by_bic.table.loc["cox", "rank"]) and held_out.table["rank"].notna().all()
+
+
+def test_another_scale_wins_only_by_a_clear_lead():
+    given = {"time": "time", "event": "event", "n_components": 1, "n_splits": 1, "knots": [0]}
+    given |= {"scales": ["hazard", "odds"], "seed": 1, "n_jobs": 1}
+    random = np.random.default_rng(1)
+    x = random.normal(size=600)
+    data = pd.DataFrame({"x": x, "time": np.exp(random.logistic(size=600) - x), "event": True})
+    assert pls_spline.compare(data, **given).best == "odds-0"
+    # While few have had the event, odds and hazards are nearly the same.
+    end = data.time.quantile(0.04)
+    early = data.assign(time=data.time.clip(upper=end), event=data.time < end)
+    models = pls_spline.compare(early, **given)
+    assert models.best == "hazard-0" and "scale from that of odds-0" in str(models)
 
 
 def test_the_importance_plot_has_bars_and_nothing_like_limits(late):

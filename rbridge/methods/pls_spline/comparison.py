@@ -93,7 +93,7 @@ class PlsSplineComparison(Result):
         if self.criterion == "held_out" or self.best is None:
             return []
         ranked = self.table.dropna(subset="rank")
-        is_close = ranked[self.criterion] < ranked[self.criterion].iloc[0] + _CLEAR_LEAD
+        is_close = ranked[self.criterion] <= ranked[self.criterion].iloc[0] + _CLEAR_LEAD
         return list(ranked.index[is_close & (ranked["scale"] != ranked["scale"].iloc[0])])
 
     def _summarise(self) -> Summary:
@@ -102,7 +102,7 @@ class PlsSplineComparison(Result):
         if rivals := self._close_rivals():
             notes.append(
                 f"The data hardly tell the best model's scale from that of {', '.join(rivals)}: "
-                f"{_NAMES[self.criterion]} differs by less than {_CLEAR_LEAD}."
+                f"{_NAMES[self.criterion]} differs by {_CLEAR_LEAD} or less."
             )
         if not (self.table["brier"] < stats.null_brier).any():
             notes.append("No model's Brier score beats Kaplan-Meier's, which uses no predictors.")
@@ -154,9 +154,10 @@ def compare(
     scales, knots
         A spline model is fitted for each combination. The other arguments are as in `fit`.
     criterion
-        By default the spline models are ranked by their mean "bic" on the training rows. The paper
-        uses "aic", as `original=True` does. "held_out" ranks Cox too, by the sum of the ranks on
-        concordance and on Brier score, but those can hardly tell the scales apart.
+        By default the spline models are ranked by their mean "bic" on the training rows, in which
+        another scale must lead the hazard scale by 2. The paper uses the plain "aic", as
+        `original=True` does. "held_out" ranks Cox too, by the sum of the ranks on concordance and
+        on Brier score, but those can hardly tell the scales apart.
     n_splits, train_share
         These give the number of random splits, and the share of the events and of the censored rows
         to train on.
@@ -273,7 +274,10 @@ def _ranked(
         points = scored["concordance"].round(12).rank(ascending=False) + scored["brier"].rank()
         order = scored.assign(points=points).sort_values(["points", "brier"], kind="stable").index
     else:
-        order = scored[criterion].dropna().sort_values(kind="stable").index
+        # Where the data cannot tell, the usual scale stays, whose effects are hazard ratios.
+        is_unusual = (criterion == "bic") & (models["scale"] != "hazard")
+        values = scored[criterion] + _CLEAR_LEAD * is_unusual
+        order = values.dropna().sort_values(kind="stable").index
     table = pd.concat([models, means], axis=1).assign(
         aic_rank=scored["aic"].rank(), bic_rank=scored["bic"].rank(), n_failed=failed.sum()
     )
