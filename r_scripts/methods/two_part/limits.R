@@ -35,17 +35,20 @@ two_part_kinds_replicate <- function(data, design, places, kinds, min_share, clu
 }
 
 # For each threshold, what its limits must take in. A bend is found at the nearest candidate, so
-# however clear the data are, it can lie half way to the next. A step's limits are all here.
-two_part_least_limits <- function(space, best, inflation, x) {
+# however clear the data are, it can lie half way to the next. The bootstrap alone covers it too
+# seldom, so `widened` limits take in the likelihood's too. A step's limits are all here.
+two_part_least_limits <- function(space, best, inflation, x, widened) {
   points <- unique(space$points)
   places <- two_part_places(space, best$chosen)
   beside <- function(place, by) points[min(max(match(place, points) + by, 1L), length(points))]
   limits <- vapply(seq_along(places), function(j) {
     if (two_part_kinds(space, best$chosen)[j] == "bend") {
-      return((places[j] + c(beside(places[j], -1L), beside(places[j], 1L))) / 2)
+      ends <- rep(places[j], 2L)
+      if (widened) ends <- two_part_likely_places(space, best, places[j], inflation)
+      return((ends + c(beside(ends[1L], -1L), beside(ends[2L], 1L))) / 2)
     }
     # A step is found at the next value. If only some values are candidates, it is at the nearest.
-    ends <- two_part_step_limits(space, best, places[j], inflation)
+    ends <- two_part_likely_places(space, best, places[j], inflation)
     c(beside(ends[1L], -1L), beside(ends[2L], length(points) < length(unique(x))))
   }, double(2L))
   data.frame(low = limits[1L, ], high = limits[2L, ])
@@ -54,7 +57,7 @@ two_part_least_limits <- function(space, best, inflation, x) {
 # The shortest run of places with 95% of the likelihood, over all kinds and given the other
 # thresholds. A step's place rests on the few rows beside it, which a bootstrap does not mimic: its
 # limits are several times too wide.
-two_part_step_limits <- function(space, best, place, inflation) {
+two_part_likely_places <- function(space, best, place, inflation) {
   is_own <- space$points[best$chosen] == place
   options <- two_part_options(two_part_forms(space, best), space, best$chosen[!is_own])
   noise <- inflation * two_part_local_noise(space, best, space$scaled[best$chosen[is_own][1L]])

@@ -2,7 +2,7 @@
 
 two_part_thresholds <- function(data, design, max_thresholds, min_share, alpha, null_draws,
                                 n_thresholds = NULL, clusters = NULL, shape = "bend",
-                                combined = FALSE, strict_steps = FALSE) {
+                                combined = FALSE, strict_steps = FALSE, widened = FALSE) {
   space <- two_part_search_space(data, design, shape, min_share, combined)
   line <- two_part_bent(space, integer())
   forms <- two_part_forms(space, line)
@@ -36,7 +36,9 @@ two_part_thresholds <- function(data, design, max_thresholds, min_share, alpha, 
     design_effect = inflation, selection = data.frame(deviance_gain = gain, bic = bic),
     tried = lapply(found, function(one) I(two_part_places(space, one$chosen))),
     kinds = lapply(found, function(one) I(two_part_kinds(space, one$chosen))),
-    least_limits = two_part_least_limits(space, best, inflation, data[[design$risk_factor]]),
+    least_limits = two_part_least_limits(
+      space, best, inflation, data[[design$risk_factor]], widened
+    ),
     parts = Map(two_part_describe_line, space$parts, best$fits, MoreArgs = list(
       space = space, chosen = best$chosen, x = data[[design$risk_factor]], centred = !combined
     ))

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from rbridge.checks import Replicates, check_count
-from rbridge.departures import departs
+from rbridge.departures import departs, is_original
 from rbridge.methods.two_part.bootstrap import replicate, stacked
 from rbridge.methods.two_part.design import AnyCovariates, TwoPartDesign, make_design
 from rbridge.modeling import public
@@ -20,7 +20,7 @@ from rbridge.runtime.jobs import Jobs
 
 Family = Literal["gaussian", "binomial"]
 Shape = Literal["any", "bend", "step"]
-Limits = Literal["corrected", "percentile"]
+Limits = Literal["widened", "corrected", "percentile"]
 _MOST_THRESHOLDS = 10
 
 
@@ -183,9 +183,9 @@ def find_thresholds(
     bootstrap, null_draws
         These count the replicates for the thresholds' limits, and for the test of a straight line.
     limits
-        The default, "corrected", takes the replicates' percentiles for a bend and the likelihood's
-        for a step, and widens them to hold a threshold between the values tried. "percentile" gives
-        the bare percentiles.
+        The default, "widened", takes the likelihood's limits for a step, and for a bend the outer
+        of those and the replicates' percentiles. They also hold a threshold between the values
+        tried. "corrected" leaves out a bend's likelihood, and "percentile" gives bare percentiles.
 
     Examples
     --------
@@ -232,6 +232,8 @@ def search(
     sought: dict[str, Any] = {} if shape == "bend" else {"shape": shape}
     if shape == "any" and strict_steps:
         sought["strict_steps"] = True
+    if bootstrap and (limits == "widened" or (limits is None and not is_original())):
+        sought["widened"] = True
     curve = {"combined": True} if combined else {}
     answer = design.ask("two_part_thresholds", seed, **settings, **sought, **curve)
     found, parts = answer["thresholds"], answer["parts"]
@@ -245,7 +247,8 @@ def search(
     runs = replicate(function, design, n, seed, jobs, "Threshold bootstrap", **own)
     table = _threshold_table(found, list(runs.succeeded.values()))
     if (n or has_step) and (
-        limits == "corrected" or (limits is None and departs("corrected limits of thresholds"))
+        limits in ("widened", "corrected")
+        or (limits is None and departs("corrected limits of thresholds"))
     ):
         least, is_bend = answer["least_limits"].set_axis(table.index), np.array(kinds) == "bend"
         for end, outer in (("low", np.minimum), ("high", np.maximum)):

@@ -231,3 +231,17 @@ def test_input_that_is_used_only_in_part_or_not_at_all():
     for wrong in ({"thresholds": [90]}, {"thresholds": [50, 50]}, {"sd": -1}, {"jumps": [1]}):
         with pytest.raises(ValueError, match=f"{next(iter(wrong))} must"):
             two_part.simulate_thresholds(50, **wrong)
+
+
+def test_a_bends_limits_take_in_those_of_the_likelihood():
+    data = two_part.simulate_thresholds(300, thresholds=[55], slopes=[0, 3], seed=1)
+    options = {"shape": "bend", "n_thresholds": 1, "bootstrap": 2}
+    default, narrow = (
+        find(data, **options, limits=limits).thresholds.iloc[0] for limits in (None, "corrected")
+    )
+    ages = np.arange(36, 76)
+    lines = (np.c_[np.ones(300), data["age"], np.maximum(data["age"] - at, 0)] for at in ages)
+    squares = np.array([np.linalg.lstsq(line, data["y"], rcond=None)[1][0] for line in lines])
+    likely = ages[300 * np.log(squares / squares.min()) < 3.84]
+    assert default["conf_low"] < likely[0] and likely[-1] < default["conf_high"]
+    assert default["conf_high"] - default["conf_low"] > narrow["conf_high"] - narrow["conf_low"]
