@@ -39,5 +39,5 @@ def test_the_demo_runs_from_an_installed_wheel(from_git, tmp_path):
     assert run(sys.executable, "-c", where, **elsewhere).strip() == str(
         from_git / "rbridge/_r_scripts"
     )
-    assert "AIC" in run(from_git / "bin/rbridge", "demo", **elsewhere)
+    assert "1,575 people" in run(from_git / "bin/rbridge", "demo", **elsewhere)
     assert (tmp_path / "rbridge-demo.png").read_bytes().startswith(b"\x89PNG")
