@@ -229,7 +229,7 @@ def choices(design: Design, n: int) -> Iterator[Row]:
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (LATE, PAPER, SPARSE, DENSE, TEN, SURVEY, MARKERS, FEW, MANY):
-        yield from limits(design, n or 50)
+        yield from limits(design, n or 20)
     for design, sets in ((PAPER, 80), (PAPER_ODDS, 20), (LONG, 20), (LONG_ODDS, 20)):
         yield from choices(design, n or sets)
     yield from with_signal(LATE, n or 100, n or 100)
