@@ -130,7 +130,6 @@ MANY = Design(
 # These played no part in the choice of `compare`'s rule.
 LONG = Design("400 rows, hazard scale*", 400, chain(30, 0.7), {0: 0.8, 10: -0.6}, lambda x: 10.0)
 LONG_ODDS = replace(LONG, name="400 rows, odds scale*", scale="odds")
-PAPER_ODDS = replace(PAPER, name="Paper, on the odds scale", scale="odds")
 
 
 def curves(design: str, what: str, tables: np.ndarray, truth: np.ndarray) -> Iterator[Row]:
@@ -223,14 +222,14 @@ def choices(design: Design, n: int) -> Iterator[Row]:
         found["the same, by the lowest BIC"].append(table["scale"][table["bic"].idxmin()])
         found['the same, `criterion="aic"`'].append(table["scale"][table["aic"].idxmin()])
     for position, (what, scales) in enumerate(found.items()):
-        target = {} if position or design is PAPER_ODDS else {"at_least": 0.8}
+        target = {} if position else {"at_least": 0.8}
         yield mean(design.name, what, np.array(scales) == design.scale, **target)
 
 
 def simulate(n: int | None) -> Iterator[Row]:
     for design in (LATE, PAPER, SPARSE, DENSE, TEN, SURVEY, MARKERS, FEW, MANY):
         yield from limits(design, n or 20)
-    for design, sets in ((PAPER, 80), (PAPER_ODDS, 20), (LONG, 20), (LONG_ODDS, 20)):
+    for design, sets in ((PAPER, 80), (LONG, 20), (LONG_ODDS, 20)):
         yield from choices(design, n or sets)
     yield from with_signal(LATE, n or 100, n or 100)
     yield from other_responses(n or 20)

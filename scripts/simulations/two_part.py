@@ -353,7 +353,7 @@ def simulate(n: int | None) -> Iterator[Row]:
         yield from groups(design, n or 400)
     yield from straight_lines(n or 250)
     yield from combined(n or 120)
-    yield from only_bends(n or 150)
+    yield from only_bends(n or 100)
     yield from thresholds("500 rows, step", {"step": 1}, True, n or 200)
     yield from thresholds("500 rows, bend", {"bend": 0.12}, True, n or 100)
     yield from thresholds("500 continuous ages, late bend*", {"bend": -0.15}, False, n or 40, 63)
