@@ -32,9 +32,12 @@ print_frames_as <- function(output) {
   is_notebook <- "html_notebook" %in% c(names(output), unlist(output))
   output <- unlist(output)
   way <- c(output[endsWith(as.character(names(output)), "df_print")], if (is_notebook) "paged", "")
+  as_markdown <- function(x) {
+    knitr::asis_output(paste(c("", "", knitr::kable(x, "markdown"), "", ""), collapse = "\n"))
+  }
   shown <- switch(way[[1L]],
-    paged = function(x) knitr::kable(format(utils::head(as.data.frame(x), 1000L)), "markdown"),
-    kable = knitr::kable,
+    paged = function(x) as_markdown(format(utils::head(as.data.frame(x), 1000L))),
+    kable = as_markdown,
     tibble = function(x) tibble::as_tibble(x)
   )
   if (length(shown)) {

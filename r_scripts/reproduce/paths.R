@@ -138,7 +138,7 @@ hide_if_cache <- function(paths, caller) {
   if (isTRUE(paper$is_repairing) || !is.character(paths)) {
     return(NULL)
   }
-  is_stored <- grepl("[.](rds|rda|rdata|qs|fst)$|(^|/)[0-9a-f]{16,}$", paths, TRUE, useBytes = TRUE)
+  is_stored <- grepl("[.](rds|rda|rdata|qs|fst)$", paths, TRUE, useBytes = TRUE)
   if (identical(topenv(caller), globalenv())) {
     code <- c(paper$current$calls, if (!identical(caller, globalenv())) paper$names)
     is_stored <- is_stored | any(grepl("^(f?write|save|export|sink$|cat$)", code))

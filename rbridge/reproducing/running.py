@@ -18,7 +18,7 @@ from rbridge.reproducing.folder import NOT_THE_PAPERS, path_parts
 from rbridge.reproducing.journal import FAILED, Marks, Step
 from rbridge.reproducing.ordering import Entry
 from rbridge.reproducing.planning import Plan, with_packages
-from rbridge.reproducing.saved import outputs_to_hold
+from rbridge.reproducing.saved import caches_in, outputs_to_hold
 from rbridge.reproducing.sessions import PROFILE, ScriptRunner, Sitting
 from rbridge.reproducing.versions import INSTALLERS
 from rbridge.settings import options
@@ -45,7 +45,7 @@ class Run:
         self.was_interrupted = False
         self._numbers = itertools.count(1)
         self._held, self._needed = outputs_to_hold(plan), set[str]()
-        self._n_restarts = 0
+        self._caches, self._n_restarts = caches_in(plan), 0
         self._late_library = scratch / "late"
         self._late_library.mkdir(parents=True)
         self.copy = self._new_copy({})
@@ -95,7 +95,8 @@ class Run:
 
     def _new_copy(self, made: dict[str, Path | None]) -> PaperCopy:
         place = self.scratch / f"place{next(self._numbers)}"
-        return PaperCopy(self.plan.folder, self.plan.files, place, self._held, made)
+        files = [name for name in self.plan.files if name not in self._caches]
+        return PaperCopy(self.plan.folder, files, place, self._held, made)
 
     def _sit(
         self, entries: Sequence[Entry], copy: PaperCopy, number: int, moves_clock: bool = False
@@ -167,6 +168,7 @@ class Run:
             return f"without the authors' {brief(sorted(doubtful))}, to see that it is made anew"
         if failed and (missed := self._missed(sitting)):
             self._held -= missed
+            self._caches -= missed
             self._needed |= missed
             return f"with the authors' {brief(sorted(missed))}, which it may need"
         return ""
@@ -180,7 +182,7 @@ class Run:
         return {
             name
             for name in sitting.changed.intersection(self.plan.files, self.copy.written())
-            if name not in self._held | self._needed
+            if name not in self._held | self._needed | self._caches
             and kind_of(name) not in PICTURES
             and not NOT_THE_PAPERS.search(name)
             and first.get(name) not in ("read", "write")
@@ -191,7 +193,9 @@ class Run:
         ran = {step.script for step in sitting.steps}
         scripts = (script for script in self.plan.reached if script.path in ran)
         named = {path_parts(text)[-1:] for script in scripts for text in script.mentions}
-        absent = (name for name in self._held if not (self.copy.root / name).exists())
+        absent = (
+            name for name in self._held | self._caches if not (self.copy.root / name).exists()
+        )
         return {name for name in absent if path_parts(name)[-1:] in named}
 
     def _undo(self, why: str) -> list[list[Entry]]:

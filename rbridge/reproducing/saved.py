@@ -15,6 +15,7 @@ from rbridge.reproducing.planning import Plan
 from rbridge.reproducing.scripts import Script, is_document
 
 _REPORTS = (".md", ".html", ".nb.html", ".docx")
+_HASHED = re.compile(r"(?i)(?<![0-9a-z])[0-9a-f]{16,64}(\.(rds|rda|rdata|qs|rcache))?$")
 _SETTING_UP = {"::", "$", "knitr", "opts_chunk", "opts_knit", "set", "library"}
 
 
@@ -47,6 +48,11 @@ def outputs_to_hold(plan: Plan) -> set[str]:
     """Those that are known before the run. It shows the others as it writes to them."""
     scripts = {script.path for script in (*plan.reached, *plan.others)}
     return _exactly_named(plan, plan.reached, with_comments=False) - scripts
+
+
+def caches_in(plan: Plan) -> set[str]:
+    """Packages such as memoise name what they keep after a hash, which no script can name."""
+    return {name for name in plan.files if _HASHED.search(name)}
 
 
 def counterparts(plan: Plan, written: Collection[str], root: Path) -> dict[str, str]:
@@ -114,7 +120,7 @@ def not_made_again(
 ) -> dict[str, str]:
     """The authors' outputs for which the run has no file, each with what shows it to be one."""
     scripts = [*plan.reached, *plan.others]
-    code = {script.path for script in scripts}
+    code = {script.path for script in scripts} | caches_in(plan)
     left = [
         n for n in plan.files if n not in remade and n not in code and kind_of(n) not in PICTURES
     ]

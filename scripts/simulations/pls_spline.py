@@ -14,6 +14,7 @@ from simulations import Row, intervals, mean, power, size
 # With 19 shuffles a test at 5% has its full size, and somewhat less power than with 199.
 PERMUTATIONS = 19
 NEW_ROWS = 100
+SPLITS = 6
 TIMES = np.array([1.0, 2.0, 3.5, 5.0])
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
@@ -113,6 +114,22 @@ MARKERS = Design(
     follow_up=lambda x: np.clip(4 * np.exp(-0.8 * x[:, 2]), 0.5, 8),
     baseline=lambda t: 0.3 * np.expm1(0.25 * t),
 )
+DENSE = Design("Dense", 100, chain(200, 0.5), {j: 0.1 * (-1) ** (j // 20) for j in range(200)})
+TEN = Design("Ten strong", 100, chain(200, 0.5), dict.fromkeys(range(0, 200, 20), 0.5))
+# These two played no part in widening the limits.
+FEW = Design(
+    "Three strong among 120*", 150, chain(120, 0.3), {4: 1.2, 40: -0.9, 90: 0.7}, scale="odds"
+)
+MANY = Design(
+    "Twenty moderate among 60*",
+    120,
+    chain(60, 0),
+    {j: 0.3 * (-1) ** j for j in range(20)},
+    follow_up=lambda x: 7.0,
+)
+# These played no part in the choice of `compare`'s rule.
+LONG = Design("400 rows, hazard scale*", 400, chain(30, 0.7), {0: 0.8, 10: -0.6}, lambda x: 10.0)
+LONG_ODDS = replace(LONG, name="400 rows, odds scale*", scale="odds")
 
 
 def curves(design: str, what: str, tables: np.ndarray, truth: np.ndarray) -> Iterator[Row]:
@@ -126,18 +143,14 @@ def curves(design: str, what: str, tables: np.ndarray, truth: np.ndarray) -> Ite
     yield width
 
 
-def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
+def limits(design: Design, n: int) -> Iterator[Row]:
     name, x = design.name, design.draw(np.random.default_rng(0), NEW_ROWS)
     seen = defaultdict(list)
-    for fit in design.fits(n, tested):
+    for fit in design.fits(n, 0):
         for type in ("surv", "hazard"):
             table = fit.predict_interval(frame(x), times=TIMES, type=type)
             columns = table[["estimate", "conf_low", "conf_high"]].to_numpy()
             seen[type].append(columns.reshape(NEW_ROWS, len(TIMES), 3))
-        seen["effects"].append(fit.coefficients["per_unit"].to_numpy())
-        if len(fit.permutations):
-            seen["overall"].append(fit.stats.p_value)
-            seen["each"].append(fit.coefficients["p_value"].to_numpy())
     survival, tables = np.exp(-design.cumhaz(x, TIMES)), np.array(seen["surv"])
     yield from curves(name, "Survival", tables, survival)
     risk = design.risk(x)
@@ -145,8 +158,19 @@ def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
     covered = (tables[..., 1] <= survival) & (survival <= tables[..., 2])
     shares = covered[:, extreme].mean(axis=(1, 2))
     yield mean(name, "Survival: coverage in the most extreme tenth of rows", shares, at_least=0.88)
+    widths = (tables[..., 2] - tables[..., 1]).mean(axis=(1, 2))
+    yield mean(name, "Survival: mean width of the limits", widths)
     hazard = (design.cumhaz(x, TIMES + 1e-5) - design.cumhaz(x, TIMES - 1e-5)) / 2e-5
     yield from curves(name, "Log hazard", np.log(seen["hazard"]), np.log(hazard))
+
+
+def with_signal(design: Design, n: int, tested: int) -> Iterator[Row]:
+    name, seen = design.name, defaultdict(list)
+    for fit in design.fits(n, tested):
+        seen["effects"].append(fit.coefficients["per_unit"].to_numpy())
+        if len(fit.permutations):
+            seen["overall"].append(fit.stats.p_value)
+            seen["each"].append(fit.coefficients["p_value"].to_numpy())
     each = np.array(seen["each"])
     yield power(name, "Overall test", seen["overall"])
     found = (each[:, list(design.effects)] <= 0.05).mean(axis=1)
@@ -185,7 +209,28 @@ def spread(design: Design, n: int) -> Row:
     return mean(design.name, "`spread_low` to `spread_high` holds a true effect", held)
 
 
+def choices(design: Design, n: int) -> Iterator[Row]:
+    """How often `compare` finds the true scale, by each rule on the same splits."""
+    found = defaultdict(list)
+    for seed in range(n):
+        outcome = {"time": "time", "event": "event"}
+        models = pls_spline.compare(
+            design.data(seed), **outcome, n_splits=SPLITS, seed=seed, n_jobs=1
+        )
+        table = models.table.dropna(subset="rank")
+        found["`compare` finds the true scale"].append(table["scale"].iloc[0])
+        found["the same, by the lowest BIC"].append(table["scale"][table["bic"].idxmin()])
+        found['the same, `criterion="aic"`'].append(table["scale"][table["aic"].idxmin()])
+    for position, (what, scales) in enumerate(found.items()):
+        target = {} if position else {"at_least": 0.8}
+        yield mean(design.name, what, np.array(scales) == design.scale, **target)
+
+
 def simulate(n: int | None) -> Iterator[Row]:
+    for design in (LATE, PAPER, SPARSE, DENSE, TEN, SURVEY, MARKERS, FEW, MANY):
+        yield from limits(design, n or 20)
+    for design, sets in ((PAPER, 80), (LONG, 20), (LONG_ODDS, 20)):
+        yield from choices(design, n or sets)
     yield from with_signal(LATE, n or 100, n or 100)
     yield from other_responses(n or 20)
     for design in (PAPER, SPARSE, SURVEY, MARKERS):

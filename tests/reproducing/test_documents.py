@@ -125,6 +125,20 @@ def test_a_report_matches_in_another_form_and_its_wrong_number_is_found(tmp_path
     ]
 
 
+def test_a_report_is_found_under_another_name_and_in_word(tmp_path):
+    text = "---\noutput:\n  html_document:\n    df_print: paged\n---\n\n"
+    text += chunk(f"{FIT}\nanova(m)") + "For the speed of the cars, p = `r anova(m)[1, 5]`.\n"
+    render = "rmarkdown::render('a.Rmd', output_file = 'index.html', quiet = TRUE)"
+    folder = publish(tmp_path, {"a.Rmd": text, "b.Rmd": chunk(f"coef({FIT})")}, render)
+    rscript("-e", "rmarkdown::render('b.Rmd', 'word_document', quiet = TRUE)", cwd=folder)
+    run = rb.reproduce(write_paper(folder, {"b.Rmd": chunk(f"-coef({FIT})"), "c.Rout": "[1] 2"}))
+    assert run.checks["status"].to_dict() == {
+        "b.docx": "differs",
+        "index.html": "matches",
+        "c.Rout": "not written",
+    }
+
+
 def test_a_report_without_computed_numbers_is_never_reproduced(tmp_path):
     files = {"a.Rmd": "We had 50 cars.\n" + chunk("x <- 12\nx")}
     run = rb.reproduce(publish(tmp_path, files, "knitr::knit('a.Rmd', quiet = TRUE)"))

@@ -49,7 +49,7 @@ def test_a_wrong_number_is_found_or_not_counted_however_the_code_avoids_it(tmp_p
         **dict.fromkeys(["tried", "commented", "late"], "not written"),
         **dict.fromkeys(["loaded", "copied", "itself", "modelled"], "not computed"),
         "touched": "undecided",
-        "typed": "not compared",
+        "typed": "not computed",
     }
 
 
@@ -74,6 +74,36 @@ RAW = "x,y\n" + "".join(f"{n},{n * n % 17 + 0.25}\n" for n in range(1, 13)) + "1
 def test_what_keeps_a_matching_paper_from_being_reproduced(before, after, verdict, tmp_path):
     publish(tmp_path, {"a.R": RIGHT + before})
     assert rb.reproduce(write_paper(tmp_path, {"a.R": RIGHT + after})).verdict == verdict
+
+
+def test_a_cache_that_no_script_names_is_computed_anew(tmp_path):
+    code = """
+    stopifnot(file.exists("d.rds")); d <- readRDS("d.rds")
+    slope <- function() coef(lm(dist ~ speed, readRDS("d.rds")))[[2]]
+    write.csv(2 * xfun::cache_rds(slope(), file = "fit.rds"), "xfun.csv")
+    write.csv(2 * memoise::memoise(slope, cache = cachem::cache_disk("kept"))(), "memoise.csv")
+    if (!file.exists(path <- tolower("B.RDS"))) saveRDS(slope(), path)
+    write.csv(2 * readRDS(path), "guarded.csv")
+    """
+    publish(
+        tmp_path,
+        {"a.R": code},
+        "saveRDS(-cars + 1:50, 'd.rds'); source('a.R'); saveRDS(cars, 'd.rds')",
+    )
+    found = statuses(rb.reproduce(tmp_path))
+    assert [found[f"{name}.csv"] for name in ("xfun", "memoise", "guarded")] == ["differs"] * 3
+
+
+def test_a_seed_from_another_script_is_listed_and_a_shifted_column_is_no_chance(tmp_path):
+    files = {
+        "1.R": "set.seed(1); n <- 100",
+        "2.R": "write.csv(data.frame(near = rnorm(n), far = rnorm(n)), 't.csv')",
+    }
+    saved = "set.seed(2); write.csv(data.frame(near = rnorm(100), far = rnorm(100, 1.5)), 't.csv')"
+    run = rb.reproduce(publish(tmp_path, files, saved))
+    assert "It uses the seed, which 1.R:1 set." in list(run.repairs["repair"])
+    wrong = run.numbers[run.numbers["status"] == "differs"]
+    assert (wrong["where"].str.endswith("far")).sum() == 100 and len(wrong) < 105
 
 
 def test_cleaned_data_is_apart_from_results_and_not_enough(tmp_path):

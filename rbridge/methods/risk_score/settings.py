@@ -1,4 +1,4 @@
-"""What a risk score is fitted to, and how."""
+"""This module says what a risk score is fitted to, and how."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,13 +12,13 @@ from rbridge.results import Record
 
 Method = Literal["profile", "bayes"]
 Engine = Literal["gamm", "fast"]
-Intervals = Literal["corrected", "percentile"]
+Intervals = Literal["corrected", "paper", "percentile"]
 
 FAST_ENGINE = "risk_score engine='fast': agrees with mgcv::gamm to about 1e-6"
 
 
 class RiskScoreMcmc(Record):
-    """The lengths of the JAGS run. `n_draws` are kept in all, shared evenly among the chains."""
+    """These are the lengths of the JAGS run. The chains share the `n_draws` kept draws evenly."""
 
     n_chains: int = 2
     n_adapt: int = 1000
@@ -36,7 +36,7 @@ class RiskScoreMcmc(Record):
 
 
 class RiskScoreSettings(Record):
-    """The arguments of `fit`, less those that change no number."""
+    """These are the arguments of `fit`, less those that change no number."""
 
     outcomes: tuple[str, ...]
     components: tuple[str, ...]
@@ -77,11 +77,11 @@ class RiskScoreSettings(Record):
             raise ValueError("mcmc applies only to method='bayes'.")
         if method == "bayes" and (bootstrap or engine != "gamm"):
             raise ValueError("bootstrap and engine apply only to method='profile'.")
-        is_resampled = method == "profile" and bootstrap != 0
-        if intervals is not None and not is_resampled:
-            raise ValueError("intervals applies only to method='profile' with bootstrap.")
+        has_draws = method == "bayes" or bootstrap != 0
+        if intervals is not None and not has_draws:
+            raise ValueError("intervals applies only with bootstrap, or to method='bayes'.")
         if intervals is None:
-            intervals = "corrected" if is_resampled and not is_original() else "percentile"
+            intervals = ("paper" if is_original() else "corrected") if has_draws else "percentile"
         if population is None and reference is not None:
             raise ValueError("reference names a level of the population column, so give that too.")
         if winsorize is not None and not (
@@ -118,13 +118,13 @@ class RiskScoreSettings(Record):
         return [*self.outcomes, *self.components, *self.covariates, *population]
 
     def with_engine(self, engine: Engine | None) -> "RiskScoreSettings":
-        """For refits: naming an engine asks for profile likelihood with it."""
+        """Return the settings for refits. Naming an engine asks for profile likelihood with it."""
         if engine is None:
             return self
         return self.model_copy(update={"engine": engine, "method": "profile", "mcmc": None})
 
     def correction(self) -> dict[str, bool]:
-        """Empty for the paper's intervals, so that its requests are those of earlier recordings."""
+        """Return the argument that asks R for corrected intervals, or nothing for the others."""
         return {"corrected": True} if self.intervals == "corrected" else {}
 
     def packages(self) -> list[str]:
