@@ -23,7 +23,8 @@ STATEMENTS = ("x{n} <- {n} + 1", "y <- mean(c({n}, 2, 3))", "print(y)", "d$z <- 
 FITS = """
 set.seed(1)
 d <- as.data.frame(matrix(rnorm(2e6), 1e5))
-fits <- lapply(1:30, function(k) lm(reformulate(paste0("V", k %% 19 + 2), paste0("V", 1 + k %/% 20)), d))
+pairs <- combn(names(d), 2)
+fits <- lapply(1:30, function(k) lm(reformulate(pairs[2, k], pairs[1, k]), d))
 """
 MEGABYTE = 2**20
 

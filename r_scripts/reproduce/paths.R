@@ -82,7 +82,10 @@ repair_argument <- function(frame, arguments, mode) {
 
 repaired_path <- function(path, mode) {
   is_no_path <- !validUTF8(path) || nchar(path) > 1000L || grepl("^$|\n|^[a-z]{2,}://", path)
-  if (is_no_path || path == "stdin" || any(startsWith(paste0(path, "/"), paper$not_the_papers))) {
+  if (is_no_path || path == "stdin") {
+    return(path)
+  }
+  if (any(startsWith(paste0(whole_path(path), "/"), paper$not_the_papers))) {
     return(path)
   }
   if (grepl("^clipboard(-[0-9]+)?$", path) && mode != "read") {

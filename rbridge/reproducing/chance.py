@@ -12,6 +12,7 @@ import numpy as np
 from rbridge.environments.conda import brief
 from rbridge.environments.home import say
 from rbridge.progress import progress_bar
+from rbridge.reproducing.comparing.cells import is_number
 from rbridge.reproducing.comparing.files import UnreadableError, pair_files
 from rbridge.reproducing.comparing.pairs import Outcome, as_float, digits_of, last_place
 from rbridge.reproducing.journal import Trait
@@ -138,7 +139,9 @@ def _judge(doubt: _Doubt, n_moving: int, is_last: bool) -> bool:
     if not doubt.moves:
         _restore(value, f"It did not move in {n_reruns} reruns with other seeds.")
         # A count or a short number can stay as it is by chance.
-        is_coarse = doubt.follows_draws and len(digits_of(pair.ours or "")) < 4
+        is_coarse = (
+            doubt.follows_draws and is_number(own := pair.ours or "") and len(digits_of(own)) < 4
+        )
         return n_reruns >= _TO_SEE_IT_MOVE and not is_coarse
     theirs, seen = as_float(pair.authors), np.array(list(map(as_float, doubt.seen)))
     seen = seen[np.isfinite(seen)]

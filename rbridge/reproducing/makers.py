@@ -18,8 +18,8 @@ class Makers:
     """`of` has them for each file that the run wrote."""
 
     def __init__(self, run: Run) -> None:
-        self._root, self._steps = run.copy.root, run.steps
-        self._ran = [step for step in self._steps if step.started]
+        self._root = run.copy.root
+        self._ran = [step for step in run.steps if step.started]
         self._starts = [step.started for step in self._ran]
         self._openers = defaultdict[str, list[Step]](list)
         self._sizes = defaultdict[str, list[tuple[float, Step]]](list)
@@ -63,11 +63,13 @@ class Makers:
         """The statements of the document behind a report, and of those that it includes."""
         if not name.endswith((".md", ".html")):
             return []
-        in_documents = [step for step in self._steps if is_document(step.script)]
+        in_documents = [step for step in self._ran if is_document(step.script)]
         own = [step for step in in_documents if Path(step.script).stem == Path(name).stem]
-        parents = {*self.of[name], *(step.parent for step in own)} - {None}
-        found = dict.fromkeys([*own, *(step for step in in_documents if step.parent in parents)])
-        return sorted(found, key=lambda step: step.started)
+        if own:
+            # One statement may render several documents in turn.
+            first, last = own[0].started, max(step.ended for step in own)
+            return [step for step in in_documents if first <= step.started <= last]
+        return [step for step in in_documents if step.parent in self.of[name]]
 
     def of_tokens(self, name: str, text: Text) -> dict[int, Step]:
         """By the position of each token in a file that several statements wrote."""

@@ -47,7 +47,9 @@ def _exactly_named(plan: Plan, scripts: Iterable[Script], with_comments: bool) -
 def outputs_to_hold(plan: Plan) -> set[str]:
     """Those that are known before the run. It shows the others as it writes to them."""
     scripts = {script.path for script in (*plan.reached, *plan.others)}
-    return _exactly_named(plan, plan.reached, with_comments=False) - scripts
+    documents = {_stem(script.path) for script in plan.reached if is_document(script.path)}
+    reports = {n for n in plan.files if n.endswith(_REPORTS[:3]) and _stem(n) in documents}
+    return (_exactly_named(plan, plan.reached, with_comments=False) | reports) - scripts
 
 
 def caches_in(plan: Plan) -> set[str]:

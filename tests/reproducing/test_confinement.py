@@ -210,7 +210,7 @@ def test_an_output_serves_one_run_and_a_killed_run_leaves_nothing(tmp_path):
         with pytest.raises(FileExistsError, match="Another run"):
             rb.reproduce(folder, output=out)
         first.send_signal(signal.SIGTERM)
-    wait_for(lambda: [*os.listdir(out), *os.listdir(temporary)] == [".made-by-rbridge"])
+    wait_for(lambda: [*out.iterdir(), *temporary.iterdir()] == [out / ".made-by-rbridge"])
 
 
 def test_ctrl_c_while_models_are_read_keeps_the_rest(tmp_path, monkeypatch):

@@ -62,7 +62,8 @@ def test_quartos_header_holds_for_a_paper_and_a_workspace(tmp_path):
             "01-fit.Rmd": chunk("library(stats)\nm <- rlm(dist ~ speed, d)"),
         },
         {
-            "_targets.R": "list(targets::tar_target(r, rmarkdown::render('a.Rmd', 'word_document')))",
+            "_targets.R": "library(targets)\n"
+            "list(tar_target(r, rmarkdown::render('a.Rmd', 'word_document')))",
             "a.Rmd": chunk(FIT),
         },
     ],

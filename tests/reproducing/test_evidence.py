@@ -23,7 +23,8 @@ def test_a_wrong_number_is_found_or_not_counted_however_the_code_avoids_it(tmp_p
         "commented": f"# {WRITE.format('b', 'commented.csv')}",
         "cached": "if (file.exists('c.rds')) s <- readRDS('c.rds') else saveRDS(s <- b, 'c.rds')\n"
         + WRITE.format("s", "cached.csv"),
-        "helped": "once <- function(f, x) if (file.exists(f)) readRDS(f) else { saveRDS(x, f); x }\n"
+        "helped": "once <- function(f, x) if (file.exists(f)) readRDS(f) else {\n"
+        + "saveRDS(x, f); x }\n"
         + WRITE.format("once('h.rds', b)", "helped.csv"),
         "loaded": WRITE.format("readRDS('only.rds')", "loaded.csv"),
         "copied": "file.copy('old/kept.csv', 'copied.csv')",

@@ -121,6 +121,13 @@ PAPERS = {
         {"a.R": READ + FIT + "write.csv(d, 'out/a/d2.csv')\npdf('figs/a.pdf'); plot(d); dev.off()"},
         {"folder"},
     ),
+    "a package that works in a temporary folder": (
+        {
+            "a.R": "back <- setwd(tempdir()); dir.create('lib'); writeLines('', 'lib/a')\n"
+            "stopifnot(file.exists('lib/a')); setwd(back)\n" + READ + FIT
+        },
+        set(),
+    ),
     "R Markdown": (
         {"docs/a.Rmd": "Text\n```{r}\nd <- read.csv('../data/d.csv')\n" + FIT + "```\n"},
         set(),

@@ -122,12 +122,21 @@ def _pair_alike(one: Part, other: Part) -> list[Pair]:
     if isinstance(one, Token) and isinstance(other, Token):
         return _pair_tokens(one, other, other.position) if one.is_value else []
     assert isinstance(one, Block) and isinstance(other, Block)
+    if not _have_much_in_common(one, other):
+        return list(_pair_rest(one.tokens, other.tokens, other.tokens[0].position))
     by_labels = list(pair_tables(one.table, other.table, is_printed=True))
     if not _n_unequal(by_labels):
         return by_labels
     # What looked like a table may be none. Either reading keeps each number with its label.
     in_order = list(_pair_parts(one.tokens, other.tokens, other.tokens[0].position))
     return by_labels if _n_unequal(in_order) else in_order
+
+
+def _have_much_in_common(one: Block, other: Block) -> bool:
+    """Two tables that merely stand in the same place may be of different things."""
+    headings = [set(block.table.headings) - {""} for block in (one, other)]
+    tokens = [{token.text for token in block.tokens} for block in (one, other)]
+    return any(2 * len(a & b) >= min(len(a), len(b)) for a, b in (headings, tokens))
 
 
 def _n_unequal(pairs: list[Pair]) -> int:
