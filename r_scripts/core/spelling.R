@@ -47,12 +47,16 @@ dotted <- function(names) {
   chartr("_", ".", sub("_$", "", names))
 }
 
+# A last underscore may stand for a dot, as in `scale.`, or only set a keyword of Python's apart.
 spelt_like <- function(name, known) {
-  if (name %in% known) name else Find(nzchar, known[dotted(known) == dotted(name)])
+  exact <- intersect(c(name, chartr("_", ".", name)), known)
+  if (length(exact)) exact[1L] else Find(nzchar, known[dotted(known) == dotted(name)])
 }
 
 formal_names <- function(fun) {
   shape <- if (is.primitive(fun)) args(fun) else fun
+  # Its help page alone has these.
+  if (identical(fun, rep)) shape <- function(x, ..., times, length.out, each) NULL # nolint
   if (is.function(shape)) names(formals(shape))
 }
 
@@ -104,6 +108,9 @@ inner_method <- function(method) {
 follow_dots <- function(functions, depth = 3L) {
   found <- list(known = character(), mentioned = character(), is_open = FALSE)
   seen <- character()
+  # Other packages' methods are not followed, or the answer would depend on what has been loaded.
+  home_of <- function(fun) environmentName(topenv(environment(fun) %||% baseenv()))
+  homes <- c("base", "stats", "utils", "graphics", vapply(functions, home_of, ""))
   while (length(functions)) {
     found$known <- union(found$known, unlist(lapply(functions, formal_names)))
     functions <- Filter(function(fun) "..." %in% formal_names(fun), functions)
@@ -124,7 +131,12 @@ follow_dots <- function(functions, depth = 3L) {
         # Such as c(...) and paste(...), whose own arguments are not the caller's.
         is_reader <- is_found && identical(formal_names(taker)[1L], "...") && is.primitive(taker)
         found$is_open <- found$is_open || !is_found || is_reader
-        if (is_found && !is_reader) following <- c(following, taker, methods_for(title, taker))
+        if (is_found && !is_reader) {
+          methods <- methods_for(title, taker)
+          found$known <- union(found$known, unlist(lapply(methods, formal_names)))
+          own <- Filter(function(one) home_of(one) %in% c(homes, home_of(taker)), methods)
+          following <- c(following, taker, own)
+        }
       }
     }
     functions <- following

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.convert.carried import carried_by, carry
+from rbridge.convert.columns import level_label
 from rbridge.convert.from_r import from_node
 from rbridge.convert.nodes import Node, RList, RObject, Vector, attribute
 from rbridge.convert.returning import times_of
@@ -59,11 +60,10 @@ class Rows:
     def bear_out(self, positions: np.ndarray, value: Any) -> bool:
         """Whether numbers that could be those of these rows are."""
         if (steps := np.diff(positions)).min(initial=1) > 0:
-            # All of them, or all that a model would keep.
-            left_out = pd.DataFrame(
-                self.values.iloc[np.delete(np.arange(len(self.index)), positions)]
-            )
-            if left_out.isna().any(axis=1).all():
+            # All of them, or all that are complete in some columns, as a model would keep.
+            gaps = pd.DataFrame(self.values).isna().to_numpy()
+            complete = ~gaps[positions].any(axis=0)
+            if np.delete(gaps, positions, axis=0)[:, complete].any(axis=1).all():
                 return True
             names = self.names[positions]
             is_sorted = names.is_monotonic_increasing or names.astype(int).is_monotonic_increasing
@@ -92,6 +92,10 @@ class Rows:
     def are_kept_in(self, value: Any) -> bool:
         pairs = self._shared(value)
         return any(np.array_equal(*pair) for pair in pairs) and not self.are_moved_in(value)
+
+    def may_hold(self, value: pd.DataFrame | None) -> bool:
+        pairs = self._shared(value)
+        return any(len(own) > len(other) and np.isin(other, own).all() for own, other in pairs)
 
     def found_in(self, value: pd.DataFrame, is_whole: bool = True) -> np.ndarray | None:
         """The rows that a filter kept, told by their values, as dplyr drops row numbers.
@@ -173,7 +177,9 @@ def labels_of_rows(index: pd.Index, values: pd.DataFrame | None, known: Sequence
             if values is not None and (at := rows.found_in(values, is_whole=False)) is not None:
                 found.append((rows, at))
     agreed = _agreed(found)
-    if agreed is None and is_numbered and found:
+    # They may be some rows of a longer frame, which numbers from zero would join to the wrong ones.
+    may_be_part = any(rows.may_hold(values) for rows in known)
+    if agreed is None and is_numbered and (found or may_be_part):
         return names
     return index if agreed is None else agreed
 
@@ -225,6 +231,9 @@ def _on_own_index(
         return _as_array(value) if is_unknown else with_index(value, index)
     found = []
     is_counted = value.index[0] == "1" and value.index.equals(names_in_r(pd.RangeIndex(len(value))))
+    if _may_be_groups(value, node, known):
+        known = [rows for rows in known if rows.are_kept_in(value) or not rows.are_numbered]
+        alike = [rows for rows in alike if rows in known and not is_counted]
     for rows in known:
         if (at := rows.positions(value.index)) is None:
             if rows in alike and _are_moved_names(value, rows):
@@ -237,6 +246,25 @@ def _on_own_index(
         # R has numbered them afresh, as for a model of vectors.
         found = [(rows, np.arange(len(value))) for rows in alike]
     return with_index(value, _agreed(found))
+
+
+def _may_be_groups(
+    value: pd.DataFrame | pd.Series, node: Vector | RList, known: Sequence[Rows]
+) -> bool:
+    """Whether names that are numbers could as well be the groups of a longer frame's rows."""
+    if not str(value.index[0]).isdigit():
+        return False
+    # tapply gives an array of one dimension, which values for rows never are.
+    if "dim" in node.attributes and isinstance(value, pd.Series):
+        return True
+    if not any(len(rows.index) == len(value) for rows in known):
+        return False
+    longer = [pd.DataFrame(rows.values) for rows in known if len(rows.index) > len(value)]
+    names = set(value.index)
+    columns = (column for frame in longer for _, column in frame.items())
+    return any(
+        set(map(level_label, one.dropna().unique()[: len(names) + 1])) == names for one in columns
+    )
 
 
 def _are_moved_names(value: pd.DataFrame | pd.Series, rows: Rows) -> bool:
@@ -269,8 +297,9 @@ def _of_numbered_frame(
     # A label with a meaning must not land on another row.
     unmoved = [rows for rows in alike if is_numbering(rows.index) or not rows.are_moved_in(value)]
     index = _agreed([(rows, in_turn) for rows in unmoved])
+    has_numbers = any(rows.index.dtype.kind in "iuf" for rows in alike)
     # As text, R's numbers join to no wrong row.
-    return names_in_r(value.index) if index is None and alike else index
+    return names_in_r(value.index) if index is None and has_numbers else index
 
 
 def _by_time(value: pd.DataFrame | pd.Series, node: Vector | RList, known: Sequence[Rows]) -> Any:

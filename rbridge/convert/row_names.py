@@ -54,6 +54,11 @@ def calendar(index: pd.Index) -> Vector | None:
     step = int(months[1] - months[0])
     if step not in (1, 3) or (np.diff(months) != step).any():
         return None
+    # Visits that happen to fall one in each month are no series.
+    if isinstance(index, pd.DatetimeIndex) and not (
+        index.inferred_freq or index.day.nunique() == 1
+    ):
+        return None
     periods, frequency = months // step, 12 // step
     return vector("double", [periods[0] / frequency, periods[-1] / frequency, frequency])
 

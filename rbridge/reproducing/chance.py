@@ -139,10 +139,10 @@ def _judge(doubt: _Doubt, n_moving: int, is_last: bool) -> bool:
     if not doubt.moves:
         _restore(value, f"It did not move in {n_reruns} reruns with other seeds.")
         # A count or a short number can stay as it is by chance.
-        is_coarse = (
-            doubt.follows_draws and is_number(own := pair.ours or "") and len(digits_of(own)) < 4
-        )
-        return n_reruns >= _TO_SEE_IT_MOVE and not is_coarse
+        own = pair.ours or ""
+        is_coarse = doubt.follows_draws and is_number(own) and len(digits_of(own)) < 4
+        is_certain = pair.outcome is Outcome.DIFFERENT
+        return n_reruns >= _TO_SEE_IT_MOVE and not (is_coarse and is_certain)
     theirs, seen = as_float(pair.authors), np.array(list(map(as_float, doubt.seen)))
     seen = seen[np.isfinite(seen)]
     if pair.authors in doubt.seen or not (math.isfinite(theirs) and len(seen) > 1):

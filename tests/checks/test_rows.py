@@ -196,3 +196,20 @@ def test_a_part_of_a_time_series_keeps_its_frequency():
         fit = rb.call("arima", series, order=[0, 0, 1], seasonal={"order": [0, 1, 1]})
         np.testing.assert_allclose(fit["coef"], expected, rtol=1e-6)
         assert series.to_frame().assign(e=fit["residuals"])["e"].notna().all()
+
+
+def test_groups_that_are_numbers_keep_their_own_labels():
+    # Every row has a gap, and another frame has as many rows as there are groups.
+    frame = pd.DataFrame({"g": [1, 2, 3, 4] * 3, "y": np.arange(12.0), "empty": np.nan})
+    with rb.Workspace() as r:
+        r["d"], r["other"] = frame, pd.DataFrame({"z": [5, 6, 7, 8]})
+        for code in ("tapply(d$y, d$g, mean)", "sapply(split(d$y, d$g), mean)"):
+            assert r.eval(code).to_dict() == {"1": 4, "2": 5, "3": 6, "4": 7}
+        assert list(r.eval("rowsum(d$y[d$g > 1], d$g[d$g > 1])").index) == ["2", "3", "4"]
+        model = r.eval("lm(y ~ g, dplyr::filter(d, g > 2))")
+    assert list(rb.from_r(model).residuals.index) == [2, 3, 6, 7, 10, 11]
+
+
+def test_visits_in_successive_months_are_no_time_series():
+    days = pd.to_datetime(["2020-01-30", "2020-02-02", "2020-03-17", "2020-04-01"])
+    assert not rb.call("is.ts", pd.Series([1.0, 2, 3, 4], days))

@@ -88,3 +88,12 @@ def test_re_form_is_code():
     fit = rb.fit("lme4::lmer", "Reaction ~ Days + (1 | Subject)", sleep)
     intercept, slope = fit.coefficients["estimate"]
     np.testing.assert_allclose(fit.predict(sleep, re_form="NA"), intercept + slope * sleep["Days"])
+
+
+def test_a_last_dot_and_a_primitives_arguments_have_their_spellings():
+    cars = rb.datasets.load("datasets", "cars")
+    assert rb.call("prcomp", cars, scale_=True)["scale"].tolist() == pytest.approx(list(cars.std()))
+    assert rb.call("rep", [1, 2], length_out=3).tolist() == [1, 2, 1]
+    smooth = rb.fit("mgcv::gam", "dist ~ s(speed)", cars)
+    flat = smooth.predict(cars.head(2), exclude="s(speed)")
+    assert flat.tolist() == pytest.approx([cars["dist"].mean()] * 2)

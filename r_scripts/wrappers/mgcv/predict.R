@@ -1,9 +1,9 @@
 # Prediction. Terms arrive as positions in mgcv_terms(), after 0 for the intercept.
 
 # predict.gam on new rows, or on the model's own. Rows that it dropped are left for the caller.
-mgcv_predict_rows <- function(model, newdata, dropped, ...) {
+mgcv_predict_rows <- function(model, newdata, dropped, ..., exclude = NULL) {
   model$na.action <- NULL
-  exclude <- mgcv_excluded_labels(model, dropped)
+  exclude <- c(exclude, mgcv_excluded_labels(model, dropped))
   # Older versions of mgcv exclude only smooths, without a word.
   unwanted <- mgcv_parametric_columns(model, dropped)
   model$coefficients[unwanted] <- model$Vp[unwanted, ] <- model$Vp[, unwanted] <- 0
