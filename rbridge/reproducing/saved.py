@@ -82,14 +82,17 @@ def counterparts(plan: Plan, written: Collection[str], root: Path) -> dict[str, 
 
 
 def _renamed_reports(
-    plan: Plan, found: Collection[str], written: Collection[str], root: Path
+    plan: Plan, found: dict[str, str], written: Collection[str], root: Path
 ) -> dict[str, str]:
     """Those such as docs/index.html, which share most of their wording with one of ours."""
     documents = {_stem(script.path) for script in plan.reached if is_document(script.path)}
-    ours = [name for name in written if name.endswith(".md") and _stem(name) in documents]
-    own = {name: _phrases(root / name) for name in ours}
+    documents -= set(map(_stem, found.values()))
+    own = {n: _phrases(root / n) for n in written if n.endswith(".md") and _stem(n) in documents}
+    # A file that is named after a script is that script's report.
+    taken = {_stem(script.path) for script in (*plan.reached, *plan.others)}
+    left = (n for n in plan.files if own and n not in found and _stem(n) not in taken)
     paired = {}
-    for name in (n for n in plan.files if own and n not in found and n.endswith((".html", ".md"))):
+    for name in (name for name in left if name.endswith((".html", ".md"))):
         theirs = _phrases(plan.folder / name)
         best = max(own, key=lambda one: len(own[one] & theirs))
         if 2 * len(own[best] & theirs) > max(len(own[best]), len(theirs)):
