@@ -128,11 +128,16 @@ restore_constant <- function(model, names, stored, now) {
       total <- if (length(values) == length(stored)) log(sum(abs(values - stored)) + 1e-300)
       if (isTRUE(is.finite(total))) total else 1e3
     }
-    grid <- sort(unique(c(-10:30, present + -10:10, c(-1, 1) %o% 10^seq(-4, 6, 0.25))))
-    best <- which.min(vapply(grid, misfit, 0))
-    near <- grid[pmin(pmax(best + c(-1L, 1L), 1L), length(grid))]
-    refined <- stats::optimize(misfit, near, tol = 1e-12 * max(abs(near)))$minimum
-    found <- Find(function(one) are_close(stored, at(one)), c(grid[best], signif(refined, 1:12)))
+    fits <- function(one) are_close(stored, at(one))
+    # Small whole numbers come first, since a large degree or size takes long to try.
+    found <- Find(fits, whole <- unique(c(-10:30, present + -10:10)))
+    if (is.null(found)) {
+      grid <- sort(unique(c(whole, c(-1, 1) %o% 10^seq(-4, 6, 0.25))))
+      best <- which.min(vapply(grid, misfit, 0))
+      near <- grid[pmin(pmax(best + c(-1L, 1L), 1L), length(grid))]
+      refined <- stats::optimize(misfit, near, tol = 1e-12 * max(abs(near)))$minimum
+      found <- Find(fits, c(grid[best], signif(refined, 1:12)))
+    }
     found <- found %||% NA_real_
     # A degree changes the number of columns. A cut point could lie anywhere between two rows.
     others <- found + c(-1, 1) * if (is.matrix(stored)) 1 else 1e-4 * (abs(found) + 1e-3)

@@ -75,7 +75,7 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
     is_needed <- function(name) check(setdiff(c(columns, more), name)) != with_more
     return(c("needs", Filter(is_needed, more)))
   }
-  if (verdict == "differs" && !isTRUE(own$is_sure)) {
+  if (verdict %in% c("differs", "failed") && !isTRUE(own$is_sure)) {
     constants <- model_constants(model, columns = names(data))
     now <- function() plain_values(predict_at(probe$rows[columns])[[1L]])
     for (target in probe$targets) {
@@ -83,7 +83,7 @@ proof_verdict <- function(model, own, newdata, absent, predict_at, needs_rows) {
         return("proved")
       }
     }
-    return(c("changed", constants))
+    return(if (verdict == "differs") c("changed", constants) else verdict)
   }
   # Some methods give their answers in an order of their own, which the model's rows may not show.
   if (is_any_class && NROW(newdata) > 1L && verdict %in% c("proved", "depends")) {

@@ -174,7 +174,7 @@ def _judge_whole(column: list[_Doubt], n_columns: int) -> bool:
     }
     name, gap = max(gaps.items(), key=lambda entry: entry[1])
     for one in column if gap > unlikely else ():
-        if one.value.status == RANDOM:
+        if one.value.status != DIFFERS:
             one.value.settle(DIFFERS, f"The {name} of its whole column is {gap:.3g} spreads off.")
     return bool(gap <= min(unlikely, _surely_near(n)) or gap > 10 * unlikely)
 

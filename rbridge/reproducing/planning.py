@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from rbridge.checks import hint
+from rbridge.confinement.limits import confining
 from rbridge.environments import sources
 from rbridge.environments.best_effort import best_effort
 from rbridge.environments.environment import Environment, checked_day
@@ -211,7 +212,7 @@ def environment_for(wish: Wish, *, build: bool) -> tuple[Environment | None, dic
 
 
 def _in_default_r() -> dict[str, str]:
-    with options(environment=None):
+    with options(environment=None), confining(None):
         return dict(run("installed_versions", {}))
 
 

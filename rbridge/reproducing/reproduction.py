@@ -113,7 +113,11 @@ def reproduce(
         require_confinement(limits)
     with claimed(kept) if kept else nullcontext(), confining(limits):
         reach = [Path("/")] if unconfined else allowed
+        had_workers = pool.has_idle()
         plan = make_plan(folder, scripts, as_of, environment, add, reach, build=True)
+        if not had_workers:
+            # The R that read the scripts makes way for the paper's.
+            pool.stop_idle()
         say(f"running {plan.folder.name}, {'confined' if limits else 'with your rights'}")
         with scratch_folder(kept) as scratch:
             result, run = _reproduced(plan, terms, scratch / "then")
@@ -138,8 +142,6 @@ def _for_today(plan: Plan) -> Plan:
 
 
 def _reproduced(plan: Plan, terms: Terms, scratch: Path) -> tuple[Reproduction, Run]:
-    # One R at a time: the one that read the scripts makes way for the paper's.
-    pool.stop_idle(confined_only=True)
     run = Run(plan, terms, scratch)
     run.run()
     if not any(sitting.r for sitting in run.sittings):

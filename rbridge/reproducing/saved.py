@@ -61,9 +61,10 @@ def counterparts(plan: Plan, written: Collection[str], root: Path) -> dict[str, 
     """By the authors' file, ours. Theirs may lie elsewhere, and a report have another form."""
     found = {name: name for name in written if name in plan.file_set}
     theirs = _by_name(name for name in plan.files if name not in found)
-    ours = _by_name(written)
+    ours, stems = _by_name(written), {_stem(script.path) for script in plan.reached}
     for base, names in list(ours.items()):
-        for suffix in _REPORTS if base.endswith((".md", ".html")) else ():
+        is_report = base.endswith((".md", ".html")) and _stem(base) in stems
+        for suffix in _REPORTS if is_report else ():
             ours.setdefault(_stem(base) + suffix, names)
     for base, names in ours.items():
         for name in names:

@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from rbridge.confinement.limits import confining
 from rbridge.errors import RWarning
 from rbridge.reproducing.folder import text_of
 from rbridge.runtime.calls import run
@@ -59,7 +60,7 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
     ]
     if not paths:
         raise ValueError(f"{folder} has no .R, .Rmd or .qmd file.")
-    with options(environment=None), warnings.catch_warnings():
+    with options(environment=None), confining(None), warnings.catch_warnings():
         # What renv says of odd code is no concern of the user's.
         warnings.simplefilter("ignore", RWarning)
         found = run("reproduce_scan", {"codes": {p: _code(folder, p) for p in paths}})

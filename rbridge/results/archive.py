@@ -35,7 +35,7 @@ def save(result: Record, path: str | os.PathLike[str], *, include_rows: bool) ->
         shared: dict[bytes, str] = {}
 
         def store_model(content: bytes) -> str | list[str]:
-            pieces = list(pieces_of(memoryview(content).cast("B"))) if result._shares_data else []
+            pieces = list(pieces_of(memoryview(content).cast("B")))
             if len(pieces) < 2:
                 return store("rds", content)
             keys = [hashlib.sha256(piece).digest() for piece in pieces]
@@ -43,7 +43,8 @@ def save(result: Record, path: str | os.PathLike[str], *, include_rows: bool) ->
                 shared[key] = shared.get(key) or store("part", piece)
             return [shared[key] for key in keys]
 
-        encoded = Encoder(store, store_model, include_rows).encode(result)
+        encoder = Encoder(store, include_rows, store_model if result._shares_data else None)
+        encoded = encoder.encode(result)
         version = FORMAT_VERSION if shared else 1
         manifest = {"format": FORMAT, "format_version": version, "result": encoded}
         write(_MANIFEST, json.dumps(manifest, allow_nan=False).encode())

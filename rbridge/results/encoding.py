@@ -5,7 +5,7 @@ import decimal
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from types import GenericAlias
 from typing import Any
 
@@ -48,10 +48,10 @@ class Encoder:
     def __init__(
         self,
         store: Callable[[str, bytes], str],
-        store_model: Callable[[bytes], str | list[str]],
         include_rows: bool,
+        store_model: Callable[[bytes], str | list[str]] | None = None,
     ) -> None:
-        self._store, self._store_model = store, store_model
+        self._store, self._store_model = store, store_model or partial(store, "rds")
         self._include_rows = include_rows
 
     def encode(self, value: Any) -> Any:

@@ -111,6 +111,9 @@ class Pool:
         with self._changed:
             self._idle.extend(holders)
 
+    def has_idle(self) -> bool:
+        return bool(self._idle)
+
     def stop_idle(self, *, confined_only: bool = False) -> None:
         with self._changed:
             idle = [w for w in self._idle if w.runtime.confinement or not confined_only]

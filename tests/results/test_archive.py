@@ -196,7 +196,7 @@ def test_overwriting_keeps_a_private_file_private(fit, saved):
 
 def test_newer_version_is_refused(saved):
     rewrite(saved, lambda manifest, _: manifest.update(format_version=3))
-    with pytest.raises(ValueError, match="format version 2.*Upgrade"):
+    with pytest.raises(ValueError, match="format version 3.*Upgrade"):
         rb.load(saved)
 
 

@@ -3,7 +3,7 @@
 # Its attribute `note` says what was not understood.
 generic_table <- function(fit, summary_args) {
   is_report <- inherits(fit, c("htest", "data.frame")) || startsWith(class(fit)[1L], "summary.")
-  is_candidate <- is.object(fit) && !is_report
+  is_candidate <- is.object(fit) && !is_report && !is.call(fit)
   parts <- if (is_candidate) listed_parts(fit) %||% checked_parts(fit, summary_args)
   if (!length(parts) && !(is_candidate && can_predict(fit))) {
     refuse(
