@@ -140,7 +140,8 @@ restore_constant <- function(model, names, stored, now) {
     }
     found <- found %||% NA_real_
     # A degree changes the number of columns. A cut point could lie anywhere between two rows.
-    others <- found + c(-1, 1) * if (is.matrix(stored)) 1 else 1e-4 * (abs(found) + 1e-3)
+    is_degree <- is.matrix(stored) || !is.na(found) && !length(c(at(found - 1), at(found + 1)))
+    others <- found + c(-1, 1) * if (is_degree) 1 else 1e-4 * (abs(found) + 1e-3)
     is_only <- !is.na(found) && !any(vapply(others, function(one) are_close(stored, at(one)), NA))
     set_in_reach(model, name, if (is_only) found else present)
     if (is_only) {

@@ -56,7 +56,7 @@ def calendar(index: pd.Index) -> Vector | None:
         return None
     # Visits that happen to fall one in each month are no series.
     if isinstance(index, pd.DatetimeIndex) and not (
-        index.inferred_freq or index.day.nunique() == 1
+        pd.infer_freq(index) or index.day.nunique() == 1
     ):
         return None
     periods, frequency = months // step, 12 // step

@@ -22,7 +22,7 @@ from rbridge.wrappers.generic import from_r
 from rbridge.wrappers.generic.adopting import as_fit
 
 _MOST_MODEL_BYTES, _MOST_FILE_BYTES = 2**31, 2**25
-_SECONDS_TO_READ = 600
+_SECONDS_TO_READ, _LARGE_BYTES = 600, 2**22
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class Reader:
                 value = _as_model(held) if event.kind == "model" else run("identity", {"x": held})
             except (RBridgeError, ValueError, TypeError) as error:
                 return None, f"It could not be read: {str(error).partition(chr(10))[0]}"
+        if len(held.payload) > _LARGE_BYTES:
+            # R would let its garbage grow to several times the size of what it has read.
+            run("release_memory", {})
         if event.one("is_loaded") and event.kind == "model":
             return value, "It was loaded from a file, and may not have been fitted in this run."
         self._n_bytes += len(held.payload)
