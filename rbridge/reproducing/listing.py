@@ -104,7 +104,9 @@ def checks_table(checks: Sequence[Check]) -> pd.DataFrame:
         for value in check.values:
             left[value.note] += value.pair.n * (value.status == NOT_COMPARED and value.is_value)
         notes = [check.note, *(v.note for v in check.values if v.status == statuses.NOT_COMPUTED)]
-        notes += [f"Not compared: {n:,} for being {why}." for why, n in left.items() if n]
+        reasons = "; ".join(f"{why} ({n:,})" for why, n in left.items() if n)
+        notes += [f"Not compared: {reasons}." * bool(reasons)]
+        notes += ["It holds no number." * (not check.fate and not counts.total())]
         notes += [f"Ours is {check.ours}."] * (check.ours not in ("", check.theirs))
         unequal = [value.pair for value in check.values if value.status in (DIFFERS, RANDOM)]
         weights = {weight_of(v.pair) for v in check.values if v.status == DIFFERS}

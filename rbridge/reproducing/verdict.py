@@ -64,7 +64,7 @@ def judge(
         f"{n_left:,} were not reached." * bool(n_left),
         _sentence(results, "results") or "The run made none of the authors' results again.",
         _sentence(data, "data sets"),
-        f"They differ thus: {', '.join(weighed)}." * bool(weighed),
+        f"The differences: {', '.join(weighed)}." * bool(weighed),
         f"Values that were not compared: {both[NOT_COMPARED]:,}." * bool(both[NOT_COMPARED]),
         f"Saved results that the run did not make again: {fates[NOT_WRITTEN]}."
         * bool(fates[NOT_WRITTEN]),

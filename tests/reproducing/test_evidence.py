@@ -183,7 +183,7 @@ def test_dates_and_timings_are_told_by_another_clock(tmp_path):
     table = "when,took,b\nTue Mar 10 09:15:00 2020,1.31,3.93240875912409"
     run = rb.reproduce(write_paper(folder, {"log.txt": log, "t.csv": table}))
     assert run.verdict == "reproduced"
-    assert "for being dates and timings" in run.checks.loc["t.csv", "note"]
+    assert "dates and timings" in run.checks.loc["t.csv", "note"]
 
     run = rb.reproduce(write_paper(folder, {"log.txt": log.replace("for 50", "for 51")}))
     assert run.numbers.loc[run.numbers["status"] == "differs", "authors"].tolist() == ["51"]
