@@ -289,7 +289,8 @@ def _of_numbered_frame(
         return None
     in_turn = np.arange(len(value))
     if kept := [(rows, in_turn) for rows in alike if rows.are_kept_in(value)]:
-        return _agreed(kept) if _agreed(kept) is not None else kept[-1][0].index
+        # Where they all agree, the last one's labels are those of all.
+        return kept[-1][0].index
     for rows in reversed(known):
         is_longer = len(rows.index) > len(value)
         if is_longer and (at := rows.found_in(value)) is not None:

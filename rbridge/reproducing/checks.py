@@ -57,9 +57,10 @@ class Checker:
         self._run = run
         paths = (run.plan.folder / script.path for script in run.plan.reached)
         self.codes = [text_of(path).replace("\0", "") for path in paths]
-        self.tracer = Tracer(run.steps, "\n".join(self.codes))
+        code = "\n".join(self.codes)
+        self.tracer = Tracer(run.steps, code)
         self.makers = Makers(run)
-        self._inputs = Inputs(run, self.tracer, "\n".join(self.codes))
+        self._inputs = Inputs(run, self.tracer, code)
         self.checks: list[Check] = []
         self.n_untouched = 0
 

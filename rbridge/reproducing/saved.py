@@ -8,7 +8,13 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 
-from rbridge.reproducing.comparing.files import PICTURES, UnreadableError, kind_of, read_content
+from rbridge.reproducing.comparing.files import (
+    PICTURES,
+    R_FILES,
+    UnreadableError,
+    kind_of,
+    read_content,
+)
 from rbridge.reproducing.comparing.markup import Line
 from rbridge.reproducing.folder import path_parts, text_of
 from rbridge.reproducing.planning import Plan
@@ -117,7 +123,8 @@ def _nearest(name: str, others: Iterable[str]) -> str | None:
     """The one that has the most folders in common with it."""
     own = set(path_parts(name)[:-1])
     scores = {other: len(own.intersection(path_parts(other)[:-1])) for other in others}
-    best = [other for other, score in scores.items() if score == max(scores.values())]
+    most = max(scores.values(), default=0)
+    best = [other for other, score in scores.items() if score == most]
     return best[0] if len(best) == 1 else None
 
 
@@ -131,6 +138,9 @@ def not_made_again(
         n for n in plan.files if n not in remade and n not in code and kind_of(n) not in PICTURES
     ]
     by_name, new = _by_name(left), _by_name(written)
+    # A file of the same name was made again, so these are older copies.
+    remade_names = set(map(posixpath.basename, remade))
+    twins = {name for name in left if posixpath.basename(name) in remade_names}
     named = _exactly_named(plan, scripts, with_comments=True).intersection(left)
     patterns = {path_parts(p) for script in scripts for p in (*script.writes, *script.once_wrote)}
     for parts in patterns:
@@ -139,10 +149,10 @@ def not_made_again(
         elif parts[-1] not in new or len(by_name.get(parts[-1], ())) > 1:
             # It may have been moved by hand, or be one of several with that name.
             like = by_name.get(parts[-1], ())
-            named.update(n for n in like if n not in read and not _has_twin(n, remade))
+            named.update(n for n in like if n not in read and n not in twins)
     found = dict.fromkeys(sorted(named), "The code names it as an output.")
     stems = {_stem(script.path) for script in scripts if script.names - _SETTING_UP}
-    for name in (name for name in left if not _has_twin(name, remade) and name not in read):
+    for name in (name for name in left if name not in twins and name not in read):
         if name.lower().endswith(".rout") or (name.endswith(_REPORTS[:3]) and _stem(name) in stems):
             found[name] = "It is the report of a script or of a document with code."
         elif name.endswith(".html") and "<code>## " in text_of(plan.folder / name):
@@ -157,18 +167,13 @@ def not_made_again(
     return found
 
 
-def _has_twin(name: str, remade: Collection[str]) -> bool:
-    """Whether a file of its name was made again, so that this one is an older copy."""
-    return any(posixpath.basename(one) == posixpath.basename(name) for one in remade)
-
-
 def _fits(name: str, pattern: tuple[str, ...], was_read: bool) -> bool:
     """A pattern such as "*.csv" says too little, as does "data/*.csv" of a file that is read."""
     parts = path_parts(name)
     pattern = tuple(part for part in pattern[:-1] if part != "*") + pattern[-1:]
     has_stem = bool(posixpath.splitext(pattern[-1])[0].strip("*_-. "))
     says_enough = has_stem or (len(pattern) > 1 and len(parts) > 1)
-    if was_read and not has_stem and not name.lower().endswith((".rds", ".rdata", ".rda")):
+    if was_read and not has_stem and not name.lower().endswith(R_FILES):
         return False
     pairs = zip(parts[::-1], pattern[::-1], strict=False)
     return says_enough and all(fnmatchcase(a, b.replace("[", "[[]")) for a, b in pairs)
