@@ -76,7 +76,8 @@ class Inputs:
         self._run, self._tracer, self._code = run, tracer, code
         self._read: dict[str, list[Given] | None] = {}
         # A file is data if something was fitted to it, or computed from it.
-        self.analysed = marks_of(step for step in run.steps if step.fits).files
+        self._fitted = marks_of(step for step in run.steps if step.fits)
+        self.analysed = self._fitted.files
 
     def sources_of(self, marks: Marks) -> list[str]:
         return self._tracer.authors_files(marks)
@@ -99,6 +100,15 @@ class Inputs:
                 if np.mean(decoys) < share / 2 and is_telling:
                     return given
         return None
+
+    def unsearched(self, marks: Marks) -> str | None:
+        """A file that could have supplied these numbers, but in which they cannot be looked for."""
+        if marks.has(Trait.FITTED_MODEL):
+            return None
+        # A workspace may hold results beside the data of a model.
+        data = {name for name in self.sources_of(self._fitted) if kind_of(name) not in R_FILES}
+        names = (name for name in self.sources_of(marks) if name in self._run.plan.file_set)
+        return next((n for n in names if n not in data and self._tables_of(n) is None), None)
 
     def rows_behind(self, numbers: Sequence[str], n_rows: int, marks: Marks) -> Given | None:
         """A table of which a file with these numbers has most of the rows."""

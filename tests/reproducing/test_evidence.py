@@ -54,6 +54,28 @@ def test_a_wrong_number_is_found_or_not_counted_however_the_code_avoids_it(tmp_p
     }
 
 
+def test_numbers_from_a_file_that_cannot_be_searched_count_only_through_a_model(tmp_path):
+    outputs = {
+        "large": "readRDS('large.rds')$b",
+        "foreign": "unserialize(file('saved.bin', 'rb'))",
+        "fitted": "coef(lm(dist ~ speed, readRDS('large.rds')$cars))",
+    }
+    code = "\n".join(WRITE.format(value, f"{name}.csv") for name, value in outputs.items())
+    folder = write_paper(tmp_path, {"a.R": code})
+    saving = (
+        "b <- data.frame(b = c(5.12345, 0.4321)); writeBin(serialize(b, NULL), 'saved.bin'); "
+        "saveRDS(list(b = b, cars = cars, draws = raw(2^25)), 'large.rds', compress = FALSE)"
+    )
+    rscript("-e", f"{saving}; source('a.R')", cwd=folder)
+    run = rb.reproduce(folder)
+    assert statuses(run) == {
+        "large.csv": "not computed",
+        "foreign.csv": "not computed",
+        "fitted.csv": "matches",
+    }
+    assert run.verdict == "incomplete"
+
+
 RIGHT = FIT + WRITE.format("b", "right.csv") + "\n"
 CLEAN = "d <- na.omit(read.csv('raw.csv'))\nd$ratio <- d$y / d$x\nwrite.csv(d, 'clean.csv')\n"
 RAW = "x,y\n" + "".join(f"{n},{n * n % 17 + 0.25}\n" for n in range(1, 13)) + "13,NA\n"
