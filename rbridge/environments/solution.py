@@ -22,7 +22,8 @@ BINARY, CRAN, BIOCONDUCTOR = "conda-forge", "CRAN", "Bioconductor"
 class RPackage:
     """`wanted` is empty if any version would do. Only one that is built has the last three.
 
-    `source` is BINARY, CRAN, BIOCONDUCTOR with its release, "git", "archive" or "folder".
+    `source` is BINARY, "git", "archive", "folder", BIOCONDUCTOR with its release, or CRAN, with
+    the day if a dated mirror had it.
     `needs` has conda's names, as in `r-rcpp` and `gsl`, also for what is itself built.
     `content` is a hash that holds on any mirror.
     """
@@ -40,8 +41,10 @@ class RPackage:
         checked_version(self.version, checked_name(self.name))
         if self.is_built and not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
             raise ValueError(f"{self.name} has no SHA-256.")
-        if self.source.startswith(BIOCONDUCTOR):
-            checked_version(self.source.removeprefix(f"{BIOCONDUCTOR} "), BIOCONDUCTOR)
+        if self.is_published and self.source != CRAN:
+            # A release or a day becomes part of an address.
+            kind, _, folder = self.source.partition(" ")
+            checked_version(folder, kind)
 
     @property
     def is_built(self) -> bool:
@@ -50,7 +53,7 @@ class RPackage:
     @property
     def is_published(self) -> bool:
         """Whether any machine can fetch its source."""
-        return self.source == CRAN or self.source.startswith(BIOCONDUCTOR)
+        return self.source.startswith((CRAN, BIOCONDUCTOR))
 
     @property
     def is_own(self) -> bool:

@@ -103,6 +103,17 @@ def test_a_dated_mirror_answers_as_of(path, tmp_path, mirror):
         found("a", as_of="2016-01-01")
 
 
+def test_a_lock_finds_its_source_in_the_folder_of_its_day(tmp_path, mirror):
+    archive = publish(tmp_path / "posit/cran/2021-06-04/src/contrib", "a", "1.0")
+    publish(tmp_path / "posit/cran/latest/src/contrib", "a", "2.0")
+    mirror(tmp_path / "posit", path="/cran/latest")
+    rb.Environment(r="4.1", packages="a", as_of="2021-06-06").save(tmp_path / "a.lock")
+    (built,) = rb.Environment.from_file(tmp_path / "a.lock").solution().built
+    sources.cached(built.sha256).unlink()
+    build.gather([built])
+    assert sources.cached(built.sha256).read_bytes() == archive.read_bytes()
+
+
 def test_a_lock_takes_a_rewritten_description_but_no_other_code(tmp_path, monkeypatch):
     monkeypatch.setenv("RBRIDGE_CRAN", str(tmp_path / "cran"))
     archive = publish(tmp_path / "cran/src/contrib", "a", "1.0", Repository="CRAN")

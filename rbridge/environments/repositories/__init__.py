@@ -76,8 +76,8 @@ class Repositories:
                 numbers, self.cran.versions(name)
             ):
                 return None
-        if archive := self.cran.source(name, version):
-            return archive, CRAN
+        if found := self.cran.source(name, version):
+            return found[0], f"{CRAN} {found[1]}".strip()
         # A lock also names mirrors of CRAN this way, and those are seldom in reach.
         other = self._others.get(name)
         archive = other.source("src/contrib", name, version) if other else None
@@ -85,10 +85,10 @@ class Repositories:
 
     def source_of(self, package: RPackage) -> tuple[bytes | None, str]:
         """The archive of one that a lock names, and the label of its repository."""
-        if package.source == CRAN:
-            return self.cran.source(package.name, package.version), self.cran.label
-        found = self._bioconductor.source(package.name, package.version, package.source.split()[1:])
-        return found and found[0], self._bioconductor.label
+        kind, *folders = package.source.split()
+        repository = self.cran if kind == CRAN else self._bioconductor
+        found = repository.source(package.name, package.version, folders)
+        return found and found[0], repository.label
 
     def note_for(self, name: str, version: str) -> Path | None:
         """Where to remember a source. A published one never changes, but one in a folder may."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
@@ -41,7 +41,7 @@ class Cran:
         """The name as CRAN has it, if it does."""
         if name in self._current or name in self._archive:
             return name
-        listed = (self.mirror.packages(one) or () for one in filter(None, self._snapshots.values()))
+        listed = map(self._listed, filter(None, self._snapshots.values()))
         then = (one for names in listed for one in names if one.lower() == name.lower())
         return self._any_name.get(name.lower()) or next(then, None)
 
@@ -62,18 +62,26 @@ class Cran:
                 f"{self.label} has no dates for {name}. as_of needs a full mirror, with "
                 f"src/contrib/Meta/archive.rds and current.rds, or a dated one that has {day}."
             )
-        listed = self.mirror.packages(snapshot) or {}
+        listed = self._listed(snapshot)
         return {listed[name]: day} if name in listed else {}
 
-    def source(self, name: str, version: str) -> bytes | None:
-        folders = [*filter(None, self._snapshots.values()), self._contrib]
-        return next(filter(None, (self.mirror.source(one, name, version) for one in folders)), None)
+    def source(self, name: str, version: str, days: Sequence[str] = ()) -> tuple[bytes, str] | None:
+        """The archive, and the day of the dated folder that had it, if one did."""
+        for day in [*days, *filter(None, self._snapshots.values()), ""]:
+            if archive := self.mirror.source(self._folder(day), name, version):
+                return archive, day
+        return None
+
+    def _folder(self, day: str) -> str:
+        return f"{day}/{_CONTRIB}" if day else self._contrib
+
+    def _listed(self, day: str) -> dict[str, str]:
+        return self.mirror.packages(self._folder(day)) or {}
 
     def _snapshot(self, day: date) -> str | None:
         if day not in self._snapshots:
-            days = (day - timedelta(n) for n in range(_MOST_DAYS_BETWEEN_SNAPSHOTS))
-            folders = (f"{one}/{_CONTRIB}" for one in days)
-            self._snapshots[day] = next(filter(self.mirror.packages, folders), None)
+            days = (str(day - timedelta(n)) for n in range(_MOST_DAYS_BETWEEN_SNAPSHOTS))
+            self._snapshots[day] = next(filter(self._listed, days), None)
         return self._snapshots[day]
 
     @cached_property
