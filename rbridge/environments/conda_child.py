@@ -13,6 +13,8 @@ import queue
 import re
 import sys
 import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +23,8 @@ from rattler.exceptions import SolverError
 from rattler.package_streaming import download_to_writer
 
 Entry = dict[str, Any]
+Records = list[rattler.RepoDataRecord]
+Attempt = Callable[[list[str]], Awaitable[Records]]
 PARALLEL_DOWNLOADS = 8
 
 _reply_lock = threading.Lock()
@@ -48,7 +52,7 @@ async def solve(
     rs = await gateway.query([source], subdirs, [s for s in specs if _name(s) == "r-base"], False)
     limits = _without_unbounded_fortran([record for some in rs for record in some])
 
-    async def attempt(more: list[str]) -> list[rattler.RepoDataRecord]:
+    async def attempt(more: list[str]) -> Records:
         return await rattler.solve(
             [source],
             [*specs, *kept, *more],
@@ -59,32 +63,49 @@ async def solve(
             constraints=limits,
         )
 
-    taken: list[str] = []
-    records, batches = None, [optional]
-    while batches:
-        batch = batches.pop()
-        try:
-            records = await attempt(taken + batch)
-            taken += batch
-        except SolverError as conflict:
-            records = records or await attempt([])
-            batches += reversed(_parts(batch, str(conflict)))
-    by_name = {record.name.normalized: record for record in records or ()}
+    records, dropped = await _most(attempt, optional)
+    by_name = {record.name.normalized: record for record in records}
     new = {name: by_name[name] for name in sorted(by_name.keys() - kept)}
     return {
         "packages": [_entry(record, set(by_name)) for record in new.values()],
         "depends": {name: list(map(_name, record.depends)) for name, record in new.items()},
-        "dropped": [spec for spec in optional if spec not in taken],
+        "dropped": dropped,
     }
 
 
-def _parts(batch: list[str], conflict: str) -> list[list[str]]:
-    """Any split ends in the same specs. It takes fewest solves at the last one that is blamed."""
-    words = set(conflict.split())
-    blamed = [n for n, spec in enumerate(batch) if _name(spec) in words]
-    at = blamed[-1] if blamed else len(batch) // 2
-    parts = [batch[:at], batch[at : at + 1], batch[at + 1 :]]
-    return list(filter(None, parts)) if len(batch) > 1 else []
+async def _most(attempt: Attempt, optional: list[str]) -> tuple[Records, list[str]]:
+    """Solve with each spec that fits those before it, and name the others."""
+    # Each spec that is left out, and the earlier ones that it was shown not to fit.
+    misfits: dict[str, list[str]] = {}
+    while True:
+        specs = [spec for spec in optional if spec not in misfits]
+        try:
+            return await attempt(specs), [spec for spec in optional if spec in misfits]
+        except SolverError as conflict:
+            *earlier, last = await _conflicting(attempt, specs, conflict)
+        misfits = {spec: why for spec, why in misfits.items() if last not in why} | {last: earlier}
+
+
+async def _conflicting(attempt: Attempt, specs: list[str], conflict: SolverError) -> list[str]:
+    """Those of `specs` that the solver blames, if they do conflict, or else the first that do."""
+
+    async def fit(some: list[str]) -> bool:
+        with suppress(SolverError):
+            await attempt(some)
+            return True
+        return False
+
+    words = set(str(conflict).split())
+    if (blamed := [spec for spec in specs if _name(spec) in words]) and not await fit(blamed):
+        return blamed
+    if not specs:
+        raise conflict
+    await attempt([])
+    fitting, failing = 0, len(specs)
+    while failing - fitting > 1:
+        middle = (fitting + failing) // 2
+        fitting, failing = (middle, failing) if await fit(specs[:middle]) else (fitting, middle)
+    return specs[:failing]
 
 
 async def builds(channel: str, platform: str, names: list[str], cache: str) -> dict[str, Entry]:
@@ -110,7 +131,7 @@ async def builds(channel: str, platform: str, names: list[str], cache: str) -> d
     return tables
 
 
-def _without_unbounded_fortran(rs: list[rattler.RepoDataRecord]) -> list[str]:
+def _without_unbounded_fortran(rs: Records) -> list[str]:
     """An early build of R 3.5 takes any libgfortran, and starts with none of today's."""
     early = [record.build_number for record in rs if "libgfortran >=3.0" in record.depends]
     return [f'r-base[build_number=">{max(early)}"]'] if early else []
