@@ -16,8 +16,8 @@ def read_references(entry: Mapping[str, Sequence[str]], coefficients: Any) -> Re
     """
     if not isinstance(coefficients, pd.DataFrame) or "estimate" not in coefficients:
         return {}
-    terms = set(coefficients.index)
-    estimated = set(coefficients.index[coefficients["estimate"].notna()])
+    terms = dict(zip(coefficients.index.tolist(), coefficients["estimate"].tolist(), strict=True))
+    estimated = {term for term, estimate in terms.items() if not pd.isna(estimate)}
     parts = dict.fromkeys(coefficients.get("part", ()))
     return {
         prefix + reference: tuple(prefix + other for other in others)
