@@ -107,10 +107,9 @@ def _build(wish: Wish, outcome: _Outcome, catalogue: Catalogue) -> _Outcome:
             store.create(solution, None, (), check=partial(_check_binaries, solution, catalogue))
         except BuildError as error:
             # That is no fault of the package, and must not be remembered as one.
-            if "No space left" in str(error):
+            if any("No space left" in str(one) for one in error.all_failures):
                 raise
-            why = str(error).replace("\nThe whole log is in ", " (see ") + ")."
-            catalogue.failed.setdefault(error.package.conda_name, {})[error.package.sha256] = why
+            why = " ".join(_note_failure(one, catalogue) for one in error.all_failures)
         except _MisfitError as error:
             why = str(error)
         else:
@@ -118,6 +117,12 @@ def _build(wish: Wish, outcome: _Outcome, catalogue: Catalogue) -> _Outcome:
         say(f"{why} Looking for other versions.")
         store.abandon(Stored.of(solution))
         outcome = _resolve(wish, catalogue, outcome.r)
+
+
+def _note_failure(error: BuildError, catalogue: Catalogue) -> str:
+    why = str(error).replace("\nThe whole log is in ", " (see ") + ")."
+    catalogue.failed.setdefault(error.package.conda_name, {})[error.package.sha256] = why
+    return why
 
 
 def _check_binaries(solution: Solution, catalogue: Catalogue, prefix: Path) -> None:
@@ -148,7 +153,7 @@ def _requirements(folder: Path, r: str, catalogue: Catalogue) -> dict[str, str]:
 
     Beside an older Rcpp, for one, a binary loads and then fails at its first call.
     """
-    fields = next(sources.read_dcf((folder / "DESCRIPTION").read_text("latin-1")))
+    fields = sources.fields_of(folder)
     requires = sources.requirements(fields, "Depends", "Imports")
     requires.pop("R", None)
     if built := re.search(r"\d{4}-\d\d-\d\d", fields.get("Built", "")):

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rbridge.base.files import write_whole
+from rbridge.base.graphs import reachable
 from rbridge.base.progress import progress_bar
 from rbridge.base.resources import usable_cores
 from rbridge.confinement.limits import current_confinement
@@ -19,7 +20,7 @@ from rbridge.environments.compiling import BuildError, Compilation, require_work
 from rbridge.environments.home import built_library, cache_folder, remove_tree, say
 from rbridge.environments.lock import Package, fingerprint, locked_r_versions
 from rbridge.environments.repositories import Repositories
-from rbridge.environments.solution import RPackage
+from rbridge.environments.solution import RPackage, conda_name
 from rbridge.environments.versions import numbers
 from rbridge.errors import RPackageError
 
@@ -68,9 +69,10 @@ def install_built(
     if not new:
         return
     packages = {package.conda_name: package for package in new}
-    folders, foreign = _folders(new, conda, kept), _foreign([*kept, *new])
+    folders, loaded = _folders(new, conda, kept), _loaded_by_each(prefix, [*kept, *new])
+    own = {package.conda_name for package in [*kept, *new] if package.is_own}
     is_old = numbers(next(one.version for one in conda if one.name == "r-base")) < (4, 5)
-    order = graphlib.TopologicalSorter({k: packages.keys() & p.needs for k, p in packages.items()})
+    order = graphlib.TopologicalSorter({key: packages.keys() & loaded[key] for key in packages})
     order.prepare()
     # A build that was killed has left its folder behind.
     shutil.rmtree(cache_folder("building"), ignore_errors=True)
@@ -91,7 +93,8 @@ def install_built(
                         bar.update()
                     else:
                         say(f"building {package.name} {package.version} from source")
-                        limits = current_confinement() if key in foreign else None
+                        runs_own_code = own & {key, *loaded[key]}
+                        limits = current_confinement() if runs_own_code else None
                         running[key] = Compilation(package, prefix, is_old, folders[key], limits)
                 time.sleep(0.02 if running else 0)
                 for key in [key for key, one in running.items() if one.has_ended()]:
@@ -103,6 +106,7 @@ def install_built(
                 compilation.close()
     if failures:
         require_working_r(prefix)
+        failures[0].all_failures = failures
         raise failures[0]
 
 
@@ -121,13 +125,14 @@ def _folders(
     return {package.conda_name: folder(package) for package in new}
 
 
-def _foreign(packages: Sequence[RPackage]) -> set[str]:
-    """Those whose build runs unpublished code. A build loads the packages that it needs."""
-    foreign: set[str] = set()
-    for package in packages:
-        if package.is_own or foreign.intersection(package.needs):
-            foreign.add(package.conda_name)
-    return foreign
+def _loaded_by_each(prefix: Path, built: Sequence[RPackage]) -> dict[str, set[str]]:
+    """All that its build may load. A binary that it needs can in turn need one that is built."""
+    needs: dict[str, list[str]] = {}
+    for path in prefix.glob("lib/R/library/*/DESCRIPTION"):
+        names = sources.requirements(sources.fields_of(path.parent), "Depends", "Imports")
+        needs[conda_name(path.parent.name)] = list(map(conda_name, names))
+    needs |= {package.conda_name: package.needs for package in built}
+    return {one.conda_name: reachable(one.needs, lambda key: needs.get(key, ())) for one in built}
 
 
 def _lay(built: Path, target: Path) -> None:

@@ -44,6 +44,8 @@ class BuildError(RPackageError):
     """A source package did not compile or install."""
 
     package: RPackage
+    # This one, and those of the builds that ran beside it.
+    all_failures: Sequence["BuildError"]
 
 
 class Compilation:

@@ -81,6 +81,10 @@ def read_dcf(text: str) -> Iterator[dict[str, str]]:
         yield {name: " ".join(value.split()) for name, value in fields}
 
 
+def fields_of(installed: Path) -> dict[str, str]:
+    return next(read_dcf((installed / "DESCRIPTION").read_text("latin-1")))
+
+
 def archive_name(sha256: str) -> str:
     return f"{sha256}.tar.gz"
 
@@ -125,7 +129,8 @@ def describe(archive: bytes, label: str, kind: str = "") -> Source:
     if "Built" in fields:
         raise RPackageError(f"{label} was built for another R. Give its source.")
     requires = requirements(fields, "Depends", "Imports", "LinkingTo")
-    system = fields.get("SystemRequirements", "").lower()
+    # Some, such as the early nloptr, name their library only in their own name.
+    system = f"{name} {fields.get('SystemRequirements', '')}".lower()
     libraries = [names for sign, names in _LIBRARIES.items() if re.search(sign, system)]
     return Source(
         name,
