@@ -185,6 +185,13 @@ def costs_in_clinics(random: np.random.Generator) -> pd.DataFrame:
     return rows.assign(y=rows["y"] * random.gamma(10, 1 / 10, 40)[clinic], psu=clinic)
 
 
+def long_waits(random: np.random.Generator) -> pd.DataFrame:
+    """70 people with 8 rows. The predictors and the person multiply a Weibull target."""
+    person, x, z = np.repeat(range(70), 8), random.normal(size=560), random.integers(2, size=560)
+    y = np.exp(0.4 * x) * (1 + z) * random.gamma(6, 1 / 6, 70)[person] * random.weibull(2, 560)
+    return _hide_at_random(random, y, x, z, 0.8 * x).assign(psu=person)
+
+
 def mean_and_slope(rows: pd.DataFrame) -> Estimates:
     return overall_mean(rows) | {"slope on x": slope(rows["y"], rows["x"], rows["psu"])}
 
@@ -214,6 +221,7 @@ COSTS_MEAN = float(np.sinh(0.75) / 0.75 * np.exp(0.08))
 # The covariance of x and the target, over the variance of x.
 COSTS_SLOPE = COSTS_MEAN * float(1.5 / np.tanh(0.75) - 2) / 0.75
 VISITS_MEAN = float(1.5 * np.exp(0.08))
+WAITS_MEAN = VISITS_MEAN * float(special.gamma(1.5))
 
 
 def _of_slope(name: str, draw: Any, level: float, rise: float, n: int, **units: str) -> Design:
@@ -228,6 +236,7 @@ SLOPES = [
     _of_slope("Visits*", visits, VISITS_MEAN, 0.4 * VISITS_MEAN, 1000),
     _of_slope("Skewed people", skewed_people, SKEWED_MEAN, 0.3 * SKEWED_MEAN, 400, person="psu"),
     _of_slope("Costs in clinics*", costs_in_clinics, COSTS_MEAN, COSTS_SLOPE, 400, cluster="psu"),
+    _of_slope("Long waits*", long_waits, WAITS_MEAN, 0.4 * WAITS_MEAN, 400, person="psu"),
 ]
 DESIGNS = [
     *SLOPES,

@@ -12,7 +12,7 @@ imputation_group <- function(arguments, where, aliases, repair = TRUE) {
 # The same with random effects. `units` numbers each row's unit and then, if units lie in clusters,
 # its cluster. `common` is NULL, or holds for each of the two what other groups draw for them too.
 imputation_multilevel <- function(arguments, where, aliases, units, common = NULL, may_rank = FALSE,
-                                  repair = TRUE) {
+                                  resample = FALSE, repair = TRUE) {
   note_departure("random effects in imputations")
   imputation_repeat(arguments, where, aliases, units[[1L]], repair, function(data) {
     model <- imputation_mixed_model(imputation_terms(data, arguments, units, may_rank), units)
@@ -21,7 +21,12 @@ imputation_multilevel <- function(arguments, where, aliases, units, common = NUL
       shares <<- imputation_draw_shares(model, shares)
       normals <- imputation_normals(model, common, i)
       scores <- imputation_scores(model, shares, normals, arguments$pmmtype)
-      c(imputation_match(scores, arguments, repair), scores["r_squared"])
+      matched <- if (resample) {
+        imputation_from_pool(scores, imputation_donor_pool(model$y), model$y, arguments, repair)
+      } else {
+        imputation_match(scores, arguments, repair)
+      }
+      c(matched, scores["r_squared"])
     }
   })
 }
@@ -56,7 +61,7 @@ imputation_repeat <- function(arguments, where, aliases, unit, repair, fitting) 
 # ties can leave it too few, or more than it has made room for. Straight lines need none.
 imputation_chain <- function(arguments, repair) {
   tryCatch(hmisc_fit(arguments, repair), error = function(error) {
-    if (!grepl("subscript out of bounds|for a spline", conditionMessage(error))) stop(error)
+    if (!grepl("for a spline", conditionMessage(error))) stop(error)
     hmisc_fit(replace(arguments, "nk", 0L), repair)
   })
 }
@@ -86,28 +91,4 @@ imputation_fill <- function(data, imputed, i, unit) {
     data[[name]] <- if (all(column[known] == first[known])) first else column
   }
   data
-}
-
-# Each recipient's donor, by its place among the donors.
-imputation_match <- function(scores, arguments, repair) {
-  x <- scores$donors
-  w <- scores$recipients
-  if (arguments$match == "weighted") {
-    f <- arguments[["fweighted"]] %||% 0.2
-    chosen <- Hmisc::whichClosePW(x, w, f)
-    far <- hmisc_beyond_all_donors(x, w, f, chosen)
-    if (repair && length(far)) {
-      note_departure("closest donor for far recipients")
-      chosen[far] <- hmisc_closest(x, w[far])
-    }
-    return(list(donors = chosen, n_far = length(far)))
-  }
-  # A unit's rows can all lie nearest to one donor, whose residual would become the unit's effect.
-  # So each looks again from that donor's score, with both sides slightly blurred.
-  blurred <- function(score) score + stats::rnorm(length(score), 0, scores$blur)
-  sorted <- sort(x)
-  w <- blurred(sorted[1L + findInterval(w, (sorted[-1L] + sorted[-length(x)]) / 2)])
-  k <- if (arguments$match == "kclosest") arguments[["kclosest"]] %||% 3L else 1L
-  chosen <- if (k == 1L) hmisc_closest(blurred(x), w) else hmisc_one_of_closest(blurred(x), w, k)
-  list(donors = chosen, n_far = 0L)
 }

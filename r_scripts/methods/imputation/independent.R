@@ -10,7 +10,7 @@ imputation_independent <- function(arguments, where, aliases, may_rank = FALSE, 
     terms <- imputation_terms(data, arguments, list(), may_rank)
     model <- imputation_line(terms)
     target <- data[[1L]]
-    draw <- function(model) imputation_resampled(model, arguments, repair, !is.factor(target))
+    draw <- function(model) imputation_resampled(model, arguments, repair)
     function(i) {
       matched <- if (nlevels(target) > 2L) imputation_by_level(terms, target, draw) else draw(model)
       c(matched, model["r_squared"])
@@ -34,21 +34,19 @@ imputation_line <- function(terms) {
   )
 }
 
-imputation_resampled <- function(model, arguments, repair, is_number) {
+imputation_resampled <- function(model, arguments, repair) {
   # A Bayesian bootstrap leaves no row out of the fit, and so cannot lose a rare level.
   weights <- stats::rexp(length(model$y))
-  pool <- sample.int(length(weights), replace = TRUE, prob = weights)
+  pool <- imputation_donor_pool(model$y, weights)
   drawn <- model$predict(weights)
   of_donors <- switch(arguments$pmmtype,
     model$fitted, drawn, model$predict(stats::rexp(length(weights)))
   )
   scores <- list(
-    donors = of_donors[model$donors][pool], recipients = drawn[!model$donors], blur = model$blur
+    donors = of_donors[model$donors], recipients = drawn[!model$donors], blur = model$blur
   )
-  matched <- imputation_match(scores, arguments, repair)
-  matched$donors <- pool[matched$donors]
-  if (is_number) matched$donors <- imputation_extend(matched$donors, model, pool)
-  matched
+  fitted <- list(donors = model$fitted[model$donors], recipients = model$fitted[!model$donors])
+  imputation_from_pool(scores, pool, model$y, arguments, repair, fitted)
 }
 
 # One score cannot keep three or more categories apart. So each level in turn, the rarest first, is
@@ -71,16 +69,4 @@ imputation_by_level <- function(terms, target, draw) {
     n_far <- max(n_far, matched$n_far)
   }
   list(donors = cumsum(terms$donors)[chosen[!terms$donors]], n_far = n_far)
-}
-
-# A recipient whose prediction lies beyond those of all donors in the `pool` moves on from its
-# donor's value by that excess, and takes the observed value that is closest to where it lands.
-imputation_extend <- function(chosen, model, pool) {
-  y <- model$y
-  ends <- range(model$fitted[model$donors][pool])
-  own <- model$fitted[!model$donors]
-  excess <- own - pmin(pmax(own, ends[1L]), ends[2L])
-  beyond <- which(excess != 0)
-  if (length(beyond)) chosen[beyond] <- hmisc_closest(y, y[chosen[beyond]] + excess[beyond])
-  chosen
 }

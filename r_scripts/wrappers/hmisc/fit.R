@@ -69,7 +69,9 @@ hmisc_explain <- function(message, arguments) {
     )
   }
   in_spline <- vapply(sys.calls(), function(call) identical(call[[1L]], quote(rcspline.eval)), NA)
-  if (any(in_spline) || message == "missing value where TRUE/FALSE needed") {
+  # With ties it can also place more knots than it has made room for.
+  misleading <- c("missing value where TRUE/FALSE needed", "subscript out of bounds")
+  if (any(in_spline) || message %in% misleading) {
     plain <- Filter(is.name, as.list(attr(stats::terms(eval(arguments$formula)), "variables")))
     columns <- Filter(Negate(is_categorical), arguments$data[as.character(plain[-1L])])
     counts <- Filter(function(n) length(n) > 2L, lapply(columns, table))
@@ -77,7 +79,8 @@ hmisc_explain <- function(message, arguments) {
       name <- names(which.max(vapply(counts, function(n) sum(proportions(n)^2), 0)))
       refuse(
         "A variable has too few distinct values for a spline; the most tied is ", quoted(name),
-        ". Write it as I(", name, ") to keep it linear, or make it categorical."
+        ". Write it as I(", name, ") to keep it linear, or make it categorical. ",
+        "nk=0 keeps every variable linear."
       )
     }
   }

@@ -106,9 +106,9 @@ def impute(
         These are as in `rb.hmisc.areg_impute`. The defaults are the paper's, not R's, except that
         `tlinear` is True and, where there are no people or clusters, `pmmtype` is 1.
         `random_effects=False` brings back the paper's values of both. Unless you give `tlinear`,
-        the model may predict the target's ranks. Without people or clusters, each imputation
-        resamples the donors, but `aregImpute` runs instead if you give `tlinear`, or `r_args` that
-        only it reads.
+        the model may predict the target's ranks, and each imputation resamples the donors.
+        Without people or clusters, `aregImpute` runs instead if you give `tlinear`, or `r_args`
+        that only it reads.
     linear
         These numeric columns enter as straight lines. A column with too many tied values for a
         spline does so anyway.
@@ -138,23 +138,20 @@ def impute(
         # Type 2 moves donors and recipients alike, so with few predictors the matches never change.
         pmmtype = 1 if is_plain and departs("donors matched by the fitted model") else 2
     random_effects = uses_random_effects(random_effects, has_units)
-    resamples = (
-        is_plain
-        and tlinear is None
-        and not needs_areg_impute(r_args)
-        and departs("donors resampled for each imputation")
+    can_resample = is_plain and not needs_areg_impute(r_args)
+    resamples = tlinear is None and (
+        random_effects or (can_resample and departs("donors resampled for each imputation"))
     )
-    may_rank = tlinear is None and (random_effects or resamples)
     if tlinear is None:
         # A transformation that turns back matches high values with low ones, which flattens slopes.
-        tlinear = may_rank or (is_plain and departs("target is not transformed"))
+        tlinear = resamples or (is_plain and departs("target is not transformed"))
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings, n_impute = areg_settings(given, r_args), int(n_impute)
     if far_recipients == "first" and match != "weighted":
         raise ValueError("far_recipients applies only to match='weighted'. Drop it, or set that.")
     cluster, linear = as_names(cluster), as_names(linear)
     spec = Specification(
-        target, predictors, cluster, linear, settings, people, random_effects, resamples, may_rank
+        target, predictors, cluster, linear, settings, people, random_effects, resamples
     )
     if output is not None:
         check_output(output, source)

@@ -159,7 +159,7 @@ def masking_study(
     n_impute, n_repeats = int(n_impute), int(n_repeats)
     chosen, by = tuple(dict.fromkeys(as_names(methods))), as_names(by)
     is_random = uses_random_effects(random_effects, True) and "arbp" in chosen
-    may_rank = is_random and tlinear is None
+    resamples = is_random and tlinear is None
     tlinear = is_random if tlinear is None else tlinear
     given = {"n.impute": n_impute, "match": match, "pmmtype": pmmtype, "tlinear": tlinear, "nk": nk}
     settings = areg_settings(given, r_args)
@@ -167,7 +167,7 @@ def masking_study(
         target, predictors, as_names(cluster), as_names(linear), settings, (person,)
     )
     _check_options(plain, chosen, random_effects, bounds)
-    spec = replace(plain, random_effects=is_random, may_rank=may_rank)
+    spec = replace(plain, random_effects=is_random, resamples_donors=resamples)
     jobs, source = Jobs(n_jobs, executor, checkpoint), open_source(data)
     day = day or next(iter(prepared_column(source, "day")), None)
     groups, n_dropped = _read_groups(spec, source, by, counts, day, weights, exclude)

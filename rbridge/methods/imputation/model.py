@@ -55,7 +55,6 @@ class Specification:
     person: tuple[str, ...] = ()
     random_effects: bool = False
     resamples_donors: bool = False
-    may_rank: bool = False
 
     def __post_init__(self) -> None:
         if self.random_effects and (unread := self.settings.keys() - _OWN_SETTINGS):
@@ -66,9 +65,9 @@ class Specification:
 
     @property
     def function(self) -> str:
-        if self.resamples_donors:
-            return "imputation_independent"
-        return "imputation_multilevel" if self.random_effects else "imputation_group"
+        if self.random_effects:
+            return "imputation_multilevel"
+        return "imputation_independent" if self.resamples_donors else "imputation_group"
 
     def levels(self, rows: pd.DataFrame) -> list[Level]:
         is_cluster = set(self.person) == set(self.cluster)
@@ -187,10 +186,12 @@ class Specification:
             "where": in_group(key),
             "aliases": aliases,
         }
-        if self.may_rank and self.target not in self.linear:
+        if self.resamples_donors and self.target not in self.linear:
             task["may_rank"] = True
         if not self.random_effects:
             return task
+        if self.resamples_donors:
+            task["resample"] = True
         return task | {"units": [level.codes.astype(np.int32) + 1 for level in self.levels(rows)]}
 
 

@@ -95,6 +95,14 @@ def test_predictors_with_gaps_and_ties_are_filled_in():
     assert targets[lost].eq(biopsy["class"][lost], axis=0).mean(axis=None) > 0.85
 
 
+def test_ties_that_stop_areg_impute_are_named_with_the_way_through():
+    biopsy = rb.datasets.load("MASS", "biopsy")
+    model = {"target": "V6", "predictors": ["V1", "V2", "V4", "V8"], "tlinear": True, "seed": 1}
+    with pytest.raises(ValueError, match=r"the most tied is 'V\d'.*nk=0"):
+        imputation.impute(biopsy, **model)
+    assert imputation.impute(biopsy, **model, nk=0).completed(0)["V6"].notna().all()
+
+
 @pytest.mark.parametrize("options", [{"tlinear": True}, {"r_args": {"boot.method": "simple"}}])
 def test_settings_of_areg_impute_alone_run_it(options):
     air = rb.datasets.load("datasets", "airquality")

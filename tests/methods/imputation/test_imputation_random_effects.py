@@ -181,3 +181,19 @@ def test_predictors_that_multiply_the_target_keep_their_slopes():
 
     assert share_of_slope() == pytest.approx(1, abs=0.04)
     assert share_of_slope(tlinear=True) < 0.95
+
+
+def test_recipients_beyond_all_donors_get_more_extreme_values_than_their_donors():
+    random = np.random.default_rng(2)
+    person, x = np.repeat(range(400), 5), random.uniform(0, 10, 2000)
+    y = x + random.normal(0, 0.1, 400)[person] + random.normal(0, 2, 2000)
+    rows = pd.DataFrame({"y": np.where(x > 8.5, np.nan, y), "x": x, "person": person})
+
+    def slope_among_recipients(**options):
+        model = {"target": "y", "predictors": ["x"], "person": "person", "linear": ["x", "y"]}
+        made = imputation.impute(rows, **model, **options, n_impute=10, seed=1)
+        return np.polyfit(x[x > 8.5], made.imputed.mean(axis=1), 1)[0]
+
+    # The truth is 1. A slope over so short a range has an error of about 0.1.
+    assert slope_among_recipients() == pytest.approx(1, abs=0.3)
+    assert slope_among_recipients(tlinear=True) < 0.3
