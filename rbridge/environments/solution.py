@@ -152,7 +152,8 @@ class Solution:
     def title(self) -> str:
         r, *packages = self.packages
         notes = [megabytes(self.conda), f"{len(self.built)} from source" * bool(self.built)]
-        notes.append(brief([f"{name} {text}" for name, text in self.substitutions.items()]))
+        if others := [f"{one.name} {one.version}" for one in self.packages if one.is_substitute]:
+            notes.append(f"with the substitutes {brief(others)}")
         return f"R {r.version} and {len(packages)} packages ({', '.join(filter(None, notes))})"
 
     @cached_property
