@@ -77,7 +77,8 @@ note_sizes <- function(written) {
       }
     }
   }
-  if (length(written <- unique(written))) {
+  if (length(written)) {
+    written <- unique(written)
     journal("sizes", paths = written, sizes = file.size(file.path(paper$root, written)))
   }
 }

@@ -115,11 +115,15 @@ take_step <- function(statement, work, home, number) {
     value <- try_statement(work, current)
   }
   current$before <- NULL
-  # Those that it has set again without naming them.
-  again <- names(Filter(isFALSE, Map(identical, earlier, lapply(names(earlier), get0, home))))
-  if (length(again)) journal("replaces", names = again)
+  if (length(earlier)) note_replaced(earlier, home)
   if (!paper$is_rerun) harvest_step(statement$named, current, home)
   value
+}
+
+# The variables that a statement has set again without naming them.
+note_replaced <- function(earlier, home) {
+  again <- names(Filter(isFALSE, Map(identical, earlier, lapply(names(earlier), get0, home))))
+  if (length(again)) journal("replaces", names = again)
 }
 
 try_statement <- function(work, current) {
