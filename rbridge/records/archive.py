@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 from rbridge.base.files import replacing
+from rbridge.base.formats import LaterFormatError, check_format
 from rbridge.convert import Opaque
 from rbridge.records.encoding import Decoder, Encoder
 from rbridge.records.pieces import pieces_of
@@ -59,7 +60,7 @@ def load(
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read(archive, object_class, trusted, max_bytes)
-        except _RefusedError as refusal:
+        except (_RefusedError, LaterFormatError) as refusal:
             raise ValueError(f"{path} {refusal}") from None
         except Exception as error:
             # Damage can surface in zipfile, zlib, json, Arrow, pandas or pydantic.
@@ -100,13 +101,7 @@ def _read(
             return content.read(member.file_size + 1)
 
     manifest = json.loads(fetch(_MANIFEST))
-    if manifest["format"] != FORMAT or manifest["format_version"] < 1:
-        raise ValueError("the manifest is of another format")
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise _RefusedError(
-            f"has format version {manifest['format_version']}, and this rbridge reads up to "
-            f"{FORMAT_VERSION}. Upgrade rbridge."
-        )
+    check_format(manifest, FORMAT, FORMAT_VERSION)
     result = Decoder(fetch, object_class, trusted).decode(manifest["result"])
     if not isinstance(result, Record):
         raise ValueError("the manifest holds no result")

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from rbridge.base.formats import LaterFormatError, check_format
 from rbridge.convert import node_files
 from rbridge.convert.nodes import RCode, digest, walk
 from rbridge.errors import RBridgeError, RError
@@ -52,6 +53,8 @@ class Store:
             return self._outcome(entry, name)
         except RecordingError:
             raise
+        except LaterFormatError as refusal:
+            raise RecordingError(f"The recording {path} {refusal}") from None
         except Exception as error:
             # Damage can surface in json, in Arrow or as a missing file.
             raise RecordingError(
@@ -97,13 +100,7 @@ class Store:
     def _entry(self, path: Path) -> dict[str, Any]:
         self._check_size(path, path, [])
         entry = dict(json.loads(path.read_bytes()))
-        if entry["format"] != FORMAT or entry["format_version"] < 1:
-            raise ValueError("it is of another format")
-        if entry["format_version"] > FORMAT_VERSION:
-            raise RecordingError(
-                f"The recording {path} has format version {entry['format_version']}, and this "
-                f"rbridge reads up to {FORMAT_VERSION}. Upgrade rbridge."
-            )
+        check_format(entry, FORMAT, FORMAT_VERSION)
         if entry.pop("checksum") != _checksum(entry):
             raise ValueError("its checksum is wrong")
         return entry

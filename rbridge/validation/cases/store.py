@@ -12,6 +12,7 @@ from typing import Any
 
 from rbridge._version import __version__
 from rbridge.base.files import write_whole
+from rbridge.base.formats import LaterFormatError, check_format
 from rbridge.confinement.limits import Confinement, confining, current_confinement
 from rbridge.errors import RBridgeError
 from rbridge.validation.cases.calls import drift_of, write_calls
@@ -156,16 +157,13 @@ def _read(path: Path, kind: str, build: Any) -> Any:
         if path.stat().st_size > _MOST_BYTES:
             raise CaseError(f"{path} is over the limit of {_MOST_BYTES:,} bytes for a case's file.")
         entry = dict(json.loads(path.read_bytes()))
-        if entry.pop("format") != kind or (version := entry.pop("format_version")) < 1:
-            raise ValueError("it is of another format")
-        if version > FORMAT_VERSION:
-            raise CaseError(
-                f"{path} has format version {version}, and this rbridge reads up to "
-                f"{FORMAT_VERSION}. Upgrade rbridge."
-            )
+        check_format(entry, kind, FORMAT_VERSION)
+        del entry["format"], entry["format_version"]
         return build(entry)
     except (CaseError, ImportError):
         raise
+    except LaterFormatError as refusal:
+        raise CaseError(f"{path} {refusal}") from None
     except Exception as error:
         # Damage can surface in json, pandas or pydantic.
         raise CaseError(
