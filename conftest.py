@@ -28,24 +28,12 @@ QUICK = (
     "tests/stored/test_recordings.py",
 )
 
-# Whole files that are `slow`.
-SLOW = (
-    "tests/any_model/test_effects_of_any_model.py",
-    "tests/environments/test_building.py",
-    "tests/environments/test_reproducing.py",
-    "tests/methods/registry/test_analysis.py",
-    "tests/methods/risk_score/test_parity.py",
-    "tests/methods/two_part/test_two_part_parity.py",
-)
-
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith(QUICK):
             item.add_marker("quick")
-        if item.nodeid.startswith(SLOW):
-            item.add_marker("slow")
 
 
 def pytest_addoption(parser):

@@ -11,7 +11,7 @@ from rbridge.effects import predictions, slopes
 from rbridge.methods.imputation import pool
 from tests.support import ROOT, assert_same_bits, dataset, r_values
 
-pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::rbridge.RWarning"), pytest.mark.slow]
 
 MODELS = {
     "lme4::lmer": ("bwt ~ age * smoke + (1 | race)", {}),
@@ -141,7 +141,6 @@ def test_pool_knows_what_any_model_estimates():
 
 
 @pytest.mark.filterwarnings("error::rbridge.RWarning")
-@pytest.mark.slow
 def test_the_example_is_short_and_runs(tmp_path, monkeypatch):
     path = ROOT / "examples/mixed_model.py"
     assert len(path.read_text().splitlines()) < 25

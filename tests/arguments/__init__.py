@@ -59,16 +59,16 @@ class Matrix:
         needed = {key: value for name in case for key, value in self.arguments[name].needs.items()}
         return needed | {name: self.arguments[name].value for name in case}
 
-    def spelt_in_r(self, are_pairs):
+    def spelt_in_r(self):
         return {
             case: self.r_for.get(case)
             or self.r_numbers.replace("<>", "".join(f", {self.arguments[n].r}" for n in case))
             for case in self.cases()
-            if case not in self.refused and (len(case) == 2) == are_pairs
+            if case not in self.refused
         }
 
-    def in_r(self, are_pairs):
-        return r_values(self.r_setup, self.spelt_in_r(are_pairs))
+    def in_r(self):
+        return r_values(self.r_setup, self.spelt_in_r())
 
 
 def all_matrices():

@@ -91,17 +91,15 @@ def outcome(test):
 class SurveyMatrix(Matrix):
     """All share one run of Rscript, since loading survey costs more than their estimates."""
 
-    def in_r(self, are_pairs):
-        found = all_in_r(are_pairs).items()
+    def in_r(self):
+        found = all_in_r().items()
         return {case: value for (owner, case), value in found if owner is self}
 
 
 @cache
-def all_in_r(are_pairs):
+def all_in_r():
     spelt = {
-        (one, case): code
-        for one in MATRICES.values()
-        for case, code in one.spelt_in_r(are_pairs).items()
+        (one, case): code for one in MATRICES.values() for case, code in one.spelt_in_r().items()
     }
     return r_values(SETUP, spelt)
 

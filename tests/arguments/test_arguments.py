@@ -17,8 +17,8 @@ CASES = [
 
 
 @cache
-def numbers_in_r(name, are_pairs):
-    return MATRICES[name].in_r(are_pairs)
+def numbers_in_r(name):
+    return MATRICES[name].in_r()
 
 
 @cache
@@ -61,7 +61,7 @@ def test_changes_the_result_as_in_r_or_is_refused(name, case):
             matrix.numbers(**given)
         return
     ours = numbers_with(name, Given(given))
-    assert_same_bits(ours, np.ravel(numbers_in_r(name, len(case) == 2)[case]))
+    assert_same_bits(ours, np.ravel(numbers_in_r(name)[case]))
     for argument in case:
         others = {key: value for key, value in given.items() if key != argument}
         try:

@@ -26,6 +26,8 @@ from rbridge.runtime.pool import pool
 from tests.support.conda_channel import Channel
 from tests.support.cran import pack, serve, write_package, write_repository
 
+pytestmark = pytest.mark.slow
+
 R = "4.1.3"
 
 
@@ -63,7 +65,6 @@ def found(**wish):
     return rb.Environment(**{"r": R} | wish).plan()["found"].to_dict()
 
 
-@pytest.mark.slow
 def test_a_system_library_comes_from_conda_forge(channel):
     assert value(channel, "toygsl") == pytest.approx(24)
     assert "pkg-config" in [package.name for package in channel.solution().conda]
@@ -375,7 +376,6 @@ def test_download_then_create_without_a_network(tmp_path, monkeypatch, own_home)
     assert main(["env", "create", "--from", str(tmp_path / "carried")]) == 1
 
 
-@pytest.mark.slow
 def test_the_default_r_gains_and_loses_packages(tmp_path, monkeypatch, capsys):
     """Its lock pins toyc, of which the channel has no binary, and toylate for its first use."""
     pins = ["python", f"r-base =={R}", "r-toyc ==1.2"]
@@ -424,7 +424,6 @@ def test_the_default_r_gains_and_loses_packages(tmp_path, monkeypatch, capsys):
         lock.read_lock.cache_clear()
 
 
-@pytest.mark.slow
 def test_a_build_that_runs_itself_without_end_is_stopped(tmp_path):
     folder = write_package(tmp_path, "toyloop", "1.0")
     # It stops by itself after 300 turns, so that a failure of this test leaves nothing running.

@@ -9,7 +9,7 @@ from rbridge.cli import main
 from tests.reproducing import failures, write_paper
 from tests.support.cran import write_package
 
-pytestmark = pytest.mark.usefixtures("own_home")
+pytestmark = [pytest.mark.usefixtures("own_home"), pytest.mark.slow]
 FACTORS = """
 d <- data.frame(g = c("b", "a"))
 t <- data.frame(code = as.numeric(d$g))
@@ -44,7 +44,6 @@ def test_versions_come_from_the_best_evidence(files, basis, versions, tmp_path):
     assert list(plan.packages.loc[["R", "toyc"], "found"]) == versions
 
 
-@pytest.mark.slow
 def test_an_old_r_makes_factors_of_text_and_drift_shows_it(tmp_path):
     files = {"a.R": FACTORS, "t.csv": '"","code"\n"1",2\n"2",1\n'}
     folder = write_paper(tmp_path / "paper", files, committed="2020-03-01")
@@ -60,7 +59,6 @@ def test_an_old_r_makes_factors_of_text_and_drift_shows_it(tmp_path):
     assert rb.Environment.from_file(tmp_path / "out/environment.lock") == run.environment
 
 
-@pytest.mark.slow
 def test_packages_that_are_not_on_cran_or_that_no_script_names(tmp_path):
     code = """
     library(nowhere)
@@ -76,7 +74,6 @@ def test_packages_that_are_not_on_cran_or_that_no_script_names(tmp_path):
     assert run.tables["t"].loc[0].tolist() == [5, 7]
 
 
-@pytest.mark.slow
 def test_a_late_package_reruns_no_finished_script(tmp_path, capsys):
     late = 'getExportedValue(paste0("toy", "{}"), "value")()'
     files = {

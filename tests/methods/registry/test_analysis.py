@@ -15,6 +15,8 @@ from rbridge.runtime.exchange import intercept
 from rbridge.runtime.jobs import Jobs
 from tests.support import HOSTILE_NAMES, ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def registers():
@@ -126,7 +128,6 @@ def test_sampled_boosting_finds_the_effects_and_keeps_absolute_risk(registers, r
     assert model.fitted.mean() == pytest.approx(reviewed.outcomes["mof"].mean(), rel=0.1)
 
 
-@pytest.mark.slow
 def test_on_a_null_outcome_the_lasso_keeps_next_to_nothing():
     # Over several cohorts: one whose LASSO is empty has an apparent AUC of 0.5 already.
     kept, aucs = [], []
@@ -324,7 +325,6 @@ def test_the_report_gives_away_no_warning_and_no_hidden_count(cohort, tmp_path):
         assert ("<th>n_used</th>" in page) == ("<th>offset</th>" in page) == is_shown
 
 
-@pytest.mark.slow
 def test_the_example_runs(tmp_path):
     runpy.run_path(ROOT / "examples/registry.py")["main"](tmp_path, quick=True)
     page = (tmp_path / "registry.html").read_text()
