@@ -25,6 +25,7 @@ from rbridge.environments.wishes import Wish
 # Old code often breaks in another series of R, so that is taken only to gain more than this share.
 _BEARABLE_LOSS = 0.25
 _LOAD_EACH = "for (name in commandArgs(TRUE)) try(loadNamespace(name))"
+_MACHINES_FAULT = re.compile("No space left|Disk quota|Killed|Cannot allocate memory|out of memory")
 _NOT_LOADED = re.compile(r"/lib/R/library/([^/]+)/libs/\S+':\s+(.+)")
 
 
@@ -107,7 +108,7 @@ def _build(wish: Wish, outcome: _Outcome, catalogue: Catalogue) -> _Outcome:
             store.create(solution, None, (), check=partial(_check_binaries, solution, catalogue))
         except BuildError as error:
             # That is no fault of the package, and must not be remembered as one.
-            if any("No space left" in str(one) for one in error.all_failures):
+            if any(_MACHINES_FAULT.search(str(one)) for one in error.all_failures):
                 raise
             why = " ".join(_note_failure(one, catalogue) for one in error.all_failures)
         except _MisfitError as error:

@@ -17,7 +17,7 @@ from rbridge.environments.home import described_versions
 from rbridge.environments.lock import current_platform, runs_here
 from rbridge.environments.project_files import read_project_file
 from rbridge.environments.resolving import resolve
-from rbridge.environments.solution import BIOCONDUCTOR, FORMAT, RPackage, Solution
+from rbridge.environments.solution import CRAN, FORMAT, RPackage, Solution
 from rbridge.environments.stored import Stored
 from rbridge.environments.system import CAN_RUN_R, require_system_for_r
 from rbridge.environments.wishes import Origin, PackageLike, Wanted, Wish, parse
@@ -268,7 +268,7 @@ def _same_versions(solution: Solution, folder: Path) -> Wish:
 
     def wanted(one: RPackage) -> Wanted:
         origin = Origin.local(folder / sources.archive_name(one.sha256)) if one.is_own else None
-        repository = one.source if one.source.startswith(BIOCONDUCTOR) else ""
+        repository = one.source if one.is_published and one.source != CRAN else ""
         return Wanted(one.name, one.version, origin=origin, repository=repository)
 
     return Wish(r.version, tuple(map(wanted, packages)))

@@ -71,7 +71,8 @@ class Origin:
 class Wanted:
     """One package. With an `origin`, its name may not be known yet.
 
-    `repository` is as in "Bioconductor 3.20", or an address to ask if CRAN lacks this version.
+    `repository` is as in "Bioconductor 3.20" or "CRAN 2021-06-04", or an address to ask if CRAN
+    lacks this version.
     """
 
     name: str = ""

@@ -103,15 +103,30 @@ def test_a_dated_mirror_answers_as_of(path, tmp_path, mirror):
         found("a", as_of="2016-01-01")
 
 
-def test_a_lock_finds_its_source_in_the_folder_of_its_day(tmp_path, mirror):
+@pytest.mark.parametrize("path, as_of", [("latest", "2021-06-06"), ("2021-06-04", None)])
+def test_a_lock_finds_its_source_in_the_folder_of_its_day(path, as_of, tmp_path, mirror):
     archive = publish(tmp_path / "posit/cran/2021-06-04/src/contrib", "a", "1.0")
     publish(tmp_path / "posit/cran/latest/src/contrib", "a", "2.0")
+    mirror(tmp_path / "posit", path=f"/cran/{path}")
+    rb.Environment(r="4.1", packages="a", as_of=as_of).save(lock := tmp_path / "a.lock")
+    (built,) = rb.Environment.from_file(lock).solution().built
+
+    def gather():
+        sources.cached(built.sha256).unlink()
+        build.gather([built])
+        return sources.cached(built.sha256).read_bytes()
+
     mirror(tmp_path / "posit", path="/cran/latest")
-    rb.Environment(r="4.1", packages="a", as_of="2021-06-06").save(tmp_path / "a.lock")
-    (built,) = rb.Environment.from_file(tmp_path / "a.lock").solution().built
-    sources.cached(built.sha256).unlink()
-    build.gather([built])
-    assert sources.cached(built.sha256).read_bytes() == archive.read_bytes()
+    assert gather() == archive.read_bytes()
+    lock.write_text(lock.read_text().replace('"platform": "linux-64"', '"platform": "osx-arm64"'))
+    assert rb.Environment.from_file(lock).plan()["found"]["a"] == "1.0"
+    # A plain mirror may refuse what it lacks.
+    refusals = {
+        "04/src/contrib/a_1.0.tar.gz": [403],
+        "04/src/contrib/Archive/a/a_1.0.tar.gz": [403],
+    }
+    mirror(archive.parents[2], refusals)
+    assert gather() == archive.read_bytes() and not any(refusals.values())
 
 
 def test_a_lock_takes_a_rewritten_description_but_no_other_code(tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ class Repositories:
         self.r = r
         self.day: date | None = None
         self.stated: dict[str, str] = {}
+        self._days: dict[str, list[str]] = {}
         self._others: dict[str, Mirror] = {}
         self.cran, self._bioconductor = Cran(), Bioconductor()
 
@@ -29,9 +30,11 @@ class Repositories:
         self.r, self.day = r, wish.as_of
         self.stated = {one.name: one.repository for one in listed if one.is_bioconductors}
         for one in (one for one in listed if one.repository and not one.is_bioconductors):
-            self._others.setdefault(
-                one.name, Mirror(one.repository, f"The lock's repository of {one.name}")
-            )
+            if one.repository.startswith(f"{CRAN} "):
+                self._days[one.name] = one.repository.split()[1:]
+            else:
+                label = f"The lock's repository of {one.name}"
+                self._others.setdefault(one.name, Mirror(one.repository, label))
 
     @property
     def has_failed(self) -> bool:
@@ -76,12 +79,12 @@ class Repositories:
                 numbers, self.cran.versions(name)
             ):
                 return None
-        if found := self.cran.source(name, version):
+        if found := self.cran.source(name, version, self._days.get(name, ())):
             return found[0], f"{CRAN} {found[1]}".strip()
         # A lock also names mirrors of CRAN this way, and those are seldom in reach.
         other = self._others.get(name)
-        archive = other.source("src/contrib", name, version) if other else None
-        return (archive, "archive") if archive else None
+        found = other.source(["src/contrib"], name, version) if other else None
+        return found and (found[0], "archive")
 
     def source_of(self, package: RPackage) -> tuple[bytes | None, str]:
         """The archive of one that a lock names, and the label of its repository."""

@@ -55,8 +55,8 @@ class Bioconductor:
         others = [one for one in reversed(self._releases) if one not in first]
         for release in [*first, *others]:
             for repository in self._homes_of(name, first):
-                if archive := self.mirror.source(_folder(release, repository), name, version):
-                    return archive, release
+                if found := self.mirror.source([_folder(release, repository)], name, version):
+                    return found[0], release
         return None
 
     def _homes_of(self, name: str, releases: list[str]) -> tuple[str, ...]:

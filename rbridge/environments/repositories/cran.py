@@ -29,6 +29,7 @@ class Cran:
         dated = re.fullmatch(r"(.*)/(latest|\d{4}-\d\d-\d\d)", address)
         self.mirror = Mirror(dated[1] if dated else address, self.label)
         self._contrib = f"{dated[2]}/{_CONTRIB}" if dated else _CONTRIB
+        self._own_day = dated[2] if dated and dated[2] != "latest" else ""
         self._snapshots: dict[date, str | None] = {}
 
     def is_current(self, name: str) -> bool:
@@ -67,10 +68,10 @@ class Cran:
 
     def source(self, name: str, version: str, days: Sequence[str] = ()) -> tuple[bytes, str] | None:
         """The archive, and the day of the dated folder that had it, if one did."""
-        for day in [*days, *filter(None, self._snapshots.values()), ""]:
-            if archive := self.mirror.source(self._folder(day), name, version):
-                return archive, day
-        return None
+        tried = dict.fromkeys([*days, *filter(None, self._snapshots.values()), self._own_day])
+        folders = {self._folder(day): day for day in tried}
+        found = self.mirror.source(folders, name, version)
+        return found and (found[0], folders[found[1]])
 
     def _folder(self, day: str) -> str:
         return f"{day}/{_CONTRIB}" if day else self._contrib

@@ -4,7 +4,8 @@ import gzip
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -58,15 +59,17 @@ class Mirror:
         found: dict[str, str] | None = packed
         return self.index(f"{contrib}/PACKAGES", _listed) if found is None else found
 
-    def source(self, contrib: str, name: str, version: str) -> bytes | None:
+    def source(self, contribs: Iterable[str], name: str, version: str) -> tuple[bytes, str] | None:
+        """The archive, and the first of those folders that has it."""
         file = f"{name}_{version}.tar.gz"
         failed_before, refusal = self.has_failed, None
-        for path in (f"{contrib}/{file}", f"{contrib}/Archive/{name}/{file}"):
+        for contrib, path in product(contribs, (file, f"Archive/{name}/{file}")):
             try:
                 # Some servers send a page, or a refusal, for a file that they lack.
-                if (content := self.read(path)) and not content.lstrip().startswith(b"<"):
+                content = self.read(f"{contrib}/{path}")
+                if content and not content.lstrip().startswith(b"<"):
                     self.has_failed = failed_before
-                    return content
+                    return content, contrib
             except UnreachableError as error:
                 refusal = refusal or error
         if refusal:

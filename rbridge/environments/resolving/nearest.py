@@ -77,6 +77,12 @@ class Nearest(Policy):
     def with_other_source(self, wanted: Wanted, source: Source) -> None:
         """It is listed as a substitute."""
 
+    def with_circle(self, keys: Sequence[str], needs: Needs) -> None:
+        """One whose version nobody named gives way first."""
+        asked = self.taken.asked
+        free = min(keys, key=lambda key: key in asked and asked[key].version is not None)
+        self._strike(free, self.describe_circle(keys, needs))
+
     def start(self, find_r: Callable[[], object]) -> None:
         find_r()
         # A plain environment takes no hint from this machine, so that it is the same on all.

@@ -50,6 +50,17 @@ class Policy(ABC):
     def with_other_source(self, wanted: Wanted, source: Source) -> None:
         """Its own source holds another version than the stated one."""
 
+    def with_circle(self, keys: Sequence[str], needs: Needs) -> None:
+        """In the versions that are taken, these need one another."""
+        raise RPackageError(
+            f"{self.describe_circle(keys, needs)} Ask for versions of the same time, or pass "
+            "as_of or nearest=True."
+        )
+
+    def describe_circle(self, keys: Sequence[str], needs: Needs) -> str:
+        names = (f"{needs[k].name if k in needs else k[2:]} {self.taken.version(k)}" for k in keys)
+        return f"{' and '.join(names)} need one another."
+
     def start(self, find_r: Callable[[], object]) -> None:  # noqa: B027
         """Before the first question about packages. `find_r` settles R alone."""
 

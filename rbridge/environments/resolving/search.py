@@ -78,7 +78,10 @@ class _Search:
             policy.do_without_binary(key, needs[key])
         # Only now are the binaries' versions final.
         if not rejected and needs == self._needs():
-            self._rebuild_dependants(needs)
+            if circle := taken.circle():
+                policy.with_circle(circle, needs)
+            else:
+                self._rebuild_dependants(needs)
         return True
 
     def _ask_for(self, wanted: Wanted) -> None:

@@ -76,6 +76,18 @@ class Selection:
         built = {key: source.version for key, source in self.sources.items()}
         return self.installed | built | {one.name: version_of(one) for one in self.binaries()}
 
+    def circle(self) -> list[str]:
+        """Packages that need one another, as an old version and a new one can."""
+        try:
+            self._sorter().prepare()
+        except graphlib.CycleError as error:
+            return sorted(set(error.args[1]))
+        return []
+
+    def _sorter(self) -> graphlib.TopologicalSorter[str]:
+        keys = (key for key in sorted(self.used("r-base")) if key.startswith("r-"))
+        return graphlib.TopologicalSorter({key: self.depends(key) for key in keys})
+
     def rows(self, needs: Needs, stand_ins: Mapping[str, str]) -> Iterable[RPackage]:
         """The binaries, and then the sources in the order of building."""
         found, names = self.versions(), {conda_name(name): name for name in locked_r_versions()}
@@ -90,8 +102,7 @@ class Selection:
 
         keys = (package.name for package in self.binaries() if is_r_package(package.name))
         yield from (row(key, names.get(key, key[2:])) for key in keys)
-        graph = {k: self.depends(k) for k in sorted(self.used("r-base")) if k.startswith("r-")}
-        for key in graphlib.TopologicalSorter(graph).static_order():
+        for key in self._sorter().static_order():
             if source := self.sources.get(key):
                 yield replace(
                     row(key, source.name),
