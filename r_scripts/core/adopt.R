@@ -2,6 +2,7 @@
 
 # `describe` names the wrapper's function from a fit to its reply. It may add `variables`, the
 # columns that prediction needs, and `frame`, the model frame, where the defaults do not work.
+# With `may_read_others`, prediction also gets any other column that the model names.
 adopt_model <- function(model, r_class, describe, ...) {
   model <- unquoted(model)
   if (!inherits(model, r_class)) {
@@ -33,9 +34,10 @@ adopt_model <- function(model, r_class, describe, ...) {
     if (is_constant(name)) list(kind = "optional") else describe_variable(values)
   })
   others <- setdiff(intersect(names(own$data), model_words(inner)), variables)
-  reply$other_variables <- if (describe == "generic_adopt") {
+  reply$other_variables <- if (isTRUE(reply$may_read_others)) {
     lapply(own$data[others], describe_variable)
   }
+  reply$may_read_others <- NULL
   given <- given_rows(inner, own)
   n_given <- sum(unlist(reply$stats[c("n_obs", "n_dropped")]))
   is_whole <- length(given) && (is_stale || identical(nrow(given$labels), nrow(row_labels(frame))))

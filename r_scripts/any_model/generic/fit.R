@@ -142,7 +142,8 @@ generic_adopt <- function(fit, summary_args) {
   if (length(own$data)) variables <- intersect(variables, unlist(known))
   parameters <- if (inherits(fit, c("nls", "nlme", "gnls"))) names(attempt(stats::coef(fit)))
   variables <- setdiff(variables, c(".", parameters))
-  c(reply, list(variables = variables, frame = own$held$frame %||% own$data %||% data.frame()))
+  frame <- own$held$frame %||% own$data %||% data.frame()
+  c(reply, list(variables = variables, frame = frame, may_read_others = TRUE))
 }
 
 # Without a Hessian, these take their standard errors from whatever their data's name holds now.
