@@ -12,8 +12,9 @@ _QUESTION = """\
 Can two blood tests be combined into one score that predicts death?
 
 The data are every fifth person in R's survival::flchain, a study of people aged 50 or more.
-The tests measure two proteins, kappa and lambda. R is fitting a curve for each, allowing for
-age and sex. The two curves add up to a score from 0 to 100, and a higher score is healthier.
+They were followed for up to about 14 years. The tests measure two proteins, kappa and lambda.
+R is fitting a curve for each, allowing for age and sex. The two curves add up to a score from
+0 to 100, and a higher score is healthier. The table sorts those same people by their score.
 """
 
 
@@ -33,6 +34,7 @@ def run(output: Path) -> RiskScore:
     figure.suptitle("A higher score means a lower risk of death")
     figure.savefig(output, dpi=110)
     print(f"The points that each test adds to the score are drawn in {output}")
+    print("To fit a model to your own data, start from the example in the README.")
     return score
 
 
