@@ -219,9 +219,10 @@ def _list(args: argparse.Namespace) -> int:
 
 def _remove(args: argparse.Namespace) -> int:
     known = {one.id: one for one in stored()}
-    if unknown := [name for name in args.ids if name not in known]:
+    ids = [name.removeprefix("env-") for name in args.ids]
+    if unknown := [name for name in ids if name not in known]:
         raise ValueError(f"there is no environment {unknown[0]!r}; see `rbridge env list`")
-    if chosen := [one for name, one in known.items() if args.all or name in args.ids]:
+    if chosen := [one for name, one in known.items() if args.all or name in ids]:
         store.remove(chosen)
     print("\n".join(f"Removed {one.folder}" for one in chosen) or f"There is none in {home()}")
     return 0

@@ -17,7 +17,7 @@ from rbridge.confinement import NETWORK_MARK
 from rbridge.confinement.limits import Confinement, end_group, watch_group
 from rbridge.environments import mac, sources
 from rbridge.environments.discovery import prefix_runtime
-from rbridge.environments.home import cache_folder
+from rbridge.environments.home import cache_folder, data_variables
 from rbridge.environments.solution import RPackage
 from rbridge.errors import RPackageError
 
@@ -71,6 +71,7 @@ class Compilation:
             "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig"),
             "CONDA_PREFIX": str(prefix),
             "TAR": "tar",
+            **data_variables(prefix),
         }
         del variables["R_HOME"]
         command: Sequence[str | Path] = [prefix / "bin/R", "CMD", "INSTALL", "-l", library, archive]

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from rbridge.confinement.limits import Confinement
-from rbridge.environments.home import built_library
+from rbridge.environments.home import built_library, data_variables
 from rbridge.environments.stored import Stored
 from rbridge.environments.system import require_system_for_r
 from rbridge.errors import RNotFoundError
@@ -94,8 +94,9 @@ class Runtime:
         variables = _DEFAULTS | variables | {**_FIXED, "R_HOME": str(self.r_home), "PATH": path}
         if not self.managed:
             return variables
-        own = {"R_LIBS_SITE": str(built_library(self.r_home.parents[1])), "RBRIDGE_MANAGED": "1"}
-        return variables | _ISOLATED | own
+        prefix = self.r_home.parents[1]
+        own = {"R_LIBS_SITE": str(built_library(prefix)), "RBRIDGE_MANAGED": "1"}
+        return variables | _ISOLATED | own | data_variables(prefix)
 
 
 def find_runtime() -> Runtime:

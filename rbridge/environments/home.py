@@ -19,6 +19,13 @@ CACHE_NAME = "package-cache"
 _LOCK_NAME = ".rbridge-install.lock"
 # conda reserves 255 bytes for the path inside each compiled file.
 _LONGEST_PREFIX = 250
+_LIBRARY_DATA = {
+    "PROJ_DATA": "share/proj",
+    "PROJ_LIB": "share/proj",
+    "GDAL_DATA": "share/gdal",
+    "GDAL_DRIVER_PATH": "lib/gdalplugins",
+    "UDUNITS2_XML_PATH": "share/udunits/udunits2.xml",
+}
 
 
 class CondaError(Exception):
@@ -42,6 +49,12 @@ def cache_folder(name: str) -> Path:
 def built_library(prefix: Path) -> Path:
     """R looks here by itself, so its own Rscript finds what was built from source too."""
     return prefix / "lib/R/site-library"
+
+
+def data_variables(prefix: Path) -> dict[str, str]:
+    """Where these libraries have their data, which conda tells them only on activation."""
+    places = {name: prefix / path for name, path in _LIBRARY_DATA.items()}
+    return {name: str(path) for name, path in places.items() if path.exists()}
 
 
 def described_versions(prefix: Path) -> dict[str, str]:

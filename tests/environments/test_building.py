@@ -95,7 +95,7 @@ def test_c_cpp_and_fortran_build_once_and_nothing_else_is_installed(cran, monkey
     assert value(again, "toyc") == 1 and capsys.readouterr().err == ""
     monkeypatch.delenv("RBRIDGE_OFFLINE")
     monkeypatch.setenv("RBRIDGE_CRAN", str(cran))
-    assert main(["env", "remove", paper.solution().id]) == 0
+    assert main(["env", "remove", f"env-{paper.solution().id}"]) == 0
     # Fortran is cached, and works without the R that built it. C++ meets other headers.
     other = rb.Environment(r=R, packages=["toyCpp==0.1", "toyc==1.2", "toyf"])
     assert [value(other, name) for name in ("toyCpp", "toyf")] == [12, 200]

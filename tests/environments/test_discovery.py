@@ -9,7 +9,7 @@ import pytest
 
 import rbridge as rb
 from rbridge.environments import lock
-from rbridge.environments.discovery import find_runtime
+from rbridge.environments.discovery import Runtime, find_runtime
 from rbridge.errors import RNotFoundError
 from rbridge.runtime.pool import pool
 
@@ -155,3 +155,12 @@ def test_finding_an_installed_r_does_not_load_the_installer(managed):
     )
     offline = os.environ | {"RBRIDGE_OFFLINE": "1"}
     assert subprocess.run([sys.executable, "-c", code], env=offline).returncode == 0
+
+
+def test_map_libraries_get_their_own_data_and_not_the_callers(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROJ_DATA", "/another/version")
+    monkeypatch.delenv("GDAL_DATA", raising=False)
+    (tmp_path / "share/proj").mkdir(parents=True)
+    variables = Runtime(None, tmp_path / "lib/R", True, tmp_path / "bin/Rscript").environment()
+    assert variables["PROJ_DATA"] == variables["PROJ_LIB"] == str(tmp_path / "share/proj")
+    assert "GDAL_DATA" not in variables
