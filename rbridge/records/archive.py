@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
+from functools import cache
 from pathlib import Path
 
 from rbridge.base.files import replacing
@@ -87,6 +88,12 @@ def _read(
     # A member that is read again counts again, so that the limit also bounds what is built.
     unread = {member.filename for member in archive.filelist}
 
+    def unpack(member: zipfile.ZipInfo) -> bytes:
+        with archive.open(member) as content:
+            return content.read(member.file_size + 1)
+
+    unpack_shared = cache(unpack)
+
     def fetch(name: str | list[str]) -> bytes:
         if isinstance(name, list):
             return b"".join(map(fetch, map(str, name)))
@@ -97,8 +104,7 @@ def _read(
         unread.discard(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{name} has an unexpected compression")
-        with archive.open(member) as content:
-            return content.read(member.file_size + 1)
+        return (unpack_shared if name.endswith(".part") else unpack)(member)
 
     manifest = json.loads(fetch(_MANIFEST))
     check_format(manifest, FORMAT, FORMAT_VERSION)
