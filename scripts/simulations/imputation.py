@@ -6,7 +6,7 @@ computed here, since `rb.survey` would take longer than the imputations, and `po
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -192,6 +192,41 @@ def long_waits(random: np.random.Generator) -> pd.DataFrame:
     return _hide_at_random(random, y, x, z, 0.8 * x).assign(psu=person)
 
 
+def _events(
+    random: np.random.Generator, person: Any, x: Any, base: float, rise: float, spread: float
+) -> Any:
+    own = random.normal(0, spread, person.max() + 1)[person]
+    return random.random(len(x)) < special.expit(base + rise * x + own)
+
+
+def _share_and_slope(base: float, rise: float, spread: float) -> tuple[float, float]:
+    """The truths of `_events` for a standard normal x, by quadrature and Stein's lemma."""
+    nodes, weights = special.roots_hermitenorm(80)
+    chances = special.expit(base + np.hypot(rise, spread) * nodes)
+    share, steepness = np.average([chances, chances * (1 - chances)], axis=1, weights=weights)
+    return share, rise * steepness
+
+
+def rare_symptom(random: np.random.Generator) -> pd.DataFrame:
+    """400 people with 4 rows. People differ much more in their risk than x moves it."""
+    person, (x, z) = np.repeat(range(400), 4), random.normal(size=(2, 1600))
+    y = _events(random, person, x, *RARE).astype(float)
+    return _hide_at_random(random, y, x, z, x).assign(psu=person)
+
+
+def three_answers(random: np.random.Generator) -> pd.DataFrame:
+    """80 people with 10 rows. x makes "perhaps" rarer, and z chooses between the other two."""
+    person, (x, z) = np.repeat(range(80), 10), random.normal(size=(2, 800))
+    other = np.where(_events(random, person, z, 0, 1, 1.5), "yes", "no")
+    y = np.where(_events(random, person, x, *PERHAPS), "perhaps", other)
+    rows = _hide_at_random(random, x, x, z, 0.7 * x)
+    return rows.assign(y=pd.Series(y, dtype="category").mask(rows["y"].isna()), psu=person)
+
+
+def share_and_slope(rows: pd.DataFrame) -> Estimates:
+    return mean_and_slope(rows.assign(y=rows["y"] == "perhaps"))
+
+
 def mean_and_slope(rows: pd.DataFrame) -> Estimates:
     return overall_mean(rows) | {"slope on x": slope(rows["y"], rows["x"], rows["psu"])}
 
@@ -220,6 +255,7 @@ SKEWED_MEAN = float(np.exp((0.3**2 + 0.3**2 + 0.5**2) / 2))
 COSTS_MEAN = float(np.sinh(0.75) / 0.75 * np.exp(0.08))
 # The covariance of x and the target, over the variance of x.
 COSTS_SLOPE = COSTS_MEAN * float(1.5 / np.tanh(0.75) - 2) / 0.75
+RARE, PERHAPS = (-2.2, -0.4, 2.2), (-0.8, -0.5, 1.0)
 VISITS_MEAN = float(1.5 * np.exp(0.08))
 WAITS_MEAN = VISITS_MEAN * float(special.gamma(1.5))
 
@@ -237,6 +273,11 @@ SLOPES = [
     _of_slope("Skewed people", skewed_people, SKEWED_MEAN, 0.3 * SKEWED_MEAN, 400, person="psu"),
     _of_slope("Costs in clinics*", costs_in_clinics, COSTS_MEAN, COSTS_SLOPE, 400, cluster="psu"),
     _of_slope("Long waits*", long_waits, WAITS_MEAN, 0.4 * WAITS_MEAN, 400, person="psu"),
+    _of_slope("Rare symptom", rare_symptom, *_share_and_slope(*RARE), 200, person="psu"),
+    replace(
+        _of_slope("Three answers*", three_answers, *_share_and_slope(*PERHAPS), 200, person="psu"),
+        analysis=share_and_slope,
+    ),
 ]
 DESIGNS = [
     *SLOPES,

@@ -10,7 +10,7 @@ imputation_standard_effects <- function(arguments, units, may_rank = FALSE, ...)
     replace(column, is.na(column), known[ceiling(length(known) / 2)])
   })
   model <- imputation_mixed_model(imputation_terms(data, arguments, units, may_rank), units)
-  gls <- imputation_gls(model, model$mode)
+  gls <- imputation_gls(model, model$shares)
   effects <- imputation_effects(model, gls, 0, 0)
   sigma <- utils::tail(diag(gls$root), 1L) / sqrt(model$df)
   describe <- function(level, number, precision) {

@@ -14,20 +14,30 @@ imputation_group <- function(arguments, where, aliases, repair = TRUE) {
 imputation_multilevel <- function(arguments, where, aliases, units, common = NULL, may_rank = FALSE,
                                   resample = FALSE, repair = TRUE) {
   note_departure("random effects in imputations")
-  imputation_repeat(arguments, where, aliases, units[[1L]], repair, function(data) {
-    model <- imputation_mixed_model(imputation_terms(data, arguments, units, may_rank), units)
-    shares <- model$mode
+  drawing <- function(model, advance, numbers = NULL) {
+    # A target such as height has one value in each unit, whose own donors must stay at hand.
+    by_pool <- resample && any(model$y != model$y[match(model$place, model$place)])
     function(i) {
-      shares <<- imputation_draw_shares(model, shares)
+      model <<- advance(model)
       normals <- imputation_normals(model, common, i)
-      scores <- imputation_scores(model, shares, normals, arguments$pmmtype)
-      matched <- if (resample) {
-        imputation_from_pool(scores, imputation_donor_pool(model$y), model$y, arguments, repair)
+      scores <- imputation_scores(model, normals, arguments$pmmtype)
+      matched <- if (by_pool) {
+        imputation_from_pool(scores, imputation_donor_pool(model$y), numbers, arguments, repair)
       } else {
         imputation_match(scores, arguments, repair)
       }
       c(matched, scores["r_squared"])
     }
+  }
+  imputation_repeat(arguments, where, aliases, units[[1L]], repair, function(data) {
+    terms <- imputation_terms(data, arguments, units, may_rank)
+    target <- data[[1L]]
+    if (resample && (is.factor(target) || length(unique(terms$y)) == 2L)) {
+      return(imputation_by_level(terms, target, function(terms) {
+        drawing(imputation_latent_model(terms, units), imputation_latent_steps)
+      }))
+    }
+    drawing(imputation_mixed_model(terms, units), imputation_draw_shares, terms$y)
   })
 }
 

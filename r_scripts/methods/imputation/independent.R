@@ -8,13 +8,16 @@ imputation_independent <- function(arguments, where, aliases, may_rank = FALSE, 
   rows <- seq_len(nrow(arguments$data))
   imputation_repeat(arguments, where, aliases, rows, repair, function(data) {
     terms <- imputation_terms(data, arguments, list(), may_rank)
-    model <- imputation_line(terms)
     target <- data[[1L]]
-    draw <- function(model) imputation_resampled(model, arguments, repair)
-    function(i) {
-      matched <- if (nlevels(target) > 2L) imputation_by_level(terms, target, draw) else draw(model)
-      c(matched, model["r_squared"])
+    if (nlevels(target) > 2L) {
+      return(imputation_by_level(terms, target, function(terms) {
+        force(terms)
+        function(i) imputation_resampled(imputation_line(terms), arguments, repair)
+      }))
     }
+    model <- imputation_line(terms)
+    numbers <- if (!is.factor(target)) model$y
+    function(i) c(imputation_resampled(model, arguments, repair, numbers), model["r_squared"])
   })
 }
 
@@ -34,7 +37,7 @@ imputation_line <- function(terms) {
   )
 }
 
-imputation_resampled <- function(model, arguments, repair) {
+imputation_resampled <- function(model, arguments, repair, numbers = NULL) {
   # A Bayesian bootstrap leaves no row out of the fit, and so cannot lose a rare level.
   weights <- stats::rexp(length(model$y))
   pool <- imputation_donor_pool(model$y, weights)
@@ -46,27 +49,5 @@ imputation_resampled <- function(model, arguments, repair) {
     donors = of_donors[model$donors], recipients = drawn[!model$donors], blur = model$blur
   )
   fitted <- list(donors = model$fitted[model$donors], recipients = model$fitted[!model$donors])
-  imputation_from_pool(scores, pool, model$y, arguments, repair, fitted)
-}
-
-# One score cannot keep three or more categories apart. So each level in turn, the rarest first, is
-# told from those that remain, and a recipient whose donor has that level keeps it.
-imputation_by_level <- function(terms, target, draw) {
-  codes <- as.integer(target)
-  chosen <- integer(length(codes))
-  is_open <- rep(TRUE, length(codes))
-  n_far <- 0L
-  for (level in utils::head(order(tabulate(codes)), -1L)) {
-    donors <- which(is_open & terms$donors)
-    recipients <- which(is_open & !terms$donors)
-    if (!length(recipients)) break
-    matched <- draw(imputation_line(list(
-      x = terms$x[is_open, , drop = FALSE], y = (codes[donors] == level) + 0,
-      donors = terms$donors[is_open]
-    )))
-    chosen[recipients] <- donors[matched$donors]
-    is_open[c(donors, recipients)] <- codes[c(donors, chosen[recipients])] != level
-    n_far <- max(n_far, matched$n_far)
-  }
-  list(donors = cumsum(terms$donors)[chosen[!terms$donors]], n_far = n_far)
+  imputation_from_pool(scores, pool, numbers, arguments, repair, fitted)
 }

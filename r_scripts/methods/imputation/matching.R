@@ -30,7 +30,7 @@ imputation_donor_pool <- function(y, weights = stats::rexp(length(y))) {
 
 # A recipient whose prediction lies beyond those of all donors in the `pool` moves on from its
 # donor's value by that excess, and takes the observed value that is closest to where it lands.
-# `predicted` are the scores by which that is judged.
+# `predicted` are the scores by which that is judged. `y` is NULL for categories.
 imputation_from_pool <- function(scores, pool, y, arguments, repair, predicted = scores) {
   ends <- range(predicted$donors[pool])
   excess <- predicted$recipients - pmin(pmax(predicted$recipients, ends[1L]), ends[2L])
@@ -38,7 +38,7 @@ imputation_from_pool <- function(scores, pool, y, arguments, repair, predicted =
   matched <- imputation_match(scores, arguments, repair)
   matched$donors <- pool[matched$donors]
   beyond <- which(excess != 0)
-  if (length(beyond) && !is.factor(arguments$data[[1L]])) {
+  if (length(beyond) && length(y)) {
     matched$donors[beyond] <- hmisc_closest(y, y[matched$donors[beyond]] + excess[beyond])
   }
   matched

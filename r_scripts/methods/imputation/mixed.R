@@ -35,7 +35,7 @@ imputation_mixed_model <- function(terms, units) {
     shares <- stats::plogis(logits)
     -imputation_log_posterior(model, shares) - sum(log(shares * (1 - shares)))
   }, control = list(reltol = 1e-9))
-  c(model, list(mode = stats::plogis(best$par)))
+  c(model, list(shares = stats::plogis(best$par)))
 }
 
 # A share is an effect's SD over the sum of that SD and the SD of all that varies below it.
@@ -73,7 +73,8 @@ imputation_log_posterior <- function(model, shares) {
 
 # Slice sampling, which needs no tuning. Each step starts from the whole of (0, 1), so a few sweeps
 # leave little of the draw before.
-imputation_draw_shares <- function(model, shares, n_sweeps = 3L) {
+imputation_draw_shares <- function(model, n_sweeps = 3L) {
+  shares <- model$shares
   density <- imputation_log_posterior(model, shares)
   for (k in rep(1:2, n_sweeps)) {
     level <- density - stats::rexp(1L)
@@ -86,7 +87,12 @@ imputation_draw_shares <- function(model, shares, n_sweeps = 3L) {
     }
     shares <- tried
   }
-  shares
+  model$shares <- shares
+  model
+}
+
+imputation_draw_sigma <- function(model, gls) {
+  utils::tail(diag(gls$root), 1L) / sqrt(stats::rchisq(1L, model$df))
 }
 
 # The coefficients and, given them, the effects of the clusters and units with donors. `sd_beta`
@@ -105,4 +111,8 @@ imputation_effects <- function(model, gls, sd_beta, sd_effects) {
   list(
     beta = beta, cluster = cluster, unit = shrunken(residual, model$sizes, gls$ratios[["unit"]])
   )
+}
+
+imputation_fixed <- function(model, effects) {
+  effects$beta[1L] + drop(model$x %*% (model$whitening %*% effects$beta[-1L]))
 }

@@ -1,13 +1,13 @@
 # The predicted values on which recipients and donors are matched, random effects included.
 
 # `normals` has a standard normal value for each unit, and one for each cluster.
-imputation_scores <- function(model, shares, normals, pmmtype) {
-  gls <- imputation_gls(model, shares)
-  sigma <- utils::tail(diag(gls$root), 1L) / sqrt(stats::rchisq(1L, model$df))
+imputation_scores <- function(model, normals, pmmtype) {
+  gls <- imputation_gls(model, model$shares)
+  sigma <- imputation_draw_sigma(model, gls)
   sds <- sigma * sqrt(gls$ratios)
   draw <- function(sd_beta) {
     effects <- imputation_effects(model, gls, sd_beta, sigma)
-    fixed <- effects$beta[1L] + drop(model$x %*% (model$whitening %*% effects$beta[-1L]))
+    fixed <- imputation_fixed(model, effects)
     about <- imputation_about_unit(model, fixed)
     slopes <- imputation_slopes(model, about[model$donors], fixed[model$donors])
     unseen <- imputation_borrow(effects$unit, slopes, normals[[1L]])
@@ -61,7 +61,8 @@ imputation_borrow <- function(levels, slopes, normals) {
   weights <- weights / sum(weights)
   centred <- levels[ranked] - sum(weights * levels[ranked])
   chosen <- findInterval(stats::pnorm(normals), cumsum(c(0, weights[-length(weights)])))
-  list(level = centred[chosen] / sqrt(sum(weights * centred^2)), slope = slopes[ranked][chosen])
+  spread <- max(sqrt(sum(weights * centred^2)), .Machine$double.xmin)
+  list(level = centred[chosen] / spread, slope = slopes[ranked][chosen])
 }
 
 imputation_normals <- function(model, common, i) {

@@ -115,7 +115,7 @@ class Specification:
             found = "only one value" if donors.any() else "no donors"
             raise ValueError(
                 f"{self.target!r} has {found} to impute {target.missing.sum():,} rows from. "
-                "Merge the group with another, or leave it out with exclude=."
+                "If it is a group of by=, merge it with another, or leave it out with exclude=."
             )
         candidates = [Variable(name, rows[name]) for name in names]
         dropped = {v.name: reason for v in candidates if (reason := v.why_useless())}
@@ -140,8 +140,8 @@ class Specification:
         )
         if donors.sum() < n_terms + 2:
             raise ValueError(
-                f"{donors.sum()} donors are too few for a model of {n_terms} terms. "
-                "Merge the group with another, or use fewer predictors."
+                f"{donors.sum()} donors are too few, since the model needs {n_terms + 2}. "
+                "Use fewer predictors, or merge groups of by=."
             )
         for variable in kept:
             # With clusters given, whole numbers among the predictors are not their codes.

@@ -138,7 +138,7 @@ def check_estimable(target: Variable, predictor: Variable, linear: Collection[st
         f"{target.name!r} is never observed where {predictor.name!r} is "
         f"{predictor.label(predictor.distinct[unseen][0])}"
     )
-    advice = "If it marks clusters, pass it as cluster= to rb.methods.imputation.impute."
+    advice = "If it marks clusters, rb.methods.imputation.impute takes it as cluster=."
     if predictor.is_categorical:
         guard(
             f"{cause}, so that level's effect cannot be estimated. Merge the level or leave the "

@@ -120,8 +120,8 @@ def test_a_category_and_a_target_without_noise_are_imputed():
     rows = nested(n_psus=10, n_rows=10)
     lost = rows.index % 4 == 0
     bands = pd.cut(rows["y"], [-99, -1, 1, 99], labels=["low", "middle", "high"])
-    cells = imputed(rows.assign(y=bands), lost, person="person")
-    assert (cells[0] == bands[lost]).mean() > 0.6
+    cells = imputed(rows.assign(y=bands), lost, person="person", n_impute=10)
+    assert np.mean([cells[i] == bands[lost] for i in cells]) > 0.6
     cells = imputed(rows.assign(y=rows["age"]), lost, person="person")
     assert np.corrcoef(cells[0], rows.loc[lost, "age"])[0, 1] > 0.999
 
@@ -197,3 +197,30 @@ def test_recipients_beyond_all_donors_get_more_extreme_values_than_their_donors(
     # The truth is 1. A slope over so short a range has an error of about 0.1.
     assert slope_among_recipients() == pytest.approx(1, abs=0.3)
     assert slope_among_recipients(tlinear=True) < 0.3
+
+
+@pytest.mark.parametrize("others", [["no"], ["no", "yes"]])
+def test_a_category_keeps_its_slope_where_people_differ_much(others):
+    random = np.random.default_rng(3)
+    person, x = np.repeat(range(1500), 4), random.normal(size=6000)
+    is_event = 0.5 * x + 1.5 * random.normal(size=1500)[person] + random.normal(size=6000) > 1.8
+    y = pd.Series(np.where(is_event, "perhaps", random.choice(others, 1500)[person]))
+    lost = random.random(6000) < 0.4
+    rows = pd.DataFrame({"y": y.astype("category").mask(lost), "x": x, "person": person})
+    made = imputation.impute(rows, target="y", predictors=["x"], person="person", seed=1)
+    share = made.imputed.eq("perhaps").mean(axis=1)
+    # The probit curve's mean slope. Its estimate has an error of about 0.005.
+    spread = np.sqrt(0.5**2 + 1.5**2 + 1)
+    truth = 0.5 / spread * np.exp(-((1.8 / spread) ** 2) / 2) / np.sqrt(2 * np.pi)
+    assert np.polyfit(x[lost], share, 1)[0] == pytest.approx(truth, abs=0.012)
+
+
+@pytest.mark.parametrize("kind", ["number", "category"])
+def test_a_target_with_one_value_for_each_person_keeps_it(kind):
+    random = np.random.default_rng(4)
+    person, x = np.repeat(range(150), 3), random.normal(size=450)
+    own = random.normal(170, 8, 150) if kind == "number" else random.choice(list("abc"), 150)
+    y = pd.Series(own[person], dtype=None if kind == "number" else "category")
+    rows = pd.DataFrame({"y": y.mask(np.arange(450) % 3 == 0), "x": x, "person": person})
+    for completed in imputation.impute(rows, target="y", predictors=["x"], person="person", seed=1):
+        assert (completed["y"] == y).mean() > 0.995
