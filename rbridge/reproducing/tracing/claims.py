@@ -13,6 +13,7 @@ import pandas as pd
 from rbridge.base.progress import progress_bar
 from rbridge.reproducing.tracing.evidence import Values, Way
 from rbridge.reproducing.tracing.groups import printed_numbers, sentence_around
+from rbridge.reproducing.tracing.layout import follow_layout
 from rbridge.reproducing.tracing.matching import Matcher, Trace
 from rbridge.reproducing.tracing.numbers import Printed, numbers_in
 from rbridge.reproducing.tracing.passages import Passage
@@ -73,6 +74,7 @@ def _matched(values: Values, numbers: Sequence[Printed], real: Matcher | None, b
     matcher.is_suspect = counterparts.is_another
     matcher.match(bar.update)
     matcher.match_beside(real or matcher)
+    follow_layout(matcher, real or matcher)
     for number in (one for one in numbers if one.is_bound):
         if (entry := counterparts.within_bound(number)) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")

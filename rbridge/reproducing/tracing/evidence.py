@@ -7,16 +7,18 @@ is the weighted mean over all holders. Its mean among decoys is 1, so they reach
 in 100 times, whatever the weights are.
 """
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from rbridge.reproducing.tracing.numbers import Printed
-from rbridge.reproducing.tracing.roles import Role, role_of, stems_of
+from rbridge.reproducing.tracing.roles import Role, role_of, stems_of, words_of
 
 _Z = 1.959964
 _SLACK = 1 + 1e-6
@@ -82,7 +84,8 @@ class Values:
         # In the entries' order, so that the many near a number are read from one stretch of memory.
         self._base = base[self.origin]
         self._holders = {
-            name: ids.astype(np.int32)[self.origin] for name, ids in self.scopes.items()
+            name: ids.astype(np.int32)[self.origin]
+            for name, ids in (self.scopes | _names(table, self._labels, self.scopes)).items()
         }
         self._codes = {
             name: one.codes.astype(np.int32)[self.origin] for name, one in self._labels.items()
@@ -97,6 +100,35 @@ class Values:
 
     def holder(self, scope: str, entries: np.ndarray | int) -> np.ndarray:
         return np.asarray(self._holders[scope].take(entries), np.intp)
+
+    def held_by(self, scope: str, holder: int) -> np.ndarray:
+        return np.flatnonzero(self._holders[scope] == holder)
+
+    def names_like(self, label: str) -> np.ndarray:
+        """The names of the rows whose words are most like these."""
+        return self._labels["row"].most_like(words_of(label))
+
+    def copies(self, entry: int, among: np.ndarray) -> np.ndarray:
+        """Those that are the same value. A short one may be so by chance, and needs its name too."""
+        value = self.value[entry]
+        is_same = np.abs(self.value.take(among) - value) <= 2e-4 * abs(value)
+        if float(f"{value:.3g}") == value:
+            is_same &= self.holder("term", among) == self.holder("term", entry)
+        return np.asarray(among[is_same])
+
+    def near(self, number: Printed) -> np.ndarray:
+        """The entries that it or one of its decoys would match."""
+        size, reach = abs(number.value), n_decoys(number) * number.unit / 2
+        return self._between(size - reach, size + reach)
+
+    def odds(self, number: Printed, entries: np.ndarray) -> float:
+        """Against one of these matching by chance, given that it is near."""
+        size = abs(number.value)
+        is_exact = np.abs(self.size[entries] - size).min() <= 0.5 * _SLACK * number.unit
+        # Small counts and round values are commoner than their neighbours.
+        most = 1 + size / number.unit if number.is_whole else math.inf
+        odds = min(n_decoys(number), most, 7 if self._is_round[entries].all() else math.inf)
+        return odds * (1 if is_exact else 0.2)
 
     def matches(self, number: Printed) -> Found:
         """The entries that print so, once rounded or cut off."""
@@ -115,8 +147,7 @@ class Values:
 
     def decoys(self, number: Printed) -> Found:
         """The entries that its decoys match, each with its weight for the mean decoy."""
-        size, reach = abs(number.value), n_decoys(number) * number.unit / 2
-        entries = self._between(size - reach, size + reach)
+        entries = self.near(number)
         weights = self.weights(number, entries) * (1.11 / n_decoys(number))
         # Many weigh nothing, since no step leads from them to such a number.
         kept = np.flatnonzero(weights)
@@ -201,8 +232,25 @@ class _Labels:
         for code, text in enumerate(texts):
             for stem in stems_of(text):
                 having[stem].append(code)
-        self._n_texts = len(texts)
+        self._texts, self._n_texts = texts, len(texts)
         self._having = {stem: np.array(codes) for stem, codes in having.items()}
+
+    @cached_property
+    def _words(self) -> tuple[list[int], dict[str, list[int]]]:
+        """How many each label has, and the labels that have each."""
+        listed, having = list(map(words_of, self._texts)), defaultdict[str, list[int]](list)
+        for code, words in enumerate(listed):
+            for word in words:
+                having[word].append(code)
+        return list(map(len, listed)), having
+
+    def most_like(self, words: frozenset[str]) -> np.ndarray:
+        sizes, having = self._words
+        shared = Counter(code for word in words for code in having.get(word, ()))
+        scores = {c: n / (sizes[c] + len(words)) for c, n in shared.items() if 2 * n >= len(words)}
+        least = 0.8 * max(scores.values(), default=0)
+        codes = sorted((code for code in scores if scores[code] >= least), key=lambda c: -scores[c])
+        return np.array(codes[:20], np.intp)
 
     def agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
         """By each label's code, whether it has one of these words."""
@@ -233,6 +281,27 @@ def _scopes(table: pd.DataFrame, rows: _Labels) -> dict[str, np.ndarray]:
         "next stretch": (order + 2) // 4,
         "long stretch": order // 16,
         "next long stretch": (order + 8) // 16,
+    }
+
+
+def _names(
+    table: pd.DataFrame, labels: dict[str, _Labels], scopes: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """What a value is called in any table. Its number stands in for a label that says too little."""
+    rows, columns = (table[f"{name}_number"].to_numpy(np.intp) for name in ("row", "column"))
+    name, heading = labels["row"].codes, labels["column"].codes
+    is_blank = (table["row"] == "").to_numpy()
+    name = np.where(is_blank, name.max(initial=0) + 1 + rows, name)
+    n_headings = heading.max(initial=0) + 1
+    is_unclear = pd.Series(scopes["row"] * n_headings + heading).duplicated(keep=False).to_numpy()
+    heading = pd.factorize(heading + n_headings * (columns + 1) * is_unclear)[0]
+    both = pd.factorize(name * len(table) + heading)[0]
+    return {
+        "name": name,
+        "heading": heading,
+        "cell name": both,
+        "row number": rows,
+        "column number": columns,
     }
 
 

@@ -18,6 +18,10 @@ _BRACKETED = re.compile(r"[(\[].*[)\]]\W*")
 _IS_CODE = re.compile(r"0\d+|\d{6,}")
 _ADDRESS = re.compile(r"\b(Universi\w+|Depart\w+|Institut\w*|Street|Avenue|Road)\b")
 _OUT_OF = re.compile(r" ?/ ?| (out )?of (the |all )?")
+# What ties a count to its share, or one end of a range to the other.
+_TIE = re.compile(r" ?[(\[±] ?| to ")
+_WITH_SHARE = re.compile(r"(?:/\d+)? ?\(\d+(?:[.·]\d+| ?%)")
+_GROUP_SIZE = re.compile(r"[(\[]?\b[Nn] ?= ?[\d, ]+[)\]]?")
 _WORDS_AFTER = re.compile(r"[^.;,()\d]{0,30}")
 _KEY_TO_STARS = re.compile(r"[*\u2217†+.] ?[pP] ?<")
 _N_WORDS = 12
@@ -53,15 +57,18 @@ def sentence_around(text: str, number: Printed) -> tuple[int, int]:
     return max(starts, default=start), end.start() + 1 if end else min(len(text), number.end + 400)
 
 
-def _is_year(number: Printed) -> bool:
-    return bool(re.fullmatch(r"(1[89]|20)\d\d", number.text)) and number.role is not Role.COUNT
+def _is_year(number: Printed, text: str) -> bool:
+    is_count = number.role in (Role.COUNT, Role.DF) or (
+        _WITH_SHARE.match(text, number.end) is not None
+    )
+    return bool(re.fullmatch(r"(1[89]|20)\d\d", number.text)) and not is_count
 
 
 def _of_prose(n: int, passage: Passage, has_commas: bool) -> Iterator[list[Printed]]:
     text, groups = passage.text, list[list[Printed]]()
     for number in numbers_in(text, has_commas):
         number.passage = n
-        if _is_year(number) and number.role is not Role.DF:
+        if _is_year(number, text):
             continue
         if not (groups and _goes_with(groups[-1], number, text)):
             groups.append([])
@@ -104,10 +111,18 @@ def _results_among(group: list[Printed], passage: Passage, text: str) -> list[Pr
     has_fraction = any(not number.is_whole for number in group)
     is_address = _ADDRESS.search(text, max(0, group[0].start - 100), group[0].end + 30)
     least = 10 if passage.kind == ARTICLE else 100
+    tied = {
+        one
+        for pair in itertools.pairwise(group)
+        if _TIE.fullmatch(text, pair[0].end, pair[1].start) and not all(n.is_whole for n in pair)
+        for one in pair
+    }
+    has_fraction |= any(number.role is Role.LIMIT for number in group)
     group = [
         number
         for number in group
         if not number.is_whole
+        or number in tied
         or (abs(number.value) >= least and not is_address and not _IS_CODE.fullmatch(number.text))
         or (len(group) > 1 and _OUT_OF.match(text, number.end))
         or (number.role and (has_fraction or "=" in text[max(0, number.start - 2) : number.start]))
@@ -116,6 +131,11 @@ def _results_among(group: list[Printed], passage: Passage, text: str) -> list[Pr
     for number in group:
         number.is_aside = passage.is_aside and not is_test
     return [] if all(one.is_bound for one in group) else group
+
+
+def _halves(heading: str) -> list[str]:
+    """What it says of a cell's first number, and of those in brackets."""
+    return [*re.split(r"[(\[±]", heading, maxsplit=1), ""][:2]
 
 
 class _Table:
@@ -128,23 +148,28 @@ class _Table:
 
     def groups(self) -> Iterator[list[Printed]]:
         above: dict[int, list[Printed]] = {}
-        label, has_begun = "", False
+        label, has_begun, bare = "", False, set[int]()
         for n, passage in self._rows:
             cells = passage.text.split("\t")
             starts = itertools.accumulate((len(cell) + 1 for cell in cells), initial=0)
             numbers = {
                 k: [replace(one, start=one.start + at, end=one.end + at, passage=n) for one in own]
                 for k, (cell, at) in enumerate(zip(cells, starts, strict=False))
-                if (own := self._in_cell(cell, k))
+                if (own := self._in_cell(cell, k, role_of(cells[0]) is Role.COUNT))
             }
             if not has_begun and self._is_heading(numbers, n):
                 for k, cell in enumerate(cells):
-                    self._headings[k] = f"{self._headings.get(k, '')} {cell}".strip()
+                    heading = f"{self._headings.get(k, '')} {_GROUP_SIZE.sub('', cell)}"
+                    self._headings[k] = heading.strip()
                 continue
             has_begun = True
             words = " ".join(cell for k, cell in enumerate(cells) if k not in numbers).strip()
-            is_below = bool(above and numbers and not cells[0]) and all(
-                _BRACKETED.fullmatch(cells[k]) and k in above for k in numbers
+            is_below = bool(numbers) and all(
+                _BRACKETED.fullmatch(cells[k]) and k in bare for k in numbers
+            )
+            # A long label runs on beside the errors, but a row of its own may be all in brackets.
+            bare = {k for k in numbers if not _BRACKETED.fullmatch(cells[k])} | (
+                bare if is_below else set()
             )
             if not is_below:
                 yield [one for own in above.values() for one in own]
@@ -154,7 +179,7 @@ class _Table:
                 above.setdefault(k, []).extend(own)
         yield [one for own in above.values() for one in own]
 
-    def _in_cell(self, cell: str, k: int) -> list[Printed]:
+    def _in_cell(self, cell: str, k: int, is_count: bool) -> list[Printed]:
         """None, if the cell is a label such as "Age 18-25"."""
         numbers = numbers_in(cell, self._has_commas)
         if (
@@ -169,9 +194,10 @@ class _Table:
             is_label = len(re.findall(r"[^\W\d]{4,}", cell)) > 1 and not any(
                 n.role for n in numbers
             )
-            return [] if is_label else [one for one in numbers if not _is_year(one)]
+            return [] if is_label else [one for one in numbers if not _is_year(one, cell)]
         is_plain = k and not re.search(r"[^\W\d]{3,}", cell)
-        return numbers if is_plain and not all(map(_is_year, numbers)) else []
+        are_years = not is_count and all(_is_year(one, cell) for one in numbers)
+        return numbers if is_plain and not are_years else []
 
     def _is_heading(self, numbers: dict[int, list[Printed]], n: int) -> bool:
         """It may number the models, or give the size of each group."""
@@ -182,7 +208,11 @@ class _Table:
 
     def _label(self, own: list[Printed], k: int, label: str, cell: str, is_below: bool) -> None:
         heading = self._headings.get(k, "")
-        outer, inner = [*re.split(r"[(\[±]", heading, maxsplit=1), ""][:2]
+        outer, inner = _halves(heading)
+        if len(own) > 1 and not inner:
+            # Each row may say what its cells hold, as in "Age, mean (SD)".
+            said, inner = _halves(label)
+            outer += f" {said.rpartition(',')[2]}" * bool(inner)
         is_pair = len(own) == 2 and not re.search(r"[(\[±]", cell[1:])
         for place, number in enumerate(own):
             is_inner = is_below or (place > 0 and not is_pair)
@@ -196,7 +226,9 @@ class _Table:
             role = Role.UNKNOWN if number.is_percent and role is Role.STATISTIC else role
             number.role, number.symbol = number.role or role, number.symbol or symbol.strip()
             number.stems = stems_of(label) | stems_of(heading)
-            number.is_percent |= "%" in re.sub(r"9\d ?%|\.5 ?%", "", symbol + label)
+            number.label, number.cell, number.place = label, k, 2 * place + is_below
+            about = symbol + label * (not inner or len(own) == 1) * (role is not Role.P)
+            number.is_percent |= "%" in re.sub(r"9\d ?%|\.5 ?%", "", about)
             number.is_ratio = names_ratio(" ".join(self._headings.values()))
             key = (k, place, is_below, (number.passage - self._rows[0][0]) // _ROWS_OF_A_COLUMN)
             number.column = self._columns.get(key) or next(self._counter)

@@ -43,6 +43,8 @@ class Matcher:
     def __init__(self, values: Values, numbers: Sequence[Printed]) -> None:
         self.values, self.numbers = values, numbers
         self.traces: dict[Printed, Trace] = {}
+        # The entry that a table's layout gives a number which does not match it, and if surely so.
+        self.places: dict[Printed, tuple[int, bool]] = {}
         self.matches = {one: values.matches(one) for one in numbers if not one.is_bound}
         self.groups = [list(part) for _, part in groupby(numbers, lambda one: one.group)]
         self.group_of = {number: group for group in self.groups for number in group}

@@ -19,7 +19,7 @@ _NUMBER = re.compile(
     r"|(?<=\b10)(?P<bare>⁻[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}))?"
     r"(?![.·]?\d)(?P<percent>\s?(?:%|per ?cent\b))?"
 )
-_PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version|v"
+_PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version"
 _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|block|item|day|week"
 _NO_RESULTS = re.compile(
     r"(?i)(?:https?://|www\.|doi:? ?)\S+|\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
@@ -30,19 +30,24 @@ _NO_RESULTS = re.compile(
     r"(?<=[^\d=] )\[\d{1,3}(?:[,\u2013-] ?\d{1,3})*\](?=[ .,;:]|$)|(?<=[a-z.,])\[[\d, \u2013-]+\]|"
     r"(?<=[a-z])(?<!\de)-\d+\b(?![.,]\d)|"
     r"\b\d+(?:st|nd|rd|th|d)\b|\b\d ?[x\u00d7] ?\d\b(?![.\d])|\b\d+\.\d+\.\d[\d.-]*|"
-    r"\b(?:[89]\d)(?:\.\d)? ?%(?=[ -]*(?:CI|C\.I|CrI|CL|PI|HDI|HPD|conf|cred|pred|uncert|boot))|"
+    r"\b(?:[89]\d)(?:\.\d)? ?(?:%|per ?cent)"
+    r"(?=[ -]*(?:CI|C\.I|CrI|CL|PI|HDI|HPD|conf|cred|pred|uncert|boot))|"
     r"(?<=CI)[ (]*9\d ?%"
 )
 _DEGREES = re.compile(
-    r"(?<![A-Za-z])(?P<test>[FtrQHU]|χ ?[2²]?|X[2²]|[Cc]hi-?squared?|Q[A-Za-z]{1,8}) ?"
-    r"(?:[(\[] ?(?:df ?= ?)?(?P<df>\d[\d.]*(?: ?[,;] ?(?:N ?= ?)?\d[\d.]*)?) ?[)\]]|"
-    r"(?P<low>[₀-₉][₀-₉.]*(?:, ?[₀-₉.]+)?))(?= ?[=<>])"
+    r"(?<![A-Za-z])(?P<test>rs|[FtrQHU]|χ ?[2²]?|X[2²]|[Cc]hi-?squared?|Q[A-Za-z]{1,8}) ?"
+    r"(?:[(\[] ?(?:df ?= ?)?(?P<df>\d[\d.]*(?: ?[,;] ?(?:[Nn] ?= ?)?\d[\d.,]*)?) ?[)\]]|"
+    r"(?P<low>[₀-₉][₀-₉.]*(?:, ?[₀-₉.]+)?|"
+    # An index that has lost its lowering is told from a name, such as F1, by the p-value after it.
+    r"(?<=[Ft ])\d[\d.]*(?:, ?\d[\d.]*)?(?= ?= ?\S+ [Pp] ?[=<>])))(?= ?[=<>])"
 )
 _LABEL = re.compile(r"(?P<label>[^,;:(\[=<>≤≥]*?(?:\([^()]*\))?) ?(?P<sign>[=:≈]|[<>]=?|[≤≥]|) ?$")
 _SAYS_LIMITS = re.compile(
-    r"\b(?:CIs?|CrI|CL|PI|HDI|HPD|interval|limits)\b[\w%)\]]*\W*(?:of|from)?\W*$"
+    r"\b(?:CIs?|CrI|CL|PI|HDI|HPD|IQR|interval|limits)\b[\w%)\]]*\W*(?:of|from)?\W*$"
 )
-_JOINS_LIMITS = re.compile(rf" ?(?:to|and|[{_DASHES},;]|) ?")
+_JOINS_LIMITS = re.compile(rf"(?P<unit>.{{0,12}}?) ?(?:to|and|[{_DASHES},;]|) ?")
+_BEFORE_LIMITS = re.compile(r"[^.=]{0,50}=? ?")
+_BEFORE_DEGREES = re.compile(r"(?: and \d+)? (?:DF|df|degrees? of freedom)\b(?! ?[=:])")
 _SIGN = re.compile(rf"(?<![{_DASHES}])[{_DASHES}]( ?)[$£€]?$")
 _WORDS_BEFORE_MINUS = re.compile(r"(?:^|[=<>≤≥≈:;,(\[\t]|\b(?:to|from|of|was|were|is|and|by)) ?$")
 
@@ -74,6 +79,10 @@ class Printed:
     is_aside: bool = False
     # In a table, the same for the numbers at one place in the cells of a column.
     column: int = 0
+    # Its row's label, the number of its cell in that row, and its place in the cell.
+    label: str = ""
+    cell: int = 0
+    place: int = 0
 
     @property
     def is_bound(self) -> bool:
@@ -99,6 +108,9 @@ def numbers_in(text: str, has_decimal_commas: bool = False) -> list[Printed]:
         found.append(before := number)
     found.sort(key=lambda number: number.start)
     _mark_limits(found, bare)
+    for number, following in pairwise(found):
+        if "±" in number.symbol and bare[number.end : following.start].strip() == "±":
+            number.role, following.role = map(role_of, number.symbol.split("±", 1))
     return found
 
 
@@ -113,7 +125,7 @@ def _degrees_of(test: re.Match[str]) -> Iterator[Printed]:
     pattern = r"\d+(?:\.\d+)?" if test["test"] == "F" else r"\d+(?:,\d{3})*(?:\.\d+)?"
     for one in re.finditer(pattern, listed):
         start, value = test.start(part) + one.start(), float(one[0].replace(",", ""))
-        symbol = "N" if "N" in listed[: one.start()] else "df"
+        symbol = "N" if "=" in listed[: one.start()] else "df"
         unit, end = last_place(one[0]), start + len(one[0])
         yield Printed(one[0], value, unit, start, end, symbol=symbol, role=role_of(symbol))
 
@@ -133,6 +145,7 @@ def _number(match: re.Match[str], text: str, gap: str, before: Printed | None) -
     symbol = " ".join(words[-2:] if label["sign"] else [w for w in words[-3:] if len(w) > 1])
     role = role_of(words[-1]) if words and label["sign"] else Role.UNKNOWN
     role = role or role_of(re.sub(r"\bor\b", "", symbol))
+    role = Role.DF if _BEFORE_DEGREES.match(text, match.end()) else role
     relation = {"<=": "≤", ">=": "≥"}.get(label["sign"], label["sign"].strip("=:≈"))
     shown = relation + text[start : match.end()].replace(" ", "")
     unit, is_percent = last_place(digits), bool(match["percent"])
@@ -151,7 +164,8 @@ def _is_minus(gap: str, is_spaced: bool, before: Printed | None) -> bool:
 
 def _mark_limits(numbers: list[Printed], text: str) -> None:
     for n, (low, high) in enumerate(pairwise(numbers)):
-        if not _JOINS_LIMITS.fullmatch(text[low.end : high.start]) or low.role is Role.DF:
+        joint = _JOINS_LIMITS.fullmatch(text, low.end, high.start)
+        if not joint or not text.startswith(joint["unit"], high.end) or low.role is Role.DF:
             continue
         gap = text[numbers[n - 1].end if n else 0 : low.start]
         is_bracketed = n and gap.strip() in ("(", "[") and text[high.end : high.end + 1] in ")]"
@@ -160,3 +174,5 @@ def _mark_limits(numbers: list[Printed], text: str) -> None:
             low.role = high.role = Role.LIMIT
             low.symbol = high.symbol = "limit"
             low.is_percent |= high.is_percent
+            if n and not numbers[n - 1].role and _BEFORE_LIMITS.fullmatch(gap):
+                numbers[n - 1].role = Role.ESTIMATE

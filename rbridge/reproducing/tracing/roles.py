@@ -64,7 +64,9 @@ _COMMON_WORDS = re.compile(
 def _spelt(label: str) -> str:
     """In small letters, with a space between any two words."""
     label = re.sub(r"(?i)\b([sdc])\.([edfi])\b\.?", r"\1\2", label.translate(_PLAIN))
-    label = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label.replace("^", ""))
+    # An index, as in SDage or pTukey, is a word too.
+    starts = r"(?<=[a-z]{2})(?=[A-Z])|(?<=\bS[DE])(?=[a-z]{2})|(?<=\bp)(?=[A-Z])"
+    label = re.sub(starts, " ", label.replace("^", ""))
     label = re.sub(r"η ?[pG]? ?2? ?[pG]?\b", "η ", label)
     return " ".join(re.findall(r"[^\W_]+", label.lower()))
 
@@ -79,6 +81,10 @@ def role_of(label: str) -> Role:
 
 def names_ratio(label: str) -> bool:
     return _IS_RATIO.search(_spelt(re.sub(r"\bor\b", "", label))) is not None
+
+
+def words_of(label: str) -> frozenset[str]:
+    return frozenset(_spelt(label).split())
 
 
 @lru_cache(2**14)

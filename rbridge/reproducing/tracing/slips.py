@@ -27,13 +27,15 @@ class Counterparts:
 
     def of(self, number: Printed) -> int | None:
         """The entry that it would be, if it were right."""
+        if (place := self._matcher.places.get(number)) is not None:
+            return self._nearest(number, np.array(place[:1]), place[1])
         column = self._matcher.columns.get(number.column, ())
         others = [one in self._traces for one in column if one is not number and not one.is_bound]
         if len(others) > 1 and sum(others) < 0.6 * len(others):
             # The whole column may have been worked out by hand.
             return None
         if not (rows := list(self._rows_beside(number))):
-            return self._between_rows(number)
+            return None
         for row, anchors in rows:
             if (entry := self._in_row(number, row, anchors)) is not None:
                 return entry
@@ -42,7 +44,8 @@ class Counterparts:
             entry = self._in_row(number, row, anchors)
             if entry is not None and self._values.role[entry] == number.role:
                 return entry
-        return self._close_by(number, anchors)
+        entry = self._in_order(number, *rows[0])
+        return self._close_by(number, anchors) if entry is None else entry
 
     def is_another(self, number: Printed) -> bool:
         """Whether it stands for a value that it does not match."""
@@ -53,6 +56,15 @@ class Counterparts:
         """The value beside its group that bears out a bound such as "p < 0.001"."""
         values, limit = self._values, number.value or number.unit / 2
         limit += number.unit / 2 * {"≤": 1, "≥": -1}.get(number.relation, 0)
+
+        def hold(entries: np.ndarray) -> np.ndarray:
+            own = values.value[entries] if number.relation else values.size[entries]
+            if number.relation in (">", "≥"):
+                return np.asarray(own >= limit * (1 - 1e-9))
+            return np.asarray(own <= limit * (1 + 1e-9))
+
+        if (place := self._matcher.places.get(number)) and hold(np.array(place[0])):
+            return place[0]
         rows = list(self._rows_beside(number))
         rows += [(twin, anchors) for _, anchors in rows[:1] for twin in self._twins(anchors)]
         for row, anchors in rows:
@@ -61,13 +73,7 @@ class Counterparts:
             roles = [number.role] if number.role else [Role.UNKNOWN, Role.P, Role.ESTIMATE]
             roles += [Role.UNKNOWN] * (not number.relation)
             entries = entries[np.isin(values.role[entries], roles)]
-            own = values.value[entries] if number.relation else values.size[entries]
-            holds = (
-                own >= limit * (1 - 1e-9)
-                if number.relation in (">", "≥")
-                else own <= limit * (1 + 1e-9)
-            )
-            if holds.any():
+            if (holds := hold(entries)).any():
                 last = max(values.origin[self._traces[one].entry] for one in anchors)
                 return int(min(entries[holds], key=lambda one: abs(values.origin[one] - last)))
         entry = self.of(number) if number.relation == "<" else None
@@ -163,8 +169,6 @@ class Counterparts:
         self, number: Printed, row: int, anchors: list[Printed], is_sure: bool = False
     ) -> int | None:
         values, entries = self._values, self._free_in(row, anchors)
-        if (placed := self._like_its_column(number, entries)) is not None:
-            return placed
         taken = np.array([self._traces[one].entry for one in anchors], np.intp)
         entries = entries[np.isin(values.way[entries], self._ways(number, taken))]
         alike = entries[values.role[entries] == number.role] if number.role else entries[:0]
@@ -229,46 +233,24 @@ class Counterparts:
         ways = {Way.NONE, Way.PERCENT} if number.is_percent else ways - {Way.PERCENT} or ways
         return [*ways, *(_WITH_WALD[way] for way in ways if number.role is Role.LIMIT)]
 
-    def _like_its_column(self, number: Printed, entries: np.ndarray) -> int | None:
-        """The entry with the heading and the step that the rest of its column has."""
-        values, headings = self._values, self._values.table["column"].array
-        column = self._matcher.columns.get(number.column, ())
-        above = [self._traces[one].entry for one in column if one in self._traces]
-
-        def kind_of(entry: int) -> tuple[object, int]:
-            """R spells a heading in many ways."""
-            is_known = values.role[entry] in (Role.P, Role.ERROR, Role.STATISTIC)
-            return values.role[entry] if is_known else headings[values.origin[entry]], values.way[
-                entry
-            ]
-
-        kinds = Counter(map(kind_of, above))
-        if not kinds or (kind := kinds.most_common(1)[0])[1] < max(2, len(column) / 2):
+    def _in_order(self, number: Printed, row: int, anchors: list[Printed]) -> int | None:
+        """Where the numbers around it follow a row's own order, the value that falls to it."""
+        values, group = self._values, self._groups[number]
+        at = group.index(number)
+        shifts = Counter(
+            int(values.holder("column number", self._traces[one].entry)) - group.index(one)
+            for one in anchors
+            if abs(group.index(one) - at) < 3
+        )
+        if not shifts or (shift := shifts.most_common(1)[0])[1] < 2:
             return None
-        alike = entries[[kind_of(one) == kind[0] for one in entries]]
-        return self._nearest(number, alike, bool(kind[0][0]))
-
-    def _between_rows(self, number: Printed) -> int | None:
-        """In a column that follows one of ours, the value between those of its neighbours."""
-        values, column = self._values, self._matcher.columns.get(number.column, [number])
-        at = column.index(number)
-        for first, second in ((at - 1, at + 1), (at - 2, at - 1), (at + 1, at + 2)):
-            if (
-                first < 0
-                or second >= len(column)
-                or not {column[first], column[second]} <= self._traces.keys()
-            ):
-                continue
-            one, other = (self._traces[column[k]].entry for k in (first, second))
-            rows = values.holder("row", np.array([one, other]))
-            row = int(rows[0]) + at - first
-            if rows[1] - rows[0] == second - first and 0 <= row < values.sizes["row"]:
-                entries = values.in_row(row)
-                is_alike = values.holder("column", entries) == values.holder("column", one)
-                entries = entries[is_alike & (values.way[entries] == values.way[one])]
-                if values.holder("column", one) == values.holder("column", other) and len(entries):
-                    return self._nearest(number, entries, first < at < second)
-        return None
+        entries = self._free_in(row, anchors)
+        entries = entries[values.holder("column number", entries) == at + shift[0]]
+        taken = np.array([self._traces[one].entry for one in anchors], np.intp)
+        entries = entries[np.isin(values.way[entries], [Way.NONE, *values.way[taken]])]
+        if number.role and not number.column:
+            entries = entries[np.isin(values.role[entries], [number.role, Role.UNKNOWN])]
+        return self._nearest(number, entries[values.way[entries] < Way.WALD], False)
 
     def _twins(self, anchors: list[Printed]) -> list[int]:
         """Other rows that hold the same value as these, as a model's several tables do."""

@@ -20,7 +20,7 @@ MOST_PAGES = 1000
 _BETWEEN_WORDS, _BETWEEN_CELLS = 0.15, 0.75
 _MOST_ROWS = 100
 _UNKNOWN = "\ufffd"
-_LONE_VALUES = re.compile(r"[\W\d]*\d[\W\d]*")
+_LONE_VALUES = re.compile(r"(?=.*\d)(?:[\W\d]|\bto\b)*")
 # What publishers' symbol fonts come out as.
 _GARBLED = [
     (re.compile(pattern), meant)
