@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.base.progress import progress_bar
+from rbridge.reproducing.tracing.elimination import match_by_elimination
 from rbridge.reproducing.tracing.evidence import Values, Way
 from rbridge.reproducing.tracing.groups import printed_numbers, sentence_around
 from rbridge.reproducing.tracing.layout import follow_layout
@@ -75,6 +76,7 @@ def _matched(values: Values, numbers: Sequence[Printed], real: Matcher | None, b
     matcher.match(bar.update)
     matcher.match_beside(real or matcher)
     follow_layout(matcher, real or matcher)
+    match_by_elimination(matcher, real or matcher)
     for number in (one for one in numbers if one.is_bound):
         if (entry := counterparts.within_bound(number)) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")

@@ -22,6 +22,7 @@ from rbridge.reproducing.tracing.roles import Role, role_of, stems_of, words_of
 
 _Z = 1.959964
 _SLACK = 1 + 1e-6
+_CLOSE = 0.35
 # A table's values weigh less once it has more rows than this.
 _ROWS_OF_A_RESULT = 16
 
@@ -121,6 +122,19 @@ class Values:
         size, reach = abs(number.value), n_decoys(number) * number.unit / 2
         return self._between(size - reach, size + reach)
 
+    def close_to(self, number: Printed) -> np.ndarray:
+        """The entries that it may be a slip for, without surer signs."""
+        size, reach = abs(number.value), 3.5 * number.unit
+        return self._between(min(size * (1 - _CLOSE), size - reach), max(size / (1 - _CLOSE), size + reach))
+
+    def are_within(self, bound: Printed, entries: np.ndarray) -> np.ndarray:
+        limit = bound.value or bound.unit / 2
+        limit += bound.unit / 2 * {"≤": 1, "≥": -1}.get(bound.relation, 0)
+        own = self.value[entries] if bound.relation else self.size[entries]
+        if bound.relation in (">", "≥"):
+            return np.asarray(own >= limit * (1 - 1e-9))
+        return np.asarray(own <= limit * (1 + 1e-9))
+
     def odds(self, number: Printed, entries: np.ndarray) -> float:
         """Against one of these matching by chance, given that it is near."""
         size = abs(number.value)
@@ -133,7 +147,7 @@ class Values:
     def matches(self, number: Printed) -> Found:
         """The entries that print so, once rounded or cut off."""
         size, unit = abs(number.value), number.unit
-        may_be_cut = not (number.is_verbatim or (number.is_whole and size < 20))
+        may_be_cut = not (number.is_verbatim or (number.is_whole and size < 10))
         below, above = (0.55, 0.999) if may_be_cut else (0.5 * _SLACK, 0.5 * _SLACK)
         entries = self._between(size - below * unit, size + above * unit)
         weights = self.weights(number, entries)
@@ -279,8 +293,6 @@ def _scopes(table: pd.DataFrame, rows: _Labels) -> dict[str, np.ndarray]:
         "statement": order,
         "stretch": order // 4,
         "next stretch": (order + 2) // 4,
-        "long stretch": order // 16,
-        "next long stretch": (order + 8) // 16,
     }
 
 

@@ -150,6 +150,8 @@ class _Table:
         above: dict[int, list[Printed]] = {}
         label, has_begun, bare = "", False, set[int]()
         for n, passage in self._rows:
+            if passage.text.startswith("Signif. codes"):
+                continue
             cells = passage.text.split("\t")
             starts = itertools.accumulate((len(cell) + 1 for cell in cells), initial=0)
             numbers = {

@@ -71,6 +71,7 @@ def follow_layout(matcher: Matcher, real: Matcher) -> None:
                     nearest = sorted(range(len(lines)), key=lambda k: abs(k - at))[1:]
                     layout.follow(line, [lines[k] for k in nearest[: 3 * _LINES_BESIDE]])
     layout.withdraw_misplaced()
+    layout.withdraw_strays()
 
 
 def _parallel_lines(matcher: Matcher) -> Iterator[list[Line]]:
@@ -118,6 +119,19 @@ class _Layout:
             is_kept = number in self._in_place or has_its_row or n_decoys(number) > _PRECISE
             del (matcher.places if is_kept or not is_sure else matcher.traces)[number]
 
+    def withdraw_strays(self) -> None:
+        """A cell that only lies near its table's values needs the rest of its column too."""
+        matcher = self._matcher
+        loose = [
+            number
+            for number, trace in matcher.traces.items()
+            if number.column and trace.scope not in ("", "row") and number not in self._in_place
+        ]
+        while strays := list(filter(matcher.is_in_stray_column, loose)):
+            loose = [number for number in loose if number not in strays]
+            for number in strays:
+                del matcher.traces[number]
+
     def _frames(self, line: Line, beside: Sequence[Line]) -> Iterator[_Frame]:
         traces, n_tried = self._real.traces, 0
         for other in beside:
@@ -130,7 +144,7 @@ class _Layout:
         if len({number.label for number in line.values()}) > 1:
             homes = {one: self._values.names_like(one.label) for one in line.values()}
             if homes := {one: own for one, own in homes.items() if len(own)}:
-                yield _Frame("name", "column", homes, {})
+                yield from (_Frame("name", key, homes, {}) for key in ("column", "heading"))
         for home, key in _ORDERS if len(line) > 2 else ():
             yield _Frame(home, key, {}, {number: k for k, number in line.items()})
 
@@ -158,6 +172,7 @@ class _Layout:
             return set()
         for number, entries in hits.items():
             self._trace(number, entries, strength)
+        self._matcher.vacant.update(set(frame.homes) - {*hits, *missed})
         span = [frame.places.get(one, 0) for one in hits]
         for number, entries in missed.items():
             is_inside = min(span) <= frame.places.get(number, 0) <= max(span)
@@ -185,13 +200,15 @@ class _Layout:
 
     def _evidence(self, frame: _Frame, key: int, hits: dict[Printed, np.ndarray]) -> float:
         """What these find under this key over what their decoys do, shared among rival keys."""
-        values, ratio, rivals = self._values, 1.0, None
-        # A number that is printed twice is evidence once, and a few of the longest are enough.
+        values, rivals = self._values, None
+        # A few of the longest are enough.
         telling = sorted({abs(one.value): one for one in hits}.values(), key=n_decoys)[-8:]
-        sizes = np.sort([abs(one.value) for one in telling])
-        if len(telling) < 2 or (len(telling) > 2 and np.ptp(np.diff(sizes)) == 0):
+        sizes = [abs(one.value) for one in hits][:20]
+        if len(telling) < 2 or (len(sizes) > 2 and np.ptp(np.diff(sizes)) == 0):
             # Even steps only number the rows.
             return 0.0
+        # A number that is printed again counts only as far as it is rare in its line.
+        ratio = math.prod((len(sizes) / n) ** (n - 1) for n in Counter(sizes).values())
         for number in telling:
             keys = frame.keyed(values, number, values.near(number))[1]
             rivals = keys if rivals is None else keys[np.isin(keys, rivals)]

@@ -19,7 +19,6 @@ _ENOUGH, _BESIDE_NEIGHBOURS = 50.0, 15.0
 _WITH_LABEL, _WITHOUT_LABEL, _REPEATED = 50.0, 1000.0, 20.0
 # What is tried after the row costs some evidence, since it gives decoys another chance.
 _WIDER = {"term": 2, "column": 2, "object": 2, "statement": 2, "stretch": 4, "next stretch": 4}
-_FOR_A_TABLE = {"long stretch": 4, "next long stretch": 4}
 # A number that joins a match must beat its own decoys there by this much.
 _TO_JOIN_A_ROW, _TO_JOIN_MORE = 1.0, 5.0
 # The most that whole degrees of freedom count for, and the gain where each label agrees.
@@ -45,6 +44,8 @@ class Matcher:
         self.traces: dict[Printed, Trace] = {}
         # The entry that a table's layout gives a number which does not match it, and if surely so.
         self.places: dict[Printed, tuple[int, bool]] = {}
+        # The run has no value at the place of each of these.
+        self.vacant: set[Printed] = set()
         self.matches = {one: values.matches(one) for one in numbers if not one.is_bound}
         self.groups = [list(part) for _, part in groupby(numbers, lambda one: one.group)]
         self.group_of = {number: group for group in self.groups for number in group}
@@ -61,8 +62,6 @@ class Matcher:
             advance()
         for bundle in (*self.groups, *self.columns.values()):
             self._match_together(bundle, _WIDER)
-        for _, part in groupby(self.numbers, lambda one: one.table):
-            self._match_together([number for number in part if number.table], _FOR_A_TABLE)
         for number in self._open(self.numbers):
             self._match_alone(number, None)
         for group in self.groups:
@@ -72,14 +71,14 @@ class Matcher:
         """Tries the rest where the real article's numbers around them were traced."""
         values, near = self.values, defaultdict[object, list[tuple[int, int]]](list)
         for number, trace in real.traces.items():
-            for key in _neighbourhoods(number):
+            for key in neighbourhoods(number):
                 near[key].append((number.group, trace.entry))
         # The same value may stand in several tables.
         computed = values.table["value"].to_numpy()
         traced = computed[values.origin[[trace.entry for trace in real.traces.values()]]]
         is_traced = np.isin(computed, traced[traced % 1 != 0])[values.origin]
         for group in (group for group in self.groups if self._open(group)):
-            keys = {key for number in group for key in _neighbourhoods(number)}
+            keys = {key for number in group for key in neighbourhoods(number)}
             entries = [entry for key in keys for n, entry in near[key] if n != group[0].group]
             own = [self.traces[number].entry for number in group if number in self.traces]
             favour = _Favour(values, np.array(entries + own, np.intp), is_traced)
@@ -87,6 +86,12 @@ class Matcher:
             for number in self._open(group):
                 self._match_alone(number, favour)
             self._join_rows(group)
+
+    def is_in_stray_column(self, number: Printed) -> bool:
+        """Whether the rest of its column is not borne out, as if by hand or from another model."""
+        column = self.columns.get(number.column, ())
+        others = [one in self.traces for one in column if one is not number and not one.is_bound]
+        return len(others) > 1 and sum(others) < 0.6 * len(others)
 
     def _join_rows(self, group: list[Printed]) -> None:
         """A number may lie in the row to which the one beside it was traced in another way."""
@@ -99,7 +104,7 @@ class Matcher:
             entry = self._assigned([number], "row", row).get(number)
             if entry is not None and entry not in taken:
                 ratio = values.standing("row", *self._weighed(number, None)).ratios[row]
-                if ratio >= _TO_JOIN_A_ROW and not self.is_suspect(number):
+                if ratio >= (_ENOUGH if self.is_suspect(number) else _TO_JOIN_A_ROW):
                     self.traces[number] = Trace(entry, trace.evidence, "row")
 
     def _open(self, numbers: Iterable[Printed]) -> list[Printed]:
@@ -117,7 +122,7 @@ class Matcher:
         return (favour.applied(found), favour.applied(decoys)) if favour else (found, decoys)
 
     def _match_alone(self, number: Printed, favour: "_Favour | None") -> None:
-        if n_decoys(number) < _REPEATED or _is_shared(number):
+        if n_decoys(number) < _REPEATED or is_shared(number):
             return
         found, decoys = self._weighed(number, favour)
         entry = self._best(found.entries, found.weights)
@@ -153,7 +158,7 @@ class Matcher:
         labels = (values.table["row"].iat[values.origin[at]] for at in (entry, anchors[0]))
         # A name such as "wt" is too short to have a stem.
         own, theirs = (stems_of(one) or set(filter(str.isalpha, [one.lower()])) for one in labels)
-        return not (own and theirs and own.isdisjoint(theirs)) or "test" in theirs
+        return not (own and theirs and own.isdisjoint(theirs))
 
     def _best(self, entries: np.ndarray, weights: np.ndarray) -> int:
         """Of equals, the one that the run computed first."""
@@ -198,13 +203,13 @@ class Matcher:
                     del chosen[number]
             # A number that is printed twice is evidence once.
             telling = list({abs(number.value): number for number in chosen}.values())
-            is_identified = not all(map(_is_shared, chosen))
+            is_identified = not all(map(is_shared, chosen))
             if len(telling) > 1 and is_identified and not chosen.keys() <= self.traces.keys():
                 # Where the row has a value near a number that misses, its rivals need one too.
                 missed = (standing(one) for one in bundle if is_short_row and one not in chosen)
                 near = [one.weights for one in missed if one.weights[holder] > 0]
                 strength = evidence(list(map(standing, telling)), near[:1])
-                degrees = [standing(one).ratios[holder] for one in telling if _is_shared(one)]
+                degrees = [standing(one).ratios[holder] for one in telling if is_shared(one)]
                 strength /= max(1, math.prod(degrees) / _MOST_FROM_DEGREES)
                 has_roles = all(one.role == self.values.role[at] for one, at in chosen.items())
                 strength *= (
@@ -217,7 +222,10 @@ class Matcher:
                 )
                 best = max(best, (strength, chosen), key=lambda one: one[0])
         strength, chosen = best
-        is_near = favour is not None and all(map(favour.is_near, chosen.values()))
+        is_near = favour is not None and (
+            all(map(favour.is_near, chosen.values()))
+            or favour.is_traced[list(chosen.values())].all()
+        )
         if strength < (_BESIDE_NEIGHBOURS if is_near else _ENOUGH):
             return False
         for number, entry in chosen.items():
@@ -279,12 +287,12 @@ class _Favour:
         return bool(self._of_object[self._values.holder("object", entry)] > 1)
 
 
-def _is_shared(number: Printed) -> bool:
+def is_shared(number: Printed) -> bool:
     """Many of a paper's tests have the same degrees of freedom, so those alone identify none."""
     return number.role is Role.DF and number.is_whole
 
 
-def _neighbourhoods(number: Printed) -> list[object]:
+def neighbourhoods(number: Printed) -> list[object]:
     """Its column of a table, and its paragraph or row with those on each side."""
     return [*[("column", number.column)] * bool(number.column), number.passage, number.passage + 1]
 

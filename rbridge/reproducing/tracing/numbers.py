@@ -22,7 +22,7 @@ _NUMBER = re.compile(
 _PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version"
 _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|block|item|day|week"
 _NO_RESULTS = re.compile(
-    r"(?i)(?:https?://|www\.|doi:? ?)\S+|\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
+    r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
     r"\b\d{4}(?:-\d\d+){2,}|\b\d+:\d\d\b|"
     rf"\b(?:(?:{_PARTS})s?\.? ?(?:SI? ?|A)?\d+(?:\.\d+)*|(?:{_NAMED})s? ?\d++(?![.,]\d| ?%))[a-z]?"
     r"(?:(?:,? and |, | to |[-\u2013])\d\d?+[a-z]?(?![.,]?\d| ?%))*|"
@@ -109,6 +109,8 @@ def numbers_in(text: str, has_decimal_commas: bool = False) -> list[Printed]:
     found.sort(key=lambda number: number.start)
     _mark_limits(found, bare)
     for number, following in pairwise(found):
+        if any(test.start() < number.start < test.end() < following.start for test in tests):
+            following.role = following.role or Role.STATISTIC
         if "±" in number.symbol and bare[number.end : following.start].strip() == "±":
             number.role, following.role = map(role_of, number.symbol.split("±", 1))
     return found

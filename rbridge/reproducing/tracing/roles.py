@@ -36,7 +36,7 @@ _SPELLINGS = {
     Role.EFFECT_SIZE: r"[dg]|dz|η\w*|eta\w*|[gp]es|ω\w*|omega",
     Role.COUNT: r"[nk]|n ?obs|counts?|freq|observations",
     Role.ESTIMATE: rf"[bmr]|β\d?|beta|est|estimates?|coef\w*|{_RATIOS}|(?:em|ls)?means?|avg|"
-    r"average|median|mdn|rho|cor|correlation|slope|pred|smd|md",
+    r"average|median|mdn|rs|rho|cor|correlation|slope|pred|smd|md",
 }
 _PATTERNS = {role: re.compile(rf"(?<!\S)(?:{one})(?!\S)") for role, one in _SPELLINGS.items()}
 _IS_RATIO = re.compile(rf"(?<!\S)(?:{_RATIOS})(?!\S)")

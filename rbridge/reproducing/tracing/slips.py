@@ -10,8 +10,6 @@ from rbridge.reproducing.tracing.matching import Matcher
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import INFERENTIAL, Role, stems_of
 
-# Without surer signs, a value is a number's own only if the two are within this share.
-_NEAR = 0.35
 _SIGNED = (Role.ESTIMATE, Role.LIMIT, Role.STATISTIC)
 _SAYS_LESS = stems_of("lower less fewer decrease reduced reduction fell smaller shorter drop loss")
 _MOST_TWINS = 8
@@ -27,12 +25,15 @@ class Counterparts:
 
     def of(self, number: Printed) -> int | None:
         """The entry that it would be, if it were right."""
-        if (place := self._matcher.places.get(number)) is not None:
-            return self._nearest(number, np.array(place[:1]), place[1])
-        column = self._matcher.columns.get(number.column, ())
-        others = [one in self._traces for one in column if one is not number and not one.is_bound]
-        if len(others) > 1 and sum(others) < 0.6 * len(others):
-            # The whole column may have been worked out by hand.
+        if self._matcher.is_in_stray_column(number):
+            return None
+        place, is_sure = self._matcher.places.get(number, (None, False))
+        if not is_sure and number.is_whole and abs(number.value) < 10 and not number.role:
+            # Every row has some value that is close to it.
+            return None
+        if place is not None:
+            return self._nearest(number, np.array([place]), is_sure)
+        if number in self._matcher.vacant:
             return None
         if not (rows := list(self._rows_beside(number))):
             return None
@@ -54,16 +55,8 @@ class Counterparts:
 
     def within_bound(self, number: Printed) -> int | None:
         """The value beside its group that bears out a bound such as "p < 0.001"."""
-        values, limit = self._values, number.value or number.unit / 2
-        limit += number.unit / 2 * {"≤": 1, "≥": -1}.get(number.relation, 0)
-
-        def hold(entries: np.ndarray) -> np.ndarray:
-            own = values.value[entries] if number.relation else values.size[entries]
-            if number.relation in (">", "≥"):
-                return np.asarray(own >= limit * (1 - 1e-9))
-            return np.asarray(own <= limit * (1 + 1e-9))
-
-        if (place := self._matcher.places.get(number)) and hold(np.array(place[0])):
+        values, place = self._values, self._matcher.places.get(number)
+        if place and values.are_within(number, np.array(place[0])):
             return place[0]
         rows = list(self._rows_beside(number))
         rows += [(twin, anchors) for _, anchors in rows[:1] for twin in self._twins(anchors)]
@@ -73,11 +66,12 @@ class Counterparts:
             roles = [number.role] if number.role else [Role.UNKNOWN, Role.P, Role.ESTIMATE]
             roles += [Role.UNKNOWN] * (not number.relation)
             entries = entries[np.isin(values.role[entries], roles)]
-            if (holds := hold(entries)).any():
+            if (holds := values.are_within(number, entries)).any():
                 last = max(values.origin[self._traces[one].entry] for one in anchors)
                 return int(min(entries[holds], key=lambda one: abs(values.origin[one] - last)))
         entry = self.of(number) if number.relation == "<" else None
-        return entry if entry is not None and 0 <= values.value[entry] <= limit else None
+        holds = entry is not None and 0 <= values.value[entry] <= number.value
+        return entry if holds else None
 
     def mislabelled(self, number: Printed) -> int | None:
         """The value that its label calls for, if it is traced to another kind in that row."""
@@ -295,9 +289,6 @@ class Counterparts:
     def _nearest(self, number: Printed, entries: np.ndarray, is_sure: bool) -> int | None:
         if not len(entries):
             return None
-        gaps = np.abs(self._values.size[entries] - abs(number.value))
-        best = int(np.argmin(gaps))
-        reach = max(
-            _NEAR * max(abs(number.value), self._values.size[entries[best]]), 3.5 * number.unit
-        )
-        return int(entries[best]) if is_sure or gaps[best] <= reach else None
+        best = int(entries[np.argmin(np.abs(self._values.size[entries] - abs(number.value)))])
+        close = self._values.close_to(number)
+        return best if is_sure or (len(close) and close[0] <= best <= close[-1]) else None

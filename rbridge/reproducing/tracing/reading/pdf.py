@@ -207,11 +207,10 @@ def _without_running_heads(pages: list[list[_Line]]) -> Iterator[list[_Line]]:
 def _with_columns_joined(lines: list[_Line]) -> list[_Line]:
     """Some tables are drawn column by column. Each of their numbers joins the line to its left."""
     kept: list[_Line] = []
-    for is_numeric, part in groupby(lines, lambda line: bool(_LONE_VALUES.fullmatch(line.text))):
-        run = list(part)
+    for run in _runs_of_values(lines):
         before = kept[-_MOST_ROWS:]
         # One such line alone may end a paragraph, in the second column of a page.
-        rows = [_line_beside(line, before) for line in run] if is_numeric and run[1:] else []
+        rows = [_line_beside(line, before) for line in run] if run[1:] else []
         if not any(rows) or _is_axis(" ".join(line.text for line in run)):
             kept += run
             continue
@@ -221,6 +220,18 @@ def _with_columns_joined(lines: list[_Line]) -> list[_Line]:
             else:
                 kept.append(line)
     return kept
+
+
+def _runs_of_values(lines: list[_Line]) -> Iterator[list[_Line]]:
+    """Lines of numbers that stand one below another, and each other line alone."""
+    run: list[_Line] = []
+    for line in lines:
+        are_values = run and all(_LONE_VALUES.fullmatch(one.text) for one in (run[-1], line))
+        if not (are_values and line.base <= run[-1].base):
+            yield run
+            run = []
+        run.append(line)
+    yield run
 
 
 def _line_beside(line: _Line, others: list[_Line]) -> _Line | None:
