@@ -50,6 +50,13 @@ def are_among(source: np.ndarray, numbers: np.ndarray, units: np.ndarray) -> np.
     return _count_within(source, numbers, reach) > 0
 
 
+def are_rare_among(source: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the sorted `source` is too sparse to hold all these whole numbers by chance."""
+    counts = np.unique(counts[counts > 0])
+    shares = _count_within(source[source % 1 == 0], counts, counts / 2) / (counts + 1)
+    return bool(shares.clip(max=1).prod() < _CHANCE)
+
+
 def passed_on(source: np.ndarray, numbers: Sequence[str], is_alone: bool = False) -> set[str]:
     """The fractions that come from `source`: as they are, or as ratios, or in another unit.
 

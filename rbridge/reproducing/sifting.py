@@ -10,7 +10,7 @@ import numpy as np
 from rbridge.reproducing.checks import Checker
 from rbridge.reproducing.inputs import FEWEST_ROWS_OF_DATA
 from rbridge.reproducing.journal import Marks, Step, Trait
-from rbridge.reproducing.passed_on import are_among, typed_numbers
+from rbridge.reproducing.passed_on import are_among, are_rare_among, typed_numbers
 from rbridge.reproducing.statuses import NOT_WRITTEN
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
@@ -110,10 +110,13 @@ class Sieve:
                 and len(held) == len(set(cells)) > 3
             ):
                 return held
-            for column in (one for one in columns.values() if len(one) >= 5):
+            for column in (one for one in columns.values() if len(one) > 2 and held >= set(one)):
                 # Counts may all be among the data's whole numbers by chance.
                 is_telling = 2 * n_rows >= table.n_rows or any(cell[1] % 1 for cell in column)
-                given.update(column if is_telling and held.issuperset(column) else ())
+                is_rare = not marks.has(Trait.FITTED_MODEL | Trait.ORDER_STATISTICS) and (
+                    are_rare_among(table.values, np.array([cell[1] for cell in column]))
+                )
+                given.update(column if is_rare or (is_telling and len(column) >= 5) else ())
         texts = {_as_text(cell): cell for cell in cells if cell[1] % 1 and cell not in given}
         copied = {text for found, _ in inputs.typed_in(list(texts), marks) for text in found}
         for found, table in inputs.shown_from(list(texts), marks):

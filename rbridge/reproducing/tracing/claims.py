@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,11 @@ def trace(passages: Sequence[Passage], computed: pd.DataFrame) -> tuple[pd.DataF
     if not numbers:
         return no_claims(), math.nan
     n_rounds = min(_MOST_ROUNDS, -(-_FEWEST_DECOYS // len(numbers)))
-    with progress_bar("Tracing numbers", (1 + n_rounds) * numbers[-1].group) as bar:
+    sample = _sample_of(numbers)
+    n_groups = numbers[-1].group + n_rounds * len({one.group for one in sample})
+    with progress_bar("Tracing numbers", n_groups) as bar:
         real = _matched(Values(computed), numbers, None, bar)
-        rate = _rate_of_decoys(real, n_rounds, bar)
+        rate = _rate_of_decoys(real, n_rounds, bar, sample)
     slips = _slips(real)
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
     # Most numbers of the introduction and the methods are no results, and were never computed.
@@ -92,13 +95,24 @@ def decoy_of(number: Printed, generator: random.Random) -> Printed:
     return replace(number, value=number.value if number.is_bound else moved)
 
 
-def _rate_of_decoys(real: Matcher, n_rounds: int, bar: Any) -> float:
+def _sample_of(numbers: Sequence[Printed]) -> list[Printed]:
+    """Whole paragraphs and tables, drawn until there are enough numbers to measure a rate."""
+    parts = [list(part) for _, part in groupby(numbers, lambda n: (n.table, n.table or n.passage))]
+    random.Random(0).shuffle(parts)
+    totals = accumulate(map(len, parts), initial=0)
+    drawn = {n for part, k in zip(parts, totals, strict=False) if k < _FEWEST_DECOYS for n in part}
+    return [number for number in numbers if number in drawn]
+
+
+def _rate_of_decoys(
+    real: Matcher, n_rounds: int, bar: Any, sample: Sequence[Printed] = ()
+) -> float:
     """Each decoy has the help of the real numbers around it."""
-    generator, n_traced = random.Random(0), 0
+    generator, n_traced, numbers = random.Random(0), 0, sample or real.numbers
     for _ in range(n_rounds):
-        decoys = [decoy_of(number, generator) for number in real.numbers]
+        decoys = [decoy_of(number, generator) for number in numbers]
         n_traced += sum(not one.is_bound for one in _matched(real.values, decoys, real, bar).traces)
-    return n_traced / n_rounds / max(1, len(real.matches))
+    return n_traced / n_rounds / max(1, sum(not one.is_bound for one in numbers))
 
 
 def _slips(matcher: Matcher) -> dict[Printed, tuple[int, str]]:
@@ -167,13 +181,13 @@ def _row(
         unsaid = ("cut off", "rounded twice", "sign" * bool(slip[1]))
         step = ", ".join(one for one in step.split(", ") if one not in unsaid)
     return (
-        row | _described(values.table, values.first_computed(entry)) | {"ours": ours, "step": step}
+        row | _described(values.columns, values.first_computed(entry)) | {"ours": ours, "step": step}
     )
 
 
-def _described(computed: pd.DataFrame, at: int) -> dict[str, Any]:
-    known = {name: computed[name].iat[at] for name in ("source", "script", "line")}
-    label = ", ".join(filter(None, [computed[name].iat[at] for name in ("row", "column")]))
+def _described(computed: Any, at: int) -> dict[str, Any]:
+    known = {name: computed[name][at] for name in ("source", "script", "line")}
+    label = ", ".join(filter(None, [computed[name][at] for name in ("row", "column")]))
     return known | {"label": label, "computed": at}
 
 
@@ -185,7 +199,6 @@ def values_printing(text: str, computed: pd.DataFrame) -> pd.DataFrame:
     number, values = numbers[0], computed["value"].to_numpy()
     forms = (values, values * 100) if number.is_percent else (values,)
     fits = np.any([np.abs(one - number.value) <= number.unit * 0.5000005 for one in forms], axis=0)
-    rows = [
-        {"value": values[at], **_described(computed, at)} for at in map(int, np.flatnonzero(fits))
-    ]
+    columns = {name: computed[name].array for name in computed}
+    rows = [{"value": values[at], **_described(columns, int(at))} for at in np.flatnonzero(fits)]
     return pd.DataFrame(rows, columns=["value", "label", "source", "script", "line"])

@@ -17,8 +17,8 @@ from rbridge.reproducing.tracing.roles import Role
 
 _PARTS = (Role.ESTIMATE, Role.ERROR, Role.DEVIATION, Role.STATISTIC, Role.P, Role.DF, Role.LIMIT)
 _STATEMENTS_AWAY, _MOST_ROWS = 3, 40
-# The odds against the matching parts, where no other part differs.
-_ENOUGH = 20.0
+# The odds against the matching parts, where no part differs and where the row is used.
+_ENOUGH, _REPEATED = 20.0, 200.0
 
 # The entry of each part, and the one part that does not match its entry.
 _Fit = tuple[dict[Printed, int], Printed | None]
@@ -35,7 +35,7 @@ def match_by_elimination(matcher: Matcher, real: Matcher) -> None:
         if len(parts) < 2 or parts[0].column or any(one in matcher.traces for one in parts):
             continue
         statements = {one for key in neighbourhoods(parts[0]) for one in near[key]}
-        fits = [_fit(matcher, parts, row, used) for row in _rows_near(values, parts, statements)]
+        fits = [_fit(matcher, parts, row, used) for row in _rows_near(matcher, parts, statements)]
         if (fit := _sole(values, [one for one in fits if one])) is None:
             continue
         entries, slip = fit
@@ -47,18 +47,24 @@ def match_by_elimination(matcher: Matcher, real: Matcher) -> None:
             matcher.places |= {one: (entries[one], True) for one in parts if one not in matching}
 
 
-def _rows_near(values: Values, parts: Sequence[Printed], statements: set[int]) -> list[int]:
-    """Those beside these statements that come close to each part."""
+def _rows_near(matcher: Matcher, parts: Sequence[Printed], statements: set[int]) -> list[int]:
+    """Those beside these statements that come close to each part, and match all but one."""
+    values = matcher.values
     is_beside = np.zeros(values.sizes["statement"], bool)
     for one in statements:
         is_beside[max(0, one - _STATEMENTS_AWAY) : one + _STATEMENTS_AWAY + 1] = True
-    rows = None
-    for number in (one for one in parts if not one.is_bound and not is_shared(one)):
-        entries = values.close_to(number)
+
+    def rows_with(number: Printed, entries: np.ndarray) -> np.ndarray:
         entries = entries[is_beside.take(values.holder("statement", entries))]
-        own = values.holder("row", entries[_are_like(values, number, entries)])
-        rows = np.unique(own) if rows is None else np.intersect1d(rows, own)
-    return [] if rows is None or len(rows) > _MOST_ROWS else list(map(int, rows))
+        rows = values.holder("row", entries[_are_like(values, number, entries)])
+        return np.bincount(rows, minlength=values.sizes["row"]) > 0
+
+    telling = [one for one in parts if not one.is_bound and not is_shared(one)]
+    n_matching = sum(rows_with(one, matcher.matches[one].entries).astype(int) for one in telling)
+    fits = np.asarray(bool(telling) & (n_matching >= len(telling) - 1))
+    for number in telling:
+        fits = fits & rows_with(number, values.close_to(number)) if fits.any() else fits
+    return list(map(int, np.flatnonzero(fits))) if fits.sum() <= _MOST_ROWS else []
 
 
 def _are_like(values: Values, number: Printed, entries: np.ndarray) -> np.ndarray:
@@ -87,13 +93,23 @@ def _fit(matcher: Matcher, parts: Sequence[Printed], row: int, used: np.ndarray)
             hits = own[np.argsort(np.abs(values.size[own] - abs(number.value)))]
         entries[number] = int(hits[0])
     telling = max((one for one in parts if not one.is_bound and not is_shared(one)), key=n_decoys)
-    if len(missed) > (len(parts) > 2) or len(values.copies(entries[telling], used)):
+    # The article may give a result twice, but more is needed to show that it does.
+    shown = [one for one in parts if not (one.is_bound or is_shared(one) or one in missed)]
+    is_used = len(values.copies(entries[telling], used)) > 0
+    if len(missed) > (len(parts) > 2) or (is_used and math.prod(map(n_decoys, shown)) < _REPEATED):
         return None
     return entries, missed[0] if missed else None
+
+
+def _is_tight(values: Values, number: Printed, entry: int) -> bool:
+    is_near = abs(values.value[entry] - number.value) < number.unit
+    return bool(number.relation and number.value > 1.5 * number.unit and is_near)
 
 
 def _sole(values: Values, fits: list[_Fit]) -> _Fit | None:
     """The first, if the others are copies of it. One that fits in full has no rival in the rest."""
     fits = [fit for fit in fits if fit[1] is None] or fits
+    # A bound such as "p > .12" is the value with its last digits dropped.
+    fits = [fit for fit in fits if any(_is_tight(values, *one) for one in fit[0].items())] or fits
     sizes = np.array([values.size[list(entries.values())] for entries, _ in fits])
     return fits[0] if fits and np.allclose(sizes, sizes[0], rtol=0.01, atol=1e-4) else None

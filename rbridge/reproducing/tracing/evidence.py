@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,7 @@ class Values:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
+        self.columns = {name: table[name].array for name in table}
         self._labels = {name: _Labels(table[name]) for name in ("column", "row", "source")}
         column, row = self._labels["column"].roles, self._labels["row"].roles
         self.roles = np.where(column > 0, column, row)
@@ -117,10 +118,14 @@ class Values:
             is_same &= self.holder("term", among) == self.holder("term", entry)
         return np.asarray(among[is_same])
 
-    def near(self, number: Printed) -> np.ndarray:
-        """The entries that it or one of its decoys would match."""
+    def near(self, number: Printed, within: tuple[str, np.ndarray | int] | None = None) -> np.ndarray:
+        """The entries that it or one of its decoys would match, in these holders of a scope."""
         size, reach = abs(number.value), n_decoys(number) * number.unit / 2
-        return self._between(size - reach, size + reach)
+        start, end = self._span(size - reach, size + reach)
+        if within is None:
+            return np.arange(start, end)
+        holders, wanted = self._holders[within[0]][start:end], np.ravel(within[1]).tolist()
+        return start + np.flatnonzero(reduce(np.logical_or, (holders == one for one in wanted)))
 
     def close_to(self, number: Printed) -> np.ndarray:
         """The entries that it may be a slip for, without surer signs."""
@@ -159,9 +164,9 @@ class Values:
             weights[self._is_round[entries]] *= 0.1
         return Found(entries[weights > 0], weights[weights > 0])
 
-    def decoys(self, number: Printed) -> Found:
+    def decoys(self, number: Printed, within: tuple[str, int] | None = None) -> Found:
         """The entries that its decoys match, each with its weight for the mean decoy."""
-        entries = self.near(number)
+        entries = self.near(number, within)
         weights = self.weights(number, entries) * (1.11 / n_decoys(number))
         # Many weigh nothing, since no step leads from them to such a number.
         kept = np.flatnonzero(weights)
@@ -191,7 +196,7 @@ class Values:
     def first_computed(self, entry: int) -> int:
         """Its row in `table`, or that of an earlier statement which gave the very same value."""
         at = int(self.origin[entry])
-        value, unit = self.table["value"].iat[at], self.table["unit"].iat[at]
+        value, unit = self.columns["value"][at], self.columns["unit"][at]
         if abs(value) < 2000 * unit or (not unit and float(f"{value:.6g}") == value):
             return at
         near = self._between(abs(value) - unit / 2, abs(value) + unit / 2)
@@ -209,7 +214,10 @@ class Values:
         return ", ".join(filter(None, steps))
 
     def _between(self, low: float, high: float) -> np.ndarray:
-        return np.arange(np.searchsorted(self.size, low), np.searchsorted(self.size, high, "right"))
+        return np.arange(*self._span(low, high))
+
+    def _span(self, low: float, high: float) -> tuple[int, int]:
+        return int(self.size.searchsorted(low)), int(self.size.searchsorted(high, "right"))
 
 
 def n_decoys(number: Printed) -> float:
@@ -247,6 +255,7 @@ class _Labels:
             for stem in stems_of(text):
                 having[stem].append(code)
         self._texts, self._n_texts = texts, len(texts)
+        self.agreeing = lru_cache(2**6)(self._agreeing)
         self._having = {stem: np.array(codes) for stem, codes in having.items()}
 
     @cached_property
@@ -266,7 +275,7 @@ class _Labels:
         codes = sorted((code for code in scores if scores[code] >= least), key=lambda c: -scores[c])
         return np.array(codes[:20], np.intp)
 
-    def agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
+    def _agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
         """By each label's code, whether it has one of these words."""
         if not (shared := [self._having[stem] for stem in stems if stem in self._having]):
             return None
@@ -346,6 +355,7 @@ def _entries(
     return origin[order], way[order], value[order]
 
 
+@lru_cache(2**8)
 def _weights_by_kind(number: Printed) -> np.ndarray:
     of_fraction = {Role.COUNT: 0, Role.DF: 0.3}.get(number.role, 0.05) if number.is_whole else 1
     of_whole = 0.2 if number.unit < 1 and not number.is_whole else 1

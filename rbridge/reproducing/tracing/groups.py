@@ -197,7 +197,7 @@ class _Table:
                 n.role for n in numbers
             )
             return [] if is_label else [one for one in numbers if not _is_year(one, cell)]
-        is_plain = k and not re.search(r"[^\W\d]{3,}", cell)
+        is_plain = k and not re.search(r"[^\W\d]{3,}|^\d+[A-Z]$", cell)
         are_years = not is_count and all(_is_year(one, cell) for one in numbers)
         return numbers if is_plain and not are_years else []
 
@@ -215,7 +215,8 @@ class _Table:
             # Each row may say what its cells hold, as in "Age, mean (SD)".
             said, inner = _halves(label)
             outer += f" {said.rpartition(',')[2]}" * bool(inner)
-        is_pair = len(own) == 2 and not re.search(r"[(\[±]", cell[1:])
+        is_bare = not re.search(r"[(\[±]", cell[1:])
+        is_pair = len(own) == 2 and is_bare
         for place, number in enumerate(own):
             is_inner = is_below or (place > 0 and not is_pair)
             # "Pr(>|t|)" and "F(1, 20)" head single numbers.
@@ -225,6 +226,9 @@ class _Table:
                 role = Role.LIMIT
             elif role is Role.LIMIT and len(own) == 3 and not place:
                 role = Role.ESTIMATE
+            elif role is not Role.LIMIT and len(own) == len(cell.split()) > 1 and is_bare:
+                # Narrow columns have run together, and so have their headings.
+                role = Role.UNKNOWN
             role = Role.UNKNOWN if number.is_percent and role is Role.STATISTIC else role
             number.role, number.symbol = number.role or role, number.symbol or symbol.strip()
             number.stems = stems_of(label) | stems_of(heading)

@@ -26,7 +26,7 @@ _HOMES_AND_KEYS = (
     ("statement", "cell name"),
 )
 _ORDERS = (("row number", "column"), ("column number", "row"))
-_ENOUGH, _ENOUGH_BY_ORDER = 50.0, 200.0
+_ENOUGH, _ENOUGH_BY_ORDER, _FOR_A_MISS = 50.0, 200.0, 2
 _LINES_BESIDE, _FAR = 4, 2**20
 # A number with more decoys than this keeps a match that lies out of its place.
 _PRECISE = 500
@@ -43,6 +43,9 @@ class _Frame:
     key: str
     homes: dict[Printed, np.ndarray]
     places: dict[Printed, int]
+
+    def within(self, number: Printed) -> tuple[str, np.ndarray] | None:
+        return (self.home, self.homes[number]) if self.homes else None
 
     def keyed(
         self, values: Values, number: Printed, entries: np.ndarray
@@ -92,7 +95,8 @@ def _parallel_lines(matcher: Matcher) -> Iterator[list[Line]]:
 class _Layout:
     def __init__(self, matcher: Matcher, real: Matcher) -> None:
         self._matcher, self._values, self._real = matcher, matcher.values, real
-        self._real_of = dict(zip(matcher.numbers, real.numbers, strict=True))
+        printed = {(one.passage, one.start): one for one in real.numbers}
+        self._real_of = {one: printed[one.passage, one.start] for one in matcher.numbers}
         self._in_place: set[Printed] = set()
         self._homes = cache(self._homes_of)
 
@@ -157,22 +161,35 @@ class _Layout:
         """The numbers that have a place in this frame, if the line bears it out."""
         values, matches = self._values, self._matcher.matches
         numbers = list(frame.homes or frame.places)
-        found = {n: frame.keyed(values, n, matches[n].entries) for n in numbers if n in matches}
-        counts = Counter(key for _, keys in found.values() for key in set(keys.tolist()))
-        key = max(counts, key=lambda one: (counts[one], -(one % len(Way)), -one), default=0)
-        if counts[key] < max(2 if frame.homes else 3, 0.4 * len(found)):
+        listed, found, counted = [], {}, [one for one in numbers if one in matches]
+        least = max(2 if frame.homes else 3, 0.4 * len(counted))
+        for n_left, number in zip(range(len(counted), 0, -1), counted, strict=True):
+            if len(listed) + n_left < least:
+                break
+            found[number] = frame.keyed(values, number, matches[number].entries)
+            listed += [np.unique(found[number][1])] if len(found[number][1]) else []
+        if len(listed) < least:
             return set()
+        distinct, counts = np.unique(np.concatenate(listed), return_counts=True)
+        if counts.max() < least:
+            return set()
+        # Of equals, the one with no step that the run computed first.
+        commonest = distinct[counts == counts.max()]
+        key = int(commonest[np.argmin(commonest % len(Way))])
         hits = {n: entries[keys == key] for n, (entries, keys) in found.items() if key in keys}
+        needed = _ENOUGH if frame.homes else _ENOUGH_BY_ORDER
+        if len(hits) < 4 and math.prod(map(n_decoys, hits)) < needed:
+            return set()
         missed = self._in_places(frame, key, [one for one in numbers if one not in hits])
         n_tried = len(hits) + sum(not one.is_bound for one in missed)
         if len(hits) < 0.6 * n_tried:
             return set()
-        strength = self._evidence(frame, key, hits) / math.comb(n_tried, len(hits))
-        if strength < (_ENOUGH if frame.homes else _ENOUGH_BY_ORDER):
+        cost = math.comb(n_tried, len(hits)) * _FOR_A_MISS ** min(3, n_tried - len(hits))
+        strength = self._evidence(frame, key, hits) / cost
+        if strength < needed:
             return set()
         for number, entries in hits.items():
             self._trace(number, entries, strength)
-        self._matcher.vacant.update(set(frame.homes) - {*hits, *missed})
         span = [frame.places.get(one, 0) for one in hits]
         for number, entries in missed.items():
             is_inside = min(span) <= frame.places.get(number, 0) <= max(span)
@@ -204,13 +221,13 @@ class _Layout:
         # A few of the longest are enough.
         telling = sorted({abs(one.value): one for one in hits}.values(), key=n_decoys)[-8:]
         sizes = [abs(one.value) for one in hits][:20]
-        if len(telling) < 2 or (len(sizes) > 2 and np.ptp(np.diff(sizes)) == 0):
+        if len(telling) > 2 and np.ptp(np.diff(sizes)) == 0:
             # Even steps only number the rows.
             return 0.0
         # A number that is printed again counts only as far as it is rare in its line.
         ratio = math.prod((len(sizes) / n) ** (n - 1) for n in Counter(sizes).values())
         for number in telling:
-            keys = frame.keyed(values, number, values.near(number))[1]
+            keys = frame.keyed(values, number, values.near(number, frame.within(number)))[1]
             rivals = keys if rivals is None else keys[np.isin(keys, rivals)]
             ratio *= values.odds(number, hits[number]) / max(1, (keys == key).sum())
         assert rivals is not None

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
@@ -44,8 +44,6 @@ class Matcher:
         self.traces: dict[Printed, Trace] = {}
         # The entry that a table's layout gives a number which does not match it, and if surely so.
         self.places: dict[Printed, tuple[int, bool]] = {}
-        # The run has no value at the place of each of these.
-        self.vacant: set[Printed] = set()
         self.matches = {one: values.matches(one) for one in numbers if not one.is_bound}
         self.groups = [list(part) for _, part in groupby(numbers, lambda one: one.group)]
         self.group_of = {number: group for group in self.groups for number in group}
@@ -76,7 +74,7 @@ class Matcher:
         # The same value may stand in several tables.
         computed = values.table["value"].to_numpy()
         traced = computed[values.origin[[trace.entry for trace in real.traces.values()]]]
-        is_traced = np.isin(computed, traced[traced % 1 != 0])[values.origin]
+        is_traced = np.isin(computed, traced[(traced % 1 != 0) | (traced > 100)])[values.origin]
         for group in (group for group in self.groups if self._open(group)):
             keys = {key for number in group for key in neighbourhoods(number)}
             entries = [entry for key in keys for n, entry in near[key] if n != group[0].group]
@@ -103,7 +101,7 @@ class Matcher:
             taken = {self.traces[one].entry for one in group if one in self.traces}
             entry = self._assigned([number], "row", row).get(number)
             if entry is not None and entry not in taken:
-                ratio = values.standing("row", *self._weighed(number, None)).ratios[row]
+                ratio = self._ratio(number, "row", row, None)
                 if ratio >= (_ENOUGH if self.is_suspect(number) else _TO_JOIN_A_ROW):
                     self.traces[number] = Trace(entry, trace.evidence, "row")
 
@@ -121,10 +119,19 @@ class Matcher:
         found, decoys = self.matches[number], self._decoys[number]
         return (favour.applied(found), favour.applied(decoys)) if favour else (found, decoys)
 
+    def _ratio(self, number: Printed, scope: str, holder: int, favour: "_Favour | None") -> float:
+        """Its evidence in one holder. Most matches fail here, before the whole run is weighed."""
+        found, decoys = self.matches[number], self.values.decoys(number, (scope, holder))
+        is_there = self.values.holder(scope, found.entries) == holder
+        found = Found(found.entries[is_there], found.weights[is_there])
+        if favour:
+            found, decoys = favour.applied(found), favour.applied(decoys)
+        return float(found.weights.sum() / max(decoys.weights.sum(), 1e-300))
+
     def _match_alone(self, number: Printed, favour: "_Favour | None") -> None:
         if n_decoys(number) < _REPEATED or is_shared(number):
             return
-        found, decoys = self._weighed(number, favour)
+        found = favour.applied(self.matches[number]) if favour else self.matches[number]
         entry = self._best(found.entries, found.weights)
         is_labelled = self.values.has_label_of(number, entry) or (
             number.role not in (Role.UNKNOWN, Role.ESTIMATE)
@@ -135,7 +142,9 @@ class Matcher:
             needed = _WITH_LABEL / (2 if is_labelled else 1)
         if favour and is_labelled and favour.is_traced[entry]:
             needed = _REPEATED
-        strength = evidence([self.values.standing("object", found, decoys)])
+        if self._ratio(number, "object", int(self.values.holder("object", entry)), favour) < needed / 2:
+            return
+        strength = evidence([self.values.standing("object", *self._weighed(number, favour))])
         if strength >= needed * (10 if self.is_suspect(number) else 1) and self._fits_group(
             number, entry
         ):
@@ -194,63 +203,52 @@ class Matcher:
             chosen = {one: at for one, at in chosen.items() if self._fits_group(one, at)}
             if len(chosen) < 2 or chosen.keys() <= self.traces.keys():
                 continue
-            for number in list(chosen):
-                least = (
-                    _TO_JOIN_A_ROW if scope == "row" else min(_TO_JOIN_MORE, n_decoys(number) / 5)
-                )
-                least *= 6 if scope != "row" and self.is_suspect(number) else 1
-                if standing(number).ratios[holder] < least:
-                    del chosen[number]
+            ratios = {one: self._ratio(one, scope, holder, favour) for one in chosen}
+            chosen = {one: at for one, at in chosen.items() if self._joins(one, scope, ratios[one])}
             # A number that is printed twice is evidence once.
             telling = list({abs(number.value): number for number in chosen}.values())
             is_identified = not all(map(is_shared, chosen))
-            if len(telling) > 1 and is_identified and not chosen.keys() <= self.traces.keys():
+            if len(telling) < 2 or not is_identified or chosen.keys() <= self.traces.keys():
+                continue
+            has_roles = all(one.role and one.role == self.values.role[at] for one, at in chosen.items())
+            factor = (_FOR_ALL_ROLES if has_roles else 1) / cost
+            factor /= _cost_of_choice([bundle.index(one) for one in chosen], len(bundle))
+            degrees = math.prod(ratios[one] for one in telling if is_shared(one))
+            factor /= max(1, degrees / _MOST_FROM_DEGREES)
+            needed = _BESIDE_NEIGHBOURS if favour and favour.are_near(chosen.values()) else _ENOUGH
+            if factor * math.prod(ratios[one] for one in telling) >= needed:
                 # Where the row has a value near a number that misses, its rivals need one too.
                 missed = (standing(one) for one in bundle if is_short_row and one not in chosen)
                 near = [one.weights for one in missed if one.weights[holder] > 0]
-                strength = evidence(list(map(standing, telling)), near[:1])
-                degrees = [standing(one).ratios[holder] for one in telling if is_shared(one)]
-                strength /= max(1, math.prod(degrees) / _MOST_FROM_DEGREES)
-                has_roles = all(one.role == self.values.role[at] for one, at in chosen.items())
-                strength *= (
-                    _FOR_ALL_ROLES
-                    if has_roles and Role.UNKNOWN not in {one.role for one in chosen}
-                    else 1
-                )
-                strength /= cost * _cost_of_choice(
-                    [bundle.index(one) for one in chosen], len(bundle)
-                )
-                best = max(best, (strength, chosen), key=lambda one: one[0])
+                strength = factor * evidence(list(map(standing, telling)), near[:1])
+                if strength >= max(needed, best[0] * (1 + 1e-9)):
+                    best = strength, chosen
         strength, chosen = best
-        is_near = favour is not None and (
-            all(map(favour.is_near, chosen.values()))
-            or favour.is_traced[list(chosen.values())].all()
-        )
-        if strength < (_BESIDE_NEIGHBOURS if is_near else _ENOUGH):
-            return False
         for number, entry in chosen.items():
             self.traces.setdefault(number, Trace(entry, strength, scope))
-        return True
+        return bool(chosen)
+
+    def _joins(self, number: Printed, scope: str, ratio: float) -> bool:
+        if scope == "row":
+            return ratio >= _TO_JOIN_A_ROW
+        least = min(_TO_JOIN_MORE, n_decoys(number) / 5)
+        return ratio >= 6 * least or (ratio >= least and not self.is_suspect(number))
 
     def _likeliest(self, members: list[Printed], scope: str, favour: "_Favour | None") -> list[int]:
         """The holders in which several match, with one among them that is not yet traced."""
         if len(members) < 2:
             return []
-        holders, gains, are_open = [], [], []
+        scores, counts, has_open = np.zeros((3, self.values.sizes[scope]))
         for number in members:
             found = favour.applied(self.matches[number]) if favour else self.matches[number]
-            weights = np.zeros(self.values.sizes[scope])
-            np.maximum.at(weights, self.values.holder(scope, found.entries), found.weights)
-            holders.append(own := np.flatnonzero(weights))
-            gains.append(np.log(1.5 + n_decoys(number) * weights[own] / found.weights.max()))
-            are_open.append(np.full(len(own), number not in self.traces))
-        distinct, at, counts = np.unique(
-            np.concatenate(holders), return_inverse=True, return_counts=True
-        )
-        scores = np.bincount(at, np.concatenate(gains))
-        scores *= (counts > 1) & (np.bincount(at, np.concatenate(are_open)) > 0)
-        best = np.argsort(-scores.round(6), kind="stable")[:_HOLDERS_TRIED]
-        return list(map(int, distinct[best[scores[best] > 0]]))
+            holders, weights = self.values.holder(scope, found.entries), np.zeros(len(scores))
+            np.maximum.at(weights, holders, found.weights)
+            # A holder that is listed twice is added to once.
+            scores[holders] += np.log(1.5 + weights[holders] * (n_decoys(number) / found.weights.max()))
+            counts[holders] += 1
+            has_open[holders] += number not in self.traces
+        tried = np.flatnonzero((counts > 1) & (has_open > 0))
+        return list(map(int, tried[np.argsort(-scores[tried].round(6), kind="stable")[:_HOLDERS_TRIED]]))
 
     def _assigned(self, members: list[Printed], scope: str, holder: int) -> dict[Printed, int]:
         """The best entry of each in this holder. No two get the same."""
@@ -258,8 +256,9 @@ class Matcher:
         for n, number in enumerate(members):
             found = self.matches[number]
             is_there = self.values.holder(scope, found.entries) == holder
-            listed = zip(found.weights[is_there], found.entries[is_there], strict=True)
-            offers += [(-weight, n, self.values.origin[entry], entry) for weight, entry in listed]
+            entries, costs = found.entries[is_there], found.weights[is_there] * -n_decoys(number)
+            listed = zip(costs.tolist(), self.values.origin[entries].tolist(), entries.tolist(), strict=True)
+            offers += [(cost, n, origin, entry) for cost, origin, entry in listed]
         chosen: dict[Printed, int] = {}
         for _, n, _, entry in sorted(offers):
             if members[n] not in chosen and entry not in chosen.values():
@@ -282,6 +281,9 @@ class _Favour:
         weights = found.weights * self._of_object.take(self._values.holder("object", found.entries))
         weights[self.is_traced.take(found.entries)] *= 4
         return Found(found.entries, weights)
+
+    def are_near(self, entries: Collection[int]) -> bool:
+        return all(map(self.is_near, entries)) or bool(self.is_traced[list(entries)].all())
 
     def is_near(self, entry: int) -> bool:
         return bool(self._of_object[self._values.holder("object", entry)] > 1)

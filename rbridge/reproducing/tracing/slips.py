@@ -27,25 +27,40 @@ class Counterparts:
         """The entry that it would be, if it were right."""
         if self._matcher.is_in_stray_column(number):
             return None
-        place, is_sure = self._matcher.places.get(number, (None, False))
+        place, is_sure = self._place_of(number)
         if not is_sure and number.is_whole and abs(number.value) < 10 and not number.role:
             # Every row has some value that is close to it.
             return None
-        if place is not None:
-            return self._nearest(number, np.array([place]), is_sure)
-        if number in self._matcher.vacant:
-            return None
+        entry = self._nearest(number, place, False) if is_sure else None
+        entry = self._by_its_group(number) if entry is None else entry
+        return self._nearest(number, place, is_sure) if entry is None else entry
+
+    def _place_of(self, number: Printed) -> tuple[np.ndarray, bool]:
+        """The entry that its table gives it, unless that is another number's, and if surely so."""
+        if number in self._matcher.places:
+            entry, is_sure = self._matcher.places[number]
+            taken = [self._traces[one].entry for one in self._groups[number] if one in self._traces]
+            if not len(self._values.copies(entry, np.array(taken, np.intp))):
+                return np.array([entry]), is_sure
+        return np.array([], np.intp), False
+
+    def _by_its_group(self, number: Printed) -> int | None:
         if not (rows := list(self._rows_beside(number))):
             return None
-        for row, anchors in rows:
-            if (entry := self._in_row(number, row, anchors)) is not None:
+        row, anchors = rows[0]
+        column = self._column_by_order(number, anchors)
+        held = self._values.holder("column number", self._values.in_row(row))
+        if column is not None and held.min() < column < held.max() and column not in held:
+            # Our value was left out, since the code also types it in.
+            return None
+        for own_row, own_anchors in rows:
+            if (entry := self._in_row(number, own_row, own_anchors)) is not None:
                 return entry
-        anchors = rows[0][1]
-        for row in self._twins(anchors) if number.role not in (Role.UNKNOWN, Role.LIMIT) else ():
-            entry = self._in_row(number, row, anchors)
+        for twin in self._twins(anchors) if number.role not in (Role.UNKNOWN, Role.LIMIT) else ():
+            entry = self._in_row(number, twin, anchors)
             if entry is not None and self._values.role[entry] == number.role:
                 return entry
-        entry = self._in_order(number, *rows[0])
+        entry = None if column is None else self._in_column(number, row, anchors, column)
         return self._close_by(number, anchors) if entry is None else entry
 
     def is_another(self, number: Printed) -> bool:
@@ -186,6 +201,12 @@ class Counterparts:
                 ]
             entry = self._nearest(number, alike, is_sure)
             return None if self._may_be_by_other_method(number, entry, anchors) else entry
+        limits = values.value[taken[values.role[taken] == Role.LIMIT]]
+        if number.role is Role.ESTIMATE and len(limits) == 2:
+            own = values.value[entries]
+            is_inside = (limits.min() < own) & (own < limits.max())
+            is_inside &= (values.role[entries] == Role.UNKNOWN) & (own % 1 != 0)
+            return self._nearest(number, entries[is_inside], False)
         if len(anchors) < 2 and (number.column or not number.symbol) and len(entries) > 3:
             return None
         if number.role:
@@ -227,19 +248,22 @@ class Counterparts:
         ways = {Way.NONE, Way.PERCENT} if number.is_percent else ways - {Way.PERCENT} or ways
         return [*ways, *(_WITH_WALD[way] for way in ways if number.role is Role.LIMIT)]
 
-    def _in_order(self, number: Printed, row: int, anchors: list[Printed]) -> int | None:
-        """Where the numbers around it follow a row's own order, the value that falls to it."""
-        values, group = self._values, self._groups[number]
+    def _column_by_order(self, number: Printed, anchors: list[Printed]) -> int | None:
+        """The one that falls to it, where the numbers around it follow their row's own order."""
+        group = self._groups[number]
         at = group.index(number)
-        shifts = Counter(
-            int(values.holder("column number", self._traces[one].entry)) - group.index(one)
+        columns = Counter(
+            int(self._values.holder("column number", self._traces[one].entry)) + distance
             for one in anchors
-            if abs(group.index(one) - at) < 3
+            if abs(distance := at - group.index(one)) < 3
         )
-        if not shifts or (shift := shifts.most_common(1)[0])[1] < 2:
-            return None
-        entries = self._free_in(row, anchors)
-        entries = entries[values.holder("column number", entries) == at + shift[0]]
+        return next((column for column, n in columns.most_common(1) if n > 1), None)
+
+    def _in_column(
+        self, number: Printed, row: int, anchors: list[Printed], column: int
+    ) -> int | None:
+        values, entries = self._values, self._free_in(row, anchors)
+        entries = entries[values.holder("column number", entries) == column]
         taken = np.array([self._traces[one].entry for one in anchors], np.intp)
         entries = entries[np.isin(values.way[entries], [Way.NONE, *values.way[taken]])]
         if number.role and not number.column:
