@@ -125,7 +125,8 @@ def _slips(matcher: Matcher) -> dict[Printed, tuple[int, str]]:
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
         for number, entry in entries.items():
-            if rows[int(values.holder("row", entry))] == 1 and _is_apart(values, number, entry):
+            is_alone = rows[int(values.holder("row", entry))] == 1
+            if is_alone and counterparts.is_surrounded(number) and _is_apart(values, number, entry):
                 found[number] = entry, ""
         for number in (one for one in group if one in traces and not one.is_bound):
             meant = counterparts.mislabelled(number)
@@ -181,7 +182,9 @@ def _row(
         unsaid = ("cut off", "rounded twice", "sign" * bool(slip[1]))
         step = ", ".join(one for one in step.split(", ") if one not in unsaid)
     return (
-        row | _described(values.columns, values.first_computed(entry)) | {"ours": ours, "step": step}
+        row
+        | _described(values.columns, values.first_computed(entry))
+        | {"ours": ours, "step": step}
     )
 
 

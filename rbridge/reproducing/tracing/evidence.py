@@ -8,17 +8,17 @@ in 100 times, whatever the weights are.
 """
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
 
+from rbridge.reproducing.tracing.holders import Labels, names_of, scopes_of
 from rbridge.reproducing.tracing.numbers import Printed
-from rbridge.reproducing.tracing.roles import Role, role_of, stems_of, words_of
+from rbridge.reproducing.tracing.roles import Role, words_of
 
 _Z = 1.959964
 _SLACK = 1 + 1e-6
@@ -63,10 +63,10 @@ class Values:
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
         self.columns = {name: table[name].array for name in table}
-        self._labels = {name: _Labels(table[name]) for name in ("column", "row", "source")}
+        self._labels = {name: Labels(table[name]) for name in ("column", "row", "source")}
         column, row = self._labels["column"].roles, self._labels["row"].roles
         self.roles = np.where(column > 0, column, row)
-        self.scopes = _scopes(table, self._labels["row"])
+        self.scopes = scopes_of(table, self._labels["row"])
         self.sizes = {name: int(ids.max(initial=-1)) + 1 for name, ids in self.scopes.items()}
         self.origin, self.way, self.value = _entries(table, self.roles, self.scopes["row"])
         self.size = np.abs(self.value)
@@ -87,7 +87,7 @@ class Values:
         self._base = base[self.origin]
         self._holders = {
             name: ids.astype(np.int32)[self.origin]
-            for name, ids in (self.scopes | _names(table, self._labels, self.scopes)).items()
+            for name, ids in (self.scopes | names_of(table, self._labels, self.scopes)).items()
         }
         self._codes = {
             name: one.codes.astype(np.int32)[self.origin] for name, one in self._labels.items()
@@ -118,7 +118,9 @@ class Values:
             is_same &= self.holder("term", among) == self.holder("term", entry)
         return np.asarray(among[is_same])
 
-    def near(self, number: Printed, within: tuple[str, np.ndarray | int] | None = None) -> np.ndarray:
+    def near(
+        self, number: Printed, within: tuple[str, np.ndarray | int] | None = None
+    ) -> np.ndarray:
         """The entries that it or one of its decoys would match, in these holders of a scope."""
         size, reach = abs(number.value), n_decoys(number) * number.unit / 2
         start, end = self._span(size - reach, size + reach)
@@ -130,7 +132,9 @@ class Values:
     def close_to(self, number: Printed) -> np.ndarray:
         """The entries that it may be a slip for, without surer signs."""
         size, reach = abs(number.value), 3.5 * number.unit
-        return self._between(min(size * (1 - _CLOSE), size - reach), max(size / (1 - _CLOSE), size + reach))
+        return self._between(
+            min(size * (1 - _CLOSE), size - reach), max(size / (1 - _CLOSE), size + reach)
+        )
 
     def are_within(self, bound: Printed, entries: np.ndarray) -> np.ndarray:
         limit = bound.value or bound.unit / 2
@@ -240,90 +244,6 @@ def evidence(standings: Sequence[Standing], more_weights: Sequence[np.ndarray] =
     shares = np.sum([np.log(one[at]) for one in weights], axis=0)
     ratios = np.prod([one.ratios[at] for one in standings], axis=0)
     return float(np.average(ratios, weights=np.exp(shares - shares.max()))) if len(at) else 0.0
-
-
-class _Labels:
-    def __init__(self, labels: pd.Series) -> None:
-        self.codes = labels.cat.codes.to_numpy(np.intp)
-        texts = list(labels.cat.categories)
-        is_short = [len(text) < 16 or labels.name == "column" for text in texts]
-        roles = [role_of(text) if fits else 0 for text, fits in zip(texts, is_short, strict=True)]
-        self.roles = np.array(roles, np.intp)[self.codes]
-        self.is_blank = np.array([not any(map(str.isalpha, t)) for t in texts], bool)[self.codes]
-        having = defaultdict[str, list[int]](list)
-        for code, text in enumerate(texts):
-            for stem in stems_of(text):
-                having[stem].append(code)
-        self._texts, self._n_texts = texts, len(texts)
-        self.agreeing = lru_cache(2**6)(self._agreeing)
-        self._having = {stem: np.array(codes) for stem, codes in having.items()}
-
-    @cached_property
-    def _words(self) -> tuple[list[int], dict[str, list[int]]]:
-        """How many each label has, and the labels that have each."""
-        listed, having = list(map(words_of, self._texts)), defaultdict[str, list[int]](list)
-        for code, words in enumerate(listed):
-            for word in words:
-                having[word].append(code)
-        return list(map(len, listed)), having
-
-    def most_like(self, words: frozenset[str]) -> np.ndarray:
-        sizes, having = self._words
-        shared = Counter(code for word in words for code in having.get(word, ()))
-        scores = {c: n / (sizes[c] + len(words)) for c, n in shared.items() if 2 * n >= len(words)}
-        least = 0.8 * max(scores.values(), default=0)
-        codes = sorted((code for code in scores if scores[code] >= least), key=lambda c: -scores[c])
-        return np.array(codes[:20], np.intp)
-
-    def _agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
-        """By each label's code, whether it has one of these words."""
-        if not (shared := [self._having[stem] for stem in stems if stem in self._having]):
-            return None
-        agrees = np.zeros(self._n_texts, bool)
-        for codes in shared:
-            agrees[codes] = True
-        return agrees
-
-
-def _scopes(table: pd.DataFrame, rows: _Labels) -> dict[str, np.ndarray]:
-    def numbered(*keys: object) -> np.ndarray:
-        combined = np.zeros(len(table), np.int64)
-        for key in map(np.asarray, keys):
-            combined = np.unique(combined * (key.max(initial=0) + 1) + key, return_inverse=True)[1]
-        return combined
-
-    row, order = numbered(table["object"], table["row_number"]), numbered(table["statement"])
-    return {
-        "row": row,
-        # An estimate and its limits may lie in two tables, in rows of the same name.
-        "term": numbered(np.where(rows.is_blank, row + len(table), rows.codes)),
-        "column": numbered(table["object"], table["column_number"]),
-        "object": numbered(table["object"]),
-        "statement": order,
-        "stretch": order // 4,
-        "next stretch": (order + 2) // 4,
-    }
-
-
-def _names(
-    table: pd.DataFrame, labels: dict[str, _Labels], scopes: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """What a value is called in any table. Its number stands in for a label that says too little."""
-    rows, columns = (table[f"{name}_number"].to_numpy(np.intp) for name in ("row", "column"))
-    name, heading = labels["row"].codes, labels["column"].codes
-    is_blank = (table["row"] == "").to_numpy()
-    name = np.where(is_blank, name.max(initial=0) + 1 + rows, name)
-    n_headings = heading.max(initial=0) + 1
-    is_unclear = pd.Series(scopes["row"] * n_headings + heading).duplicated(keep=False).to_numpy()
-    heading = pd.factorize(heading + n_headings * (columns + 1) * is_unclear)[0]
-    both = pd.factorize(name * len(table) + heading)[0]
-    return {
-        "name": name,
-        "heading": heading,
-        "cell name": both,
-        "row number": rows,
-        "column number": columns,
-    }
 
 
 def _entries(

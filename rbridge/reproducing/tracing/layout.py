@@ -114,14 +114,17 @@ class _Layout:
     def withdraw_misplaced(self) -> None:
         """A short number may match some value by chance, while its own place holds another."""
         matcher, values = self._matcher, self._values
-        for number, (_, is_sure) in list(matcher.places.items()):
+        for number, (entry, is_sure) in list(matcher.places.items()):
             if (trace := matcher.traces.get(number)) is None:
                 continue
-            entries = [matcher.traces[n].entry for n in matcher.group_of[number] if n in matcher.traces]
+            entries = [
+                matcher.traces[n].entry for n in matcher.group_of[number] if n in matcher.traces
+            ]
             rows = values.holder("row", np.array(entries))
             has_its_row = (rows == values.holder("row", trace.entry)).sum() > 2
             is_kept = number in self._in_place or has_its_row or n_decoys(number) > _PRECISE
-            del (matcher.places if is_kept or not is_sure else matcher.traces)[number]
+            is_doubted = is_sure or (trace.scope != "row" and entry in values.close_to(number))
+            del (matcher.traces if is_doubted and not is_kept else matcher.places)[number]
 
     def withdraw_strays(self) -> None:
         """A cell that only lies near its table's values needs the rest of its column too."""
@@ -177,6 +180,7 @@ class _Layout:
         commonest = distinct[counts == counts.max()]
         key = int(commonest[np.argmin(commonest % len(Way))])
         hits = {n: entries[keys == key] for n, (entries, keys) in found.items() if key in keys}
+        hits = {n: entries for n, entries in hits.items() if not self._is_anothers(n, entries[0])}
         needed = _ENOUGH if frame.homes else _ENOUGH_BY_ORDER
         if len(hits) < 4 and math.prod(map(n_decoys, hits)) < needed:
             return set()
@@ -195,8 +199,16 @@ class _Layout:
             is_inside = min(span) <= frame.places.get(number, 0) <= max(span)
             entry = int(entries[np.argmin(np.abs(values.size[entries] - abs(number.value)))])
             is_sure = is_inside and len(hits) >= max(3, 0.75 * n_tried)
+            is_sure &= len(values.copies(entry, entries)) == len(entries)
             self._matcher.places.setdefault(number, (entry, is_sure))
         return {*hits, *missed}
+
+    def _is_anothers(self, number: Printed, entry: int) -> bool:
+        """One row does not print one value in two ways."""
+        traces = self._matcher.traces
+        others = (one for one in self._matcher.group_of[number] if one.value != number.value)
+        taken = np.array([traces[one].entry for one in others if one in traces], np.intp)
+        return number not in traces and len(self._values.copies(entry, taken)) > 0
 
     def _trace(self, number: Printed, entries: np.ndarray, strength: float) -> None:
         traces = self._matcher.traces

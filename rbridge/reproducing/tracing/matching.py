@@ -142,7 +142,10 @@ class Matcher:
             needed = _WITH_LABEL / (2 if is_labelled else 1)
         if favour and is_labelled and favour.is_traced[entry]:
             needed = _REPEATED
-        if self._ratio(number, "object", int(self.values.holder("object", entry)), favour) < needed / 2:
+        if (
+            self._ratio(number, "object", int(self.values.holder("object", entry)), favour)
+            < needed / 2
+        ):
             return
         strength = evidence([self.values.standing("object", *self._weighed(number, favour))])
         if strength >= needed * (10 if self.is_suspect(number) else 1) and self._fits_group(
@@ -210,7 +213,9 @@ class Matcher:
             is_identified = not all(map(is_shared, chosen))
             if len(telling) < 2 or not is_identified or chosen.keys() <= self.traces.keys():
                 continue
-            has_roles = all(one.role and one.role == self.values.role[at] for one, at in chosen.items())
+            has_roles = all(
+                one.role and one.role == self.values.role[at] for one, at in chosen.items()
+            )
             factor = (_FOR_ALL_ROLES if has_roles else 1) / cost
             factor /= _cost_of_choice([bundle.index(one) for one in chosen], len(bundle))
             degrees = math.prod(ratios[one] for one in telling if is_shared(one))
@@ -244,11 +249,15 @@ class Matcher:
             holders, weights = self.values.holder(scope, found.entries), np.zeros(len(scores))
             np.maximum.at(weights, holders, found.weights)
             # A holder that is listed twice is added to once.
-            scores[holders] += np.log(1.5 + weights[holders] * (n_decoys(number) / found.weights.max()))
+            scores[holders] += np.log(
+                1.5 + weights[holders] * (n_decoys(number) / found.weights.max())
+            )
             counts[holders] += 1
             has_open[holders] += number not in self.traces
         tried = np.flatnonzero((counts > 1) & (has_open > 0))
-        return list(map(int, tried[np.argsort(-scores[tried].round(6), kind="stable")[:_HOLDERS_TRIED]]))
+        return list(
+            map(int, tried[np.argsort(-scores[tried].round(6), kind="stable")[:_HOLDERS_TRIED]])
+        )
 
     def _assigned(self, members: list[Printed], scope: str, holder: int) -> dict[Printed, int]:
         """The best entry of each in this holder. No two get the same."""
@@ -257,7 +266,9 @@ class Matcher:
             found = self.matches[number]
             is_there = self.values.holder(scope, found.entries) == holder
             entries, costs = found.entries[is_there], found.weights[is_there] * -n_decoys(number)
-            listed = zip(costs.tolist(), self.values.origin[entries].tolist(), entries.tolist(), strict=True)
+            listed = zip(
+                costs.tolist(), self.values.origin[entries].tolist(), entries.tolist(), strict=True
+            )
             offers += [(cost, n, origin, entry) for cost, origin, entry in listed]
         chosen: dict[Printed, int] = {}
         for _, n, _, entry in sorted(offers):

@@ -35,6 +35,18 @@ class Counterparts:
         entry = self._by_its_group(number) if entry is None else entry
         return self._nearest(number, place, is_sure) if entry is None else entry
 
+    def is_surrounded(self, number: Printed) -> bool:
+        """Whether the cells around it are borne out. If not, its row may be another model's."""
+        group, matcher = self._groups[number], self._matcher
+        at = group.index(number)
+        around = [
+            one in self._traces
+            for one in group[max(0, at - 2) : at + 3]
+            if not (one is number or one.is_bound or matcher.is_in_stray_column(one))
+        ]
+        is_most = any(around) and sum(around) >= 0.6 * len(around)
+        return is_most or not number.column or len(group) == 1
+
     def _place_of(self, number: Printed) -> tuple[np.ndarray, bool]:
         """The entry that its table gives it, unless that is another number's, and if surely so."""
         if number in self._matcher.places:

@@ -1,0 +1,93 @@
+"""How computed values lie together, and what their labels say."""
+
+from collections import Counter, defaultdict
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from rbridge.reproducing.tracing.roles import role_of, stems_of, words_of
+
+
+class Labels:
+    def __init__(self, labels: pd.Series) -> None:
+        self.codes = labels.cat.codes.to_numpy(np.intp)
+        texts = list(labels.cat.categories)
+        is_short = [len(text) < 16 or labels.name == "column" for text in texts]
+        roles = [role_of(text) if fits else 0 for text, fits in zip(texts, is_short, strict=True)]
+        self.roles = np.array(roles, np.intp)[self.codes]
+        self.is_blank = np.array([not any(map(str.isalpha, t)) for t in texts], bool)[self.codes]
+        having = defaultdict[str, list[int]](list)
+        for code, text in enumerate(texts):
+            for stem in stems_of(text):
+                having[stem].append(code)
+        self._texts, self._n_texts = texts, len(texts)
+        self.agreeing = lru_cache(2**6)(self._agreeing)
+        self._having = {stem: np.array(codes) for stem, codes in having.items()}
+
+    @cached_property
+    def _words(self) -> tuple[list[int], dict[str, list[int]]]:
+        """How many each label has, and the labels that have each."""
+        listed, having = list(map(words_of, self._texts)), defaultdict[str, list[int]](list)
+        for code, words in enumerate(listed):
+            for word in words:
+                having[word].append(code)
+        return list(map(len, listed)), having
+
+    def most_like(self, words: frozenset[str]) -> np.ndarray:
+        sizes, having = self._words
+        shared = Counter(code for word in words for code in having.get(word, ()))
+        scores = {c: n / (sizes[c] + len(words)) for c, n in shared.items() if 2 * n >= len(words)}
+        least = 0.8 * max(scores.values(), default=0)
+        codes = sorted((code for code in scores if scores[code] >= least), key=lambda c: -scores[c])
+        return np.array(codes[:20], np.intp)
+
+    def _agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
+        """By each label's code, whether it has one of these words."""
+        if not (shared := [self._having[stem] for stem in stems if stem in self._having]):
+            return None
+        agrees = np.zeros(self._n_texts, bool)
+        for codes in shared:
+            agrees[codes] = True
+        return agrees
+
+
+def scopes_of(table: pd.DataFrame, rows: Labels) -> dict[str, np.ndarray]:
+    def numbered(*keys: object) -> np.ndarray:
+        combined = np.zeros(len(table), np.int64)
+        for key in map(np.asarray, keys):
+            combined = np.unique(combined * (key.max(initial=0) + 1) + key, return_inverse=True)[1]
+        return combined
+
+    row, order = numbered(table["object"], table["row_number"]), numbered(table["statement"])
+    return {
+        "row": row,
+        # An estimate and its limits may lie in two tables, in rows of the same name.
+        "term": numbered(np.where(rows.is_blank, row + len(table), rows.codes)),
+        "column": numbered(table["object"], table["column_number"]),
+        "object": numbered(table["object"]),
+        "statement": order,
+        "stretch": order // 4,
+        "next stretch": (order + 2) // 4,
+    }
+
+
+def names_of(
+    table: pd.DataFrame, labels: dict[str, Labels], scopes: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """What a value is called in any table. Its number stands in for a label that says too little."""
+    rows, columns = (table[f"{name}_number"].to_numpy(np.intp) for name in ("row", "column"))
+    name, heading = labels["row"].codes, labels["column"].codes
+    is_blank = (table["row"] == "").to_numpy()
+    name = np.where(is_blank, name.max(initial=0) + 1 + rows, name)
+    n_headings = heading.max(initial=0) + 1
+    is_unclear = pd.Series(scopes["row"] * n_headings + heading).duplicated(keep=False).to_numpy()
+    heading = pd.factorize(heading + n_headings * (columns + 1) * is_unclear)[0]
+    both = pd.factorize(name * len(table) + heading)[0]
+    return {
+        "name": name,
+        "heading": heading,
+        "cell name": both,
+        "row number": rows,
+        "column number": columns,
+    }
