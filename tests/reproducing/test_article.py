@@ -29,8 +29,11 @@ summary(aov(len ~ factor(dose) + supp, ToothGrowth))
 mean(faithful$eruptions)
 sd(faithful$eruptions)
 round(typed, 3); round(saved[-1], 3); exp(saved$estimate + 1.96 * saved$se)
+few <- transform(head(read.csv("sites.csv"), 4), rate = cases / people)
 """
+SITES = "people,cases\n" + "".join(f"{1009 + 37 * k**2},{k % 7 + 1}\n" for k in range(60))
 FILES = {"a.R": CODE, "earlier.csv": "term,estimate,se\nx,1.73194,0.41877\nz,-2.90516,0.67231\n"}
+FILES["sites.csv"] = SITES
 
 
 def in_r(**expressions):
@@ -120,7 +123,8 @@ def test_every_form_of_the_article_is_traced(run, parts, tmp_path, name):
 def test_what_the_code_types_or_reads_is_not_computed(run, claims_of):
     claims = claims_of("It was b = 0.814 (SE = 0.226), and then b = 1.732 (SE = 0.419).")
     assert claims["status"].tolist() == ["not found"] * 4
-    assert all(run.find(one).empty for one in ("0.8137", "-2.905", "12.84"))
+    assert all(run.find(one).empty for one in ("0.8137", "-2.905", "12.84", "1046"))
+    assert "few" in run.find(f"{2 / 1046:.7f}")["source"].tolist()
 
 
 def test_each_planted_slip_is_located_with_our_value(run, parts, tmp_path):

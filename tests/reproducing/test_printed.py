@@ -53,6 +53,21 @@ def of_file(path):
         ),
         ("Some 42.9 % had it. Of 2,375 visits", "42.9% | 2375"),
         ("Der Anteil war 0,45 (SE = 0,12)", "0.45 error:0.12"),
+        ("63.4 vs 61.2, or 491/1899 (25.9%) and 8 (0.4%)", "63.4 61.2 491 1899 25.9% 8 0.4%"),
+        (
+            "ratio, 1.2; 95 percent confidence interval, 0.4 mm Hg to 3.4 mm Hg",
+            "estimate:1.2 limit:0.4 limit:3.4",
+        ),
+        ("It took 5 (IQR 3-8) days", "estimate:5 limit:3 limit:8"),
+        ("F1,28 = 4.5, P = 0.04. Its F1 = 0.85.", "df:1 df:28 statistic:4.5 p:0.04 | 0.85"),
+        (
+            "QM(1) = 3.39, and χ2(1, N = 1,204) = 5.1",
+            "df:1 statistic:3.39 | df:1 count:1204 statistic:5.1",
+        ),
+        ("F = 71.51 on 2 and 95 DF", "statistic:71.51 df:2 df:95"),
+        ("Mage = 18.9, SDage = 2.39", "estimate:18.9 deviation:2.39"),
+        ("Its slope ± SE = 0.31 ± 0.10", "0.31 error:0.1"),
+        ("Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05", ""),
         ("Smith (2019, p. 112) shows [14, 15] in Fig. 12 and Table 2.1 that COVID-19 rose²¹", ""),
         ("R 4.3.2, doi:10.1000/182.55, a 2 x 3 design, the 90th centile, and p < .05", ""),
     ],
@@ -72,6 +87,14 @@ def test_a_table_takes_roles_from_its_headings_and_errors_from_below():
     )
     rows = ["\t(1)\t(2)", "wt\t-5.34***\t-3.88*", "\t(0.56)\t(0.63)", "hp\t\t-0.03", "\t\t(0.01)"]
     assert of_text(*rows) == "-5.34 0.56 -3.88 0.63 | -0.03 0.01"
+
+
+def test_a_rows_label_may_say_what_its_cells_hold():
+    rows = ["\tDrug (n = 50)\tP", "Age, mean (SD)\t63.4 (11.0)\t.31", "Men, No. (%)\t12 (24)\t.52"]
+    assert of_text(*rows) == "estimate:63.4 deviation:11 p:0.31 | 12 24% p:0.52"
+    rows = ["\t(1)\t(2)", "Years of\t0.5\t0.6", "school\t(0.2)\t(0.3)", "Observations\t1950\t1950"]
+    assert of_text(*rows) == "0.5 0.2 0.6 0.3 | count:1950 count:1950"
+    assert of_text("\tDf F", "wt\t2.5 0.81") == "2.5 0.81"
 
 
 ARTICLE = [
@@ -121,14 +144,15 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     assert of_file(tmp_path / "a.xlsx") == "0.12 43% 1.2e-05"
 
 
-def test_a_table_that_is_drawn_column_by_column_has_its_rows(tmp_path):
-    columns = [["Angina", "Stroke", "Asthma"], ["27.1", "8.4", "45.0"], ["26.4", "9.2", "45.8"]]
+@pytest.mark.parametrize("labels", [["Angina", "Stroke", "Asthma"], ["1", "2", "3"]])
+def test_a_table_that_is_drawn_column_by_column_has_its_rows(tmp_path, labels):
+    columns = [labels, ["27.1", "8.4", "45.0"], ["26.4", "9.2", "45.8 to 47.5"]]
     figure = Figure((8.3, 11.7))
     for k, cells in enumerate(columns):
         for n, cell in enumerate(cells):
             figure.text(0.1 + 0.3 * k, 0.9 - 0.02 * n, cell)
     figure.savefig(tmp_path / "a.pdf")
-    assert of_file(tmp_path / "a.pdf") == "27.1 26.4 | 8.4 9.2 | 45 45.8"
+    assert of_file(tmp_path / "a.pdf") == "27.1 26.4 | 8.4 9.2 | 45 45.8 47.5"
 
 
 def test_a_publishers_garbled_symbols_are_put_right(tmp_path):

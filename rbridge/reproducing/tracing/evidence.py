@@ -111,7 +111,7 @@ class Values:
         return self._labels["row"].most_like(words_of(label))
 
     def copies(self, entry: int, among: np.ndarray) -> np.ndarray:
-        """Those that are the same value. A short one may be so by chance, and needs its name too."""
+        """Those with the same value. A short one may have it by chance, and needs its name too."""
         value = self.value[entry]
         is_same = np.abs(self.value.take(among) - value) <= 2e-4 * abs(value)
         if float(f"{value:.3g}") == value:

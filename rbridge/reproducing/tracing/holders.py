@@ -75,7 +75,7 @@ def scopes_of(table: pd.DataFrame, rows: Labels) -> dict[str, np.ndarray]:
 def names_of(
     table: pd.DataFrame, labels: dict[str, Labels], scopes: dict[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """What a value is called in any table. Its number stands in for a label that says too little."""
+    """What a value is called in any table. A number stands in for a label that says too little."""
     rows, columns = (table[f"{name}_number"].to_numpy(np.intp) for name in ("row", "column"))
     name, heading = labels["row"].codes, labels["column"].codes
     is_blank = (table["row"] == "").to_numpy()

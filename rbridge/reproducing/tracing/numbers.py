@@ -22,7 +22,8 @@ _NUMBER = re.compile(
 _PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version"
 _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|block|item|day|week"
 _NO_RESULTS = re.compile(
-    r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
+    r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|"
+    r"\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
     r"\b\d{4}(?:-\d\d+){2,}|\b\d+:\d\d\b|"
     rf"\b(?:(?:{_PARTS})s?\.? ?(?:SI? ?|A)?\d+(?:\.\d+)*|(?:{_NAMED})s? ?\d++(?![.,]\d| ?%))[a-z]?"
     r"(?:(?:,? and |, | to |[-\u2013])\d\d?+[a-z]?(?![.,]?\d| ?%))*|"

@@ -65,7 +65,7 @@ def _spelt(label: str) -> str:
     """In small letters, with a space between any two words."""
     label = re.sub(r"(?i)\b([sdc])\.([edfi])\b\.?", r"\1\2", label.translate(_PLAIN))
     # An index, as in SDage or pTukey, is a word too.
-    starts = r"(?<=[a-z]{2})(?=[A-Z])|(?<=\bS[DE])(?=[a-z]{2})|(?<=\bp)(?=[A-Z])"
+    starts = r"(?<=[a-z]{2})(?=[A-Z])|(?<=\bS[DE])(?=[a-z]{2})|(?<=\bp)(?=[A-Z])|(?<=\bM)(?=age)"
     label = re.sub(starts, " ", label.replace("^", ""))
     label = re.sub(r"η ?[pG]? ?2? ?[pG]?\b", "η ", label)
     return " ".join(re.findall(r"[^\W_]+", label.lower()))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Counterparts:
 
     def of(self, number: Printed) -> int | None:
         """The entry that it would be, if it were right."""
-        if self._matcher.is_in_stray_column(number):
+        if self._matcher.is_in_stray_column(number) or self._is_left_out(number):
             return None
         place, is_sure = self._place_of(number)
         if not is_sure and number.is_whole and abs(number.value) < 10 and not number.role:
@@ -33,6 +34,10 @@ class Counterparts:
             return None
         entry = self._nearest(number, place, False) if is_sure else None
         entry = self._by_its_group(number) if entry is None else entry
+        # A value that is far from the printed one needs others of its own row too.
+        is_sure = is_sure and bool(
+            self._in_row_of(number, int(self._values.holder("row", place[0])))
+        )
         return self._nearest(number, place, is_sure) if entry is None else entry
 
     def is_surrounded(self, number: Printed) -> bool:
@@ -46,6 +51,14 @@ class Counterparts:
         ]
         is_most = any(around) and sum(around) >= 0.6 * len(around)
         return is_most or not number.column or len(group) == 1
+
+    def _is_left_out(self, number: Printed) -> bool:
+        """Whether its row has a gap there. A value is left out if the code also types it in."""
+        for row, anchors in islice(self._rows_beside(number), 1):
+            column = self._column_by_order(number, anchors)
+            held = self._values.holder("column number", self._values.in_row(row))
+            return column is not None and held.min() < column < held.max() and column not in held
+        return False
 
     def _place_of(self, number: Printed) -> tuple[np.ndarray, bool]:
         """The entry that its table gives it, unless that is another number's, and if surely so."""
@@ -61,10 +74,6 @@ class Counterparts:
             return None
         row, anchors = rows[0]
         column = self._column_by_order(number, anchors)
-        held = self._values.holder("column number", self._values.in_row(row))
-        if column is not None and held.min() < column < held.max() and column not in held:
-            # Our value was left out, since the code also types it in.
-            return None
         for own_row, own_anchors in rows:
             if (entry := self._in_row(number, own_row, own_anchors)) is not None:
                 return entry

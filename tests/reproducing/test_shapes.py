@@ -1,0 +1,141 @@
+"""Tracing by a table's shape and by elimination, against made-up values. It needs no R."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rbridge.reproducing.tracing.claims import trace
+from rbridge.reproducing.tracing.passages import as_passages
+
+
+def computed(*statements):
+    """Each statement has tables, each table its headings and rows, and NaN is a value left out."""
+    noise = np.random.default_rng(0).lognormal(0, 2, (150, 4)).round(2)
+    tables = [(10 * n, one) for n, own in enumerate(statements) for one in own]
+    tables.append((999, (["u", "v", "x", "y"], {f"case{k}": row for k, row in enumerate(noise)})))
+    records = [
+        (float(value), 0.0, headings[k], label, f"t{at}", "a.R", step, step, True, at, n, k)
+        for at, (step, (headings, rows)) in enumerate(tables)
+        for n, (label, row) in enumerate(rows.items())
+        for k, value in enumerate(row)
+        if value == value
+    ]
+    names = "value unit column row source script line statement is_firm object row_number"
+    table = pd.DataFrame(records, columns=[*names.split(), "column_number"])
+    return table.astype(dict.fromkeys(["column", "row", "source", "script"], "category"))
+
+
+def unsettled(values, *lines):
+    """Each number that is not traced, with ours if it differs."""
+    claims, _ = trace(as_passages("a", (("", line.replace("|", "\t")) for line in lines)), values)
+    left = claims[claims["status"] != "traced"].itertuples()
+    return {one.printed: one.ours if one.status == "differs" else None for one in left}
+
+
+def model(n, **terms):
+    return [(["estimate", "std_error"], terms), (["n", "aic"], {"": [n, 311.2 + n]})]
+
+
+MODELS = computed(
+    model(71, age=[0.4312, 0.041], dose=[1.2871, 0.032], sex=[-0.7514, 0.053]),
+    model(64, age=[0.5127, 0.062], dose=[1.3652, 0.044], sex=[-0.6233, 0.071]),
+    model(48, age=[0.3861, 0.083], dose=[1.1046, 0.091], sex=[-0.8418, 0.024]),
+)
+TABLE = """|(1)|(2)|(3)
+Age|0.431|0.513|0.386
+|(0.04)|(0.06)|(0.08)
+Dose|1.287|1.365|1.105
+|(0.03)|(0.04)|(0.09)
+Sex|-0.751|-0.623|-0.842
+|(0.05)|(0.07)|(0.02)
+Cases|71|64|48"""
+
+
+@pytest.mark.parametrize(
+    ("right", "printed", "expected"),
+    [
+        ("", "", {}),
+        ("1.365", "1.415", {"1.415": 1.3652}),
+        # Another model has this very error.
+        ("(0.07)", "(0.09)", {"0.09": 0.071}),
+    ],
+)
+def test_a_column_of_a_table_may_be_a_model(right, printed, expected):
+    assert unsettled(MODELS, *TABLE.replace(right, printed).splitlines()) == expected
+
+
+def test_errors_of_another_kind_are_neither_traced_nor_accused():
+    errors = iter(["|(0.05)|(0.11)|(0.12)", "|(0.14)|(0.13)|(0.16)", "|(0.17)|(0.09)|(0.18)"])
+    lines = [next(errors) if "(0." in line else line for line in TABLE.splitlines()]
+    left = unsettled(MODELS, *lines)
+    assert len(left) == 9 and not any(left.values())
+
+
+SHARES = {"1": [0.6875, 0.25, 0], "2": [0.5882, 0.2353, 0.1765], "3": [0.3333, 0.6667, 0]}
+SHARES["4"] = [0.1429, 0.4286, 0.4286]
+
+
+def test_whole_percentages_and_zeros_are_traced_by_their_order():
+    rows = ["First|69|25|0", "Second|59|24|18", "Third|33|67|0", "Fourth|14|43|43"]
+    assert unsettled(computed([(["stay", "rise", "go"], SHARES)]), *rows) == {}
+
+
+COUNTS = {"Asthma": [13, 2], "Gout": [6, 9], "Stroke": [3, 0], "Angina": [8, 4], "Ulcer": [5, 7]}
+
+
+def test_small_counts_are_traced_by_their_rows_names():
+    values = computed([(["drug", "placebo"], COUNTS)])
+    rows = [f"{name}|{a}|{b}" for name, (a, b) in sorted(COUNTS.items())]
+    assert unsettled(values, "|Drug|Placebo", *rows) == {}
+    wrong = [f"{name}|{a}|{b}" for name, (a, b) in zip(COUNTS, [(9, 3), (4, 6)] * 3, strict=False)]
+    assert unsettled(values, "|Drug|Placebo", *wrong) == dict.fromkeys("9346")
+
+
+MEANS = {
+    "north": [12.341, 3.217, 0.051, 45.62],
+    "south": [14.872, 2.964, 0.073, 51.38],
+    "east": [11.096, 4.482, 0.064, 39.75],
+    "west": [16.523, 3.749, 0.088, 47.91],
+    "centre": [13.658, 2.531, 0.042, 43.27],
+}
+
+
+@pytest.mark.parametrize(
+    ("ours", "n_unsettled"), [([np.nan] * 4, 4), ([11.096, 0.071, np.nan, 39.75], 1)]
+)
+def test_a_row_or_a_cell_that_the_run_lacks_is_not_accused(ours, n_unsettled):
+    printed = MEANS | {"east": [11.096, 0.071, 0.064, 39.75]}
+    rows = ["|".join([name, *map(str, row)]) for name, row in printed.items()]
+    rival = {"east": [11.5, 0.08, 0.06, 41.0]}
+    values = computed([(list("acex"), MEANS | {"east": ours})], [(list("acex"), rival)])
+    left = unsettled(values, *rows)
+    assert len(left) == n_unsettled and not any(left.values())
+
+
+def test_a_slip_among_unlabelled_values_is_found_by_their_order():
+    values = computed(
+        [(["Min", "1Q", "Median", "3Q", "Max"], {"": [-2.014, -0.308, 0.011, 0.425, 1.291]})]
+    )
+    assert unsettled(values, "Errors|-2.014|-0.308|0.011|0.473|1.291") == {"0.473": 0.425}
+
+
+@pytest.mark.parametrize(
+    ("rival", "printed", "expected"),
+    [
+        ([1, 2.9, 0.089], "18.4", {"18.4": 20.94}),
+        ([1, 16.2, 0.00006], "18.4", dict.fromkeys(["1", "18.4", "<.001"])),
+        ([1, 2.9, 0.089], "58.4", dict.fromkeys(["1", "58.4", "<.001"])),
+    ],
+)
+def test_a_test_with_only_a_bound_is_found_if_no_other_row_could_be_meant(rival, printed, expected):
+    fit = (["Estimate", "Std. Error"], {"dose": [0.3712, 0.1043]})
+    tests = (["Df", "Chisq", "Pr(>Chisq)"], {"m1": [1, 20.94, 0.0000047], "m2": rival})
+    text = f"Dose mattered (b = 0.371, SE = 0.104). It helped, χ²(1) = {printed}, p < .001."
+    assert unsettled(computed([fit, tests]), text) == expected
+
+
+def test_an_estimate_is_the_value_between_its_limits():
+    row = {"binomial": [11, 13, 0.84615, 0.54553, 0.98079]}
+    values = computed([(["successes", "trials", "probability", "low", "high"], row)])
+    left = unsettled(values, "Most did (79.11%, 95% CI [54.55, 98.08]).")
+    assert left == {"79.11%": pytest.approx(84.615)}
