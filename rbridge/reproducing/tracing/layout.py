@@ -117,14 +117,17 @@ class _Layout:
         for number, (entry, is_sure) in list(matcher.places.items()):
             if (trace := matcher.traces.get(number)) is None:
                 continue
-            entries = [
-                matcher.traces[n].entry for n in matcher.group_of[number] if n in matcher.traces
-            ]
-            rows = values.holder("row", np.array(entries))
-            has_its_row = (rows == values.holder("row", trace.entry)).sum() > 2
-            is_kept = number in self._in_place or has_its_row or n_decoys(number) > _PRECISE
+            is_kept = number in self._in_place or self._has_its_row(number)
+            is_kept |= n_decoys(number) > _PRECISE
             is_doubted = is_sure or (trace.scope != "row" and entry in values.close_to(number))
             del (matcher.traces if is_doubted and not is_kept else matcher.places)[number]
+
+    def _has_its_row(self, number: Printed) -> bool:
+        """Whether two others of its group are traced to the row that it is."""
+        traces, values = self._matcher.traces, self._values
+        entries = [traces[one].entry for one in self._matcher.group_of[number] if one in traces]
+        rows = values.holder("row", np.array(entries))
+        return bool((rows == values.holder("row", traces[number].entry)).sum() > 2)
 
     def withdraw_strays(self) -> None:
         """A cell that only lies near its table's values needs the rest of its column too."""
@@ -214,7 +217,9 @@ class _Layout:
         traces = self._matcher.traces
         if number not in self._in_place:
             own = traces.get(number)
-            if own is None or not len(self._values.copies(own.entry, entries)):
+            if not own or not (
+                len(self._values.copies(own.entry, entries)) or self._has_its_row(number)
+            ):
                 traces[number] = Trace(int(entries[0]), strength, "layout")
         self._in_place.add(number)
 
