@@ -167,7 +167,8 @@ class _Layout:
         """The numbers that have a place in this frame, if the line bears it out."""
         values, matches = self._values, self._matcher.matches
         numbers = list(frame.homes or frame.places)
-        listed, found, counted = [], {}, [one for one in numbers if one in matches]
+        listed: list[np.ndarray] = []
+        found, counted = {}, [one for one in numbers if one in matches]
         least = max(2 if frame.homes else 3, 0.4 * len(counted))
         for n_left, number in zip(range(len(counted), 0, -1), counted, strict=True):
             if len(listed) + n_left < least:

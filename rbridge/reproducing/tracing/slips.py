@@ -102,9 +102,9 @@ class Counterparts:
             roles = [number.role] if number.role else [Role.UNKNOWN, Role.P, Role.ESTIMATE]
             roles += [Role.UNKNOWN] * (not number.relation)
             entries = entries[np.isin(values.role[entries], roles)]
-            if (holds := values.are_within(number, entries)).any():
+            if (are_within := values.are_within(number, entries)).any():
                 last = max(values.origin[self._traces[one].entry] for one in anchors)
-                return int(min(entries[holds], key=lambda one: abs(values.origin[one] - last)))
+                return int(min(entries[are_within], key=lambda one: abs(values.origin[one] - last)))
         entry = self.of(number) if number.relation == "<" else None
         holds = entry is not None and 0 <= values.value[entry] <= number.value
         return entry if holds else None
