@@ -7,19 +7,22 @@ is the weighted mean over all holders. Its mean among decoys is 1, so they reach
 in 100 times, whatever the weights are.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
 
+from rbridge.reproducing.tracing.holders import Labels, names_of, scopes_of
 from rbridge.reproducing.tracing.numbers import Printed
-from rbridge.reproducing.tracing.roles import Role, role_of, stems_of
+from rbridge.reproducing.tracing.roles import Role, words_of
 
 _Z = 1.959964
 _SLACK = 1 + 1e-6
+_CLOSE = 0.35
 # A table's values weigh less once it has more rows than this.
 _ROWS_OF_A_RESULT = 16
 
@@ -59,10 +62,11 @@ class Values:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
-        self._labels = {name: _Labels(table[name]) for name in ("column", "row", "source")}
+        self.columns = {name: table[name].array for name in table}
+        self._labels = {name: Labels(table[name]) for name in ("column", "row", "source")}
         column, row = self._labels["column"].roles, self._labels["row"].roles
         self.roles = np.where(column > 0, column, row)
-        self.scopes = _scopes(table, self._labels["row"])
+        self.scopes = scopes_of(table, self._labels["row"])
         self.sizes = {name: int(ids.max(initial=-1)) + 1 for name, ids in self.scopes.items()}
         self.origin, self.way, self.value = _entries(table, self.roles, self.scopes["row"])
         self.size = np.abs(self.value)
@@ -82,7 +86,8 @@ class Values:
         # In the entries' order, so that the many near a number are read from one stretch of memory.
         self._base = base[self.origin]
         self._holders = {
-            name: ids.astype(np.int32)[self.origin] for name, ids in self.scopes.items()
+            name: ids.astype(np.int32)[self.origin]
+            for name, ids in (self.scopes | names_of(table, self._labels, self.scopes)).items()
         }
         self._codes = {
             name: one.codes.astype(np.int32)[self.origin] for name, one in self._labels.items()
@@ -98,10 +103,60 @@ class Values:
     def holder(self, scope: str, entries: np.ndarray | int) -> np.ndarray:
         return np.asarray(self._holders[scope].take(entries), np.intp)
 
+    def held_by(self, scope: str, holder: int) -> np.ndarray:
+        return np.flatnonzero(self._holders[scope] == holder)
+
+    def names_like(self, label: str) -> np.ndarray:
+        """The names of the rows whose words are most like these."""
+        return self._labels["row"].most_like(words_of(label))
+
+    def copies(self, entry: int, among: np.ndarray) -> np.ndarray:
+        """Those with the same value. A short one may have it by chance, and needs its name too."""
+        value = self.value[entry]
+        is_same = np.abs(self.value.take(among) - value) <= 2e-4 * abs(value)
+        if float(f"{value:.3g}") == value:
+            is_same &= self.holder("term", among) == self.holder("term", entry)
+        return np.asarray(among[is_same])
+
+    def near(
+        self, number: Printed, within: tuple[str, np.ndarray | int] | None = None
+    ) -> np.ndarray:
+        """The entries that it or one of its decoys would match, in these holders of a scope."""
+        size, reach = abs(number.value), n_decoys(number) * number.unit / 2
+        start, end = self._span(size - reach, size + reach)
+        if within is None:
+            return np.arange(start, end)
+        holders, wanted = self._holders[within[0]][start:end], np.ravel(within[1]).tolist()
+        return start + np.flatnonzero(reduce(np.logical_or, (holders == one for one in wanted)))
+
+    def close_to(self, number: Printed) -> np.ndarray:
+        """The entries that it may be a slip for, without surer signs."""
+        size, reach = abs(number.value), 3.5 * number.unit
+        return self._between(
+            min(size * (1 - _CLOSE), size - reach), max(size / (1 - _CLOSE), size + reach)
+        )
+
+    def are_within(self, bound: Printed, entries: np.ndarray) -> np.ndarray:
+        limit = bound.value or bound.unit / 2
+        limit += bound.unit / 2 * {"≤": 1, "≥": -1}.get(bound.relation, 0)
+        own = self.value[entries] if bound.relation else self.size[entries]
+        if bound.relation in (">", "≥"):
+            return np.asarray(own >= limit * (1 - 1e-9))
+        return np.asarray(own <= limit * (1 + 1e-9))
+
+    def odds(self, number: Printed, entries: np.ndarray) -> float:
+        """Against one of these matching by chance, given that it is near."""
+        size = abs(number.value)
+        is_exact = np.abs(self.size[entries] - size).min() <= 0.5 * _SLACK * number.unit
+        # Small counts and round values are commoner than their neighbours.
+        most = 1 + size / number.unit if number.is_whole else math.inf
+        odds = min(n_decoys(number), most, 7 if self._is_round[entries].all() else math.inf)
+        return odds * (1 if is_exact else 0.2)
+
     def matches(self, number: Printed) -> Found:
         """The entries that print so, once rounded or cut off."""
         size, unit = abs(number.value), number.unit
-        may_be_cut = not (number.is_verbatim or (number.is_whole and size < 20))
+        may_be_cut = not (number.is_verbatim or (number.is_whole and size < 10))
         below, above = (0.55, 0.999) if may_be_cut else (0.5 * _SLACK, 0.5 * _SLACK)
         entries = self._between(size - below * unit, size + above * unit)
         weights = self.weights(number, entries)
@@ -113,10 +168,9 @@ class Values:
             weights[self._is_round[entries]] *= 0.1
         return Found(entries[weights > 0], weights[weights > 0])
 
-    def decoys(self, number: Printed) -> Found:
+    def decoys(self, number: Printed, within: tuple[str, int] | None = None) -> Found:
         """The entries that its decoys match, each with its weight for the mean decoy."""
-        size, reach = abs(number.value), n_decoys(number) * number.unit / 2
-        entries = self._between(size - reach, size + reach)
+        entries = self.near(number, within)
         weights = self.weights(number, entries) * (1.11 / n_decoys(number))
         # Many weigh nothing, since no step leads from them to such a number.
         kept = np.flatnonzero(weights)
@@ -146,7 +200,7 @@ class Values:
     def first_computed(self, entry: int) -> int:
         """Its row in `table`, or that of an earlier statement which gave the very same value."""
         at = int(self.origin[entry])
-        value, unit = self.table["value"].iat[at], self.table["unit"].iat[at]
+        value, unit = self.columns["value"][at], self.columns["unit"][at]
         if abs(value) < 2000 * unit or (not unit and float(f"{value:.6g}") == value):
             return at
         near = self._between(abs(value) - unit / 2, abs(value) + unit / 2)
@@ -164,7 +218,10 @@ class Values:
         return ", ".join(filter(None, steps))
 
     def _between(self, low: float, high: float) -> np.ndarray:
-        return np.arange(np.searchsorted(self.size, low), np.searchsorted(self.size, high, "right"))
+        return np.arange(*self._span(low, high))
+
+    def _span(self, low: float, high: float) -> tuple[int, int]:
+        return int(self.size.searchsorted(low)), int(self.size.searchsorted(high, "right"))
 
 
 def n_decoys(number: Printed) -> float:
@@ -187,53 +244,6 @@ def evidence(standings: Sequence[Standing], more_weights: Sequence[np.ndarray] =
     shares = np.sum([np.log(one[at]) for one in weights], axis=0)
     ratios = np.prod([one.ratios[at] for one in standings], axis=0)
     return float(np.average(ratios, weights=np.exp(shares - shares.max()))) if len(at) else 0.0
-
-
-class _Labels:
-    def __init__(self, labels: pd.Series) -> None:
-        self.codes = labels.cat.codes.to_numpy(np.intp)
-        texts = list(labels.cat.categories)
-        is_short = [len(text) < 16 or labels.name == "column" for text in texts]
-        roles = [role_of(text) if fits else 0 for text, fits in zip(texts, is_short, strict=True)]
-        self.roles = np.array(roles, np.intp)[self.codes]
-        self.is_blank = np.array([not any(map(str.isalpha, t)) for t in texts], bool)[self.codes]
-        having = defaultdict[str, list[int]](list)
-        for code, text in enumerate(texts):
-            for stem in stems_of(text):
-                having[stem].append(code)
-        self._n_texts = len(texts)
-        self._having = {stem: np.array(codes) for stem, codes in having.items()}
-
-    def agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
-        """By each label's code, whether it has one of these words."""
-        if not (shared := [self._having[stem] for stem in stems if stem in self._having]):
-            return None
-        agrees = np.zeros(self._n_texts, bool)
-        for codes in shared:
-            agrees[codes] = True
-        return agrees
-
-
-def _scopes(table: pd.DataFrame, rows: _Labels) -> dict[str, np.ndarray]:
-    def numbered(*keys: object) -> np.ndarray:
-        combined = np.zeros(len(table), np.int64)
-        for key in map(np.asarray, keys):
-            combined = np.unique(combined * (key.max(initial=0) + 1) + key, return_inverse=True)[1]
-        return combined
-
-    row, order = numbered(table["object"], table["row_number"]), numbered(table["statement"])
-    return {
-        "row": row,
-        # An estimate and its limits may lie in two tables, in rows of the same name.
-        "term": numbered(np.where(rows.is_blank, row + len(table), rows.codes)),
-        "column": numbered(table["object"], table["column_number"]),
-        "object": numbered(table["object"]),
-        "statement": order,
-        "stretch": order // 4,
-        "next stretch": (order + 2) // 4,
-        "long stretch": order // 16,
-        "next long stretch": (order + 8) // 16,
-    }
 
 
 def _entries(
@@ -265,6 +275,7 @@ def _entries(
     return origin[order], way[order], value[order]
 
 
+@lru_cache(2**8)
 def _weights_by_kind(number: Printed) -> np.ndarray:
     of_fraction = {Role.COUNT: 0, Role.DF: 0.3}.get(number.role, 0.05) if number.is_whole else 1
     of_whole = 0.2 if number.unit < 1 and not number.is_whole else 1

@@ -36,7 +36,7 @@ _SPELLINGS = {
     Role.EFFECT_SIZE: r"[dg]|dz|η\w*|eta\w*|[gp]es|ω\w*|omega",
     Role.COUNT: r"[nk]|n ?obs|counts?|freq|observations",
     Role.ESTIMATE: rf"[bmr]|β\d?|beta|est|estimates?|coef\w*|{_RATIOS}|(?:em|ls)?means?|avg|"
-    r"average|median|mdn|rho|cor|correlation|slope|pred|smd|md",
+    r"average|median|mdn|rs|rho|cor|correlation|slope|pred|smd|md",
 }
 _PATTERNS = {role: re.compile(rf"(?<!\S)(?:{one})(?!\S)") for role, one in _SPELLINGS.items()}
 _IS_RATIO = re.compile(rf"(?<!\S)(?:{_RATIOS})(?!\S)")
@@ -64,7 +64,9 @@ _COMMON_WORDS = re.compile(
 def _spelt(label: str) -> str:
     """In small letters, with a space between any two words."""
     label = re.sub(r"(?i)\b([sdc])\.([edfi])\b\.?", r"\1\2", label.translate(_PLAIN))
-    label = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label.replace("^", ""))
+    # An index, as in SDage or pTukey, is a word too.
+    starts = r"(?<=[a-z]{2})(?=[A-Z])|(?<=\bS[DE])(?=[a-z]{2})|(?<=\bp)(?=[A-Z])|(?<=\bM)(?=age)"
+    label = re.sub(starts, " ", label.replace("^", ""))
     label = re.sub(r"η ?[pG]? ?2? ?[pG]?\b", "η ", label)
     return " ".join(re.findall(r"[^\W_]+", label.lower()))
 
@@ -79,6 +81,10 @@ def role_of(label: str) -> Role:
 
 def names_ratio(label: str) -> bool:
     return _IS_RATIO.search(_spelt(re.sub(r"\bor\b", "", label))) is not None
+
+
+def words_of(label: str) -> frozenset[str]:
+    return frozenset(_spelt(label).split())
 
 
 @lru_cache(2**14)

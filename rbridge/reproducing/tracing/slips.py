@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -10,8 +11,6 @@ from rbridge.reproducing.tracing.matching import Matcher
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import INFERENTIAL, Role, stems_of
 
-# Without surer signs, a value is a number's own only if the two are within this share.
-_NEAR = 0.35
 _SIGNED = (Role.ESTIMATE, Role.LIMIT, Role.STATISTIC)
 _SAYS_LESS = stems_of("lower less fewer decrease reduced reduction fell smaller shorter drop loss")
 _MOST_TWINS = 8
@@ -27,22 +26,63 @@ class Counterparts:
 
     def of(self, number: Printed) -> int | None:
         """The entry that it would be, if it were right."""
-        column = self._matcher.columns.get(number.column, ())
-        others = [one in self._traces for one in column if one is not number and not one.is_bound]
-        if len(others) > 1 and sum(others) < 0.6 * len(others):
-            # The whole column may have been worked out by hand.
+        if self._matcher.is_in_stray_column(number) or self._is_left_out(number):
             return None
+        place, is_sure = self._place_of(number)
+        if not is_sure and number.is_whole and abs(number.value) < 10 and not number.role:
+            # Every row has some value that is close to it.
+            return None
+        entry = self._nearest(number, place, False) if is_sure else None
+        entry = self._by_its_group(number) if entry is None else entry
+        # A value that is far from the printed one needs others of its own row too.
+        is_sure = is_sure and bool(
+            self._in_row_of(number, int(self._values.holder("row", place[0])))
+        )
+        return self._nearest(number, place, is_sure) if entry is None else entry
+
+    def is_surrounded(self, number: Printed) -> bool:
+        """Whether the cells around it are borne out. If not, its row may be another model's."""
+        group, matcher = self._groups[number], self._matcher
+        at = group.index(number)
+        around = [
+            one in self._traces
+            for one in group[max(0, at - 2) : at + 3]
+            if not (one is number or one.is_bound or matcher.is_in_stray_column(one))
+        ]
+        is_most = any(around) and sum(around) >= 0.6 * len(around)
+        return is_most or not number.column or len(group) == 1
+
+    def _is_left_out(self, number: Printed) -> bool:
+        """Whether its row has a gap there. A value is left out if the code also types it in."""
+        for row, anchors in islice(self._rows_beside(number), 1):
+            column = self._column_by_order(number, anchors)
+            held = self._values.holder("column number", self._values.in_row(row))
+            return column is not None and held.min() < column < held.max() and column not in held
+        return False
+
+    def _place_of(self, number: Printed) -> tuple[np.ndarray, bool]:
+        """The entry that its table gives it, unless that is another number's, and if surely so."""
+        if number in self._matcher.places:
+            entry, is_sure = self._matcher.places[number]
+            taken = [self._traces[one].entry for one in self._groups[number] if one in self._traces]
+            if not len(self._values.copies(entry, np.array(taken, np.intp))):
+                return np.array([entry]), is_sure
+        return np.array([], np.intp), False
+
+    def _by_its_group(self, number: Printed) -> int | None:
         if not (rows := list(self._rows_beside(number))):
-            return self._between_rows(number)
-        for row, anchors in rows:
-            if (entry := self._in_row(number, row, anchors)) is not None:
+            return None
+        row, anchors = rows[0]
+        column = self._column_by_order(number, anchors)
+        for own_row, own_anchors in rows:
+            if (entry := self._in_row(number, own_row, own_anchors)) is not None:
                 return entry
-        anchors = rows[0][1]
-        for row in self._twins(anchors) if number.role not in (Role.UNKNOWN, Role.LIMIT) else ():
-            entry = self._in_row(number, row, anchors)
+        for twin in self._twins(anchors) if number.role not in (Role.UNKNOWN, Role.LIMIT) else ():
+            entry = self._in_row(number, twin, anchors)
             if entry is not None and self._values.role[entry] == number.role:
                 return entry
-        return self._close_by(number, anchors)
+        entry = None if column is None else self._in_column(number, row, anchors, column)
+        return self._close_by(number, anchors) if entry is None else entry
 
     def is_another(self, number: Printed) -> bool:
         """Whether it stands for a value that it does not match."""
@@ -51,8 +91,9 @@ class Counterparts:
 
     def within_bound(self, number: Printed) -> int | None:
         """The value beside its group that bears out a bound such as "p < 0.001"."""
-        values, limit = self._values, number.value or number.unit / 2
-        limit += number.unit / 2 * {"≤": 1, "≥": -1}.get(number.relation, 0)
+        values, place = self._values, self._matcher.places.get(number)
+        if place and values.are_within(number, np.array(place[0])):
+            return place[0]
         rows = list(self._rows_beside(number))
         rows += [(twin, anchors) for _, anchors in rows[:1] for twin in self._twins(anchors)]
         for row, anchors in rows:
@@ -61,17 +102,12 @@ class Counterparts:
             roles = [number.role] if number.role else [Role.UNKNOWN, Role.P, Role.ESTIMATE]
             roles += [Role.UNKNOWN] * (not number.relation)
             entries = entries[np.isin(values.role[entries], roles)]
-            own = values.value[entries] if number.relation else values.size[entries]
-            holds = (
-                own >= limit * (1 - 1e-9)
-                if number.relation in (">", "≥")
-                else own <= limit * (1 + 1e-9)
-            )
-            if holds.any():
+            if (are_within := values.are_within(number, entries)).any():
                 last = max(values.origin[self._traces[one].entry] for one in anchors)
-                return int(min(entries[holds], key=lambda one: abs(values.origin[one] - last)))
+                return int(min(entries[are_within], key=lambda one: abs(values.origin[one] - last)))
         entry = self.of(number) if number.relation == "<" else None
-        return entry if entry is not None and 0 <= values.value[entry] <= limit else None
+        holds = entry is not None and 0 <= values.value[entry] <= number.value
+        return entry if holds else None
 
     def mislabelled(self, number: Printed) -> int | None:
         """The value that its label calls for, if it is traced to another kind in that row."""
@@ -163,8 +199,6 @@ class Counterparts:
         self, number: Printed, row: int, anchors: list[Printed], is_sure: bool = False
     ) -> int | None:
         values, entries = self._values, self._free_in(row, anchors)
-        if (placed := self._like_its_column(number, entries)) is not None:
-            return placed
         taken = np.array([self._traces[one].entry for one in anchors], np.intp)
         entries = entries[np.isin(values.way[entries], self._ways(number, taken))]
         alike = entries[values.role[entries] == number.role] if number.role else entries[:0]
@@ -188,6 +222,12 @@ class Counterparts:
                 ]
             entry = self._nearest(number, alike, is_sure)
             return None if self._may_be_by_other_method(number, entry, anchors) else entry
+        limits = values.value[taken[values.role[taken] == Role.LIMIT]]
+        if number.role is Role.ESTIMATE and len(limits) == 2:
+            own = values.value[entries]
+            is_inside = (limits.min() < own) & (own < limits.max())
+            is_inside &= (values.role[entries] == Role.UNKNOWN) & (own % 1 != 0)
+            return self._nearest(number, entries[is_inside], False)
         if len(anchors) < 2 and (number.column or not number.symbol) and len(entries) > 3:
             return None
         if number.role:
@@ -229,46 +269,27 @@ class Counterparts:
         ways = {Way.NONE, Way.PERCENT} if number.is_percent else ways - {Way.PERCENT} or ways
         return [*ways, *(_WITH_WALD[way] for way in ways if number.role is Role.LIMIT)]
 
-    def _like_its_column(self, number: Printed, entries: np.ndarray) -> int | None:
-        """The entry with the heading and the step that the rest of its column has."""
-        values, headings = self._values, self._values.table["column"].array
-        column = self._matcher.columns.get(number.column, ())
-        above = [self._traces[one].entry for one in column if one in self._traces]
+    def _column_by_order(self, number: Printed, anchors: list[Printed]) -> int | None:
+        """The one that falls to it, where the numbers around it follow their row's own order."""
+        group = self._groups[number]
+        at = group.index(number)
+        columns = Counter(
+            int(self._values.holder("column number", self._traces[one].entry)) + distance
+            for one in anchors
+            if abs(distance := at - group.index(one)) < 3
+        )
+        return next((column for column, n in columns.most_common(1) if n > 1), None)
 
-        def kind_of(entry: int) -> tuple[object, int]:
-            """R spells a heading in many ways."""
-            is_known = values.role[entry] in (Role.P, Role.ERROR, Role.STATISTIC)
-            return values.role[entry] if is_known else headings[values.origin[entry]], values.way[
-                entry
-            ]
-
-        kinds = Counter(map(kind_of, above))
-        if not kinds or (kind := kinds.most_common(1)[0])[1] < max(2, len(column) / 2):
-            return None
-        alike = entries[[kind_of(one) == kind[0] for one in entries]]
-        return self._nearest(number, alike, bool(kind[0][0]))
-
-    def _between_rows(self, number: Printed) -> int | None:
-        """In a column that follows one of ours, the value between those of its neighbours."""
-        values, column = self._values, self._matcher.columns.get(number.column, [number])
-        at = column.index(number)
-        for first, second in ((at - 1, at + 1), (at - 2, at - 1), (at + 1, at + 2)):
-            if (
-                first < 0
-                or second >= len(column)
-                or not {column[first], column[second]} <= self._traces.keys()
-            ):
-                continue
-            one, other = (self._traces[column[k]].entry for k in (first, second))
-            rows = values.holder("row", np.array([one, other]))
-            row = int(rows[0]) + at - first
-            if rows[1] - rows[0] == second - first and 0 <= row < values.sizes["row"]:
-                entries = values.in_row(row)
-                is_alike = values.holder("column", entries) == values.holder("column", one)
-                entries = entries[is_alike & (values.way[entries] == values.way[one])]
-                if values.holder("column", one) == values.holder("column", other) and len(entries):
-                    return self._nearest(number, entries, first < at < second)
-        return None
+    def _in_column(
+        self, number: Printed, row: int, anchors: list[Printed], column: int
+    ) -> int | None:
+        values, entries = self._values, self._free_in(row, anchors)
+        entries = entries[values.holder("column number", entries) == column]
+        taken = np.array([self._traces[one].entry for one in anchors], np.intp)
+        entries = entries[np.isin(values.way[entries], [Way.NONE, *values.way[taken]])]
+        if number.role and not number.column:
+            entries = entries[np.isin(values.role[entries], [number.role, Role.UNKNOWN])]
+        return self._nearest(number, entries[values.way[entries] < Way.WALD], False)
 
     def _twins(self, anchors: list[Printed]) -> list[int]:
         """Other rows that hold the same value as these, as a model's several tables do."""
@@ -313,9 +334,6 @@ class Counterparts:
     def _nearest(self, number: Printed, entries: np.ndarray, is_sure: bool) -> int | None:
         if not len(entries):
             return None
-        gaps = np.abs(self._values.size[entries] - abs(number.value))
-        best = int(np.argmin(gaps))
-        reach = max(
-            _NEAR * max(abs(number.value), self._values.size[entries[best]]), 3.5 * number.unit
-        )
-        return int(entries[best]) if is_sure or gaps[best] <= reach else None
+        best = int(entries[np.argmin(np.abs(self._values.size[entries] - abs(number.value)))])
+        close = self._values.close_to(number)
+        return best if is_sure or (len(close) and close[0] <= best <= close[-1]) else None
