@@ -139,3 +139,17 @@ def test_an_estimate_is_the_value_between_its_limits():
     values = computed([(["successes", "trials", "probability", "low", "high"], row)])
     left = unsettled(values, "Most did (79.11%, 95% CI [54.55, 98.08]).")
     assert left == {"79.11%": pytest.approx(84.615)}
+
+
+def test_a_paragraphs_p_values_bear_one_another_out_in_one_table():
+    rows = {"a": [6.549e-6], "b": [3.617e-5], "c": [5.978e-9], "d": [0.5]}
+    values = computed([(["p_value"], rows)])
+    said = ["It rose (p = 6.5e-6).", "So did the next (p = 3.6e-5).", "One fell (p = 6.0e-9)."]
+    assert unsettled(values, " ".join(said)) == {}
+    assert list(unsettled(values, said[0])) == ["6.5e-6"]
+
+
+def test_a_row_whose_cells_ran_together_is_still_read():
+    values = computed([(["mean"], {"a": [92.381], "b": [34.382], "c": [58.007], "d": [7.935]})])
+    claims, _ = trace(as_passages("a", [("", "Control mean 92.38 34.38 58.01 7.94\t\t")]), values)
+    assert claims["status"].tolist() == ["traced"] * 4

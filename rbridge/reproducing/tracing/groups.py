@@ -190,9 +190,11 @@ class _Table:
             and _KEY_TO_STARS.search(cell)
         ):
             return []
-        if any(not one.is_whole and not one.is_percent for one in numbers) and (
-            k or len(cell) < 12
-        ):
+        n_fractions = sum(not one.is_whole and not one.is_percent for one in numbers)
+        if n_fractions > 2:
+            # The cells of a row have run together.
+            return numbers
+        if n_fractions and (k or len(cell) < 12):
             is_label = len(re.findall(r"[^\W\d]{4,}", cell)) > 1 and not any(
                 n.role for n in numbers
             )

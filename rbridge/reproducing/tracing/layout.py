@@ -135,7 +135,9 @@ class _Layout:
         loose = [
             number
             for number, trace in matcher.traces.items()
-            if number.column and trace.scope not in ("", "row") and number not in self._in_place
+            if number.column
+            and trace.scope not in ("", "row")
+            and not (number in self._in_place or self._has_its_row(number))
         ]
         while strays := list(filter(matcher.is_in_stray_column, loose)):
             loose = [number for number in loose if number not in strays]

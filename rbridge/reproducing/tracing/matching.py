@@ -19,6 +19,9 @@ _ENOUGH, _BESIDE_NEIGHBOURS = 50.0, 15.0
 _WITH_LABEL, _WITHOUT_LABEL, _REPEATED = 50.0, 1000.0, 20.0
 # What is tried after the row costs some evidence, since it gives decoys another chance.
 _WIDER = {"term": 2, "column": 2, "object": 2, "statement": 2, "stretch": 4, "next stretch": 4}
+# Numbers that are too short alone may come from one table. Those with few decoys are left out
+# there, since some value of a whole table would match them anyway.
+_OF_A_PARAGRAPH, _TELLING = {"object": 4}, 15
 # A number that joins a match must beat its own decoys there by this much.
 _TO_JOIN_A_ROW, _TO_JOIN_MORE = 1.0, 5.0
 # The most that whole degrees of freedom count for, and the gain where each label agrees.
@@ -64,6 +67,16 @@ class Matcher:
             self._match_alone(number, None)
         for group in self.groups:
             self._join_rows(group)
+        for alike in self._alike_in_paragraphs():
+            self._match_together(alike, _OF_A_PARAGRAPH)
+
+    def _alike_in_paragraphs(self) -> Iterable[list[Printed]]:
+        """Those of one role, such as the p-values, that are left."""
+        found = defaultdict[tuple[int, Role], list[Printed]](list)
+        for one in self._open(self.numbers):
+            if one.role and not (one.table or one.is_whole) and n_decoys(one) >= _TELLING:
+                found[one.passage, one.role].append(one)
+        return found.values()
 
     def match_beside(self, real: "Matcher") -> None:
         """Tries the rest where the real article's numbers around them were traced."""

@@ -26,6 +26,8 @@ _GARBLED = [
     (re.compile(pattern), meant)
     for pattern, meant in [
         (r" ?¼ ?", " = "),
+        # An f can hang over the space after it.
+        (r"(?<=of)(?=\d)", " "),
         (r"(?<=\d) ?þ ?(?=\d)", " + "),
         (r"ð(?=[^ðÞ]*Þ)", "("),
         (r"Þ(?![a-z])", ")"),
