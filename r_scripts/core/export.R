@@ -3,9 +3,29 @@
 # `attached` are the packages that earlier parts of the script attach. With the `expected` table
 # of a fit that is to be pooled, the part also reads that.
 export_recipe <- function(model, seed, attached = list(), expected = NULL) {
-  part <- recipe_part(recipe_of(model), seed, unlist(attached))
+  part <- recipe_part(shown_recipe(model), seed, unlist(attached))
   if (!is.null(expected)) part$reading <- table_reading(model, expected)
   part
+}
+
+# A recipe for any class leaves its last line open. That is the summary, if the class has one that
+# works, since printing a fit seldom shows its standard errors.
+shown_recipe <- function(model) {
+  recipe <- recipe_of(model)
+  if (length(recipe) && is.null(recipe$show)) {
+    fit <- in_reach(model)
+    given <- as.list(attr(model, "rbridge_summary_args", TRUE))
+    given <- by_r_names(given, "summary", method_finder("summary", fit), list(fit))
+    overview <- NULL
+    said <- keeping_seed(printed_lines(overview <- attempt(model_overview(fit, given))))
+    summarising <- as.call(c(quote(summary), quote(fit), given))
+    recipe$show <- if (length(said)) {
+      call("invisible", summarising)
+    } else {
+      call("print", if (inherits(overview, c("NULL", "summaryDefault"))) quote(fit) else summarising)
+    }
+  }
+  recipe
 }
 
 recipe_part <- function(recipe, seed, attached) {

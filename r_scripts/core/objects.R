@@ -51,6 +51,17 @@ object_tidy <- function(object, arguments = list(), quietly = FALSE) {
   as_table(lapply(stats::setNames(table, chartr(".", "_", names(table))), unname))
 }
 
+object_truth <- function(object) {
+  if (!is.atomic(object) && !any(c("Matrix", "sparseVector") %in% classes_of(object))) {
+    return(TRUE)
+  }
+  truth <- if (length(object) == 1L) attempt(as.logical(object))
+  if (!length(truth) || is.na(truth)) {
+    refuse("This R object is neither true nor false. Use rb.call('any', obj) or 'all'.")
+  }
+  truth
+}
+
 classes_of <- function(object) {
   if (isS4(object)) methods::is(object) else class(object)
 }

@@ -33,7 +33,7 @@ script_text <- function(inputs, variables, steps) {
 }
 
 model_code <- function(name, model) {
-  recipe <- recipe_of(model)
+  recipe <- shown_recipe(model)
   if (is.null(recipe)) {
     return("# This model has no form in plain R.")
   }

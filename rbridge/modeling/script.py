@@ -138,7 +138,11 @@ class FitStep(Step):
     def add(self, script: Script, part: Part) -> Part:
         script.provenances.append(self.provenance)
         script.note(*corrections(self.provenance.departures))
-        script.note(*(f"{alias} is the column {name!a}." for name, alias in self.aliases.items()))
+        # R's output has the stand-ins too, and its reader may not see the script.
+        script.lines += (
+            f"writeLines({r_text(f'{alias} is the column {name!r}.')})"
+            for name, alias in self.aliases.items()
+        )
         for name, content in self.files.items():
             if (given := script.add_file(name, content)) != name:
                 part = {**part, "code": part["code"].replace(r_text(name), r_text(given))}

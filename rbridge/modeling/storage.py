@@ -1,6 +1,7 @@
 """Where R tells 100000 from 100000.0, new rows get the type of number that the fit had.
 
 JSON has one type of number, and one missing value turns a pandas column of integers into floats.
+A class without a wrapper may take its groups from any column, so R's `with_own_types` checks those.
 """
 
 from collections.abc import Iterable, Sequence
@@ -45,7 +46,7 @@ def stored_alike(values: Vector, label_type: str | None, needs_doubles: bool) ->
     sizes = np.abs(values.values.drop_null().to_numpy())
     large = sizes[np.isfinite(sizes) & (sizes >= _LARGE)]
     if len(large) and (needs_doubles or (large % _ROUND == 0).any()):
-        # A fraction, or a number beyond R's integers, was no label in the fit.
+        # A fraction, or a number beyond R's integers, was no label in the fit, and a wrapper refuses it.
         with suppress(pa.ArrowInvalid):
             return Vector(values.values.cast(ARROW_TYPES[wanted]), values.attributes)
     return values

@@ -60,6 +60,10 @@ class RObject(Opaque, Operators):
     def __contains__(self, key: object) -> bool:
         return key in self.keys()
 
+    def __bool__(self) -> bool:
+        """As in R's `if` for an object that holds values, such as a comparison's. Others are true."""
+        return bool(self._ask("object_truth")) if len(self.payload) or self.origin else True
+
     def keys(self) -> list[str]:
         """The names of its parts and of its S4 slots."""
         return list(self._ask("object_keys"))

@@ -164,3 +164,25 @@ def test_word_has_every_cell_as_text(fits, tmp_path):
     ]
     assert rows[0] == ["", "<w:b/> &  é", "Pooled"]
     assert rows[2:] == [list(row) for row in table.frame.itertuples()]
+
+
+def test_a_script_prints_the_errors_of_any_model_and_explains_its_names(tmp_path):
+    teeth = dataset("nlme", "Orthodont").rename(columns={"age": "age (years)"})
+    fits = [
+        rb.fit("lme4::lmer", "distance ~ `age (years)` + (1 | Subject)", teeth),
+        rb.fit(
+            "quantreg::rq", "mpg ~ wt", dataset("datasets", "mtcars"), summary_args={"se": "ker"}
+        ),
+    ]
+    folder = json.dumps(str(rb.export_script(fits, tmp_path).parent))
+    found = r_values(
+        f"setwd({folder}); said <- capture.output(source('analysis.R'))",
+        {
+            "said": "paste(said, collapse = ' ')",
+            "mixed": "coef(summary(lme4::lmer(distance ~ age + (1 | Subject), nlme::Orthodont)))[4]",
+            "median": "coef(summary(quantreg::rq(mpg ~ wt, data = mtcars), se = 'ker'))[4]",
+        },
+    )
+    said = np.ravel(found["said"])[0]
+    assert all(f"{np.ravel(found[name])[0]:.5f}" in said for name in ("mixed", "median"))
+    assert f"{fits[0].columns['age (years)'].alias} is the column 'age (years)'." in said

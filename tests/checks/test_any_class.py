@@ -88,3 +88,25 @@ def test_rows_that_an_na_action_lists_and_keeps(r):
     fit = rb.from_r(r.eval("lm(mpg ~ wt, mtcars, na.action = noting)"))
     assert (fit.stats.n_obs, fit.stats.n_dropped) == (32, 0)
     assert fit.residuals.index[0] == "Mazda RX4"
+
+
+def test_a_table_that_is_made_only_to_be_printed_has_all_its_digits(adopted):
+    method = "function(object) printCoefmat(coef(summary.lm(object$line)), digits = 3)"
+    fit = adopted("coefficients = coef(line)", summary=method)
+    expected = r_values("", {"table": "coef(summary(lm(mpg ~ wt, mtcars)))"})["table"]
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], expected, 1e-12)
+    assert (list(fit.coefficients.index), fit.notes) == (["(Intercept)", "wt"], ())
+
+
+@pytest.mark.parametrize(("fitted", "given"), [(int, float), (float, int)])
+def test_a_round_identifier_finds_its_group_wherever_that_is_named(fitted, given):
+    code = "d <- transform(ChickWeight, id = as.integer(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
+    first = r_values(code, {"first": "fitted(nlme::lme(weight ~ Time, d, ~ 1 | id))[[1]]"})["first"]
+    chicks = rb.call("identity", rb.RCode(f"{{{code}; d}}")).astype({"id": fitted})
+    fit = rb.fit("nlme::lme", "weight ~ Time", chicks, random={"id": "~ 1"})
+    known = {"Time": 0.0, "id": given(chicks["id"].iloc[0])}
+    for model in (fit, rb.from_r(fit.as_r_object())):
+        assert model.predict(known).item() == pytest.approx(first, 1e-10)
+        # No integer can hold the other row's identifier.
+        both = model.predict([known, known | {"id": 2.5}, known])
+        np.testing.assert_allclose(both, np.hstack([first, np.nan, first]), 1e-10)

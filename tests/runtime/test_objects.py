@@ -261,3 +261,14 @@ def test_call_returns_the_figure_that_it_drew(tmp_path):
     assert "<svg" in (tmp_path / "a.svg").read_text()
     with pytest.raises(ValueError, match="drew nothing"):
         rb.call("median", X, figure=True)
+
+
+def test_an_object_that_holds_values_is_true_as_in_r():
+    def made(code):
+        return rb.call("identity", rb.RCode(code))
+
+    assert made("lm(mpg ~ wt, mtcars)") and made("as.hexmode(1)")
+    assert not made("as.hexmode(0)")
+    assert not made("Matrix::sparseVector(1, 1, 1)") > 5
+    with pytest.raises(ValueError, match="neither true nor false"):
+        bool(made("Matrix::sparseVector(1, 1, 3)") > 5)

@@ -49,7 +49,7 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
     with_complete_rows(arguments, function(given) {
       fit_model(target, given,
         dots = if ("..." %in% names(formals(fun))) list(names(given)),
-        libraries = generic_libraries(package, given), inputs = texts, show = quote(print(fit))
+        libraries = generic_libraries(package, given), inputs = texts, show = NULL
       )
     })
   }

@@ -28,14 +28,39 @@ generic_predict <- function(model, newdata, arguments, absent) {
   if (length(verdict) > 1L && verdict[1L] == "needs" && !is_original()) {
     return(needing(verdict[-1L]))
   }
+  answer <- function(rows) generic_predicted(model, rows, arguments, verdict)
   # A calling handler leaves R's error its traceback.
   withRestarts(
-    withCallingHandlers(generic_predicted(model, newdata, arguments, verdict), error = function(e) {
+    withCallingHandlers(with_own_types(model, newdata, answer), error = function(e) {
       lacking <- lacking_columns(model, names(newdata), arguments)
       if (length(lacking)) invokeRestart("ask_for", lacking)
     }),
     ask_for = needing
   )
+}
+
+# R spells the double 100000 "1e+05" and the integer in full. So a round number that the fit had
+# finds its group only in the fit's type, and any column may name groups.
+with_own_types <- function(model, rows, answer) {
+  is_round <- function(values) values != 0 & values %% 1e5 == 0
+  is_plain <- function(values) is.numeric(values) && !is.object(values) && is.null(dim(values))
+  suspects <- Filter(function(one) is_plain(one) && any(is_round(one), na.rm = TRUE), unclass(rows))
+  data <- if (length(suspects)) fit_inputs(model)[["data"]] %||% own_rows(model)$data
+  for (name in intersect(names(suspects), names(data))) {
+    own <- data[[name]]
+    given <- rows[[name]]
+    is_known <- is_round(given) & given %in% own
+    if (!is_plain(own) || typeof(own) == typeof(given) || !any(is_known, na.rm = TRUE)) next
+    cast <- suppressWarnings(as.vector(given, typeof(own)))
+    is_kept <- is.na(given) | (cast == given) %in% TRUE
+    if (!all(is_kept)) {
+      # A fraction was no label in the fit, and must not keep the other rows from theirs.
+      parts <- lapply(split(rows, is_kept), with_own_types, model = model, answer = answer)
+      return(on_rows(do.call(rbind, unname(parts)), order(order(is_kept))))
+    }
+    rows[[name]] <- cast
+  }
+  answer(rows)
 }
 
 # The columns without which the model's own rows fail too, as the outcome for type = "expected".

@@ -27,6 +27,23 @@ printed_rows <- function(lines) {
   })
 }
 
+# Some methods make a table only to print it. A copy of the method shows what it made.
+tables_made_by <- function(generic, object) {
+  method <- s3_method(generic, classes_of(object))
+  if (!length(method)) {
+    return(NULL)
+  }
+  made <- list()
+  frame <- emptyenv()
+  noting <- function(x, ...) made <<- c(made, list(printed = x))
+  body(method) <- call("{", as.call(list(function() frame <<- parent.frame())), body(method))
+  printers <- list(print = noting, printCoefmat = noting, print.default = noting, show = noting)
+  environment(method) <- list2env(printers, parent = environment(method))
+  keeping_seed(attempt(printed_lines(method(object))))
+  own <- setdiff(names(frame), formal_names(method))
+  c(tables_in(made), tables_in(attempt(mget(sort(own), frame)), depth = 2L))
+}
+
 have_heading <- function(lines, kind) {
   pattern <- paste0("(^|\\s)", heading_pattern(kind), "(\\s|$)")
   grepl(pattern, lines, ignore.case = TRUE) & !grepl(": +[-.0-9]", lines)

@@ -74,6 +74,12 @@ checked_parts <- function(fit, summary_args) {
   })
   sources <- Filter(length, c(list(first, plain_parts(fit)), inherited))
   others <- c(others, tables_in(fit, depth = 1L))
+  if (!all(are_explained(c(do.call(c, sources), others), printed))) {
+    if (is.object(overview)) others <- c(others, tables_made_by("print", overview))
+    for (generic in if (!length(summary_args)) c("summary", "print")) {
+      others <- c(others, tables_made_by(generic, fit))
+    }
+  }
   if (!length(c(sources, others))) {
     return(structure(list(), note = lacking_note(length(printed))))
   }
