@@ -100,7 +100,7 @@ def test_a_table_that_is_made_only_to_be_printed_has_all_its_digits(adopted):
 
 @pytest.mark.parametrize(("fitted", "given"), [(int, float), (float, int)])
 def test_a_round_identifier_finds_its_group_wherever_that_is_named(fitted, given):
-    code = "d <- transform(ChickWeight, id = as.integer(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
+    code = "d <- transform(ChickWeight, id = strtoi(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
     first = r_values(code, {"first": "fitted(nlme::lme(weight ~ Time, d, ~ 1 | id))[[1]]"})["first"]
     chicks = rb.call("identity", rb.RCode(f"{{{code}; d}}")).astype({"id": fitted})
     fit = rb.fit("nlme::lme", "weight ~ Time", chicks, random={"id": "~ 1"})

@@ -96,7 +96,7 @@ def test_a_kept_model_answers_records_as_a_fresh_one_answers_frames(
 
 @pytest.mark.parametrize(("fitted", "given"), [(int, float), (float, int)])
 def test_a_round_identifier_finds_its_group_as_an_integer_or_a_float(fitted, given):
-    code = "d <- transform(ChickWeight, id = as.integer(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
+    code = "d <- transform(ChickWeight, id = strtoi(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
     first = "unname(fitted(%s)[1])"
     calls = {
         "lme": first % "nlme::lme(weight ~ Time, d, ~ 1 | id)",
