@@ -42,9 +42,13 @@ rehome <- function(part, taken, depth) {
   } else if (is.data.frame(part) && !is.null(attr(part, "terms"))) {
     for (name in c("terms", "formula")) attr(part, name) <- rehome(attr(part, name), taken, depth)
   } else if (typeof(part) == "list" && !is.data.frame(part) && depth > 0L) {
-    rehomed <- lapply(unclass(part), rehome, taken, depth - 1L)
-    attributes(rehomed) <- attributes(part)
-    part <- if (isS4(part)) asS4(rehomed) else rehomed
+    parts <- lapply(unclass(part), identity)
+    rehomed <- lapply(parts, rehome, taken, depth - 1L)
+    # Some lists, such as xgboost's, serialise what their pointers hold. A new list would not.
+    if (!identical(rehomed, parts)) {
+      attributes(rehomed) <- attributes(part)
+      part <- if (isS4(part)) asS4(rehomed) else rehomed
+    }
   } else if (is.environment(part) && inherits(part, "ggproto") && depth > 0L) {
     part <- rehome_ggproto(part, taken, depth)
   } else if (typeof(part) %in% c("S4", "object") && depth > 0L) {

@@ -2,9 +2,12 @@
 # sort and rename rows. The values that the model holds decide.
 
 # What a model holds for each row that it used: `fitted`, `residuals`, `linear` and its `frame`.
+# Those that belong to no rows are only named, as `unplaced`.
 row_values <- function(model) {
   values <- lapply(c(fitted = "fitted", residuals = "residuals"), model_value, model)
   values <- Filter(function(one) length(one) && is_flat(one), values)
+  unplaced <- names(Filter(is_by_pair, values))
+  values[unplaced] <- NULL
   values$linear <- part_of(model, "linear.predictors")
   frame <- stored_frame(model)
   omitted <- attempt(stats::na.action(model)) %||% attr(frame, "na.action")
@@ -16,7 +19,14 @@ row_values <- function(model) {
       if (is_padded) take_rows(one, -omitted) else one
     })
   }
-  c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted))
+  c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted, unplaced = unplaced))
+}
+
+# Such as distances, or the residual correlations of variables.
+is_by_pair <- function(values) {
+  labels <- unname(attr(values, "dimnames"))
+  inherits(values, "dist") || length(labels) == 2L && length(labels[[1L]]) > 1L &&
+    identical(labels[[1L]], labels[[2L]])
 }
 
 # Some na.action functions list the rows that they have filled in and kept.

@@ -16,16 +16,39 @@ predicted_through <- function(hook, model, rows, arguments = list()) {
   method <- route$method
   new <- if (inherits(model, "rma")) moderators_at(model, rows) else list(rows)
   if (length(new)) names(new) <- names(new) %||% route$rows_name
-  predict_with <- function(new) {
+  values_for <- function(new) {
     bound <- bind_arguments(c(list(model), new, arguments), environment(method) %||% globalenv())
-    predicting <- function() eval(as.call(c(generic, bound$arguments)), bound$inputs)
-    prediction_table(attaching_if_needed(model, predicting), nrow(rows))
+    attaching_if_needed(model, function() eval(as.call(c(generic, bound$arguments)), bound$inputs))
+  }
+  predict_with <- function(new) {
+    values <- values_for(new)
+    if (is_bundle(values) && length(values) > 1L && !inherits(model, "rma")) {
+      # Such as a grid of times, which may by chance be as long as the rows. Other rows show it.
+      at <- rep_len(seq_len(nrow(rows)), if (nrow(rows) == 2L) 3L else 2L)
+      other <- keeping_seed(attempt(values_for(lapply(new, take_rows, at))))
+      values <- growing_parts(values, other)
+    }
+    prediction_table(values, nrow(rows))
   }
   if (length(names(new)) || !length(new)) {
     return(predict_with(new))
   }
   # The rows are the method's second argument, or else it hands them on in its dots.
   attempt(predict_with(new)) %||% attempt(predict_with(list(newdata = rows))) %||% predict_with(new)
+}
+
+is_bundle <- function(values) {
+  is.list(values) && !is.data.frame(values) && !inherits(values, "ranger.prediction")
+}
+
+# The parts whose size changes with the number of rows. Without such, all stay.
+growing_parts <- function(values, other) {
+  parts <- unclass(values)
+  if (!is.list(other) || length(unclass(other)) != length(parts)) {
+    return(values)
+  }
+  grows <- vapply(parts, is.atomic, NA) & lengths(parts) != lengths(unclass(other))
+  if (any(grows)) parts[grows] else values
 }
 
 # The generic, the S3 method, and the name by which a method takes new rows.
@@ -46,8 +69,9 @@ prediction_table <- function(values, n_rows) {
   }
   if (is.list(values) && !is.data.frame(values)) {
     # Beside `fit` and `se.fit`, such a list may hold single numbers.
-    is_by_row <- function(part) is.atomic(part) && length(part) && length(part) %% n_rows == 0L
+    is_by_row <- function(part) is.atomic(part) && length(part) && n_rows %in% c(NROW(part), 1L)
     tables <- lapply(Filter(is_by_row, unclass(values)), prediction_table, n_rows)
+    if (!length(tables)) refuse("The package's predict gave nothing for each row. Use rb.call.")
     columns <- lapply(tables, function(one) if (length(one) > 1L) c(one) else list(one[[1L]]))
     values <- if (length(tables) > 1L) as_table(do.call(c, columns)) else tables[[1L]]
   } else if (!is.data.frame(values)) {

@@ -94,9 +94,7 @@ proof_verdict <- function(model, hook, own, newdata, absent, predict_at, needs_r
   if (with_more != verdict && (with_more == "proved" || verdict == "failed")) {
     return(c("needs", fewest_columns(more, function(some) check(c(columns, some)) == with_more)))
   }
-  if (is_any_class && verdict == "failed" && ignores_rows(newdata, predict_at)) {
-    return("ignores")
-  }
+  if (is_any_class && verdict == "failed") verdict <- check_order(newdata, predict_at)
   if (verdict %in% c("differs", "failed") && !isTRUE(own$is_sure)) {
     constants <- model_constants(model, columns = names(data))
     now <- function() plain_values(predict_at(probe$rows[columns])[[1L]])
@@ -130,11 +128,17 @@ fewest_columns <- function(names, works) {
   names
 }
 
-# A method that takes no new rows gives the old ones' values, which may be as many.
-ignores_rows <- function(newdata, predict_at) {
+# A method that fails on a few rows may work on as many as the fit had, by pairing them with the old
+# ones. "ignores" if it gives the old ones' values, "depends" if it mixes them in, or else "failed".
+check_order <- function(newdata, predict_at) {
   given <- function(at) plain_values(attempt(predict_at(newdata[at, , drop = FALSE]))[[1L]])
-  values <- if (NROW(newdata) > 1L) given(seq_len(nrow(newdata)))
-  !are_close(values, rev(values)) && are_close(values, given(rev(seq_len(nrow(newdata)))))
+  in_turn <- seq_len(NROW(newdata))
+  values <- if (length(in_turn) > 1L) given(in_turn)
+  reversed <- if (length(values)) given(rev(in_turn))
+  if (are_close(rev(values), reversed, 1e-6) || !identical(values, given(in_turn))) {
+    return("failed")
+  }
+  if (are_close(values, reversed)) "ignores" else "depends"
 }
 
 # Up to 30 from all over the frame, in no order that it has.
@@ -219,7 +223,8 @@ check_rows <- function(model, probe, columns, predict_at) {
     is_kept <- function(one, all) are_close(c(one[seq_along(at)], all), c(all[at], all), 1e-6)
     is_moved <- length(alone) == length(together) && !all(mapply(is_kept, alone, together))
     # Some methods draw at random, as to break a tie.
-    if (is_moved && identical(together, predict_for(probe$rows))) {
+    is_other <- function(turn) !identical(together, predict_for(probe$rows))
+    if (is_moved && is.null(Find(is_other, 1:12))) {
       return("depends")
     }
   }

@@ -184,5 +184,18 @@ package_arguments <- function(functions) {
     if (is.character(code)) code else if (is.call(code)) unlist(lapply(as.list(code), texts))
   }
   quoted_names <- lapply(Filter(Negate(is.primitive), functions), function(fun) texts(body(fun)))
+  fitters <- c(fitters, unlist(lapply(Filter(Negate(is.primitive), functions), function(fun) {
+    lapply(qualified_names(body(fun)), as_function)
+  })))
   unique(unlist(c(lapply(homes, of_home), lapply(fitters, formal_names), quoted_names)))
+}
+
+# What do.call is given from another package, as in do.call(cmprsk::crr, arguments).
+qualified_names <- function(code) {
+  if (!is.call(code)) {
+    return(NULL)
+  }
+  is_given <- identical(code[[1L]], quote(do.call)) && "::" %in% all.names(code[2L])
+  inner <- unlist(lapply(Filter(is.call, as.list(code)), qualified_names))
+  c(if (is_given) list(code[[2L]]), inner)
 }

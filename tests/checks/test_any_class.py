@@ -110,3 +110,46 @@ def test_a_round_identifier_finds_its_group_wherever_that_is_named(fitted, given
         # No integer can hold the other row's identifier.
         both = model.predict([known, known | {"id": 2.5}, known])
         np.testing.assert_allclose(both, np.hstack([first, np.nan, first]), 1e-10)
+
+
+def test_a_predict_that_pairs_new_rows_with_old_ones_is_refused(adopted, cars):
+    method = "function(object, newdata) predict(object$line, newdata) + object$line$residuals"
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        adopted(predict=method).predict(cars.sort_values("wt"))
+
+
+def test_a_grid_as_long_as_the_rows_is_no_prediction(adopted, cars):
+    method = "function(object, newdata) list(time = 1:4, risk = predict(object$line, newdata))"
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    for n_rows in (1, 2, 4, 5):
+        np.testing.assert_allclose(fit.predict(cars.head(n_rows)), expected[:n_rows])
+
+
+@pytest.mark.parametrize("residuals", ["cor(mtcars)", "dist(mtcars)"])
+def test_residuals_of_pairs_give_no_rows_and_no_count(adopted, residuals):
+    fit = adopted(
+        "size = 1",
+        predict="function(object, newdata) predict(object$line, newdata)",
+        fitted="function(object) NULL",
+        residuals=f"function(object) {residuals}",
+    )
+    assert fit.stats.n_obs is None and fit.residuals.empty
+    assert fit.notes == ("R's residuals match no rows, and are NaN.",)
+
+
+def test_a_list_without_code_leaves_a_workspace_as_it_is():
+    """xgboost's models are lists that serialise their own contents, which a copy would not."""
+    code = "{m <- structure(list(1, list(2)), class = 'held'); at <- tracemem(m);"
+    code += "tracemem(dynGet('scripts')$with_globals(m)) == at}"
+    assert rb.call("identity", rb.RCode(code))
+
+
+def test_an_argument_reaches_another_packages_function_through_do_call(adopted, cars):
+    share = "as.numeric(do.call(MASS::fractions, list(0.45, ...)))"
+    fit = adopted(
+        predict=f"function(object, newdata, ...) predict(object$line, newdata) * {share} / 0.45"
+    )
+    code = "fitted(lm(mpg ~ wt, mtcars)) * as.numeric(MASS::fractions(0.45, max.denominator = 1))"
+    expected = r_values("", {"rounded": code})["rounded"] / 0.45
+    np.testing.assert_allclose(fit.predict(cars, max_denominator=1), expected)

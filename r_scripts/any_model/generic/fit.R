@@ -174,7 +174,9 @@ generic_describe <- function(fit, summary_args, data = NULL) {
   if (length(summary_args)) attr(fit, "rbridge_summary_args") <- summary_args
   measure <- function(name) as_number(model_value(name, usable))
   values <- lapply(c(fitted = "fitted", residuals = "residuals"), generic_values, rows)
-  is_lost <- function(name) all(is.na(values[[name]][[1L]])) && !all(is.na(rows$held[[name]]))
+  is_lost <- function(name) {
+    name %in% rows$held$unplaced || all(is.na(values[[name]][[1L]]), !all(is.na(rows$held[[name]])))
+  }
   lost <- c("fitted values", "residuals")[vapply(names(values), is_lost, NA)]
   lost <- paste(lost, collapse = " and ")
   reply <- model_reply(fit,
