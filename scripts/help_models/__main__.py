@@ -37,6 +37,11 @@ SETS = {
     "held-out": "Cubist arm gmm gss lmodel2 phylolm robust glm2 tree naivebayes flexmix forecast "
     "fracdiff tseries ipred lava maxLik polspline prodlim caret nnls SuperLearner urca ape conquer "
     "bbmle multcomp party mclust",
+    "third": "mmrm vars fGarch lars leaps C50 neuralnet xgboost fitdistrplus MuMIn mixtools "
+    "vegan FactoMineR MatchIt randomForestSRC grf mirt strucchange riskRegression evd "
+    "Epi",
+    "fourth": "psych parsnip lightgbm MCMCpack mediation ade4 pec fda ks elasticnet LiblineaR "
+    "kohonen dbscan brglm extRemes spatstat.model phangorn dbarts sem np",
 }
 _RESTORE = """
 rm(list = ls())

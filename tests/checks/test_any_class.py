@@ -153,3 +153,19 @@ def test_an_argument_reaches_another_packages_function_through_do_call(adopted, 
     code = "fitted(lm(mpg ~ wt, mtcars)) * as.numeric(MASS::fractions(0.45, max.denominator = 1))"
     expected = r_values("", {"rounded": code})["rounded"] / 0.45
     np.testing.assert_allclose(fit.predict(cars, max_denominator=1), expected)
+
+
+def test_a_second_table_with_other_errors_is_not_lost(adopted):
+    tables = "list(coefficients = one, naive = one * rep(c(1, 0.5, 2, 1), each = 2))"
+    made = f"one <- coef(summary(object$line)); structure({tables}, class = 'listof')"
+    fit = adopted(summary=f"function(object) {{{made}}}")
+    errors = r_values("", {"errors": "sqrt(diag(vcov(lm(mpg ~ wt, mtcars))))"})["errors"]
+    assert list(fit.coefficients["part"]) == ["fixed", "fixed", "naive", "naive"]
+    np.testing.assert_allclose(fit.coefficients["std_error"], [*errors, *(errors / 2)])
+
+
+def test_a_link_may_have_a_name_for_each_row(r):
+    code = "glm(am ~ wt, `$<-`(binomial(), link, sprintf('own(%d)', 1:32)), mtcars)"
+    fit = rb.from_r(r.eval(f"`class<-`({code}, c('own', 'glm', 'lm'))"))
+    expected = r_values("", {"slopes": f"coef({code})"})["slopes"]
+    np.testing.assert_allclose(fit.coefficients["estimate"], expected)

@@ -5,6 +5,8 @@ generic_estimand <- function(fit) {
   formulas <- c(model_formula(fit), Filter(is_formula, as.list(call)))
   family <- attempt(stats::family(fit))
   family <- if (is.list(family)) family
+  # A link of the script's own may have a name for each row, as with days of exposure.
+  if (length(family$link) > 1L) family$link <- unique(sub("[(].*", "", family$link))[1L]
   frame <- stored_frame(fit) %||% attempt(stats::model.frame(fit))
   factors <- Filter(is.factor, if (is.data.frame(frame)) as.list(frame))
   terms <- attempt(stats::terms(fit))

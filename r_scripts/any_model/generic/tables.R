@@ -43,7 +43,10 @@ checked_parts <- function(fit, summary_args) {
   parts <- summary_parts(overview)
   others <- tables_in(overview)
   estimates <- unlist(lapply(parts, column_like, "estimate"))
-  is_among_parts <- function(table) all(column_like(table, "estimate") %in% estimates)
+  errors <- unlist(lapply(parts, column_like, "std_error"))
+  is_among_parts <- function(table) {
+    all(column_like(table, "estimate") %in% estimates, column_like(table, "std_error") %in% errors)
+  }
   own <- model_value("coef", fit)
   is_whole <- length(parts) && all(vapply(others, is_among_parts, NA)) &&
     (!is.numeric(own) || all(own %in% c(estimates, NA)))
