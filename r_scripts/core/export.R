@@ -22,7 +22,8 @@ shown_recipe <- function(model) {
     recipe$show <- if (length(said)) {
       call("invisible", summarising)
     } else {
-      call("print", if (inherits(overview, c("NULL", "summaryDefault"))) quote(fit) else summarising)
+      has_summary <- !inherits(overview, c("NULL", "summaryDefault"))
+      call("print", if (has_summary) summarising else quote(fit))
     }
   }
   recipe

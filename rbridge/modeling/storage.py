@@ -46,7 +46,7 @@ def stored_alike(values: Vector, label_type: str | None, needs_doubles: bool) ->
     sizes = np.abs(values.values.drop_null().to_numpy())
     large = sizes[np.isfinite(sizes) & (sizes >= _LARGE)]
     if len(large) and (needs_doubles or (large % _ROUND == 0).any()):
-        # A fraction, or a number beyond R's integers, was no label in the fit, and a wrapper refuses it.
+        # A fraction, or a number beyond R's integers, was no label in the fit.
         with suppress(pa.ArrowInvalid):
             return Vector(values.values.cast(ARROW_TYPES[wanted]), values.attributes)
     return values

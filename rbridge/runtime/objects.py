@@ -61,7 +61,7 @@ class RObject(Opaque, Operators):
         return key in self.keys()
 
     def __bool__(self) -> bool:
-        """As in R's `if` for an object that holds values, such as a comparison's. Others are true."""
+        """As in R's `if` for an object that holds values. Any other is true."""
         return bool(self._ask("object_truth")) if len(self.payload) or self.origin else True
 
     def keys(self) -> list[str]:

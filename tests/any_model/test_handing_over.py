@@ -179,7 +179,7 @@ def test_a_script_prints_the_errors_of_any_model_and_explains_its_names(tmp_path
         f"setwd({folder}); said <- capture.output(source('analysis.R'))",
         {
             "said": "paste(said, collapse = ' ')",
-            "mixed": "coef(summary(lme4::lmer(distance ~ age + (1 | Subject), nlme::Orthodont)))[4]",
+            "mixed": "coef(summary(lme4::lmer(distance ~ age + (1|Subject), nlme::Orthodont)))[4]",
             "median": "coef(summary(quantreg::rq(mpg ~ wt, data = mtcars), se = 'ker'))[4]",
         },
     )
