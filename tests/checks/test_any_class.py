@@ -169,3 +169,12 @@ def test_a_link_may_have_a_name_for_each_row(r):
     fit = rb.from_r(r.eval(f"`class<-`({code}, c('own', 'glm', 'lm'))"))
     expected = r_values("", {"slopes": f"coef({code})"})["slopes"]
     np.testing.assert_allclose(fit.coefficients["estimate"], expected)
+
+
+def test_a_table_that_was_partly_understood_says_so(adopted):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        summary="function(object) writeLines(c('  Estimate  SE', 'shape 2.25 0.75'))",
+    )
+    assert "The table lacks 1 of the rows" in str(fit)
+    assert "shape 2.25 0.75" in fit.r_summary()

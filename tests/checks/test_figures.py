@@ -125,10 +125,12 @@ def test_a_count_is_rs_or_unknown(r):
     assert "n = unknown" in str(fit)
 
 
-def test_a_table_that_was_partly_understood_says_so(r):
+def test_a_table_that_only_the_summary_prints_is_whole(r):
     need_packages("gamlss")
     fit = rb.from_r(r.eval("library(gamlss); gamlssML(mtcars$mpg)"))
-    assert "The table lacks" in str(fit)
+    expected = r_values("library(gamlss)", {"se": "sqrt(diag(vcov(gamlssML(mtcars$mpg))))"})["se"]
+    np.testing.assert_allclose(fit.coefficients["std_error"], expected, 1e-10)
+    assert not fit.notes
     assert "eta.sigma" in fit.r_summary()
 
 
