@@ -1,6 +1,7 @@
 """Where R tells 100000 from 100000.0, new rows get the type of number that the fit had.
 
 JSON has one type of number, and one missing value turns a pandas column of integers into floats.
+A class without a wrapper may take its groups from any column, so R's `with_own_types` checks those.
 """
 
 from collections.abc import Iterable, Sequence

@@ -88,3 +88,93 @@ def test_rows_that_an_na_action_lists_and_keeps(r):
     fit = rb.from_r(r.eval("lm(mpg ~ wt, mtcars, na.action = noting)"))
     assert (fit.stats.n_obs, fit.stats.n_dropped) == (32, 0)
     assert fit.residuals.index[0] == "Mazda RX4"
+
+
+def test_a_table_that_is_made_only_to_be_printed_has_all_its_digits(adopted):
+    method = "function(object) printCoefmat(coef(summary.lm(object$line)), digits = 3)"
+    fit = adopted("coefficients = coef(line)", summary=method)
+    expected = r_values("", {"table": "coef(summary(lm(mpg ~ wt, mtcars)))"})["table"]
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], expected, 1e-12)
+    assert (list(fit.coefficients.index), fit.notes) == (["(Intercept)", "wt"], ())
+
+
+@pytest.mark.parametrize(("fitted", "given"), [(int, float), (float, int)])
+def test_a_round_identifier_finds_its_group_wherever_that_is_named(fitted, given):
+    code = "d <- transform(ChickWeight, id = strtoi(Chick) * 100000L, Chick = NULL)[c(1, 2, 4)]"
+    first = r_values(code, {"first": "fitted(nlme::lme(weight ~ Time, d, ~ 1 | id))[[1]]"})["first"]
+    chicks = rb.call("identity", rb.RCode(f"{{{code}; d}}")).astype({"id": fitted})
+    fit = rb.fit("nlme::lme", "weight ~ Time", chicks, random={"id": "~ 1"})
+    known = {"Time": 0.0, "id": given(chicks["id"].iloc[0])}
+    for model in (fit, rb.from_r(fit.as_r_object())):
+        assert model.predict(known).item() == pytest.approx(first, 1e-10)
+        # No integer can hold the other row's identifier.
+        both = model.predict([known, known | {"id": 2.5}, known])
+        np.testing.assert_allclose(both, np.hstack([first, np.nan, first]), 1e-10)
+
+
+def test_a_predict_that_pairs_new_rows_with_old_ones_is_refused(adopted, cars):
+    method = "function(object, newdata) predict(object$line, newdata) + object$line$residuals"
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        adopted(predict=method).predict(cars.sort_values("wt"))
+
+
+def test_a_grid_as_long_as_the_rows_is_no_prediction(adopted, cars):
+    method = "function(object, newdata) list(time = 1:4, risk = predict(object$line, newdata))"
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    for n_rows in (1, 2, 4, 5):
+        np.testing.assert_allclose(fit.predict(cars.head(n_rows)), expected[:n_rows])
+
+
+@pytest.mark.parametrize("residuals", ["cor(mtcars)", "dist(mtcars)"])
+def test_residuals_of_pairs_give_no_rows_and_no_count(adopted, residuals):
+    fit = adopted(
+        "size = 1",
+        predict="function(object, newdata) predict(object$line, newdata)",
+        fitted="function(object) NULL",
+        residuals=f"function(object) {residuals}",
+    )
+    assert fit.stats.n_obs is None and fit.residuals.empty
+    assert fit.notes == ("R's residuals match no rows, and are NaN.",)
+
+
+def test_a_list_without_code_leaves_a_workspace_as_it_is():
+    """xgboost's models are lists that serialise their own contents, which a copy would not."""
+    code = "{m <- structure(list(1, list(2)), class = 'held'); at <- tracemem(m);"
+    code += "tracemem(dynGet('scripts')$with_globals(m)) == at}"
+    assert rb.call("identity", rb.RCode(code))
+
+
+def test_an_argument_reaches_another_packages_function_through_do_call(adopted, cars):
+    share = "as.numeric(do.call(MASS::fractions, list(0.45, ...)))"
+    fit = adopted(
+        predict=f"function(object, newdata, ...) predict(object$line, newdata) * {share} / 0.45"
+    )
+    code = "fitted(lm(mpg ~ wt, mtcars)) * as.numeric(MASS::fractions(0.45, max.denominator = 1))"
+    expected = r_values("", {"rounded": code})["rounded"] / 0.45
+    np.testing.assert_allclose(fit.predict(cars, max_denominator=1), expected)
+
+
+def test_a_second_table_with_other_errors_is_not_lost(adopted):
+    tables = "list(coefficients = one, naive = one * rep(c(1, 0.5, 2, 1), each = 2))"
+    made = f"one <- coef(summary(object$line)); structure({tables}, class = 'listof')"
+    fit = adopted(summary=f"function(object) {{{made}}}")
+    errors = r_values("", {"errors": "sqrt(diag(vcov(lm(mpg ~ wt, mtcars))))"})["errors"]
+    assert list(fit.coefficients["part"]) == ["fixed", "fixed", "naive", "naive"]
+    np.testing.assert_allclose(fit.coefficients["std_error"], [*errors, *(errors / 2)])
+
+
+def test_a_link_may_have_a_name_for_each_row(r):
+    code = "glm(am ~ wt, `$<-`(binomial(), link, sprintf('own(%d)', 1:32)), mtcars)"
+    fit = rb.from_r(r.eval(f"`class<-`({code}, c('own', 'glm', 'lm'))"))
+    expected = r_values("", {"slopes": f"coef({code})"})["slopes"]
+    np.testing.assert_allclose(fit.coefficients["estimate"], expected)
+
+
+def test_a_table_that_was_partly_understood_says_so(adopted):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        summary="function(object) writeLines(c('  Estimate  SE', 'shape 2.25 0.75'))",
+    )
+    assert "The table lacks 1 of the rows" in str(fit)
+    assert "shape 2.25 0.75" in fit.r_summary()

@@ -43,7 +43,10 @@ checked_parts <- function(fit, summary_args) {
   parts <- summary_parts(overview)
   others <- tables_in(overview)
   estimates <- unlist(lapply(parts, column_like, "estimate"))
-  is_among_parts <- function(table) all(column_like(table, "estimate") %in% estimates)
+  errors <- unlist(lapply(parts, column_like, "std_error"))
+  is_among_parts <- function(table) {
+    all(column_like(table, "estimate") %in% estimates, column_like(table, "std_error") %in% errors)
+  }
   own <- model_value("coef", fit)
   is_whole <- length(parts) && all(vapply(others, is_among_parts, NA)) &&
     (!is.numeric(own) || all(own %in% c(estimates, NA)))
@@ -74,6 +77,12 @@ checked_parts <- function(fit, summary_args) {
   })
   sources <- Filter(length, c(list(first, plain_parts(fit)), inherited))
   others <- c(others, tables_in(fit, depth = 1L))
+  if (!all(are_explained(c(do.call(c, sources), others), printed))) {
+    if (is.object(overview)) others <- c(others, tables_made_by("print", overview))
+    for (generic in if (!length(summary_args)) c("summary", "print")) {
+      others <- c(others, tables_made_by(generic, fit))
+    }
+  }
   if (!length(c(sources, others))) {
     return(structure(list(), note = lacking_note(length(printed))))
   }
