@@ -65,7 +65,7 @@ async def solve(
 
     records, dropped = await _most(attempt, optional)
     by_name = {record.name.normalized: record for record in records}
-    new = {name: by_name[name] for name in sorted(by_name.keys() - kept)}
+    new = {name: by_name[name] for name in sorted(by_name.keys() - kept - _superseded(by_name))}
     return {
         "packages": [_entry(record, set(by_name)) for record in new.values()],
         "depends": {name: list(map(_name, record.depends)) for name, record in new.items()},
@@ -129,6 +129,13 @@ async def builds(channel: str, platform: str, names: list[str], cache: str) -> d
         for r in ("", *rs):
             days[r] = min(day, days.get(r, day))
     return tables
+
+
+def _superseded(by_name: dict[str, rattler.RepoDataRecord]) -> set[str]:
+    """An early sqlite holds the library itself, and would overwrite the newer one of libsqlite."""
+    has_both = {"sqlite", "libsqlite"} <= by_name.keys()
+    is_early = has_both and "libsqlite" not in map(_name, by_name["sqlite"].depends)
+    return {"sqlite"} if is_early else set()
 
 
 def _without_unbounded_fortran(rs: Records) -> list[str]:

@@ -6,7 +6,9 @@ import random
 import pytest
 from rattler.exceptions import SolverError
 
+from rbridge.environments import conda
 from rbridge.environments.conda_child import _most
+from tests.support.conda_channel import Channel
 
 SPECS = [f"p{n} ==1" for n in range(9)]
 
@@ -39,3 +41,19 @@ def test_a_conflict_without_any_spec_is_raised(said):
 
     with pytest.raises(SolverError, match=r"no such R$"):
         asyncio.run(_most(attempt, SPECS))
+
+
+@pytest.mark.parametrize("needs, is_taken", [([], False), (["libsqlite"], True)])
+def test_an_early_sqlite_does_not_overwrite_libsqlite(needs, is_taken, tmp_path, monkeypatch):
+    channel = Channel(tmp_path / "channel")
+    channel.publish("libsqlite", "3.54", "lib/libsqlite3.so")
+    channel.publish("sqlite", "3.32", "bin/sqlite3", needs)
+    channel.publish("proj", "9", "lib/libproj.so", ["libsqlite", "sqlite"])
+    channel.close()
+    monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RBRIDGE_CHANNEL", str(channel.folder))
+    assert [one.name for one in conda.solve(["proj"])] == [
+        "libsqlite",
+        "proj",
+        *["sqlite"] * is_taken,
+    ]
