@@ -153,3 +153,17 @@ def test_a_row_whose_cells_ran_together_is_still_read():
     values = computed([(["mean"], {"a": [92.381], "b": [34.382], "c": [58.007], "d": [7.935]})])
     claims, _ = trace(as_passages("a", [("", "Control mean 92.38 34.38 58.01 7.94\t\t")]), values)
     assert claims["status"].tolist() == ["traced"] * 4
+
+
+def test_limits_that_the_run_does_not_give_are_no_slips():
+    test = (["t", "df", "p_value", "high"], {"Welch": [-1.0022, 124.5101, 0.1591, 0.1177]})
+    shift = (["difference", "ci_lower", "ci_upper"], {"q": [0.1605, -0.8712, 0.6693]})
+    said = "It was no faster, t(124.51) = 1.00, p = .159, d = .16 [-.156, .477]."
+    assert set(unsettled(computed([test, shift]), said).values()) == {None}
+
+
+def test_a_p_value_that_matches_another_column_places_no_slip():
+    headings = ["num Df", "den Df", "MSE", "F", "Pr(>F)"]
+    rows = {"group": [1, 153, 0.5389, 5.8933, 0.0164], "time": [1, 153, 0.1484, 8.1885, 0.0048]}
+    said = "The group had no effect, F(1, 153) = 0.38, p = .539."
+    assert unsettled(computed([(headings, rows)]), said).get("0.38") is None

@@ -41,16 +41,18 @@ class Counterparts:
         return self._nearest(number, place, is_sure) if entry is None else entry
 
     def is_surrounded(self, number: Printed) -> bool:
-        """Whether the cells around it are borne out. If not, its row may be another model's."""
+        """Whether the numbers around it are borne out. If not, its row may be another model's."""
         group, matcher = self._groups[number], self._matcher
         at = group.index(number)
         around = [
-            one in self._traces
+            one
             for one in group[max(0, at - 2) : at + 3]
             if not (one is number or one.is_bound or matcher.is_in_stray_column(one))
         ]
-        is_most = any(around) and sum(around) >= 0.6 * len(around)
-        return is_most or not number.column or len(group) == 1
+        if not number.column:
+            return all(one in self._traces for one in around if not one.is_whole)
+        n_traced = sum(one in self._traces for one in around)
+        return len(group) == 1 or (n_traced > 0 and n_traced >= 0.6 * len(around))
 
     def _is_left_out(self, number: Printed) -> bool:
         """Whether its row has a gap there. A value is left out if the code also types it in."""
@@ -178,8 +180,14 @@ class Counterparts:
         rows = dict.fromkeys(int(self._values.holder("row", self._traces[n].entry)) for n in near)
         for row in rows:
             anchors = [one for one in self._in_row_of(number, row) if one is not number]
-            if any(self._values.role[self._traces[one].entry] != Role.DF for one in anchors):
+            if any(self._shows_row(one, row) for one in anchors):
                 yield row, anchors
+
+    def _shows_row(self, anchor: Printed, row: int) -> bool:
+        """A p-value that matches some other column, beside the row's own, does so by chance."""
+        role, roles = self._values.role[self._traces[anchor].entry], self._values.role
+        is_astray = anchor.role is Role.P and not role and Role.P in roles[self._values.in_row(row)]
+        return bool(role != Role.DF and not is_astray)
 
     def _free_in(self, row: int, anchors: Sequence[Printed]) -> np.ndarray:
         entries, values = self._values.in_row(row), self._values
