@@ -39,7 +39,10 @@ imputation_from_pool <- function(scores, pool, y, arguments, repair, predicted =
   matched$donors <- pool[matched$donors]
   beyond <- which(excess != 0)
   if (length(beyond) && length(y)) {
-    matched$donors[beyond] <- hmisc_closest(y, y[matched$donors[beyond]] + excess[beyond])
+    # Among ties, as counts have, the search would sort all donors again for each recipient.
+    distinct <- which(!duplicated(y))
+    landed <- y[matched$donors[beyond]] + excess[beyond]
+    matched$donors[beyond] <- distinct[hmisc_closest(y[distinct], landed)]
   }
   matched
 }
