@@ -14,8 +14,8 @@ doubles <- function(value) {
 }
 
 setwd(dirname(inputs[1L]))
-exported <- new.env()
-invisible(capture.output(source("analysis.R", exported)))
+# In the global environment, as under Rscript, since polr's summary looks for its data there.
+invisible(capture.output(source("analysis.R")))
 ours <- readRDS(file.path(inputs[2L], "ours.rds"))
 attr(ours, "rbridge_recipe") <- NULL
-emit(list(script = doubles(exported$fit), ours = doubles(ours)))
+emit(list(script = doubles(fit), ours = doubles(ours)))
