@@ -157,7 +157,7 @@ class Reproduction(Result):
         return self.computed
 
     def _with_claims(self, articles: list[str], passages: list[Passage]) -> Self:
-        claims, rate = trace(passages, self._values())
+        claims, rate = trace(passages, self._values(), self.steps["code"])
         verdict, explanation = own = self.without_claims or (self.verdict, self.explanation)
         names = [field.name for field in dataclasses.fields(Passage)]
         return self.model_copy(

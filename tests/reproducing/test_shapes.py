@@ -25,9 +25,14 @@ def computed(*statements):
     return table.astype(dict.fromkeys(["column", "row", "source", "script"], "category"))
 
 
+def claims_of(values, *lines):
+    passages = as_passages("a", (("", line.replace("|", "\t")) for line in lines))
+    return trace(passages, values, pd.Series([""] * 1000))[0]
+
+
 def unsettled(values, *lines):
     """Each number that is not traced, with ours if it differs."""
-    claims, _ = trace(as_passages("a", (("", line.replace("|", "\t")) for line in lines)), values)
+    claims = claims_of(values, *lines)
     left = claims[claims["status"] != "traced"].itertuples()
     return {one.printed: one.ours if one.status == "differs" else None for one in left}
 
@@ -151,7 +156,7 @@ def test_a_paragraphs_p_values_bear_one_another_out_in_one_table():
 
 def test_a_row_whose_cells_ran_together_is_still_read():
     values = computed([(["mean"], {"a": [92.381], "b": [34.382], "c": [58.007], "d": [7.935]})])
-    claims, _ = trace(as_passages("a", [("", "Control mean 92.38 34.38 58.01 7.94\t\t")]), values)
+    claims = claims_of(values, "Control mean 92.38 34.38 58.01 7.94||")
     assert claims["status"].tolist() == ["traced"] * 4
 
 
@@ -167,3 +172,49 @@ def test_a_p_value_that_matches_another_column_places_no_slip():
     rows = {"group": [1, 153, 0.5389, 5.8933, 0.0164], "time": [1, 153, 0.1484, 8.1885, 0.0048]}
     said = "The group had no effect, F(1, 153) = 0.38, p = .539."
     assert unsettled(computed([(headings, rows)]), said).get("0.38") is None
+
+
+SHARES_IN_ORDER = {"funded": 61.55, "abroad": 18.75, "aged": 92.64, "twins": 13.35, "shift": 41.2}
+
+
+@pytest.mark.parametrize(("moved", "n_traced"), [(0, 5), (4, 0)])
+def test_short_numbers_are_traced_by_their_words_and_their_order(moved, n_traced):
+    values = computed(*([([f"percent {k}"], {"": [x]})] for k, x in SHARES_IN_ORDER.items()))
+    said = [f"Of the rest, {x + moved:.0f}% were {k}." for k, x in SHARES_IN_ORDER.items()]
+    claims = claims_of(values, " ".join(said))
+    traced = claims[claims["status"] == "traced"]
+    assert len(claims) == 5 and traced["ours"].tolist() == [*SHARES_IN_ORDER.values()][:n_traced]
+
+
+def test_the_words_beside_a_number_choose_among_values_that_print_alike():
+    rows = {"leptin": [0.0412], "insulin": [0.0408], "ghrelin": [0.0236], "glucagon": [0.0243]}
+    said = "Insulin fell (p = .041), and so did glucagon (p = .024)."
+    said += " Leptin rose (p = .041), as did ghrelin (p = .024)."
+    claims = claims_of(computed([(["p_value"], rows)]), said)
+    assert claims["ours"].tolist() == [0.0408, 0.0243, 0.0412, 0.0236]
+
+
+def test_digits_that_change_with_the_machine_make_no_difference():
+    values = computed([(["estimate", "se", "t"], {"dose": [0.77684528097, 0.1043, 7.4482]})])
+    assert unsettled(values, "Dose|0.7768452809779366|0.1043|7.4482") == {}
+    assert list(unsettled(values, "Dose|0.7768552809779366|0.1043|7.4482").values()) == [
+        0.77684528097
+    ]
+
+
+def test_a_run_that_computed_nothing_traces_nothing():
+    assert unsettled(computed().iloc[:0], "It rose (b = 0.371, SE = 0.104).") == dict.fromkeys(
+        ["0.371", "0.104"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "roles"),
+    [
+        ("All rose (ps = .04, .21 and .003).", ["p"] * 3),
+        ("With 95% CIs, they are: 175 [97, 253].", ["estimate", "limit", "limit"]),
+        ("Sodium was 140±5 in all.", ["", ""]),
+    ],
+)
+def test_a_label_serves_a_list_but_not_the_estimate_before_its_limits(text, roles):
+    assert claims_of(computed(), text)["role"].tolist() == roles

@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from rbridge.base.progress import progress_bar
+from rbridge.reproducing.tracing.context import Context
 from rbridge.reproducing.tracing.elimination import match_by_elimination
-from rbridge.reproducing.tracing.evidence import Values, Way
+from rbridge.reproducing.tracing.evidence import Values
+from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.groups import printed_numbers, sentence_around
 from rbridge.reproducing.tracing.layout import follow_layout
 from rbridge.reproducing.tracing.matching import Matcher, Trace
@@ -48,8 +50,10 @@ _SAID = {
 
 
 @np.errstate(over="ignore", under="ignore")
-def trace(passages: Sequence[Passage], computed: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-    """The claims, and the share of their decoys that are traced."""
+def trace(
+    passages: Sequence[Passage], computed: pd.DataFrame, code: pd.Series
+) -> tuple[pd.DataFrame, float]:
+    """The claims, and the share of their decoys that are traced. `code` is each statement's."""
     numbers = printed_numbers(passages)
     if not numbers:
         return no_claims(), math.nan
@@ -57,12 +61,12 @@ def trace(passages: Sequence[Passage], computed: pd.DataFrame) -> tuple[pd.DataF
     sample = _sample_of(numbers)
     n_groups = numbers[-1].group + n_rounds * len({one.group for one in sample})
     with progress_bar("Tracing numbers", n_groups) as bar:
-        real = _matched(Values(computed), numbers, None, bar)
+        real = _matched(Values(computed, code), numbers, None, bar)
         rate = _rate_of_decoys(real, n_rounds, bar, sample)
     slips = _slips(real)
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
     # Most numbers of the introduction and the methods are no results, and were never computed.
-    groups = {one.group for one in numbers if not one.is_aside or one in real.traces}
+    groups = {one.group for one in numbers if not one.is_aside or one in real.matcher.traces}
     rows = [row for row in rows if row["group"] in groups]
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     return table.sort_values(["passage", "start"], ignore_index=True), rate
@@ -72,18 +76,19 @@ def no_claims() -> pd.DataFrame:
     return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def _matched(values: Values, numbers: Sequence[Printed], real: Matcher | None, bar: Any) -> Matcher:
+def _matched(values: Values, numbers: Sequence[Printed], real: Context | None, bar: Any) -> Context:
     matcher = Matcher(values, numbers)
     counterparts = Counterparts(matcher)
     matcher.is_suspect = counterparts.is_another
     matcher.match(bar.update)
-    matcher.match_beside(real or matcher)
-    follow_layout(matcher, real or matcher)
-    match_by_elimination(matcher, real or matcher)
+    follow_layout(matcher, real.matcher if real else matcher)
+    match_by_elimination(matcher, real.matcher if real else matcher)
+    context = Context(matcher, real)
+    context.match()
     for number in (one for one in numbers if one.is_bound):
         if (entry := counterparts.within_bound(number)) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")
-    return matcher
+    return context
 
 
 def decoy_of(number: Printed, generator: random.Random) -> Printed:
@@ -104,23 +109,30 @@ def _sample_of(numbers: Sequence[Printed]) -> list[Printed]:
     return [number for number in numbers if number in drawn]
 
 
-def _rate_of_decoys(
-    real: Matcher, n_rounds: int, bar: Any, sample: Sequence[Printed] = ()
-) -> float:
+def _rate_of_decoys(real: Context, n_rounds: int, bar: Any, numbers: Sequence[Printed]) -> float:
     """Each decoy has the help of the real numbers around it."""
-    generator, n_traced, numbers = random.Random(0), 0, sample or real.numbers
+    generator, n_traced = random.Random(0), 0
     for _ in range(n_rounds):
         decoys = [decoy_of(number, generator) for number in numbers]
-        n_traced += sum(not one.is_bound for one in _matched(real.values, decoys, real, bar).traces)
+        traces = _matched(real.matcher.values, decoys, real, bar).matcher.traces
+        n_traced += sum(not one.is_bound for one in traces)
     return n_traced / n_rounds / max(1, sum(not one.is_bound for one in numbers))
 
 
-def _slips(matcher: Matcher) -> dict[Printed, tuple[int, str]]:
+def _slips(context: Context) -> dict[Printed, tuple[int, str]]:
     """By each number that differs, the entry that it stands for and a note."""
+    matcher = context.matcher
     counterparts, values, traces = Counterparts(matcher), matcher.values, matcher.traces
     found: dict[Printed, tuple[int, str]] = {}
     for group in matcher.groups:
         missed = {one: counterparts.of(one) for one in group if one not in traces}
+        if len(group) - len(missed) >= max(2, 0.6 * len(group)):
+            unplaced = [one for one, entry in missed.items() if entry is None]
+            missed |= {
+                one: context.meant_by(one)
+                for one in unplaced
+                if not (one.is_bound or one.is_whole or counterparts.is_beyond_the_run(one))
+            }
         entries = {number: entry for number, entry in missed.items() if entry is not None}
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
@@ -152,7 +164,7 @@ def _is_apart(values: Values, number: Printed, entry: int) -> bool:
 
 
 def _row(
-    number: Printed, passage: Passage, matcher: Matcher, slip: tuple[int, str] | None
+    number: Printed, passage: Passage, context: Context, slip: tuple[int, str] | None
 ) -> dict[str, Any]:
     start, end = (0, None) if passage.table else sentence_around(passage.text, number)
     row: dict[str, Any] = {
@@ -165,7 +177,8 @@ def _row(
         **{name: getattr(number, name) for name in ("group", "passage", "start", "end")},
         "role": number.role.name.lower().replace("_", " ") * bool(number.role),
     }
-    values, trace, found = matcher.values, matcher.traces.get(number), matcher.matches.get(number)
+    values, trace = context.matcher.values, context.matcher.traces.get(number)
+    found = context.beliefs.of.get(number) or context.matcher.matches.get(number)
     if slip and values.table["is_firm"].iat[values.origin[slip[0]]]:
         row["status"], (entry, row["note"]) = DIFFERS, slip
     elif slip:

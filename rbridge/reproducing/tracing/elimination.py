@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rbridge.reproducing.tracing.evidence import Values, Way, n_decoys
-from rbridge.reproducing.tracing.matching import Matcher, Trace, is_shared, neighbourhoods
+from rbridge.reproducing.tracing.evidence import Values, n_decoys
+from rbridge.reproducing.tracing.forms import Way
+from rbridge.reproducing.tracing.matching import Matcher, Trace, is_shared
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import Role
 
@@ -27,14 +28,14 @@ _Fit = tuple[dict[Printed, int], Printed | None]
 def match_by_elimination(matcher: Matcher, real: Matcher) -> None:
     values, near = matcher.values, defaultdict[object, set[int]](set)
     for number, trace in real.traces.items():
-        for key in neighbourhoods(number) if not is_shared(number) else ():
+        for key in _neighbourhoods(number) if not is_shared(number) else ():
             near[key].add(int(values.holder("statement", trace.entry)))
     used = np.array([trace.entry for trace in matcher.traces.values()], np.intp)
     for group in matcher.groups:
         parts = [number for number in group if number.role in _PARTS]
         if len(parts) < 2 or parts[0].column or any(one in matcher.traces for one in parts):
             continue
-        statements = {one for key in neighbourhoods(parts[0]) for one in near[key]}
+        statements = {one for key in _neighbourhoods(parts[0]) for one in near[key]}
         fits = [_fit(matcher, parts, row, used) for row in _rows_near(matcher, parts, statements)]
         if (fit := _sole(values, [one for one in fits if one])) is None:
             continue
@@ -45,6 +46,11 @@ def match_by_elimination(matcher: Matcher, real: Matcher) -> None:
             for number in matching:
                 matcher.traces[number] = Trace(entries[number], odds, "elimination")
             matcher.places |= {one: (entries[one], True) for one in parts if one not in matching}
+
+
+def _neighbourhoods(number: Printed) -> list[object]:
+    """Its column of a table, and its paragraph or row with those on each side."""
+    return [*[("column", number.column)] * bool(number.column), number.passage, number.passage + 1]
 
 
 def _rows_near(matcher: Matcher, parts: Sequence[Printed], statements: set[int]) -> list[int]:

@@ -24,7 +24,7 @@ _WITH_SHARE = re.compile(r"(?:/\d+)? ?\(\d+(?:[.·]\d+| ?%)")
 _GROUP_SIZE = re.compile(r"[(\[]?\b[Nn] ?= ?[\d, ]+[)\]]?")
 _WORDS_AFTER = re.compile(r"[^.;,()\d]{0,30}")
 _KEY_TO_STARS = re.compile(r"[*\u2217†+.] ?[pP] ?<")
-_N_WORDS = 12
+_N_WORDS, _N_CLOSE_WORDS, _BEFORE_THE_SENTENCE = 12, 4, 150
 # A longer column is taken in parts, so that time grows only with its length.
 _ROWS_OF_A_COLUMN = 60
 
@@ -73,19 +73,31 @@ def _of_prose(n: int, passage: Passage, has_commas: bool) -> Iterator[list[Print
         if not (groups and _goes_with(groups[-1], number, text)):
             groups.append([])
         groups[-1].append(number)
+    _note_close_words([number for group in groups for number in group], text)
     end = 0
     for group in groups:
-        start = max(sentence_around(text, group[0])[0], 0)
+        start, last = sentence_around(text, group[0])
         before = text[start : group[0].start].split()[-_N_WORDS:]
         after = _WORDS_AFTER.match(text, group[-1].end)
         within = text[group[0].end : group[-1].start]
         about = stems_of(" ".join([*before, within, after[0] if after else ""]))
         is_ratio = names_ratio(text[max(start, end) : group[-1].end])
+        topic = stems_of(text[max(0, start - _BEFORE_THE_SENTENCE) : last])
         for number in group:
+            number.topic = topic
             number.stems, number.is_ratio = about | stems_of(number.symbol), is_ratio
             number.stems |= stems_of("percent" * number.is_percent)
         end = group[-1].end
         yield _results_among(group, passage, text)
+
+
+def _note_close_words(numbers: list[Printed], text: str) -> None:
+    ends = [0, *(number.end for number in numbers)]
+    starts = [*(number.start for number in numbers), len(text)]
+    gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+    for number, (before, after) in zip(numbers, itertools.pairwise(gaps), strict=True):
+        following = re.split(r"[.;,]", after, maxsplit=1)[0].split()[: _N_CLOSE_WORDS + 1]
+        number.close_stems = stems_of(" ".join(before.split()[-_N_CLOSE_WORDS:] + following))
 
 
 def _goes_with(group: list[Printed], number: Printed, text: str) -> bool:
@@ -114,7 +126,8 @@ def _results_among(group: list[Printed], passage: Passage, text: str) -> list[Pr
     tied = {
         one
         for pair in itertools.pairwise(group)
-        if _TIE.fullmatch(text, pair[0].end, pair[1].start) and not all(n.is_whole for n in pair)
+        if (tie := _TIE.fullmatch(text, pair[0].end, pair[1].start))
+        and ("±" in tie[0] or not all(one.is_whole for one in pair))
         for one in pair
     }
     has_fraction |= any(number.role is Role.LIMIT for number in group)
@@ -234,6 +247,8 @@ class _Table:
             role = Role.UNKNOWN if number.is_percent and role is Role.STATISTIC else role
             number.role, number.symbol = number.role or role, number.symbol or symbol.strip()
             number.stems = stems_of(label) | stems_of(heading)
+            number.close_stems = stems_of(heading)
+            number.topic = stems_of(" ".join(self._headings.values()))
             number.label, number.cell, number.place = label, k, 2 * place + is_below
             about = symbol + label * (not inner or len(own) == 1) * (role is not Role.P)
             number.is_percent |= "%" in re.sub(r"9\d ?%|\.5 ?%", "", about)

@@ -21,7 +21,7 @@ class Labels:
         for code, text in enumerate(texts):
             for stem in stems_of(text):
                 having[stem].append(code)
-        self._texts, self._n_texts = texts, len(texts)
+        self._texts, self.n_texts = texts, len(texts)
         self.agreeing = lru_cache(2**6)(self._agreeing)
         self._having = {stem: np.array(codes) for stem, codes in having.items()}
 
@@ -42,11 +42,15 @@ class Labels:
         codes = sorted((code for code in scores if scores[code] >= least), key=lambda c: -scores[c])
         return np.array(codes[:20], np.intp)
 
+    def having(self, stems: frozenset[str]) -> list[np.ndarray]:
+        """For each of these that any label has, the codes of those labels."""
+        return [self._having[stem] for stem in sorted(stems) if stem in self._having]
+
     def _agreeing(self, stems: frozenset[str]) -> np.ndarray | None:
         """By each label's code, whether it has one of these words."""
-        if not (shared := [self._having[stem] for stem in stems if stem in self._having]):
+        if not (shared := self.having(stems)):
             return None
-        agrees = np.zeros(self._n_texts, bool)
+        agrees = np.zeros(self.n_texts, bool)
         for codes in shared:
             agrees[codes] = True
         return agrees
@@ -91,3 +95,18 @@ def names_of(
         "row number": rows,
         "column number": columns,
     }
+
+
+def digits_in(table: pd.DataFrame, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What each fraction's last digit is worth if it was rounded, and a number that copies share.
+
+    A short value may be another's by chance, so its copies need its row's name too.
+    """
+    size, unit = table["value"].abs().to_numpy(float), table["unit"].to_numpy(float)
+    power = np.floor(np.log10(size.clip(min=1e-300)))
+    scaled = size / 10**power * 1e4
+    digits = np.round(scaled)
+    ends = [(np.abs(scaled - digits) < 1e-6) & (digits % 10**k == 0) for k in (3, 2, 1)]
+    rounded = np.select(ends, [10 ** (power - k) for k in (1, 2, 3)], 0)
+    keys = (power * 1e6 + digits) * (len(table) + 1) + (digits % 100 == 0) * (terms + 1)
+    return np.where(unit > 0, unit, rounded) * (size % 1 != 0), pd.factorize(keys)[0]

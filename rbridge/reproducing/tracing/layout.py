@@ -13,7 +13,8 @@ from functools import cache
 
 import numpy as np
 
-from rbridge.reproducing.tracing.evidence import Values, Way, n_decoys
+from rbridge.reproducing.tracing.evidence import Values, n_decoys
+from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.matching import Matcher, Trace
 from rbridge.reproducing.tracing.numbers import Printed
 
@@ -124,10 +125,8 @@ class _Layout:
 
     def _has_its_row(self, number: Printed) -> bool:
         """Whether two others of its group are traced to the row that it is."""
-        traces, values = self._matcher.traces, self._values
-        entries = [traces[one].entry for one in self._matcher.group_of[number] if one in traces]
-        rows = values.holder("row", np.array(entries))
-        return bool((rows == values.holder("row", traces[number].entry)).sum() > 2)
+        matcher = self._matcher
+        return len(matcher.mates_in(number, "row", matcher.traces[number].entry)) > 1
 
     def withdraw_strays(self) -> None:
         """A cell that only lies near its table's values needs the rest of its column too."""
@@ -136,7 +135,7 @@ class _Layout:
             number
             for number, trace in matcher.traces.items()
             if number.column
-            and trace.scope not in ("", "row")
+            and trace.scope != "row"
             and not (number in self._in_place or self._has_its_row(number))
         ]
         while strays := list(filter(matcher.is_in_stray_column, loose)):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
@@ -13,15 +13,9 @@ from rbridge.reproducing.tracing.evidence import Found, Standing, Values, eviden
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import Role, stems_of
 
-# The evidence for a match, and for one beside its traced neighbours.
-_ENOUGH, _BESIDE_NEIGHBOURS = 50.0, 15.0
-# That for a lone number: with a label that agrees, without one, and if it repeats a traced one.
-_WITH_LABEL, _WITHOUT_LABEL, _REPEATED = 50.0, 1000.0, 20.0
+_ENOUGH = 50.0
 # What is tried after the row costs some evidence, since it gives decoys another chance.
 _WIDER = {"term": 2, "column": 2, "object": 2, "statement": 2, "stretch": 4, "next stretch": 4}
-# Numbers that are too short alone may come from one table. Those with few decoys are left out
-# there, since some value of a whole table would match them anyway.
-_OF_A_PARAGRAPH, _TELLING = {"object": 4}, 15
 # A number that joins a match must beat its own decoys there by this much.
 _TO_JOIN_A_ROW, _TO_JOIN_MORE = 1.0, 5.0
 # The most that whole degrees of freedom count for, and the gain where each label agrees.
@@ -32,7 +26,7 @@ _MOST_TOGETHER, _HOLDERS_TRIED = 24, 3
 
 @dataclass(frozen=True)
 class Trace:
-    """`scope` is the way in which its match lies together, and is empty for a lone number."""
+    """`scope` is the way in which its match lies together, or the rule that made it."""
 
     entry: int
     evidence: float
@@ -63,40 +57,14 @@ class Matcher:
             advance()
         for bundle in (*self.groups, *self.columns.values()):
             self._match_together(bundle, _WIDER)
-        for number in self._open(self.numbers):
-            self._match_alone(number, None)
         for group in self.groups:
             self._join_rows(group)
-        for alike in self._alike_in_paragraphs():
-            self._match_together(alike, _OF_A_PARAGRAPH)
 
-    def _alike_in_paragraphs(self) -> Iterable[list[Printed]]:
-        """Those of one role, such as the p-values, that are left."""
-        found = defaultdict[tuple[int, Role], list[Printed]](list)
-        for one in self._open(self.numbers):
-            if one.role and not (one.table or one.is_whole) and n_decoys(one) >= _TELLING:
-                found[one.passage, one.role].append(one)
-        return found.values()
-
-    def match_beside(self, real: "Matcher") -> None:
-        """Tries the rest where the real article's numbers around them were traced."""
-        values, near = self.values, defaultdict[object, list[tuple[int, int]]](list)
-        for number, trace in real.traces.items():
-            for key in neighbourhoods(number):
-                near[key].append((number.group, trace.entry))
-        # The same value may stand in several tables.
-        computed = values.table["value"].to_numpy()
-        traced = computed[values.origin[[trace.entry for trace in real.traces.values()]]]
-        is_traced = np.isin(computed, traced[(traced % 1 != 0) | (traced > 100)])[values.origin]
-        for group in (group for group in self.groups if self._open(group)):
-            keys = {key for number in group for key in neighbourhoods(number)}
-            entries = [entry for key in keys for n, entry in near[key] if n != group[0].group]
-            own = [self.traces[number].entry for number in group if number in self.traces]
-            favour = _Favour(values, np.array(entries + own, np.intp), is_traced)
-            self._match_together(group, {"row": 1, "object": 2}, favour)
-            for number in self._open(group):
-                self._match_alone(number, favour)
-            self._join_rows(group)
+    def mates_in(self, number: Printed, scope: str, entry: int) -> list[Printed]:
+        """The others of its group that are traced to the holder of this entry."""
+        holder, traces = self.values.holder(scope, entry), self.traces
+        traced = (one for one in self.group_of[number] if one in traces and one is not number)
+        return [one for one in traced if self.values.holder(scope, traces[one].entry) == holder]
 
     def is_in_stray_column(self, number: Printed) -> bool:
         """Whether the rest of its column is not borne out, as if by hand or from another model."""
@@ -108,63 +76,34 @@ class Matcher:
         """A number may lie in the row to which the one beside it was traced in another way."""
         values = self.values
         for pair in (*pairwise(group), *pairwise(group[::-1])):
-            if (trace := self.traces.get(pair[0])) is None or not self._open(pair[1:]):
+            if (trace := self.traces.get(pair[0])) is None or not self.open_among(pair[1:]):
                 continue
             row, number = int(values.holder("row", trace.entry)), pair[1]
             taken = {self.traces[one].entry for one in group if one in self.traces}
             entry = self._assigned([number], "row", row).get(number)
             if entry is not None and entry not in taken:
-                ratio = self._ratio(number, "row", row, None)
+                ratio = self._ratio(number, "row", row)
                 if ratio >= (_ENOUGH if self.is_suspect(number) else _TO_JOIN_A_ROW):
                     self.traces[number] = Trace(entry, trace.evidence, "row")
 
-    def _open(self, numbers: Iterable[Printed]) -> list[Printed]:
-        return [one for one in numbers if one not in self.traces and self._has_match(one)]
+    def open_among(self, numbers: Iterable[Printed]) -> list[Printed]:
+        return [one for one in numbers if one not in self.traces and self.has_match(one)]
 
-    def _has_match(self, number: Printed) -> bool:
+    def has_match(self, number: Printed) -> bool:
         return number in self.matches and bool(len(self.matches[number].entries))
 
-    def _weighed(self, number: Printed, favour: "_Favour | None") -> tuple[Found, Found]:
+    def _weighed(self, number: Printed) -> tuple[Found, Found]:
         if number not in self._decoys:
             if len(self._decoys) > 2 * _MOST_TOGETHER:
                 self._decoys.clear()
             self._decoys[number] = self.values.decoys(number)
-        found, decoys = self.matches[number], self._decoys[number]
-        return (favour.applied(found), favour.applied(decoys)) if favour else (found, decoys)
+        return self.matches[number], self._decoys[number]
 
-    def _ratio(self, number: Printed, scope: str, holder: int, favour: "_Favour | None") -> float:
+    def _ratio(self, number: Printed, scope: str, holder: int) -> float:
         """Its evidence in one holder. Most matches fail here, before the whole run is weighed."""
         found, decoys = self.matches[number], self.values.decoys(number, (scope, holder))
         is_there = self.values.holder(scope, found.entries) == holder
-        found = Found(found.entries[is_there], found.weights[is_there])
-        if favour:
-            found, decoys = favour.applied(found), favour.applied(decoys)
-        return float(found.weights.sum() / max(decoys.weights.sum(), 1e-300))
-
-    def _match_alone(self, number: Printed, favour: "_Favour | None") -> None:
-        if n_decoys(number) < _REPEATED or is_shared(number):
-            return
-        found = favour.applied(self.matches[number]) if favour else self.matches[number]
-        entry = self._best(found.entries, found.weights)
-        is_labelled = self.values.has_label_of(number, entry) or (
-            number.role not in (Role.UNKNOWN, Role.ESTIMATE)
-            and number.role == self.values.role[entry]
-        )
-        needed = _WITH_LABEL if is_labelled else _WITHOUT_LABEL
-        if favour and favour.is_near(entry):
-            needed = _WITH_LABEL / (2 if is_labelled else 1)
-        if favour and is_labelled and favour.is_traced[entry]:
-            needed = _REPEATED
-        if (
-            self._ratio(number, "object", int(self.values.holder("object", entry)), favour)
-            < needed / 2
-        ):
-            return
-        strength = evidence([self.values.standing("object", *self._weighed(number, favour))])
-        if strength >= needed * (10 if self.is_suspect(number) else 1) and self._fits_group(
-            number, entry
-        ):
-            self.traces[number] = Trace(entry, strength, "")
+        return float(found.weights[is_there].sum() / max(decoys.weights.sum(), 1e-300))
 
     def _fits_group(self, number: Printed, entry: int) -> bool:
         """The parts of one result may come from several tables, but not from another term's row."""
@@ -185,41 +124,32 @@ class Matcher:
         own, theirs = (stems_of(one) or set(filter(str.isalpha, [one.lower()])) for one in labels)
         return not (own and theirs and own.isdisjoint(theirs))
 
-    def _best(self, entries: np.ndarray, weights: np.ndarray) -> int:
-        """Of equals, the one that the run computed first."""
-        best = entries[weights >= weights.max() * 0.999]
-        return int(best[np.argmin(self.values.origin[best])])
-
-    def _match_together(
-        self, bundle: Sequence[Printed], scopes: dict[str, int], favour: "_Favour | None" = None
-    ) -> None:
+    def _match_together(self, bundle: Sequence[Printed], scopes: dict[str, int]) -> None:
         listed = [number for number in bundle if not number.is_bound]
         n_parts = -(-len(listed) // _MOST_TOGETHER)
         for k in range(n_parts):
             part = listed[k * len(listed) // n_parts : (k + 1) * len(listed) // n_parts]
             for scope, cost in scopes.items():
-                while self._open(part) and self._match_in(part, scope, cost, favour):
+                while self.open_among(part) and self._match_in(part, scope, cost):
                     pass
 
-    def _match_in(
-        self, bundle: list[Printed], scope: str, cost: int, favour: "_Favour | None"
-    ) -> bool:
+    def _match_in(self, bundle: list[Printed], scope: str, cost: int) -> bool:
         """Traces the numbers that lie together in the best holder. Others may help them there."""
-        members = [one for one in bundle if self._has_match(one)]
-        members = self._open(members) if scope == "row" else members
+        members = [one for one in bundle if self.has_match(one)]
+        members = self.open_among(members) if scope == "row" else members
 
         @cache
         def standing(number: Printed) -> Standing:
-            return self.values.standing(scope, *self._weighed(number, favour))
+            return self.values.standing(scope, *self._weighed(number))
 
         is_short_row = scope == "row" and len(bundle) < 7
         best: tuple[float, dict[Printed, int]] = (0.0, {})
-        for holder in self._likeliest(members, scope, favour):
+        for holder in self._likeliest(members, scope):
             chosen = self._assigned(members, scope, holder)
             chosen = {one: at for one, at in chosen.items() if self._fits_group(one, at)}
             if len(chosen) < 2 or chosen.keys() <= self.traces.keys():
                 continue
-            ratios = {one: self._ratio(one, scope, holder, favour) for one in chosen}
+            ratios = {one: self._ratio(one, scope, holder) for one in chosen}
             chosen = {one: at for one, at in chosen.items() if self._joins(one, scope, ratios[one])}
             # A number that is printed twice is evidence once.
             telling = list({abs(number.value): number for number in chosen}.values())
@@ -233,13 +163,12 @@ class Matcher:
             factor /= _cost_of_choice([bundle.index(one) for one in chosen], len(bundle))
             degrees = math.prod(ratios[one] for one in telling if is_shared(one))
             factor /= max(1, degrees / _MOST_FROM_DEGREES)
-            needed = _BESIDE_NEIGHBOURS if favour and favour.are_near(chosen.values()) else _ENOUGH
-            if factor * math.prod(ratios[one] for one in telling) >= needed:
+            if factor * math.prod(ratios[one] for one in telling) >= _ENOUGH:
                 # Where the row has a value near a number that misses, its rivals need one too.
                 missed = (standing(one) for one in bundle if is_short_row and one not in chosen)
                 near = [one.weights for one in missed if one.weights[holder] > 0]
                 strength = factor * evidence(list(map(standing, telling)), near[:1])
-                if strength >= max(needed, best[0] * (1 + 1e-9)):
+                if strength >= max(_ENOUGH, best[0] * (1 + 1e-9)):
                     best = strength, chosen
         strength, chosen = best
         for number, entry in chosen.items():
@@ -252,13 +181,13 @@ class Matcher:
         least = min(_TO_JOIN_MORE, n_decoys(number) / 5)
         return ratio >= 6 * least or (ratio >= least and not self.is_suspect(number))
 
-    def _likeliest(self, members: list[Printed], scope: str, favour: "_Favour | None") -> list[int]:
+    def _likeliest(self, members: list[Printed], scope: str) -> list[int]:
         """The holders in which several match, with one among them that is not yet traced."""
         if len(members) < 2:
             return []
         scores, counts, has_open = np.zeros((3, self.values.sizes[scope]))
         for number in members:
-            found = favour.applied(self.matches[number]) if favour else self.matches[number]
+            found = self.matches[number]
             holders, weights = self.values.holder(scope, found.entries), np.zeros(len(scores))
             np.maximum.at(weights, holders, found.weights)
             # A holder that is listed twice is added to once.
@@ -290,37 +219,9 @@ class Matcher:
         return chosen
 
 
-class _Favour:
-    """Values weigh more where their neighbours in print were traced, and once they are traced."""
-
-    def __init__(self, values: Values, entries: np.ndarray, is_traced: np.ndarray) -> None:
-        self._values, self.is_traced = values, is_traced
-        self._of_object = np.ones(values.sizes["object"])
-        for scope, factor in (("object", 8), ("stretch", 3), ("next stretch", 3)):
-            is_marked = np.zeros(values.sizes[scope], bool)
-            is_marked[values.holder(scope, entries)] = True
-            self._of_object[is_marked[values.scopes[scope][values.first_of_object]]] *= factor
-
-    def applied(self, found: Found) -> Found:
-        weights = found.weights * self._of_object.take(self._values.holder("object", found.entries))
-        weights[self.is_traced.take(found.entries)] *= 4
-        return Found(found.entries, weights)
-
-    def are_near(self, entries: Collection[int]) -> bool:
-        return all(map(self.is_near, entries)) or bool(self.is_traced[list(entries)].all())
-
-    def is_near(self, entry: int) -> bool:
-        return bool(self._of_object[self._values.holder("object", entry)] > 1)
-
-
 def is_shared(number: Printed) -> bool:
     """Many of a paper's tests have the same degrees of freedom, so those alone identify none."""
     return number.role is Role.DF and number.is_whole
-
-
-def neighbourhoods(number: Printed) -> list[object]:
-    """Its column of a table, and its paragraph or row with those on each side."""
-    return [*[("column", number.column)] * bool(number.column), number.passage, number.passage + 1]
 
 
 def _cost_of_choice(places: list[int], n_numbers: int) -> int:

@@ -1,13 +1,16 @@
 """The numbers in a piece of text, each with its precision and the label before it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from rbridge.reproducing.comparing.pairs import last_place
+from rbridge.reproducing.comparing.pairs import digits_of, last_place
 from rbridge.reproducing.tracing.roles import Role, role_of
 
+# A number with so many digits was never rounded, and an optimiser settles only the first few.
+_UNROUNDED, _SETTLED = 10, 6
 _DASHES = "-\u2212\u2010\u2011\u2012\u2013\u2014"
 _LOWERING = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺" + _DASHES, "0123456789-+" + "-" * len(_DASHES))
 _POWER = rf"(?:[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}|(?:\^ ?[{_DASHES}+]?|[{_DASHES}] ?)\d{{1,3}})"
@@ -47,6 +50,7 @@ _SAYS_LIMITS = re.compile(
     r"\b(?:CIs?|CrI|CL|PI|HDI|HPD|IQR|interval|limits)\b[\w%)\]]*\W*(?:of|from)?\W*$"
 )
 _JOINS_LIMITS = re.compile(rf"(?P<unit>.{{0,12}}?) ?(?:to|and|[{_DASHES},;]|) ?")
+_JOINS_A_LIST = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus)) [<>]? ?")
 _BEFORE_LIMITS = re.compile(r"[^.=]{0,50}=? ?")
 _BEFORE_DEGREES = re.compile(r"(?: and \d+)? (?:DF|df|degrees? of freedom)\b(?! ?[=:])")
 _SIGN = re.compile(rf"(?<![{_DASHES}])[{_DASHES}]( ?)[$£€]?$")
@@ -58,6 +62,7 @@ class Printed:
     """One number. `unit` is what its last digit is worth, and a bound has a `relation`.
 
     `symbol` is its own label, and `stems` are those of the words that say what it is about.
+    `close_stems` are those of the very nearest, and `topic` those of its sentence or headings.
     """
 
     text: str
@@ -70,6 +75,8 @@ class Printed:
     symbol: str = ""
     role: Role = Role.UNKNOWN
     stems: frozenset[str] = field(default_factory=frozenset)
+    close_stems: frozenset[str] = field(default_factory=frozenset)
+    topic: frozenset[str] = field(default_factory=frozenset)
     is_ratio: bool = False
     # R printed it, so nobody changed its sign or cut off its digits.
     is_verbatim: bool = False
@@ -109,6 +116,7 @@ def numbers_in(text: str, has_decimal_commas: bool = False) -> list[Printed]:
         found.append(before := number)
     found.sort(key=lambda number: number.start)
     _mark_limits(found, bare)
+    _mark_lists(found, bare)
     for number, following in pairwise(found):
         if any(test.start() < number.start < test.end() < following.start for test in tests):
             following.role = following.role or Role.STATISTIC
@@ -152,6 +160,8 @@ def _number(match: re.Match[str], text: str, gap: str, before: Printed | None) -
     relation = {"<=": "≤", ">=": "≥"}.get(label["sign"], label["sign"].strip("=:≈"))
     shown = relation + text[start : match.end()].replace(" ", "")
     unit, is_percent = last_place(digits), bool(match["percent"])
+    if unit < 1 and len(digits_of(digits)) >= _UNROUNDED:
+        unit = min(0.1, 10.0 ** (math.floor(math.log10(abs(value))) + 1 - _SETTLED))
     role = Role.UNKNOWN if is_percent and role in (Role.STATISTIC, Role.DF, Role.COUNT) else role
     return Printed(shown, value, unit, start, match.end(), relation, is_percent, symbol, role)
 
@@ -177,5 +187,17 @@ def _mark_limits(numbers: list[Printed], text: str) -> None:
             low.role = high.role = Role.LIMIT
             low.symbol = high.symbol = "limit"
             low.is_percent |= high.is_percent
-            if n and not numbers[n - 1].role and _BEFORE_LIMITS.fullmatch(gap):
+            # After "The effects, with 95% CIs, are", the first looks like a limit itself.
+            is_centre = is_bracketed and numbers[n - 1].role is Role.LIMIT
+            is_centre = is_centre and numbers[n - 1].symbol != "limit"
+            if is_centre or (n and not numbers[n - 1].role and _BEFORE_LIMITS.fullmatch(gap)):
                 numbers[n - 1].role = Role.ESTIMATE
+
+
+def _mark_lists(numbers: list[Printed], text: str) -> None:
+    """One label may serve several, as in "ps = .04, .21 and .003"."""
+    for first, second in pairwise(numbers):
+        is_alike = (first.is_whole, first.is_percent) == (second.is_whole, second.is_percent)
+        may_serve = first.role not in (Role.UNKNOWN, Role.LIMIT, Role.DF) and not second.role
+        if is_alike and may_serve and _JOINS_A_LIST.fullmatch(text, first.end, second.start):
+            second.role, second.symbol = first.role, first.symbol

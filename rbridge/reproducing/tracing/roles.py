@@ -54,6 +54,7 @@ _SAME_WORDS = {
     "correlation": "cor",
     "χ2": "chisq",
 }
+_ENDING = re.compile(r"s$|(?<=\w{4})(?:ed|ing)$|(?<=[a-z]{3})\d+$")
 _COMMON_WORDS = re.compile(
     r"the|and|for|was|were|with|that|this|than|from|not|are|had|has|have|but|all|per|did|their|"
     r"between|values?|data?|model|fit|summary|tab(le)?|res(ults?)?|print|true|false|round|function|"
@@ -94,4 +95,4 @@ def stems_of(label: str) -> frozenset[str]:
     if all(map(str.isdigit, words)):
         # Such as an age group.
         return frozenset([" ".join(words)] * (len("".join(words)) > 2))
-    return frozenset(w.removesuffix("s")[:5] for w in words if not _COMMON_WORDS.fullmatch(w))
+    return frozenset(_ENDING.sub("", w)[:5] for w in words if not _COMMON_WORDS.fullmatch(w))

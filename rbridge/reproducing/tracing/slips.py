@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from rbridge.reproducing.tracing.evidence import Way, n_decoys
+from rbridge.reproducing.tracing.evidence import n_decoys
+from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.matching import Matcher
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import INFERENTIAL, Role, stems_of
@@ -26,7 +27,7 @@ class Counterparts:
 
     def of(self, number: Printed) -> int | None:
         """The entry that it would be, if it were right."""
-        if self._matcher.is_in_stray_column(number) or self._is_left_out(number):
+        if self.is_beyond_the_run(number):
             return None
         place, is_sure = self._place_of(number)
         if not is_sure and number.is_whole and abs(number.value) < 10 and not number.role:
@@ -39,6 +40,9 @@ class Counterparts:
             self._in_row_of(number, int(self._values.holder("row", place[0])))
         )
         return self._nearest(number, place, is_sure) if entry is None else entry
+
+    def is_beyond_the_run(self, number: Printed) -> bool:
+        return self._matcher.is_in_stray_column(number) or self._is_left_out(number)
 
     def is_surrounded(self, number: Printed) -> bool:
         """Whether the numbers around it are borne out. If not, its row may be another model's."""
@@ -248,7 +252,7 @@ class Counterparts:
         if is_named or len(entries) > 12:
             stems = stems_of(number.symbol)
             entries = entries[
-                [values.has_label_of(number, e, stems) or self._is_unnamed(e) for e in entries]
+                [values.has_label_of(stems, e) or self._is_unnamed(e) for e in entries]
             ]
         return self._nearest(number, entries[values.way[entries] < Way.WALD], False)
 
