@@ -11,8 +11,8 @@ from pathlib import Path
 
 from rbridge.environments import conda, lock
 from rbridge.environments.default_r import install
-from rbridge.environments.home import described_versions
 from rbridge.environments.renv_lock import renv_lock
+from rbridge.environments.sources import described_versions
 
 PLATFORMS = ["linux-64"]
 PINS = {

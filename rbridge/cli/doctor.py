@@ -13,9 +13,9 @@ from rbridge import datasets
 from rbridge._version import __version__
 from rbridge.environments import conda, default_r, network
 from rbridge.environments.discovery import Runtime, installed_runtime
-from rbridge.environments.home import described_versions
 from rbridge.environments.lock import locked_r_versions, read_lock
 from rbridge.environments.options import options
+from rbridge.environments.sources import described_versions
 from rbridge.environments.stored import Stored, stored
 from rbridge.errors import RBridgeError, RPackageError
 from rbridge.modeling.registration import WRAPPERS

@@ -11,7 +11,6 @@ from rbridge.environments import conda, downloads
 from rbridge.environments.default_r import extend, install, locked, unbuilt
 from rbridge.environments.home import (
     built_library,
-    described_versions,
     exclusive,
     remove_tree,
 )
@@ -20,6 +19,7 @@ from rbridge.environments.network import UnreachableError
 from rbridge.environments.repositories import Repositories
 from rbridge.environments.resolving import resolve
 from rbridge.environments.solution import Solution, conda_name
+from rbridge.environments.sources import described_versions
 from rbridge.environments.stored import Stored
 from rbridge.environments.versions import NAME
 from rbridge.environments.wishes import Wish, parse

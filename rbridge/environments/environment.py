@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rbridge.base.files import write_whole
+from rbridge.base.formats import LaterFormatError
 from rbridge.environments import build, downloads, sources, store
 from rbridge.environments.discovery import Runtime, prefix_runtime, runtime_choice
-from rbridge.environments.home import described_versions
 from rbridge.environments.lock import current_platform, runs_here
 from rbridge.environments.project_files import read_project_file
 from rbridge.environments.resolving import resolve
@@ -96,6 +96,8 @@ class Environment:
                 wish = _same_versions(solution, _sources_beside(file))
         except (LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"{path} is not a whole lock ({error!r:.100}).") from None
+        except LaterFormatError as refusal:
+            raise ValueError(f"{path} {refusal}") from None
         except ValueError as error:
             raise ValueError(f"{path} cannot be used: {error}") from None
         wish = replace(wish, nearest=bool(nearest))
@@ -111,7 +113,9 @@ class Environment:
 
         solution = self.solution()
         # conda-forge spells names in lower case, and R's own spelling is known once it is built.
-        names = {name.lower(): name for name in described_versions(Stored.of(solution).prefix)}
+        names = {
+            name.lower(): name for name in sources.described_versions(Stored.of(solution).prefix)
+        }
         rows = {
             names.get(p.name.lower(), p.name): (
                 p.wanted or "any",

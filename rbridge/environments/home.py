@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from email.parser import HeaderParser
 from pathlib import Path
 
 import platformdirs
@@ -55,15 +54,6 @@ def data_variables(prefix: Path) -> dict[str, str]:
     """Where these libraries have their data, which conda tells them only on activation."""
     places = {name: prefix / path for name, path in _LIBRARY_DATA.items()}
     return {name: str(path) for name, path in places.items() if path.exists()}
-
-
-def described_versions(prefix: Path) -> dict[str, str]:
-    """The R packages in an environment, and "R", as their DESCRIPTION files give them."""
-    versions = {}
-    for path in sorted(prefix.glob("lib/R/*library/*/DESCRIPTION")):
-        fields = HeaderParser().parsestr(path.read_text(encoding="latin-1"))
-        versions["R" if path.parent.name == "base" else path.parent.name] = fields["Version"]
-    return versions
 
 
 def remove_folder(folder: Path) -> None:

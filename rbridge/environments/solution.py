@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rbridge.base.formats import check_format
 from rbridge.environments.conda import brief
 from rbridge.environments.lock import Package, current_platform, fingerprint, locked_r_versions
 from rbridge.environments.versions import VERSION, checked_name, checked_version
@@ -43,8 +44,8 @@ class RPackage:
             raise ValueError(f"{self.name} has no SHA-256.")
         if self.is_published and self.source != CRAN:
             # A release or a day becomes part of an address.
-            kind, _, folder = self.source.partition(" ")
-            checked_version(folder, kind)
+            repository, folders = split_repository(self.source)
+            checked_version("".join(folders), repository)
 
     @property
     def is_built(self) -> bool:
@@ -66,6 +67,12 @@ class RPackage:
     @property
     def conda_name(self) -> str:
         return conda_name(self.name)
+
+
+def split_repository(text: str) -> tuple[str, list[str]]:
+    """Its name, and the day or release that "CRAN 2021-06-04" or "Bioconductor 3.20" adds."""
+    name, _, folder = text.partition(" ")
+    return name, [folder] if folder else []
 
 
 def conda_name(name: str) -> str:
@@ -176,8 +183,7 @@ class Solution:
 
     @classmethod
     def from_json(cls, content: Any) -> "Solution":
-        if content["format_version"] > FORMAT_VERSION:
-            raise ValueError("a later release wrote it; upgrade rbridge")
+        check_format(content, FORMAT, FORMAT_VERSION)
         contents = dict(content.get("contents", ()))
         packages = [
             RPackage(**entry, content=contents.get(entry.get("sha256"), ""))

@@ -85,6 +85,12 @@ def fields_of(installed: Path) -> dict[str, str]:
     return next(read_dcf((installed / "DESCRIPTION").read_text("latin-1")))
 
 
+def described_versions(prefix: Path) -> dict[str, str]:
+    """The R packages in an environment, and "R", as their DESCRIPTION files give them."""
+    folders = (path.parent for path in sorted(prefix.glob("lib/R/*library/*/DESCRIPTION")))
+    return {"R" if one.name == "base" else one.name: fields_of(one)["Version"] for one in folders}
+
+
 def archive_name(sha256: str) -> str:
     return f"{sha256}.tar.gz"
 

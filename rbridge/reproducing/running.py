@@ -11,8 +11,9 @@ from typing import Any
 from rbridge.confinement.limits import Confinement
 from rbridge.environments.conda import brief
 from rbridge.environments.discovery import Runtime, find_runtime
-from rbridge.environments.home import described_versions, say
+from rbridge.environments.home import say
 from rbridge.environments.options import options
+from rbridge.environments.sources import described_versions
 from rbridge.reproducing.comparing.files import PICTURES, kind_of
 from rbridge.reproducing.copying import PaperCopy
 from rbridge.reproducing.folder import NOT_THE_PAPERS, path_parts

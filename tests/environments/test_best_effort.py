@@ -11,7 +11,7 @@ import pytest
 
 import rbridge as rb
 from rbridge.environments.best_effort import best_effort
-from rbridge.environments.home import described_versions
+from rbridge.environments.sources import described_versions
 from rbridge.environments.stored import stored
 from rbridge.environments.wishes import Origin, Wanted, Wish, parse
 from tests.support.cran import publish, serve

@@ -19,7 +19,7 @@ import rbridge as rb
 from rbridge.cli import main
 from rbridge.environments import additions, build, discovery, lock, store
 from rbridge.environments.best_effort import best_effort
-from rbridge.environments.home import described_versions
+from rbridge.environments.sources import described_versions
 from rbridge.environments.stored import Stored, stored
 from rbridge.environments.wishes import Wish, parse
 from rbridge.runtime.pool import pool

@@ -100,7 +100,7 @@ def test_what_r_itself_prints_is_read(tmp_path, form):
         (SESSION + SESSION.replace("4.1-4", "4.1-8"), "glmnet==4.1-4 and glmnet==4.1-8"),
         (renv()[:-20], "cannot be used"),
         ('{"Packages": {}}', "not a whole lock"),
-        ('{"format": "rbridge environment", "format_version": 2}', "upgrade rbridge"),
+        ('{"format": "rbridge environment", "format_version": 2}', "version 2.*Upgrade rbridge"),
     ],
 )
 def test_a_file_that_does_not_say_is_refused(tmp_path, content, message):

@@ -52,7 +52,7 @@ imputation_latent_model <- function(terms, units) {
   model$df <- length(terms$y)
   gls <- imputation_gls(model, model$shares)
   linear <- imputation_of_donors(model, imputation_effects(model, gls, 0, 0))
-  sigma <- utils::tail(diag(gls$root), 1L) / sqrt(model$df)
+  sigma <- imputation_sigma(gls, model$df)
   imputation_latent_steps(imputation_draw_latent(model, (linear - 0.5) / sigma), 80L)
 }
 

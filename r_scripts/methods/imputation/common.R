@@ -12,7 +12,7 @@ imputation_standard_effects <- function(arguments, units, may_rank = FALSE, ...)
   model <- imputation_mixed_model(imputation_terms(data, arguments, units, may_rank), units)
   gls <- imputation_gls(model, model$shares)
   effects <- imputation_effects(model, gls, 0, 0)
-  sigma <- utils::tail(diag(gls$root), 1L) / sqrt(model$df)
+  sigma <- imputation_sigma(gls, model$df)
   describe <- function(level, number, precision) {
     ratio <- gls$ratios[[level]]
     data.frame(

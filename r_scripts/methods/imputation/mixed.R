@@ -91,9 +91,10 @@ imputation_draw_shares <- function(model, n_sweeps = 3L) {
   model
 }
 
-imputation_draw_sigma <- function(model, gls) {
-  utils::tail(diag(gls$root), 1L) / sqrt(stats::rchisq(1L, model$df))
-}
+# The noise's SD, from the residual sum of squares.
+imputation_sigma <- function(gls, divisor) utils::tail(diag(gls$root), 1L) / sqrt(divisor)
+
+imputation_draw_sigma <- function(model, gls) imputation_sigma(gls, stats::rchisq(1L, model$df))
 
 # The coefficients and, given them, the effects of the clusters and units with donors. `sd_beta`
 # and `sd_effects` are the noise's SD for a draw, and 0 for the posterior mean.

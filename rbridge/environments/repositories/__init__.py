@@ -9,7 +9,7 @@ from rbridge.environments.network import UnreachableError
 from rbridge.environments.repositories.bioconductor import Bioconductor
 from rbridge.environments.repositories.cran import Cran
 from rbridge.environments.repositories.mirror import Mirror
-from rbridge.environments.solution import BIOCONDUCTOR, CRAN, RPackage
+from rbridge.environments.solution import BIOCONDUCTOR, CRAN, RPackage, split_repository
 from rbridge.environments.versions import numbers
 from rbridge.environments.wishes import Wish
 
@@ -30,8 +30,9 @@ class Repositories:
         self.r, self.day = r, wish.as_of
         self.stated = {one.name: one.repository for one in listed if one.is_bioconductors}
         for one in (one for one in listed if one.repository and not one.is_bioconductors):
-            if one.repository.startswith(f"{CRAN} "):
-                self._days[one.name] = one.repository.split()[1:]
+            kind, days = split_repository(one.repository)
+            if kind == CRAN:
+                self._days[one.name] = days
             else:
                 label = f"The lock's repository of {one.name}"
                 self._others.setdefault(one.name, Mirror(one.repository, label))
@@ -88,7 +89,7 @@ class Repositories:
 
     def source_of(self, package: RPackage) -> tuple[bytes | None, str]:
         """The archive of one that a lock names, and the label of its repository."""
-        kind, *folders = package.source.split()
+        kind, folders = split_repository(package.source)
         repository = self.cran if kind == CRAN else self._bioconductor
         found = repository.source(package.name, package.version, folders)
         return found and found[0], repository.label
@@ -106,7 +107,7 @@ class Repositories:
         """Those that fit this R, led by a stated one. A stated one of another R comes last."""
         then, later = self._bioconductor.releases_for(self.r, self.day)
         fitting = [*then, *later]
-        stated = self.stated.get(name, "").split()[1:]
+        _, stated = split_repository(self.stated.get(name, ""))
         return list(dict.fromkeys([*(one for one in stated if one in fitting), *fitting, *stated]))
 
     def _listings(self, name: str) -> Iterator[tuple[str, str]]:
