@@ -3,7 +3,7 @@
 # One score cannot keep three or more categories apart. So each level in turn is told from those
 # that remain, and a recipient whose donor has that level keeps it. `drawing` takes terms with a
 # target of 0 and 1, and returns a function that draws imputation `i`, as this does.
-imputation_by_level <- function(terms, target, drawing) {
+imputation_by_level <- function(terms, target, n_impute, drawing) {
   codes <- match(target, sort(unique(target)))
   left <- terms$donors
   stages <- lapply(imputation_turns(codes[terms$donors], terms$y), function(level) {
@@ -14,7 +14,6 @@ imputation_by_level <- function(terms, target, drawing) {
     if (stats::cov(y, terms$y[donors[terms$donors]]) < 0) y <- 1 - y
     list(level = level, donors = donors, draw = drawing(list(x = terms$x, y = y, donors = donors)))
   })
-  r_squared <- imputation_line(terms)$r_squared
   function(i) {
     chosen <- integer(length(codes))
     open <- which(!terms$donors)
@@ -25,6 +24,8 @@ imputation_by_level <- function(terms, target, drawing) {
       open <- open[codes[chosen[open]] != stage$level]
       n_far <- max(n_far, matched$n_far)
     }
+    # Only the last imputation's is reported.
+    r_squared <- if (i == n_impute) imputation_line(terms)$r_squared
     list(donors = cumsum(terms$donors)[chosen[!terms$donors]], n_far = n_far, r_squared = r_squared)
   }
 }

@@ -33,7 +33,7 @@ imputation_multilevel <- function(arguments, where, aliases, units, common = NUL
     terms <- imputation_terms(data, arguments, units, may_rank)
     target <- data[[1L]]
     if (resample && (is.factor(target) || length(unique(terms$y)) == 2L)) {
-      return(imputation_by_level(terms, target, function(terms) {
+      return(imputation_by_level(terms, target, arguments$n.impute, function(terms) {
         drawing(imputation_latent_model(terms, units), imputation_latent_steps)
       }))
     }

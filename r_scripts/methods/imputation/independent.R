@@ -10,9 +10,10 @@ imputation_independent <- function(arguments, where, aliases, may_rank = FALSE, 
     terms <- imputation_terms(data, arguments, list(), may_rank)
     target <- data[[1L]]
     if (nlevels(target) > 2L) {
-      return(imputation_by_level(terms, target, function(terms) {
-        force(terms)
-        function(i) imputation_resampled(imputation_line(terms), arguments, repair)
+      return(imputation_by_level(terms, target, arguments$n.impute, function(terms) {
+        # A whole line for each level would hold as many copies of the predictors.
+        fitted <- imputation_line(terms)$fitted
+        function(i) imputation_resampled(imputation_line(terms, fitted), arguments, repair)
       }))
     }
     model <- imputation_line(terms)
@@ -21,7 +22,7 @@ imputation_independent <- function(arguments, where, aliases, may_rank = FALSE, 
   })
 }
 
-imputation_line <- function(terms) {
+imputation_line <- function(terms, fitted = NULL) {
   x <- cbind(1, terms$x)
   y <- terms$y
   seen <- x[terms$donors, , drop = FALSE]
@@ -29,7 +30,7 @@ imputation_line <- function(terms) {
     beta <- stats::lm.wfit(seen, y, weights)$coefficients
     drop(x %*% replace(beta, is.na(beta), 0))
   }
-  fitted <- predict(rep(1, length(y)))
+  fitted <- fitted %||% predict(rep(1, length(y)))
   sds <- c(noise = stats::sd(y - fitted[terms$donors]), fit = stats::sd(fitted[terms$donors]))
   list(
     y = y, donors = terms$donors, predict = predict, fitted = fitted, blur = 0.05 * min(sds),
