@@ -272,6 +272,15 @@ def test_bad_input_names_its_cause(air, formula, settings, cause):
         areg_impute(formula, data, **settings, seed=1)
 
 
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [("list()[[1]]", "subscript out of bounds"), ("if (NA + 1 > 0) 1", "missing value where")],
+)
+def test_an_error_of_the_kind_that_ties_give_is_not_put_down_to_them(air, code, message):
+    with pytest.raises(rb.RError, match=message):
+        areg_impute(AIR, air, r_args={"tolerance": rb.RCode(code)}, seed=1)
+
+
 @pytest.mark.filterwarnings("error:Weighted matching will compare")
 def test_hours_of_weighted_matching_are_announced_first():
     data = pd.DataFrame({"x": np.arange(250_000.0)}).eval("y = x")

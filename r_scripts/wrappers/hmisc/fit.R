@@ -68,10 +68,7 @@ hmisc_explain <- function(message, arguments) {
       ". Merge its rare levels."
     )
   }
-  in_spline <- vapply(sys.calls(), function(call) identical(call[[1L]], quote(rcspline.eval)), NA)
-  # With ties it can also place more knots than it has made room for.
-  misleading <- c("missing value where TRUE/FALSE needed", "subscript out of bounds")
-  if (any(in_spline) || message %in% misleading) {
+  if (hmisc_is_stopped_by_ties()) {
     plain <- Filter(is.name, as.list(attr(stats::terms(eval(arguments$formula)), "variables")))
     columns <- Filter(Negate(is_categorical), arguments$data[as.character(plain[-1L])])
     counts <- Filter(function(n) length(n) > 2L, lapply(columns, table))
@@ -84,6 +81,18 @@ hmisc_explain <- function(message, arguments) {
       )
     }
   }
+}
+
+# While the error is signalled, Hmisc's own variables show how far it had come.
+hmisc_is_stopped_by_ties <- function() {
+  calls <- sys.calls()
+  frames_of <- function(name) which(vapply(calls, function(call) identical(call[[1L]], name), NA))
+  # Before areg has filled `X`, it may find fewer values than knots, or more knots than columns.
+  is_tied <- function(frame) {
+    step <- sys.frame(frame)
+    if (is.null(step$X)) any(step$tooTied) else sum(step$xdf) > ncol(step$X)
+  }
+  length(frames_of(quote(rcspline.eval))) > 0L || any(vapply(frames_of(quote(areg)), is_tied, NA))
 }
 
 hmisc_describe <- function(fit) {
