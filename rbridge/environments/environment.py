@@ -6,13 +6,13 @@ import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rbridge.base.files import write_whole
 from rbridge.base.formats import LaterFormatError
-from rbridge.environments import build, downloads, sources, store
+from rbridge.environments import build, downloads, installer, sources, store
 from rbridge.environments.discovery import Runtime, prefix_runtime, runtime_choice
 from rbridge.environments.lock import current_platform, runs_here
 from rbridge.environments.project_files import read_project_file
@@ -162,7 +162,9 @@ class Environment:
                         "runs code, so load the file with trusted=True if you trust its author."
                     )
                 key = self.key if self._wish else None
-                prefix = store.create(solution, key, self._folders).prefix
+                # A lock is rebuilt as it was written.
+                check = partial(installer.require_loadable, solution) if self._wish else None
+                prefix = store.create(solution, key, self._folders, check=check).prefix
                 self._found = found = choice, prefix_runtime(prefix)
             return found[1]
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rbridge.environments import build, conda
+from rbridge.environments import build, conda, sources
 from rbridge.environments.home import cache_folder, claim, remove_tree
-from rbridge.environments.solution import Solution
+from rbridge.environments.solution import Solution, conda_name
 from rbridge.environments.stored import Stored
+from rbridge.environments.versions import numbers, too_old
 
 
 def unpack(
@@ -43,6 +44,16 @@ def unpack(
     have = have.with_all(Solution.holding(have.platform, new.conda))
     target.write_receipt(have, is_complete=target.is_default)
     remove_tree(own)
+
+
+def require_loadable(wanted: Solution, prefix: Path) -> None:
+    """conda's index seldom says which versions a binary needs, but its DESCRIPTION does."""
+    has = {package.conda_name: package.version for package in wanted.packages}
+    for path in sorted(prefix.glob("lib/R/library/*/DESCRIPTION")):
+        for name, least in sources.enforced_requirements(path.parent).items():
+            if numbers(version := has.get(conda_name(name), least)) < numbers(least):
+                user = f"{path.parent.name} {sources.fields_of(path.parent)['Version']}"
+                raise too_old(user, name, least, version)
 
 
 def finish(target: Stored, wanted: Solution) -> None:

@@ -135,8 +135,9 @@ def describe(archive: bytes, label: str, kind: str = "") -> Source:
     if "Built" in fields:
         raise RPackageError(f"{label} was built for another R. Give its source.")
     requires = requirements(fields, "Depends", "Imports", "LinkingTo")
-    # Some, such as the early nloptr, name their library only in their own name.
-    system = f"{name} {fields.get('SystemRequirements', '')}".lower()
+    # Some compiled ones, such as the early nloptr, name their library only in their own name.
+    is_compiled = any(path.startswith("src/") for path in paths)
+    system = f"{name * is_compiled} {fields.get('SystemRequirements', '')}".lower()
     libraries = [names for sign, names in _LIBRARIES.items() if re.search(sign, system)]
     return Source(
         name,
@@ -158,6 +159,16 @@ def requirements(fields: dict[str, str], *kinds: str) -> dict[str, str]:
         if found := re.match(rf"\s*({NAME})(?:\s*\(\s*[>=]=?\s*({VERSION}))?", entry):
             requires[found[1]] = found[2] or requires.get(found[1], "0")
     return {name: least for name, least in requires.items() if name not in BASE_PACKAGES}
+
+
+def enforced_requirements(installed: Path) -> dict[str, str]:
+    """Those that R checks as it loads a package, which a mere `other::name` is not among."""
+    fields, namespace = fields_of(installed), installed / "NAMESPACE"
+    code = re.sub("#.*", "", namespace.read_text("latin-1")) if namespace.is_file() else ""
+    directives = re.findall(r"\bimport\s*\(([^)]*)|\bimport\w*From\s*\(([^,)]*)", code)
+    imported = re.findall(NAME, " ".join(map("".join, directives)))
+    imports = {n: least for n, least in requirements(fields, "Imports").items() if n in imported}
+    return imports | requirements(fields, "Depends")
 
 
 def read_local(path: Path) -> bytes:

@@ -39,7 +39,7 @@ def create(
     key: str | None,
     folders: Sequence[Path],
     archives: Path | None = None,
-    check: Callable[[Path], None] = lambda prefix: None,
+    check: Callable[[Path], None] | None = None,
 ) -> Stored:
     """Build it unless it is there. `folders` may hold its sources; `archives` has been checked.
 
@@ -59,7 +59,8 @@ def create(
                     say(f"building an environment of {where}; this happens once")
                     write_whole(target.folder / LOCK_NAME, solution.text.encode())
                     installer.unpack(target, solution, folders, archives)
-                    check(target.prefix)
+                    if check:
+                        check(target.prefix)
                     installer.finish(target, solution)
     # Two wishes can come to the same packages, with other substitutions.
     if (

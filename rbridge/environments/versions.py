@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
+from rbridge.errors import RPackageError
+
 OLDEST_R = "3.5"
 # These come with R, and have its version.
 BASE_PACKAGES = {
@@ -83,3 +85,10 @@ def current_on(day: date, dates: dict[str, date]) -> str | None:
     """The last version that was published by the end of that day."""
     published = [version for version, when in dates.items() if when <= day]
     return max(published, key=lambda version: (dates[version], numbers(version)), default=None)
+
+
+def too_old(user: str, name: str, least: str, version: str) -> RPackageError:
+    return RPackageError(
+        f"{user} needs {name} {least} or later, and this has {version}. Ask for another version of "
+        "one of them."
+    )

@@ -33,6 +33,7 @@ BINARIES = [
         ["r-core"],
         "core\nLinkingTo: core\nBuilt: R 4.1.3; ; 2022-01-05",
     ),
+    ("loose", "1.0", "4.1", 2020, ["r-core"], "core (>= 2.0)"),
     ("a", "2.0", "4.1", 2021, [], ""),
     *[(name, "1.0", series, 2020, [], "") for name in "abcd" for series in ("3.6", "4.0", "4.1")],
     ("rare", "1.0", "4.1", 2020, [], ""),
@@ -51,6 +52,11 @@ def channel(tmp_path_factory):
         paths = {"paths_version": 1, "paths": [{"_path": path, "path_type": "hardlink"}]}
         members = {"info/index.json": json.dumps(index), "info/paths.json": json.dumps(paths)}
         members[path] = f"Package: {name}\nVersion: {version}\nImports: {imports}\n"
+        if series:
+            namespace = f"lib/R/library/{name}/NAMESPACE"
+            members[namespace] = "#" * (name == "loose") + 'importFrom(\n"core", value)'
+            paths["paths"].append({"_path": namespace, "path_type": "hardlink"})
+            members["info/paths.json"] = json.dumps(paths)
         file = folder / f"r-{name}-{version}-r{series}.tar.bz2"
         with tarfile.open(file, "w:bz2") as archive:
             for member, text in members.items():
@@ -160,3 +166,12 @@ def test_binaries_get_the_versions_that_their_own_descriptions_need(channel, mon
     shutil.rmtree(built.folder)
     with pytest.raises(rb.RPackageError, match="RBRIDGE_OFFLINE"):
         near("modest==2.0", "core==1.0")
+
+
+def test_a_plain_environment_refuses_binaries_that_r_would_not_load_together():
+    refusal = "modest 1.0 needs core 2.0 or later, and this has 1.0"
+    with pytest.raises(rb.RPackageError, match=refusal):
+        rb.Environment(r="4.1.3", packages=["modest==1.0", "core==1.0"]).build()
+    assert not any(one.is_complete() for one in stored())
+    # R checks no version of a package that is only used through `::`.
+    assert rb.Environment(r="4.1.3", packages=["loose==1.0", "core==1.0"]).build().is_file()

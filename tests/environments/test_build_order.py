@@ -52,7 +52,17 @@ def test_every_build_that_failed_is_named(started, tmp_path):
     assert list(map(str, raised.value.all_failures)) == ["broken1", "broken2"]
 
 
-def test_a_package_that_is_named_after_a_library_gets_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "language", "fields", "libraries"),
+    [
+        ("nloptr", "c", {}, ["nlopt", "pkg-config"]),
+        ("gsloid", "r", {}, []),
+        ("runner", "r", {"SystemRequirements": "JAGS 4"}, ["jags", "pkg-config"]),
+    ],
+)
+def test_a_name_brings_a_library_only_for_compiled_code(
+    name, language, fields, libraries, tmp_path, monkeypatch
+):
     monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
-    archive = sources.pack(write_package(tmp_path, "nloptr", "1.0.4"))
-    assert sources.describe(archive, "nloptr").libraries == ["nlopt", "pkg-config"]
+    archive = sources.pack(write_package(tmp_path, name, "1.0", language, **fields))
+    assert sources.describe(archive, name).libraries == libraries

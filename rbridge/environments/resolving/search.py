@@ -25,6 +25,7 @@ from rbridge.environments.versions import (
     is_in_series,
     nearest_first,
     numbers,
+    too_old,
 )
 from rbridge.environments.wishes import Wanted, Wish
 from rbridge.errors import RPackageError
@@ -185,10 +186,7 @@ class _Search:
             source, wanted = taken.sources[key], needs[key]
             for name, least in {"R": source.least_r, **source.requires}.items():
                 if numbers(version := found.get(conda_name(name), least)) < numbers(least):
-                    raise RPackageError(
-                        f"{source.name} {source.version} needs {name} {least} or later, and this "
-                        f"has {version}. Ask for another version of one of them."
-                    )
+                    raise too_old(f"{source.name} {source.version}", name, least, version)
             if wanted.version and numbers(wanted.version) != numbers(source.version):
                 self._policy.with_other_source(wanted, source)
         for key, asked in taken.asked.items():
