@@ -1,5 +1,6 @@
 """Settings for the tests and for the docstring examples, which run as tests too."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ import pytest
 os.environ["MPLBACKEND"] = "Agg"
 # No test reaches CRAN or Bioconductor. Those that need a mirror make one.
 os.environ["RBRIDGE_CRAN"] = os.environ["RBRIDGE_BIOC"] = str(Path(__file__).with_name("no-cran"))
+# Each full collection goes through all the libraries and tests that are loaded.
+gc.set_threshold(50_000)
 
 
 # `pytest -m quick` runs these. They go through every layer once, and build no environment.

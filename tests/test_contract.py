@@ -40,13 +40,25 @@ def result(request):
     return made
 
 
+def refuse(request, run_in_r):
+    raise AssertionError(f"{request.function} was asked of R")
+
+
 @pytest.fixture
 def without_r(result):
-    def refuse(request, run_in_r):
-        raise AssertionError(f"{request.function} was asked of R")
-
     with intercept(refuse):
         yield
+
+
+@pytest.fixture(scope="module")
+def files(result, tmp_path_factory):
+    """Where it is saved, by `include_rows`."""
+    folder = tmp_path_factory.mktemp("saved")
+    paths = {True: folder / "whole.rbridge", False: folder / "without rows.rbridge"}
+    with intercept(refuse):
+        for include_rows, path in paths.items():
+            result.save(path, include_rows=include_rows)
+    return paths
 
 
 def test_every_result_class_has_a_specimen():
@@ -121,37 +133,33 @@ def test_compares_copies_and_pickles(result, without_r):
     assert result != result.model_copy(update={"warnings": ("another",)})
 
 
-def test_saves_and_loads_without_r(result, without_r, tmp_path):
-    result.save(tmp_path / "fit.rbridge")
-    loaded = rb.load(tmp_path / "fit.rbridge")
+def test_saves_and_loads_without_r(result, files, without_r):
+    loaded = rb.load(files[True])
     assert loaded == result
     assert repr(loaded) == repr(result)
     assert not any(isinstance(value, rb.RObject) for value in loaded.present_fields().values())
-    trusted = rb.load(tmp_path / "fit.rbridge", trusted=True)
+    trusted = rb.load(files[True], trusted=True)
     assert trusted.present_fields().keys() == result.present_fields().keys()
 
 
-def test_loading_and_saving_again_keeps_everything(result, without_r, tmp_path):
-    def held(path):
+def test_loading_and_saving_again_keeps_everything(files, without_r, tmp_path):
+    def models_in(path):
         with zipfile.ZipFile(path) as archive:
-            models = [archive.read(name) for name in archive.namelist() if name.endswith(".rds")]
-        return rb.load(path), models
+            return [archive.read(name) for name in archive.namelist() if name.endswith(".rds")]
 
-    first, second = tmp_path / "first", tmp_path / "second"
-    for include_rows in (True, False):
-        result.save(first, include_rows=include_rows)
-        pickle.loads(pickle.dumps(rb.load(first))).save(second, include_rows=include_rows)
-        assert held(second) == held(first)
-
-
-def test_a_file_without_rows_holds_none_of_their_values(result, without_r, tmp_path):
-    result.save(tmp_path / "fit.rbridge", include_rows=False)
-    assert not leaks(tmp_path / "fit.rbridge", PLANTED or [np.ones(1)], ROW_MARK)
+    second = tmp_path / "second"
+    for include_rows, first in files.items():
+        loaded = rb.load(first)
+        pickle.loads(pickle.dumps(loaded)).save(second, include_rows=include_rows)
+        assert rb.load(second) == loaded and models_in(second) == models_in(first)
 
 
-def test_a_file_without_rows_still_shows_itself(result, without_r, tmp_path):
-    result.save(tmp_path / "fit.rbridge", include_rows=False)
-    loaded = rb.load(tmp_path / "fit.rbridge", trusted=True)
+def test_a_file_without_rows_holds_none_of_their_values(files, without_r):
+    assert not leaks(files[False], PLANTED or [np.ones(1)], ROW_MARK)
+
+
+def test_a_file_without_rows_still_shows_itself(result, files, without_r):
+    loaded = rb.load(files[False], trusted=True)
     assert loaded.summary().tables.keys() == result.summary().tables.keys()
     assert loaded.warnings == (WITHHELD,) * len(result.warnings)
     reduced = {**result._without_rows(), "warnings": loaded.warnings}

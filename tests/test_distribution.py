@@ -21,13 +21,20 @@ def from_git(tmp_path):
     """The package as `pip install git+file://...` builds its wheel from the working tree."""
     source, target = tmp_path / "source", tmp_path / "installed"
     for name in ("rbridge", "r_scripts"):
-        shutil.copytree(ROOT / name, source / name)
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, source)
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Snapshot"]):
         run(*git, *arguments)
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", target]
+    options = [
+        "--no-deps",
+        "--no-index",
+        "--no-compile",
+        "--no-build-isolation",
+        "--target",
+        target,
+    ]
     run(sys.executable, "-m", "pip", "install", *options, f"git+{source.as_uri()}")
     shutil.rmtree(source)
     return target

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from rbridge.environments import lock
+from rbridge.environments import conda, lock
 from rbridge.environments.catalogue import Catalogue
 from rbridge.environments.resolving import resolve, resolve_most
 from rbridge.environments.versions import numbers
@@ -108,6 +108,13 @@ def places(tmp_path_factory):
         mirrors.append(write_cran(root / file.stem / "cran", sections.get("CRAN", [])))
     write_indexes(*mirrors)
     return root
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_solver():
+    """Starting its process takes longer than a plan."""
+    with conda.one_index():
+        yield
 
 
 def wish_of(sections, folder, nearest):

@@ -16,10 +16,11 @@ words <- function(code) {
   }
   if (is.call(code) || is.pairlist(code)) unlist(lapply(as.list(code), words))
 }
+in_base <- names(baseenv())
 joined <- function(find) vapply(functions, function(f) paste(find(f), collapse = " "), "")
 emit(list(
   name = names(files),
   file = unname(files),
-  globals = joined(function(f) setdiff(codetools::findGlobals(f), ls(baseenv(), all.names = TRUE))),
+  globals = joined(function(f) setdiff(codetools::findGlobals(f), in_base)),
   words = joined(function(f) intersect(c(words(formals(f)), words(body(f))), names(files)))
 ))
