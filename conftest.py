@@ -73,6 +73,20 @@ def each_host(request):
         yield
 
 
+def _apart_from_warm_workers():
+    """For tests that end R. The next ones would otherwise have to load their packages again."""
+    from rbridge.runtime.pool import pool
+
+    warm, pool._idle = pool._idle, []
+    yield
+    pool.stop_idle()
+    pool._idle = warm
+
+
+new_workers = pytest.fixture(_apart_from_warm_workers, name="new_workers")
+own_workers = pytest.fixture(_apart_from_warm_workers, name="own_workers", scope="module")
+
+
 @pytest.fixture
 def press_ctrl_c():
     """A background job starts with SIGINT ignored, so Python's handler has to be put in place."""

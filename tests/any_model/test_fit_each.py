@@ -10,7 +10,6 @@ import pytest
 import rbridge as rb
 from rbridge.convert import wire
 from rbridge.runtime.exchange import intercept
-from rbridge.runtime.pool import pool
 from rbridge.stats import glm, lm
 from tests.support import assert_same_bits, dataset, r_values
 
@@ -109,14 +108,13 @@ def test_formulas_and_groups_cross_and_arrays_follow_their_rows(data):
     )
 
 
-def test_a_list_of_formulas_sends_each_column_once(data, monkeypatch):
+def test_a_list_of_formulas_sends_each_column_once(data, monkeypatch, new_workers):
     n_columns, pack = [], wire.Parcel.pack
 
     def counting(parcel, values):
         pack(parcel, values)
         n_columns.append(parcel.n_long_vectors)
 
-    pool.stop_idle()
     monkeypatch.setattr(wire.Parcel, "pack", counting)
     formulas = [f"{outcome} ~ age + meno" for outcome in ("pgr", "er", "nodes")]
     fits = rb.fit_each(lm, formulas, data, n_jobs=1, seed=1)

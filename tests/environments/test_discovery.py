@@ -11,7 +11,6 @@ import rbridge as rb
 from rbridge.environments import lock
 from rbridge.environments.discovery import Runtime, find_runtime
 from rbridge.errors import RNotFoundError
-from rbridge.runtime.pool import pool
 
 ROOT = Path(__file__).parents[2]
 
@@ -118,13 +117,14 @@ def test_rbridge_python_hosts_its_own_r(managed, monkeypatch):
 
 
 @pytest.mark.parametrize("program", ["Rscript", "R"])
-def test_rbridge_r_needs_no_python_and_installs_nothing(program, tmp_path, monkeypatch):
+def test_rbridge_r_needs_no_python_and_installs_nothing(
+    program, tmp_path, monkeypatch, new_workers
+):
     expected = find_runtime()
     monkeypatch.setenv("RBRIDGE_R", str(expected.rscript.with_name(program)))
     monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("R_HOME", str(tmp_path))
     monkeypatch.setenv("R_LIBS", str(tmp_path))
-    pool.stop_idle()
     assert rb.call(".libPaths")[0] == str(tmp_path)
     assert psutil.Process(rb.call("Sys.getpid")).name() == "R"
     assert not (tmp_path / "home").exists()

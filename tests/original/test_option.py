@@ -12,7 +12,6 @@ import rbridge as rb
 from rbridge.environments.lock import locked_r_versions
 from rbridge.runtime import process
 from rbridge.runtime.calls import run
-from rbridge.runtime.pool import pool
 from tests.original.cases import COX, SETUP, frames, strata, trees
 from tests.support import ROOT, assert_same_bits, r_values, rscript
 
@@ -69,19 +68,15 @@ def test_each_patch_is_tested_on_the_locked_version(package):
 
 
 @pytest.fixture
-def other_versions(tmp_path, monkeypatch):
+def other_versions(tmp_path, monkeypatch, new_workers):
     """R scripts whose patches are for no version, and fail if they are used all the same."""
     scripts = shutil.copytree(ROOT / "r_scripts", tmp_path / "scripts")
     for path in scripts.rglob("patch*.R"):
         text = re.sub(r'(_versions <- function\(\) c\(\w+ =) ".*"', r"\1 '0'", path.read_text())
         patches = "rewired|hmisc_quicker_copy|mgcv_binomial_pql|rstpm2_shed_workings"
         path.write_text(re.sub(rf"(?m)^({patches}) <- .*", r"\g<0> stop('patched')", text))
-    pool.stop_idle()
-    with monkeypatch.context() as patch:
-        patch.setattr(process, "scripts_folder", lambda: scripts)
-        patch.setattr("rbridge.modeling.fitting.Call.shares_folds", lambda *_: False)
-        yield
-    pool.stop_idle()
+    monkeypatch.setattr(process, "scripts_folder", lambda: scripts)
+    monkeypatch.setattr("rbridge.modeling.fitting.Call.shares_folds", lambda *_: False)
 
 
 def test_on_another_version_the_stock_function_runs(request):

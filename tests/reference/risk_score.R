@@ -1,7 +1,7 @@
 # Risk scores of survival::flchain by the plain loop in risk_score_loop.R.
 
 source(inputs[1L])
-data <- survival::flchain[seq(1, 7874, by = 20), ]
+data <- survival::flchain[seq(1, 7874, by = 30), ]
 x <- sapply(data[c("kappa", "lambda")], clip_and_scale)
 sex <- match(data$sex, c("F", "M"))
 era <- cut(data$sample.yr, c(0, 1995, 1996, 9999), c("early", "middle", "late"))

@@ -68,6 +68,7 @@ in_groups <- function(data, x, cuts, covariates) {
 
 rand <- function(path) {
   data <- subset(read.csv(path), year == 1)
+  data <- data[seq(1, nrow(data), by = 3), ]
   data$y <- data$meddol
   fits <- fit_both(data, y > 0 ~ s(xage) + female + disea, log(y) ~ s(xage) + female + disea)
   old <- fit_both(

@@ -12,6 +12,8 @@ from rbridge.base.resources import usable_cores
 from rbridge.runtime import callbacks
 from tests.support import assert_same_bits, dataset, r_values
 
+pytestmark = pytest.mark.usefixtures("own_workers")
+
 
 def test_optim_integrate_and_boot_give_the_bits_of_r_functions():
     expected = r_values(

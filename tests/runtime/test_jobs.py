@@ -23,6 +23,7 @@ from rbridge.runtime.jobs import Jobs, draw_seeds
 from rbridge.runtime.pool import pool
 from tests.support import ROOT, assert_same_bits, reference
 
+pytestmark = pytest.mark.usefixtures("own_workers")
 N_TASKS = 24
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import rbridge as rb
-from rbridge.runtime.pool import pool
 from tests.support import assert_same_bits, dataset, r_values, rscript
 
 X, Y = [1.0, 2.0, 4.0], [5.0, 7.0, 8.5]
@@ -54,9 +53,8 @@ def test_objects_of_every_class_system_have_parts(r):
         r.eval("median")[0]
 
 
-def test_an_object_finds_its_packages_methods_in_a_new_r(r):
+def test_an_object_finds_its_packages_methods_in_a_new_r(r, new_workers):
     model = r.eval("MASS::polr(Sat ~ Infl, MASS::housing, Freq, Hess = TRUE)")
-    pool.stop_idle()
     assert rb.call("summary", model).r_class == ("summary.polr",)
 
 

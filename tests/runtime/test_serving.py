@@ -22,6 +22,7 @@ from rbridge.runtime.exchange import intercept
 from rbridge.runtime.pool import pool
 from tests.support import assert_same_bits, r_values
 
+pytestmark = pytest.mark.usefixtures("own_workers")
 RECORD = {"x": 0.3, "n": 2, "flag": True, "g": "b", "id": 3, "time": 1.5}
 TERMS = "x + n + flag + g"
 FITS = {

@@ -15,12 +15,12 @@ import rbridge as rb
 from rbridge.runtime.pool import pool
 from tests.support import dataset
 
+pytestmark = pytest.mark.usefixtures("own_workers")
 FIT = """
 import os, sys, rbridge as rb
 {prepare}
-data = rb.datasets.load("survival", "gbsg")
-slope = rb.survival.coxph("Surv(rfstime, status) ~ hormon", data).hazard_ratios["estimate"].iloc[0]
-assert round(slope, 3) == 0.695
+fit = rb.stats.lm("dist ~ speed", rb.datasets.load("datasets", "cars"))
+assert round(fit.coefficients.loc["speed", "estimate"], 3) == 3.932
 {check}
 """
 
@@ -47,7 +47,8 @@ assert os.path.realpath(used).startswith(os.environ["TMPDIR"])
     before = set(Path("/tmp").glob("rbridge-*"))
     fit_in_new_process(check=check, cwd=folder, env=os.environ | {"TMPDIR": str(folder)})
     assert [path.name for path in folder.iterdir()] == ["here.rds"]
-    assert not [path for path in set(Path("/tmp").glob("rbridge-*")) - before if not path.exists()]
+    links = filter(Path.is_symlink, set(Path("/tmp").glob("rbridge-*")) - before)
+    assert not [link for link in links if not link.exists()]
 
 
 def test_the_working_folder_may_be_gone(tmp_path):
@@ -59,7 +60,7 @@ except rb.RError:
     sys.exit()
 sys.exit("a file was written where nobody will find it")
 """
-    fit_in_new_process("rb.survival, rb.datasets; os.rmdir(os.getcwd())", check, cwd=folder)
+    fit_in_new_process("rb.stats, rb.datasets; os.rmdir(os.getcwd())", check, cwd=folder)
 
 
 def test_a_cleaner_may_remove_an_idle_workers_folder():

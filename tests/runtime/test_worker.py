@@ -23,7 +23,7 @@ import rbridge as rb
 from rbridge.runtime.pool import pool
 from tests.support import dataset, reference
 
-pytestmark = pytest.mark.usefixtures("each_host")
+pytestmark = pytest.mark.usefixtures("each_host", "own_workers")
 
 
 def worker():

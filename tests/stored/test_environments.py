@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, new_workers):
     monkeypatch.setenv("RBRIDGE_HOME", str(tmp_path / "home"))
     yield tmp_path / "home"
     pool.stop_idle()

@@ -12,7 +12,8 @@ from rbridge.validation.tolerances import resolve
 from tests.validation.planted import all_faults
 
 FAULTS = all_faults()
-BUDGET = 80
+# A search of 30 inputs is the start of one of 80, and most faults need no more.
+BUDGETS = (30, 80)
 
 
 def agrees(fault, port):
@@ -25,15 +26,18 @@ def agrees(fault, port):
 
 def is_found(fault):
     """Only by a difference on which the port without the fault agrees with R."""
-    options = {"budget": BUDGET} | fault.options
-    found = find_differences(fault.in_r, fault.port, fault.example, **options)
-    own = [
-        " ".join([one.name, *one.also, *one.hints])
-        for one in found.differences
-        if agrees(type(fault)(**vars(fault) | {"witness": one.data}), fault.right)
-    ]
-    assert not own or any(re.search(fault.cause, text) for text in own), f"{fault.name}\n{found}"
-    return bool(own)
+    for budget in BUDGETS:
+        options = {"budget": budget} | fault.options
+        found = find_differences(fault.in_r, fault.port, fault.example, **options)
+        own = [
+            " ".join([one.name, *one.also, *one.hints])
+            for one in found.differences
+            if agrees(type(fault)(**vars(fault) | {"witness": one.data}), fault.right)
+        ]
+        if any(re.search(fault.cause, text) for text in own):
+            return True
+    assert not own, f"{fault.name}\n{found}"
+    return False
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)

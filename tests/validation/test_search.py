@@ -253,7 +253,7 @@ def test_what_cannot_be_searched_is_refused(in_r, example, options, message):
         find_differences(in_r, np.mean, example, **options)
 
 
-def test_an_input_that_r_cannot_finish_is_set_aside(monkeypatch):
+def test_an_input_that_r_cannot_finish_is_set_aside(monkeypatch, new_workers):
     def slow_on_gaps(x):
         rb.call("base::Sys.sleep", 60 * bool(np.isnan(x).any()))
         return r_mean(x)

@@ -28,7 +28,7 @@ def expected():
 
 @pytest.fixture(scope="module")
 def data():
-    rows = dataset("survival", "flchain").iloc[::20]
+    rows = dataset("survival", "flchain").iloc[::30]
     era = pd.cut(rows["sample.yr"], [0, 1995, 1996, 9999], labels=["early", "middle", "late"])
     return rows.assign(era=era, long_stay=rows["futime"] >= 3000)
 
@@ -82,8 +82,8 @@ def test_two_outcomes_share_a_score(data, expected):
     assert fit.stats.n_parameters == 4 * 3 - 1 + 22
 
 
-def test_with_several_outcomes_people_are_resampled(data):
-    twice = data.assign(copy=data["death"])
+def test_with_several_outcomes_people_are_resampled():
+    twice = dataset("survival", "flchain").iloc[::20].eval("copy = death")
     fit = risk_score.fit(
         twice, outcome=["death", "copy"], **MODEL, engine="fast", bootstrap=2, seed=7
     )

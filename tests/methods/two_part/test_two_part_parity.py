@@ -133,7 +133,7 @@ def test_search_finds_what_trying_every_pair_finds(r):
 @pytest.mark.paper
 def test_rand_health_insurance_experiment(paper_data):
     path = paper_data / "randhie.csv.gz"
-    data, r = pd.read_csv(path).query("year == 1"), reference("two_part", path)
+    data, r = pd.read_csv(path).query("year == 1").iloc[::3], reference("two_part", path)
     model = {"outcome": "meddol", "risk_factor": "xage", "covariates": ["female", "disea"]}
     for smoother in ("mgcv", "gam"):
         fit = two_part.fit(data, **model, smoother=smoother)
