@@ -1,5 +1,6 @@
 """Settings for the tests and for the docstring examples, which run as tests too."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ import pytest
 os.environ["MPLBACKEND"] = "Agg"
 # No test reaches CRAN or Bioconductor. Those that need a mirror make one.
 os.environ["RBRIDGE_CRAN"] = os.environ["RBRIDGE_BIOC"] = str(Path(__file__).with_name("no-cran"))
+# Each full collection goes through all the libraries and tests that are loaded.
+gc.set_threshold(50_000)
 
 
 # `pytest -m quick` runs these. They go through every layer once, and build no environment.
@@ -68,6 +71,20 @@ def each_host(request):
         if request.param == "Rscript":
             patch.setenv("RBRIDGE_R", str(find_runtime().rscript))
         yield
+
+
+def _apart_from_warm_workers():
+    """For tests that end R. The next ones would otherwise have to load their packages again."""
+    from rbridge.runtime.pool import pool
+
+    warm, pool._idle = pool._idle, []
+    yield
+    pool.stop_idle()
+    pool._idle = warm
+
+
+new_workers = pytest.fixture(_apart_from_warm_workers, name="new_workers")
+own_workers = pytest.fixture(_apart_from_warm_workers, name="own_workers", scope="module")
 
 
 @pytest.fixture
