@@ -111,13 +111,13 @@ class Tracer:
             traits |= self._traits_named(names)
         marks |= Marks(None, traits, 0, 1 << step.session)
         step.describes_run = session.describes_run(step, names, marks)
-        if step.status == FAILED:
+        if step.has_failed_itself:
             marks = marks._replace(cause=self._cause_of_failure(step, marks))
         elif step.warnings and (absent := packages_asked_for(step.warnings)):
             # require() only warns.
             session.absent = absent[0]
         step.marks = marks | Marks(None, Trait.SAVED_MODEL.value) if step.loaded else marks
-        marks = marks | Marks(step) if step.status == FAILED else marks
+        marks = marks | Marks(step) if step.has_failed_itself else marks
         session.note(step, marks, names)
         for path in step.paths("write", "change", "open"):
             earlier = NO_MARKS if "write" in (step.files or {})[path] else self._written.get(path)
@@ -261,7 +261,7 @@ class _Variables:
             self._setters[name] = step
         if step.is_fatal:
             self._ended_by = step
-        elif step.status == FAILED:
+        elif step.has_failed_itself:
             self._last_failure = cause = marks.cause
             calls = {*step.calls, *step.qualified, *step.uses}
             self._not_attached = cause if calls & ATTACHING else self._not_attached

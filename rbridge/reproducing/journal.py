@@ -106,6 +106,8 @@ class Step:
     closed_path: str = ""
     # Whether R ended here, with all its variables.
     is_fatal: bool = False
+    # The statement within it, such as a document's chunk, at which R ended.
+    stopped_in: "Step | None" = None
     # Whether it tells of the clock or the machine, and of nothing else.
     describes_run: bool = False
     marks: Marks = NO_MARKS
@@ -117,7 +119,11 @@ class Step:
     @property
     def cause(self) -> "Step | None":
         """The first failure that it follows from, or may rest on."""
-        return self.marks.cause
+        return self.stopped_in or self.marks.cause
+
+    @property
+    def has_failed_itself(self) -> bool:
+        return self.status == FAILED and self.stopped_in is None
 
     def note_use(self, path: str, mode: str) -> None:
         self.files = self.files or {}
@@ -132,7 +138,7 @@ def marks_of(steps: Iterable[Step]) -> Marks:
     """What these steps rest on together, their own failures included."""
     marks = Marks()
     for step in steps:
-        marks = marks | step.marks | Marks(step if step.status == FAILED else None)
+        marks = marks | step.marks | Marks(step if step.has_failed_itself else step.stopped_in)
     return marks
 
 

@@ -138,8 +138,10 @@ class ScriptRunner:
             running = [Step(self._entry, 0, "", self._sitting.number, started=time.time())]
             self._sitting.steps += running
         for step in running:
-            step.status, step.ended = OK, time.time()
-        running[-1].status, running[-1].error, running[-1].is_fatal = FAILED, why, True
+            step.status, step.error, step.ended = FAILED, why, time.time()
+        for step in running[:-1]:
+            step.stopped_in = running[-1]
+        running[-1].is_fatal = True
         self._leave_rest(running[-1])
 
     def _leave_rest(self, cause: Step) -> None:

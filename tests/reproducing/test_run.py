@@ -116,6 +116,14 @@ def test_a_crash_or_timeout_keeps_what_was_gathered(ending, message, tmp_path):
     assert list(run.steps["follows_from"]) == ["", "", "1.R:2", "1.R:2", ""]
 
 
+def test_a_document_that_is_cut_short_fails_with_its_chunk(tmp_path):
+    files = {"a.Rmd": "```{r}\nx <- 1\ntools::pskill(Sys.getpid(), 9)\n```\n"}
+    run = rb.reproduce(write_paper(tmp_path, files))
+    assert list(run.steps["status"]) == ["failed", "ok", "failed"]
+    assert list(run.steps["follows_from"]) == ["a.Rmd:3", "", ""]
+    assert "2 failed, from 1 first cause." in run.explanation
+
+
 def test_ctrl_c_keeps_what_was_gathered(tmp_path, press_ctrl_c):
     code = "m <- lm(dist ~ speed, cars)\n{file.create('waiting'); Sys.sleep(60)}"
     folder, is_over = write_paper(tmp_path / "paper", {"1.R": code, "2.R": "1"}), threading.Event()
