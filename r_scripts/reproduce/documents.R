@@ -52,9 +52,75 @@ print_frames_as <- function(output) {
 # knitr from setting those for Markdown.
 follow_documents <- function(package) {
   paper$evaluate_inline <- knitr::knit_hooks$get("evaluate.inline")
-  prepend(package, "process_file", "set_knitr_hooks")
-  for (name in c("call_block", "call_inline")) {
-    replace_function(package, name, going_on_past(get(name, asNamespace(package))))
+  wrappers <- list(
+    process_file = with_our_hooks, split_file = telling_whats_ahead, parse_block = taking_any_head,
+    call_block = going_on_past, call_inline = going_on_past
+  )
+  for (name in names(wrappers)) {
+    replace_function(package, name, wrappers[[name]](get(name, asNamespace(package))))
+  }
+}
+
+with_our_hooks <- function(process) {
+  force(process)
+  function(...) {
+    set_knitr_hooks()
+    text <- process(...)
+    journal("knitted")
+    text
+  }
+}
+
+# knitr reads every chunk's head before it runs any, and one that it refuses would stop them all.
+taking_any_head <- function(parse) {
+  force(parse)
+  function(...) {
+    tryCatch(parse(...), error = function(error) {
+      said <- conditionMessage(error)
+      if (grepl("^duplicate (chunk )?label", said, ignore.case = TRUE)) {
+        label <- sub("^[^']*'(.*?)'(, which.*)?$", "\\1", said)
+        note_repair("document", "The chunk label ", quoted(label), " was allowed to repeat.")
+        before <- options(knitr.duplicate.label = "allow")
+        on.exit(options(before))
+        return(parse(...))
+      }
+      # The chunk fails in its turn. An old knitr gives only the lines, with the head as the first.
+      params <- list(label = "unreadable", eval = call("stop", said))
+      head <- if (...length() > 1L) ..2 else ..1[1L]
+      structure(list(params = params, params.src = head), class = "block")
+    })
+  }
+}
+
+# Python lists these statements as not run, if R ends before it comes to them.
+telling_whats_ahead <- function(split) {
+  force(split)
+  function(...) {
+    parts <- split(...)
+    outer <- paper$document
+    paper$document <- NULL
+    ahead <- if (!paper$is_rerun) do.call(c, lapply(parts, function(x) attempt(statements_in(x))))
+    journal("ahead",
+      script = place_in_document("")$script,
+      lines = unlist(lapply(ahead, `[[`, "first")), texts = unlist(lapply(ahead, `[[`, "text"))
+    )
+    paper$document <- outer
+    parts
+  }
+}
+
+# Those of a chunk, or of the text between two.
+statements_in <- function(part) {
+  if (inherits(part, "inline")) {
+    return(lapply(part$code, function(x) list(text = x, first = place_in_document(x)$line)))
+  }
+  code <- as.character(knitr::knit_code$get(part$params$label))
+  is_r <- tolower(part$params$engine %||% "r") == "r"
+  is_off <- deparse1(part$params[["eval"]] %||% knitr::opts_chunk$get("eval")) %in% c("F", "FALSE")
+  if (is_r && any(nzchar(trimws(code)))) {
+    line <- place_in_document(code)$line
+    paper$document$line <- line + length(code)
+    if (!is_off) statements_of(code, line - 1L)
   }
 }
 
@@ -66,7 +132,6 @@ set_knitr_hooks <- function() {
     knitr::opts_chunk$set(error = FALSE)
   }
   paper$is_set_up <- FALSE
-  NULL
 }
 
 # A chunk's options can fail too, and so can its engine. The document goes on, as a script does.

@@ -102,6 +102,7 @@ names_in <- function(statement) {
     if (name %in% c("<-", "=", "<<-", "%<>%", "assign") && length(parts) > 1L) {
       walk(parts[[2L]], is_inside)
       if (is.call(parts[[1L]]) || name %in% c("%<>%", "assign")) walk(parts[[1L]], is_inside)
+      if (name == "assign") calls <<- c(calls, name)
       is_named <- name != "assign" || is.character(parts[[1L]])
       if (is_named) define(root_name(parts[[1L]]), is_inside && name != "<<-")
       return()

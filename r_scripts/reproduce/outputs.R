@@ -41,6 +41,19 @@ paths_written <- function(statements, helpers) {
   unique(grep("[.][[:alnum:]]{1,8}$", found, value = TRUE))
 }
 
+# The paths that start at here(), as in here("data", "d.csv") or file.path(here(), "data/d.csv").
+paths_from_root <- function(statements) {
+  walk <- function(code) {
+    parts <- Filter(is.call, given_parts(code))
+    is_joined <- called_name(code) %in% c("file.path", "path", "paste", "paste0", "str_c") &&
+      length(parts) && called_name(parts[[1L]]) == "here"
+    if (is_joined || called_name(code) == "here") path_of(code, emptyenv()) else lapply(parts, walk)
+  }
+  codes <- Filter(function(code) "here" %in% all.names(code), lapply(statements, `[[`, "code"))
+  paths <- as.character(unlist(lapply(codes, function(code) attempt(walk(code)))))
+  setdiff(sub("^[*]/", "", paths), "*")
+}
+
 given_parts <- function(call) {
   parts <- as.list(call)[-1L]
   parts[!vapply(parts, function(part) is.name(part) && !nzchar(part), NA)]

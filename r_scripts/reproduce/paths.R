@@ -30,11 +30,16 @@ start_paths <- function() {
   }
   # Readers and writers in compiled code open their files themselves.
   for_named_functions(function(package, names) {
-    reading <- "^(read|import|load|fread|vroom|excel_sheets|st_read|knit$)"
+    reading <- paste0(
+      "^(read|import|load|fread|qread|vroom|excel_(sheets|format)|getSheetNames|st_read|nc_open|",
+      "knit$|lookup[.]xport|(spss|stata|sasxport|csv)[.]get$|(spss[.].*|Stata)[.]file$)"
+    )
     writing <- "^(write|save|export|fwrite|ggsave|gtsave|st_write|agg_)"
     for (name in grep(paste0(reading, "|", writing), names, value = TRUE)) {
       fun <- getExportedValue(package, name)
-      known <- c("file", "filename", "path", "input", "xlsxFile", "data_file", "dsn", "xls")
+      known <- c(
+        "file", "filename", "path", "input", "xlsxFile", "data_file", "dsn", "xls", "source", "con"
+      )
       arguments <- intersect(if (is.function(fun)) names(formals(fun)), known)
       if (length(arguments)) {
         watch_path(package, name, arguments, if (grepl(reading, name)) "read" else "write")

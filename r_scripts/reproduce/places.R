@@ -109,9 +109,27 @@ paths_fit <- function(wanted, own, is_foreign) {
     return(n_alike == min(length(own), length(wanted)) && is_neutral(more_wanted))
   }
   # Above the project, another machine's folders may have any names.
-  stage <- "^[0-9]+$|^(clean|process|derived|cache|pilot|old$|backup|(study|wave|exp).?[0-9])"
   usual <- grepl("raw|^(result|output|table|figure)s?$", more_own)
-  !grepl(stage, more_wanted[1L]) && is_neutral(more_own[!usual])
+  !is_stage(more_wanted[1L]) && is_neutral(more_own[!usual])
+}
+
+# Whether `wanted` is a whole path of the copy, folder and all, below folders that the paper lacks.
+# Those were then the project's own place on the author's machine, of which it had only one.
+is_under_former_name <- function(wanted, own) {
+  above <- wanted[-seq_along(own)]
+  is_telling <- grepl("[0-9]|raw", above) | is_stage(above)
+  if (length(own) < 2L || n_in_common(wanted, own) < length(own) || any(is_telling)) {
+    return(FALSE)
+  }
+  if (is.null(paper$former_name) && !any(lengths(lapply(above, entries_named)))) {
+    paper$former_name <- above
+  }
+  identical(paper$former_name, above)
+}
+
+is_stage <- function(folders) {
+  stage <- "^[0-9]+$|^(clean|process|derived|cache|pilot|old$|backup|(study|wave|exp).?[0-9])"
+  grepl(stage, folders)
 }
 
 n_in_common <- function(wanted, own) {
@@ -135,7 +153,11 @@ fitting_entry <- function(path, is_folder, is_foreign) {
   if (is_folder && wanted[1L] %in% tolower(basename(paper$root))) entries <- c(entries, "")
   shared <- vapply(lapply(entries, backwards), n_in_common, 0, wanted)
   best <- entries[shared == max(0, shared)]
-  if (length(best) != 1L || nzchar(best) && !paths_fit(wanted, backwards(best), is_foreign)) {
+  if (length(best) != 1L) {
+    return(NULL)
+  }
+  own <- backwards(best)
+  if (nzchar(best) && !paths_fit(wanted, own, is_foreign) && !is_under_former_name(wanted, own)) {
     return(NULL)
   }
   # 2019/data.csv and 2020/data.csv cannot both be the same file.

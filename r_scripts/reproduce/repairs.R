@@ -42,6 +42,25 @@ start_repairs <- function() {
   }
   prepend("base", "source", "follow_source", quote(environment()), quote(parent.frame()))
   when_loaded("rstudioapi", answer_for_rstudio)
+  when_loaded("here", move_heres_root)
+}
+
+# Where no file marks the project, here() finds the top of the copy. The plan may know better.
+move_heres_root <- function(package) {
+  from_top <- getExportedValue(package, "here")
+  replace_function(package, "here", function(...) {
+    paths <- from_top(...)
+    if (nzchar(paper$here_root) && identical(from_top(), paper$root)) {
+      if (!identical(paper$noted_root, paper$here_root)) {
+        note_repair("path", "here() started in ", quoted(paper$here_root), ", where its paths fit.")
+        paper$noted_root <- paper$here_root
+      }
+      root <- file.path(paper$root, paper$here_root)
+      is_moved <- is_within(paths, paper$root) & !startsWith(as.character(c(..., "")[1L]), root)
+      paths[is_moved] <- paste0(root, substring(paths[is_moved], nchar(paper$root) + 1L))
+    }
+    paths
+  })
 }
 
 attaching_installers <- function() {

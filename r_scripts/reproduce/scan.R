@@ -1,6 +1,6 @@
 # What the plan needs to know of a paper's scripts, read without running them.
 
-# `codes` is named by the scripts.
+# `codes` has a text for each script.
 reproduce_scan <- function(codes) {
   lines <- strsplit(unlist(codes), "\n", fixed = TRUE)
   scripts <- lapply(lines, function(one) {
@@ -13,6 +13,7 @@ reproduce_scan <- function(codes) {
     facts <- scan_script(statements)
     facts$writes <- paths_written(statements, helpers)
     facts$once_wrote <- paths_written(commented_out(lines), helpers)
+    facts$from_root <- paths_from_root(statements)
     lapply(facts, function(entry) if (is.logical(entry)) entry else as.list(unname(entry)))
   }, scripts, lines)
 }

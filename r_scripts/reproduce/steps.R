@@ -30,7 +30,8 @@ reproduce_start <- function(folder, places, names, defined, installers, is_rerun
   NULL
 }
 
-reproduce_script <- function(script, working_folder) {
+reproduce_script <- function(script, working_folder, here_root) {
+  paper$here_root <- here_root
   setwd(file.path(paper$root, working_folder))
   path <- file.path(paper$root, script)
   # The authors may have run each script in a new R, without the seed of an earlier one.

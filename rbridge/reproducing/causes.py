@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from rbridge.base.graphs import reachable
+from rbridge.reproducing.constants import Constants, is_only_an_operand
 from rbridge.reproducing.folder import path_parts
 from rbridge.reproducing.journal import FAILED, NO_MARKS, NOT_RUN, Marks, Step, Trait
 from rbridge.reproducing.passed_on import typed_estimates
@@ -63,6 +64,7 @@ class Tracer:
         self.files: dict[tuple[str, bool], int] = {}
         # Each has a bit in `Marks.typed`.
         self.typed: list[tuple[Step, list[float]]] = []
+        self.constants = Constants()
         # Files that went where they cannot be followed, as an archive does that is unpacked.
         self._loose = 0
         self._written: dict[str, Marks] = {}
@@ -110,6 +112,7 @@ class Tracer:
         if not _TELLING.isdisjoint(names):
             traits |= self._traits_named(names)
         marks |= Marks(None, traits, 0, 1 << step.session)
+        marks |= Marks(constants=self.constants.note(step, marks, names))
         step.describes_run = session.describes_run(step, names, marks)
         if step.has_failed_itself:
             marks = marks._replace(cause=self._cause_of_failure(step, marks))
@@ -214,8 +217,15 @@ class _Variables:
         if "set.seed" in step.calls:
             self._not_drawn = None
         marks = Marks((self._not_drawn if step.drew else None) or self._not_set)
-        for name in sorted(name for name in names if name in self._marks):
-            marks |= self._marks[name]
+        known = sorted(name for name in names if name in self._marks)
+        has_data = bool(step.files) or any(self._marks[name].files for name in known)
+        in_functions = {inner for name in known for inner in self._names_in_function(name)}
+        for name in known:
+            own = self._marks[name]
+            is_setting = own.constants and not own.files and name not in in_functions
+            if has_data and is_setting and is_only_an_operand(name, step.text):
+                own = own._replace(constants=0)
+            marks |= own
             setter = self._setters[name]
             if setter.entry not in (step.entry, PROFILE) and not setter.is_function:
                 borrowings.append((step, f"{name}, which {setter.place} set"))

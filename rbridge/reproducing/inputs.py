@@ -19,11 +19,12 @@ from rbridge.reproducing.comparing.files import (
 )
 from rbridge.reproducing.comparing.pairs import VALUE, as_float
 from rbridge.reproducing.journal import Marks, Trait, marks_of
-from rbridge.reproducing.passed_on import are_among, as_arrays, passed_on, typed_numbers
+from rbridge.reproducing.passed_on import Rows, are_among, as_arrays, passed_on, typed_numbers
 from rbridge.reproducing.running import Run
 from rbridge.runtime.calls import run as run_in_r
 
 _MOST_BYTES, _MOST_BYTES_IN_ALL = 2**23, 2**27
+_MOST_CELLS_BY_ROW = 500_000
 # Decoys are the numbers moved by so many units of their last digit.
 _SHIFTS = (-7, -3, 3, 7)
 # A table with this many rows, and no model behind it, has a row for each observation.
@@ -40,6 +41,8 @@ class Given:
     values: np.ndarray
     n_rows: int
     may_be_data: bool = False
+    # It is None for a large table.
+    rows: Rows | None = None
 
     def holds(self, number: str) -> bool:
         return self.share_of(*as_arrays([number])) > 0
@@ -60,17 +63,24 @@ def tables_in(content: Content, file: str) -> list[Given]:
         grids = {"": [[], *filter(None, printed)]}
     found = []
     for rows in grids.values():
-        values, n_rows = array("d"), -1
+        values, ends, n_rows = array("d"), array("q"), -1
         for n_rows, row in enumerate(rows):
             if n_rows:
                 values.extend(
                     c if isinstance(c, float | int) else as_float(str(c).strip()) for c in row
                 )
-        found.append((np.unique(values), n_rows))
-    most = max((n_rows for _, n_rows in found), default=0)
+            ends.append(len(values))
+        by_row = None
+        if 0 < len(values) <= _MOST_CELLS_BY_ROW:
+            by_row = Rows(np.array(values), np.repeat(np.arange(n_rows), np.diff(ends)))
+        found.append((np.unique(values), n_rows, by_row))
+    most = max((n_rows for _, n_rows, _ in found), default=0)
     # A workspace may hold results beside its data. A workbook that is analysed is data throughout.
     least = most / 2 if kind_of(file) in R_FILES else 0
-    return [Given(file, values[np.isfinite(values)], n, n >= least) for values, n in found]
+    return [
+        Given(file, values[np.isfinite(values)], n, n >= least, by_row)
+        for values, n, by_row in found
+    ]
 
 
 class Inputs:
@@ -78,6 +88,7 @@ class Inputs:
 
     def __init__(self, run: Run, tracer: Tracer, code: str) -> None:
         self._run, self._tracer, self._code = run, tracer, code
+        self.constants = tracer.constants
         self._read: dict[str, list[Given] | None] = {}
         self._bytes_left = _MOST_BYTES_IN_ALL
         # A file is data if something was fitted to it, or computed from it.

@@ -45,6 +45,8 @@ class Marks(NamedTuple):
     borrowed: str = ""
     # A bit for each statement that types in what looks like an estimate.
     typed: int = 0
+    # A bit for each statement whose numbers may have come through unchanged.
+    constants: int = 0
 
     def __or__(self, other: "Marks") -> "Marks":
         return Marks(
@@ -54,6 +56,7 @@ class Marks(NamedTuple):
             self.sessions | other.sessions,
             self.borrowed or other.borrowed,
             self.typed | other.typed,
+            self.constants | other.constants,
         )
 
     def has(self, trait: Trait) -> bool:

@@ -59,6 +59,12 @@ def _limit_met(step: Step) -> str:
 
 
 def steps_table(run: Run) -> pd.DataFrame:
+    # The time of a document, or of a sourced script, stands with its own statements.
+    seconds = {step: step.ended - step.started for step in run.steps}
+    for step in run.steps:
+        if step.parent:
+            seconds[step.parent] -= step.ended - step.started
+
     def row(step: Step) -> dict[str, Any]:
         cause = step.cause.place if step.cause else ""
         limit = _limit_met(step) if step.error and run.terms.confinement else ""
@@ -67,7 +73,7 @@ def steps_table(run: Run) -> pd.DataFrame:
             "line": step.line,
             "status": step.status,
             "error": f"{step.error}\n{limit}" if limit else step.error,
-            "seconds": step.ended - step.started,
+            "seconds": max(seconds.get(step, 0.0), 0.0),
             "follows_from": cause * (step.status != OK),
             "may_rest_on": cause * (step.status == OK),
             "unseeded": step.marks.has(Trait.UNSEEDED_DRAWS),

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from rbridge.base.graphs import reachable
 from rbridge.reproducing.folder import path_parts, text_of
@@ -19,11 +19,15 @@ _PIPELINES = {"_targets.R": "tar_make", "_drake.R": "r_make"}
 
 @dataclass(frozen=True)
 class Entry:
-    """A script that is started. Those with the same `session` share one R."""
+    """A script that is started. Those with the same `session` share one R.
+
+    `root` is the folder in which `here()` is to start, if nothing marks it and it is not the top.
+    """
 
     script: str
     folder: str
     session: int
+    root: str = ""
 
 
 class Project:
@@ -75,7 +79,10 @@ class Project:
             for earlier in self._lenders(path, paths[:later]):
                 is_joined[earlier + 1 : later + 1] = [True] * (later - earlier)
         sessions = [sum(not one for one in is_joined[: n + 1]) for n in range(len(paths))]
-        return [Entry(p, self._working_folder(p), n) for p, n in zip(paths, sessions, strict=True)]
+        return [
+            Entry(path, self._working_folder(path), session, self._unmarked_root(path))
+            for path, session in zip(paths, sessions, strict=True)
+        ]
 
     def _scripts_run_by(self, script: Script) -> list[str]:
         found = [path for path, runner in _PIPELINES.items() if runner in script.names]
@@ -176,16 +183,34 @@ class Project:
         """The one from which most of its paths lead somewhere."""
         own = posixpath.dirname(path)
         root = max((r for r in self._roots if f"{own}/".startswith(f"{r}/")), key=len, default="")
-        texts = [text.replace("\\", "/") for text in self._joined(path, "mentions", "writes")]
-
-        def n_found(folder: str) -> int:
-            places = (posixpath.normpath(posixpath.join(folder, text)).lower() for text in texts)
-            return sum(place in self._present and place != folder.lower() for place in places)
-
+        texts = self._joined(path, "mentions", "writes")
         # knitr works in the document's folder, and paths from here() say nothing against that.
         if is_document(path) and "here" in self.scripts[path].names:
             return own
-        return max([own, root, ""] if is_document(path) else [root, own, ""], key=n_found)
+        usual = [own, root, ""] if is_document(path) else [root, own, ""]
+        return max([*usual, *_folders_above(path)], key=lambda one: self._n_found(texts, one))
+
+    def _unmarked_root(self, path: str) -> str:
+        """Authors often keep the .Rproj file, which told here() where to start, out of git."""
+        names, folders = self._joined(path, "names"), _folders_above(path)
+        if "here" not in names or "i_am" in names or self._roots.intersection(folders):
+            return ""
+        if not (texts := self._joined(path, "from_root")):
+            # The root is kept in a variable, or becomes the working folder.
+            texts = self._joined(path, "mentions", "writes")
+            if self._n_found(texts, ""):
+                return ""
+        return max(["", *folders], key=lambda one: self._n_found(texts, one))
+
+    def _n_found(self, texts: Iterable[str], folder: str) -> int:
+        joined = (posixpath.join(folder, text.replace("\\", "/")) for text in texts)
+        places = (posixpath.normpath(one).lower() for one in joined)
+        return sum(place in self._present and place != folder.lower() for place in places)
+
+
+def _folders_above(path: str) -> list[str]:
+    """The nearest comes first, and the top is left out."""
+    return [str(folder) for folder in PurePosixPath(path).parents][:-1]
 
 
 def chapters_of_book(folder: Path, files: Collection[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rbridge.reproducing.comparing.pairs import as_float, digits_of, last_place
 _CHANCE = 0.005
 _FRACTION = re.compile(r"(?<![\w.])\d*\.\d\d+(?![\d.]*[A-Za-df-z_]|\.\d)(?:[eE][-+]?\d+)?")
 _CONSTANT = re.compile(r"(?<![\w.])(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?")
-_TEXT_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""")
+TEXT_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""")
 # A statement with more of them types in data.
 _MOST_TYPED = 40
 _CONVENTIONS = {1.96, 1.645, 2.576, 365.25}
@@ -27,7 +27,7 @@ def typed_estimates(code: str) -> list[float]:
     code = re.sub(r"\\[nt]", " ", code) if "\\" in code else code
     if not _FRACTION.search(code):
         return []
-    typed = _FRACTION.findall(_TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code))
+    typed = _FRACTION.findall(TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code))
     return [float(text) for text in typed if _is_odd(text)] if len(typed) <= _MOST_TYPED else []
 
 
@@ -55,6 +55,40 @@ def are_rare_among(source: np.ndarray, counts: np.ndarray) -> bool:
     counts = np.unique(counts[counts > 0])
     shares = _count_within(source[source % 1 == 0], counts, counts / 2) / (counts + 1)
     return bool(shares.clip(max=1).prod() < _CHANCE)
+
+
+class Rows:
+    """A table's numbers, each with the row in which it stands."""
+
+    def __init__(self, values: np.ndarray, rows: np.ndarray) -> None:
+        order = np.argsort(values, kind="stable")
+        self._values, self._rows = values[order], rows[order]
+        self._n_rows = int(rows.max(initial=0)) + 1
+
+    def copied_columns(self, rows: Sequence[Mapping[int, float]]) -> set[int]:
+        """Those whose values stand together in one of its rows each time, as chance would not."""
+        holders = {value: self._holding(value) for row in rows for value in row.values()}
+        shares = {value: len(found) / self._n_rows for value, found in holders.items()}
+        columns = {column for row in rows for column in row}
+        columns -= {column for row in rows for column in row if not shares[row[column]]}
+        for row in rows:
+            if len(columns) < 3:
+                return set()
+            own = {column: row[column] for column in columns & row.keys()}
+            weights = np.zeros(self._n_rows)
+            for value in set(own.values()):
+                weights[holders[value]] += 1 - math.log(shares[value])
+            best = weights.argmax()
+            columns -= {column for column, value in own.items() if best not in holders[value]}
+        chance = 1.0
+        for kept in {frozenset(row[column] for column in columns & row.keys()) for row in rows}:
+            # A group's median stands in a row with the group's keys, so the rarest proves nothing.
+            chance *= min(1, self._n_rows * math.prod(sorted(map(shares.__getitem__, kept))[1:]))
+        return columns if chance < _CHANCE else set()
+
+    def _holding(self, value: float) -> np.ndarray:
+        start, end = self._values.searchsorted(value), self._values.searchsorted(value, "right")
+        return np.unique(self._rows[start:end])
 
 
 def passed_on(source: np.ndarray, numbers: Sequence[str], is_alone: bool = False) -> set[str]:

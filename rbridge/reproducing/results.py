@@ -69,7 +69,8 @@ class Reproduction(Result):
         `unseeded` random numbers, and what it `borrows` from another script.
     steps
         Each statement, with its status, error, seconds and printed output. A failure that
-        `follows_from` no other is a first cause.
+        `follows_from` no other is a first cause. The seconds of a statement leave out those of
+        the statements that it sources or knits.
     repairs
         Each thing that was done for the scripts.
     checks

@@ -8,7 +8,6 @@ from pathlib import Path
 from rbridge.confinement.limits import confining
 from rbridge.environments.options import options
 from rbridge.errors import RWarning
-from rbridge.reproducing.folder import text_of
 from rbridge.runtime.calls import run
 
 _MOST_SCRIPT_BYTES = 2**22
@@ -16,6 +15,9 @@ _CHUNK = re.compile(r"^[ \t>]*```+\s*\{[rR]\b(.*?)\}[ \t]*\n(.*?)^[ \t>]*```+[ \
 _SKIPPED = re.compile(r"\beval\s*=\s*F(ALSE)?\b|^#\|\s*eval:\s*false", re.M)
 _CHILD = re.compile(r"""(?:\bchild\s*[=:]\s*["']|\{\{< include +)([^"'\\\n>]+?)(?:["']| *>)""")
 _INLINE = re.compile(r"`(?:r|\{r\}) ([^`\n]+)`")
+_ESCAPES = re.compile(
+    r"\\\\|((?:\\[0-3]?[0-7]{1,2}|\\x[\da-fA-F]{1,2})+)|(\\[uU]\{?0*[dD][89a-fA-F][\da-fA-F]{2}\}?)"
+)
 _RUNS = re.compile(
     r"\b(source|sys\.source|source_dir|render|quarto_render|knit|knit_child|purl|read_chunk|"
     r"tar_(source|render|knit|quarto)|knitr_in)\b"
@@ -30,6 +32,7 @@ class Script:
 
     `runs` and `mentions` are its texts, by the calls that hold them. `writes` are the paths of its
     outputs, with "*" for any part that only a run could tell, and `once_wrote` those in comments.
+    `from_root` are the paths that it gives to `here()`.
     """
 
     path: str
@@ -41,6 +44,7 @@ class Script:
     writes: tuple[str, ...]
     once_wrote: tuple[str, ...]
     mentions: tuple[str, ...]
+    from_root: tuple[str, ...]
     # It only attaches packages and defines functions.
     is_library: bool
 
@@ -63,9 +67,9 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
     with options(environment=None), confining(None), warnings.catch_warnings():
         # What renv says of odd code is no concern of the user's.
         warnings.simplefilter("ignore", RWarning)
-        found = run("reproduce_scan", {"codes": {p: _code(folder, p) for p in paths}})
+        found = run("reproduce_scan", {"codes": [_code(folder, path) for path in paths]})
     scripts = {}
-    for path, facts in found.items():
+    for path, facts in zip(paths, found, strict=True):
         held = list(zip(facts["texts"], facts["holders"], strict=True))
         # Scripts that are run in a loop stand in a vector, or in a folder that is listed.
         runs = _RUNS_IN_A_LOOP if _RUNS.search(" ".join(facts["names"])) else _RUNS
@@ -79,16 +83,36 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
             writes=tuple(facts["writes"]),
             once_wrote=tuple(facts["once_wrote"]),
             mentions=tuple(text for text, calls in held if not _NO_READING.search(calls)),
+            from_root=tuple(facts["from_root"]),
             is_library=facts["is_library"],
         )
     return scripts
 
 
+def _as_r_reads(path: Path) -> str:
+    """See read_script in repairs.R. A NUL ends its line, or near the start marks UTF-16."""
+    if b"\0" in (content := path.read_bytes())[:100]:
+        return ""
+    content = re.sub(rb"\0.*", b"", re.sub(rb"\r\n?", b"\n", content))
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")
+
+
+def _without_stray_bytes(found: re.Match[str]) -> str:
+    """Escapes can spell what is not UTF-8, which neither R's patterns nor Python can take."""
+    if found[1]:
+        codes = found[1].split("\\")[1:]
+        spelt = bytes(int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes)
+        if spelt.decode(errors="ignore").encode() == spelt and 0 not in spelt:
+            return found[0]
+    return "_" if found.lastindex else found[0]
+
+
 def _code(folder: Path, path: str) -> str:
     # renv would evaluate a document's chunk options, so it is given only the code.
-    text = text_of(folder / path)
-    if "\0" in text:
-        return ""
+    text = _ESCAPES.sub(_without_stray_bytes, _as_r_reads(folder / path))
     if not is_document(path):
         return text
     chunks = [code for head, code in _CHUNK.findall(text) if not _SKIPPED.search(f"{head}\n{code}")]

@@ -60,6 +60,8 @@ class ScriptRunner:
         self._steps = sitting.numbered
         # The statements that have not started.
         self._to_come: dict[int, Step] = {}
+        # Of each document that is being knitted: the step that does so, and all its statements.
+        self._documents: list[tuple[Step, list[Step]]] = []
         self._output = defaultdict[int, list[str]](list)
         self._n_shown = defaultdict[int, int](int)
         self._shown, self._unsorted, self._entry = 0, "", ""
@@ -109,7 +111,12 @@ class ScriptRunner:
     def _run_script(self, entry: Entry, timeout: float | None) -> None:
         self._entry, self._timeout = entry.script, timeout
         self._deadline = time.monotonic() + (timeout or float("inf"))
-        self._ask("reproduce_script", script=entry.script, working_folder=entry.folder)
+        self._ask(
+            "reproduce_script",
+            script=entry.script,
+            working_folder=entry.folder,
+            here_root=entry.root,
+        )
         self._deadline = float("inf")
 
     def _ask(self, function: str, **arguments: Any) -> Session:
@@ -145,10 +152,21 @@ class ScriptRunner:
         self._leave_rest(running[-1])
 
     def _leave_rest(self, cause: Step) -> None:
-        for step in self._to_come.values():
+        unknitted = [one for pair in self._documents[::-1] for one in self._unreached(*pair)]
+        for step in (*unknitted, *self._to_come.values()):
             step.marks = Marks(cause)
             self._sitting.steps.append(step)
         self._to_come.clear()
+        self._documents.clear()
+
+    def _unreached(self, knitting: Step, statements: list[Step]) -> list[Step]:
+        """Those of a document that lie beyond the last one that started."""
+        scripts = {step.script for step in statements}
+        ran = [s for s in self._steps.values() if s.parent is knitting and s.script in scripts]
+        last = max((step.line for step in ran), default=0)
+        n_in_line = sum(step.line == last for step in ran)
+        in_line = [step for step in statements if step.line == last][n_in_line:]
+        return in_line + [step for step in statements if step.line > last]
 
     def _show(self, text: str) -> None:
         """R marks its output with the number of the step that prints it."""
@@ -180,7 +198,14 @@ class ScriptRunner:
                 listed = zip(fields["lines"], fields["texts"], fields["names"], strict=True)
                 for number, statement in enumerate(listed, event.one("before") + 1):
                     self._to_come[number] = self._new_step(event.one("script"), *statement)
+            case "ahead":
+                ahead = zip(fields["lines"], fields["texts"], strict=True)
+                script = event.one("script")
+                self._documents.append((step, [self._new_step(script, *one) for one in ahead]))
+            case "knitted":
+                del self._documents[-1:]
             case "failure":
+                self._documents = [one for one in self._documents if one[0] is not step]
                 step.error, step.texts = event.one("error") or "It failed.", fields["texts"]
                 step.fits |= bool(event.one("is_fit"))
             case "warnings":
@@ -235,8 +260,9 @@ class ScriptRunner:
             last.is_fatal = True
             self._leave_rest(last)
         self._to_come.clear()
+        self._documents.clear()
 
-    def _new_step(self, script: str, line: int, text: str, names: str) -> Step:
+    def _new_step(self, script: str, line: int, text: str, names: str = "\x1f" * 4) -> Step:
         step = Step(script, line, text, self._sitting.number, self._entry)
         groups: list[list[str]] = [[]]
         for name in names.split("\x1f"):

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbridge.reproducing.checks import Checker
+from rbridge.reproducing.constants import LEAST_TELLING
 from rbridge.reproducing.inputs import FEWEST_ROWS_OF_DATA
-from rbridge.reproducing.journal import Marks, Step, Trait
+from rbridge.reproducing.journal import Marks, Step, Trait, marks_of
 from rbridge.reproducing.passed_on import are_among, are_rare_among, typed_numbers
 from rbridge.reproducing.statuses import NOT_WRITTEN
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
 Cell = tuple[int, float, float]
-# Most code types smaller whole numbers, for reasons of its own.
-_LEAST_TELLING = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +26,15 @@ class Cells:
 
 
 class Sieve:
-    """It takes the statements in their order."""
-
     def __init__(self, steps: Sequence[Step], checker: Checker) -> None:
         self._inputs = checker.inputs
         self._saved = {check.theirs for check in checker.checks if check.fate == NOT_WRITTEN}
-        self._to_come = iter(steps)
+        # A file's values come with the last of the statements that wrote it.
+        self._written = dict.fromkeys(steps, 0)
+        for makers in filter(None, checker.makers.of.values()):
+            self._written[makers[-1]] |= marks_of(makers).constants
         self._last: Step | None = None
         self._own: set[float] = set()
-        # The fractions that any statement so far has typed, and the whole numbers that one stored.
-        self._typed: set[float] = set()
         self._barred: dict[Marks, bool] = {}
 
     def is_firm(self, step: Step) -> bool:
@@ -44,26 +42,22 @@ class Sieve:
         return not (step.cause or step.marks.has(Trait.UNSEEDED_DRAWS | Trait.LENT_SEED))
 
     def computed(self, step: Step, cells: Cells) -> list[list[Cell]]:
-        while self._last is not step:
-            self._last = next(self._to_come)
-            self._own = typed_numbers(self._last.text)
-            self._typed.update(value for value in self._own if value % 1)
+        if self._last is not step:
+            self._last, self._own = step, typed_numbers(step.text)
         marks = step.marks
-        if step.describes_run or self._is_barred(marks):
+        if step.describes_run or self._is_barred(marks._replace(constants=0)):
             return [[] for _ in cells.values]
-        is_bare = not (marks.files or marks.traits)
-        if is_bare and not step.uses:
-            self._typed.update(value for value in self._own if value >= _LEAST_TELLING)
         rows = [
             [
                 cell
                 for cell in row
-                if math.isfinite(cell[1]) and not self._is_typed(abs(cell[1]), is_bare)
+                if math.isfinite(cell[1]) and not self._is_typed(abs(cell[1]), step)
             ]
             for row in cells.values
         ]
         if (marks.files or marks.typed) and any(rows):
             given = self._given(marks, [cell for row in rows for cell in row], len(rows))
+            others = self._without_data_rows(marks, rows)
             # Whole numbers go with the fractions beside them.
             is_copy = [
                 any(c[1] % 1 for c in row) and all(c in given for c in row if c[1] % 1)
@@ -71,12 +65,23 @@ class Sieve:
             ]
             rows = [
                 [] if copied else [c for c in row if c not in given]
-                for row, copied in zip(rows, is_copy, strict=True)
+                for row, copied in zip(others, is_copy, strict=True)
             ]
         return rows
 
-    def _is_typed(self, size: float, is_bare: bool) -> bool:
-        return size in self._typed or (size in self._own and (is_bare or size >= _LEAST_TELLING))
+    def _is_typed(self, size: float, step: Step) -> bool:
+        marks = step.marks
+        if size in self._own and (size >= LEAST_TELLING or not (marks.files or marks.traits)):
+            return True
+        return self._inputs.constants.can_be_in(size, marks.constants | self._written[step])
+
+    def _without_data_rows(self, marks: Marks, rows: list[list[Cell]]) -> list[list[Cell]]:
+        """Rows of a file keep their own columns when they are filtered, renamed or added to."""
+        for table in self._inputs.behind(marks):
+            if table.rows and any(len(row) > 2 for row in rows):
+                copied = table.rows.copied_columns([{k: x for k, x, _ in row} for row in rows])
+                rows = [[cell for cell in row if cell[0] not in copied] for row in rows]
+        return rows
 
     def _is_barred(self, marks: Marks) -> bool:
         """Whether the values rest on the authors' own results, or on a file that may hold some."""

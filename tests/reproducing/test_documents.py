@@ -77,10 +77,12 @@ def test_it_runs_without_a_false_failure(files, tmp_path):
 
 def test_a_document_goes_on_past_inline_code_and_options_that_fail(tmp_path):
     text = chunk("citation <- no_such_function()") + "See `r citation`.\n\n"
-    text += chunk("1", "eval=no_such_switch") + chunk(FIT)
+    text += chunk("1", "twice, eval=no_such_switch") + chunk("2", "a, echo=)")
+    text += chunk(FIT, "twice")
     run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": text}))
-    assert [line for _, line, _ in failures(run)] == [2, 5, 7]
+    assert [line for _, line, _ in failures(run)] == [2, 5, 7, 11]
     assert list(run.steps["follows_from"]).count("a.Rmd:2") == 1 and "m" in run.models
+    assert list(run.repairs["detail"]) == ["The chunk label 'twice' was allowed to repeat."]
 
 
 REPORT = """

@@ -76,6 +76,15 @@ PAPERS = {
         {"installing"},
     ),
     "another working folder": ({"code/a.R": "d <- read.csv('../data/d.csv')\n" + FIT}, set()),
+    "a project in a subfolder, which nothing marks": (
+        {
+            "p/own/d.csv": DATA,
+            "q/own/d.csv": DATA.replace("2.1", "9"),
+            "p/code/a.R": "library(here)\nstopifnot(file.exists('own', here(here('own'))))\n"
+            "d <- read.csv(here('own', 'd.csv'))\n" + FIT,
+        },
+        {"path"},
+    ),
     "an unattached package": ({"a.R": READ + "ginv(diag(2))\n" + FIT}, {"package"}),
     "packages from a vector": (
         {"a.R": "p <- c('nlme', 'MASS')\nlapply(p, library, character.only = TRUE)\n" + READ + FIT},
@@ -114,7 +123,12 @@ PAPERS = {
     "an absolute path": ({"a.R": "d <- read.csv('/Users/x/study/data/d.csv')\n" + FIT}, {"path"}),
     "backslashes and case": ({"a.R": "d <- read.csv('Data\\\\D.CSV')\n" + FIT}, {"path"}),
     "a reader in compiled code": (
-        {"a.R": "d <- data.table::fread('~/study/D.csv')\n" + FIT},
+        {
+            "a.R": "d <- data.table::fread('~/study/D.csv')\n"
+            "foreign::write.dta(d, 'data/d.dta'); haven::write_sav(d, 'data/d.sav')\n"
+            "d <- foreign::read.spss('./mySources/data/d.sav', to.data.frame = TRUE)\n"
+            "d <- haven::read_dta('mySources/data/d.dta')\n" + FIT
+        },
         {"path"},
     ),
     "a missing output folder": (
@@ -129,8 +143,11 @@ PAPERS = {
         set(),
     ),
     "R Markdown": (
-        {"docs/a.Rmd": "Text\n```{r}\nd <- read.csv('../data/d.csv')\n" + FIT + "```\n"},
-        set(),
+        {
+            "docs/a.Rmd": "Text\n```{r one label}\nd <- read.csv('../data/d.csv')\n```\n"
+            "```{r one label}\n" + FIT + "```\n"
+        },
+        {"document"},
     ),
     "Quarto": (
         {"a.qmd": "```{r}\n#| eval: false\nstop()\n```\n\n```{r}\n" + READ + FIT + "```\n"},
@@ -193,11 +210,22 @@ def test_a_folder_that_tells_files_apart_is_never_ignored(tmp_path):
     b <- read.csv("/Users/x/main/scores.csv")
     c <- read.csv("study2/results.csv")
     write.csv(data.frame(v = 2), "C:/study/clean/data.csv")
+    d <- read.csv("study2/raw/data.csv")
+    e <- read.csv("data/pilot/raw/data.csv")
+    f <- read.csv("mine/raw/data.csv")
+    g <- read.csv("other/raw/data.csv")
     raw <- read.csv("raw/data.csv")
     """
     names = ["data/2020/survey.csv", "pilot/scores.csv", "results.csv", "raw/data.csv"]
     run = rb.reproduce(write_paper(tmp_path, {"a.R": code} | dict.fromkeys(names, "v\n1")))
-    assert list(run.steps["status"]) == ["failed"] * 3 + ["ok"] * 2
+    assert list(run.steps["status"]) == ["failed"] * 3 + [
+        "ok",
+        "failed",
+        "failed",
+        "ok",
+        "failed",
+        "ok",
+    ]
     assert run.tables["raw"].loc[0, "v"] == 1
 
 
@@ -209,6 +237,24 @@ def test_each_study_sources_its_own_scripts(tmp_path):
     }
     plan = rb.plan_reproduction(write_paper(tmp_path, files))
     assert plan.scripts.values.tolist() == [["one/small.R", "one", 1], ["two/small.R", "two", 2]]
+
+
+def test_a_plan_reads_scripts_whatever_bytes_they_hold(tmp_path):
+    odd = r"""
+    x <- c("\227", '\xe9.csv', "\ud800", "\\227"); `\227` <- 1; f <- function(`\xff`) 2
+    write.csv(x, "\227.csv"); source("\xe9.R"); c("\227" = 1); library("\227")
+    # write.csv(x, "\227.csv")
+    """
+    files = {
+        "a.R": odd + r"source('\303\251.R')",
+        "é.R": "1",
+        "b.Rmd": f"```{{r '\\227', child='\\227'}}\n{odd}```\n`r '\\227'`",
+        "c.R": "größe + 1".encode("cp1252"),
+        "d.R": b"#" * 100 + b"\0\r\n" + "größe <- 1".encode("cp1252"),
+        "e.R": "x <- 1".encode("utf-16"),
+    }
+    plan = rb.plan_reproduction(write_paper(tmp_path, files))
+    assert list(plan.scripts.iloc[:, 0]) == ["e.R", "a.R", "b.Rmd", "d.R", "c.R"]
 
 
 def test_a_function_that_two_packages_have_is_not_guessed(tmp_path):

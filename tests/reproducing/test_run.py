@@ -89,12 +89,15 @@ def test_code_behaves_as_under_rscript(tmp_path):
     sink("log.txt")
     print("diverted")
     sink()
+    source("slow.R")
     r <- tryCatch(source("part.R"), error = function(e) "caught")
     cat(r, exists("after"), runif(1), interactive(), getOption("warn"), "\\n")
     fit_in
     """
-    folder = write_paper(tmp_path, {"a.R": code, "part.R": "stop('here')\nafter <- 1"})
-    run = rb.reproduce(folder, scripts=["a.R"])
+    files = {"a.R": code, "part.R": "stop('here')\nafter <- 1", "slow.R": "Sys.sleep(0.5)"}
+    run = rb.reproduce(folder := write_paper(tmp_path, files), scripts=["a.R"])
+    seconds = run.steps.set_index("code")["seconds"]
+    assert seconds['source("slow.R")'] < 0.5 <= seconds["Sys.sleep(0.5)"]
     without_code = lambda text: text.partition("<bytecode")[0]  # noqa: E731
     assert without_code("".join(run.steps["output"])) == without_code(rscript("a.R", cwd=folder))
     assert run.files["log.txt"].content == (folder / "log.txt").read_bytes()
@@ -117,10 +120,12 @@ def test_a_crash_or_timeout_keeps_what_was_gathered(ending, message, tmp_path):
 
 
 def test_a_document_that_is_cut_short_fails_with_its_chunk(tmp_path):
-    files = {"a.Rmd": "```{r}\nx <- 1\ntools::pskill(Sys.getpid(), 9)\n```\n"}
-    run = rb.reproduce(write_paper(tmp_path, files))
-    assert list(run.steps["status"]) == ["failed", "ok", "failed"]
-    assert list(run.steps["follows_from"]) == ["a.Rmd:3", "", ""]
+    text = "```{r}\nx <- 1\ntools::pskill(Sys.getpid(), 9); y <- 2\nz <- 3\n```\n"
+    text += "`r y`\n```{r, eval=FALSE}\nskipped\n```\n```{r}\nz <- 3\n```\n"
+    run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": text}))
+    assert list(run.steps["status"]) == ["failed", "ok", "failed"] + ["not run"] * 4
+    assert list(run.steps["line"]) == [0, 2, 3, 3, 4, 6, 11]
+    assert list(run.steps["follows_from"]) == ["a.Rmd:3", "", ""] + ["a.Rmd:3"] * 4
     assert "2 failed, from 1 first cause." in run.explanation
 
 

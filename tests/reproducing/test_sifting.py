@@ -1,0 +1,58 @@
+"""Which of a run's values count as computed."""
+
+import pytest
+
+import rbridge as rb
+from tests.reproducing import write_paper
+
+CODE = """
+d <- read.csv("d.csv")
+label <- c("0.0", "0.75")
+start <- 152
+cap <- 163
+known <- 0.35
+unlabelled <- mean(d$id <= 30)
+d$late <- ifelse(d$day < start, 0, d$day - start) > 0.625
+middle <- median(d$size + 0.5)
+share <- mean(d$id <= 25)
+medians <- aggregate(people ~ arm + wave, d[d$arm == 1, ], median)
+capped <- min(max(d$people), cap)
+relayed <- c(mean(d$size), known)[2]
+give <- function() known
+called <- give()
+fetched <- get("known")
+write.csv(data.frame(a = known), "own.csv")
+reread <- read.csv("own.csv")
+few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2 + 0.01))
+sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
+assign(paste0("hid", "den"), 0.45)
+shown <- hidden
+"""
+DATA = "id,arm,wave,day,size,people,visits\n" + "".join(
+    f"{k},{k % 4 + 1},{k % 8 // 4},{100 + 3 * k},{131 + k},{41 + k * k},{1603 + 7 * k}\n"
+    for k in range(1, 41)
+)
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    run = rb.reproduce(write_paper(tmp_path_factory.mktemp("paper"), {"a.R": CODE, "d.csv": DATA}))
+    assert run.steps["status"].eq("ok").all()
+    return lambda number: set(run.find(number)["source"])
+
+
+def test_a_number_that_is_typed_elsewhere_is_still_computed(sources):
+    assert sources("0.7500") == {"unlabelled"}
+    assert "middle" in sources("152.00")
+    assert sources("0.6250") == {"share"}
+
+
+@pytest.mark.parametrize("number", ["163.00", "0.3500", "0.8500", "0.4500"])
+def test_a_typed_number_is_followed_wherever_it_goes(sources, number):
+    assert sources(number) == set()
+
+
+def test_filtered_rows_are_data_and_what_is_computed_from_them_is_not(sources):
+    assert "few" not in sources("330.00") | sources("1624.00")
+    assert sources("812.01") == {"few"}
+    assert "medians" in sources("441.00")
