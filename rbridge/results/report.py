@@ -134,4 +134,5 @@ class HtmlReport:
         body = "\n".join(self._parts) + f"<script>{self._script}</script>" * bool(self._script)
         page = f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>'
         with replacing(path) as partial:
-            partial.write_text(page, encoding="utf-8", newline="")
+            # A file's name need not be UTF-8.
+            partial.write_text(page, encoding="utf-8", errors="replace", newline="")
