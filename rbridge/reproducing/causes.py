@@ -267,7 +267,9 @@ class _Variables:
         ]
         for name in (*(step.replaces if step.is_function else step.defines), *outer):
             own = step.marks | marks if name in step.loaded else marks
-            self._marks[name] = own if name in step.replaces else own | self._marks.get(name, own)
+            # A statement that fails leaves the variable as it was.
+            is_new = name in step.replaces and step.status != FAILED
+            self._marks[name] = own if is_new else own | self._marks.get(name, own)
             self._setters[name] = step
         if step.is_fatal:
             self._ended_by = step

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from rbridge.reproducing.journal import Marks, Step
-from rbridge.reproducing.passed_on import TEXT_OR_COMMENT, typed_numbers
+from rbridge.reproducing.passed_on import TEXT_OR_COMMENT, typed_numbers, uncommented
 
 # Most code types smaller whole numbers, for reasons of its own.
 LEAST_TELLING = 20
@@ -56,7 +56,7 @@ class Constants:
 def is_only_an_operand(name: str, code: str) -> bool:
     """Whether the code has this variable, and only compares, subtracts or divides it."""
     word = rf"(?<![\w.]){re.escape(name)}(?![\w.])"
-    rest, n_found = re.subn(rf"{_BEFORE}{word}|{word}(?={_AFTER})", "?x", code)
+    rest, n_found = re.subn(rf"{_BEFORE}{word}|{word}(?={_AFTER})", "?x", uncommented(code))
     return n_found > 0 and not re.search(word, rest)
 
 

@@ -22,12 +22,16 @@ def typed_numbers(code: str) -> set[float]:
     return set(map(float, _CONSTANT.findall(re.sub(r"\\[nt]", " ", code))))
 
 
+def uncommented(code: str) -> str:
+    return TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code)
+
+
 def typed_estimates(code: str) -> list[float]:
     """The numbers in a statement that are too odd for a level, a threshold or a unit."""
     code = re.sub(r"\\[nt]", " ", code) if "\\" in code else code
     if not _FRACTION.search(code):
         return []
-    typed = _FRACTION.findall(TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code))
+    typed = _FRACTION.findall(uncommented(code))
     return [float(text) for text in typed if _is_odd(text)] if len(typed) <= _MOST_TYPED else []
 
 
@@ -61,34 +65,42 @@ class Rows:
     """A table's numbers, each with the row in which it stands."""
 
     def __init__(self, values: np.ndarray, rows: np.ndarray) -> None:
-        order = np.argsort(values, kind="stable")
+        order = np.argsort(values)
         self._values, self._rows = values[order], rows[order]
         self._n_rows = int(rows.max(initial=0)) + 1
+        self._known: dict[float, set[int]] = {}
 
     def copied_columns(self, rows: Sequence[Mapping[int, float]]) -> set[int]:
         """Those whose values stand together in one of its rows each time, as chance would not."""
-        holders = {value: self._holding(value) for row in rows for value in row.values()}
-        shares = {value: len(found) / self._n_rows for value, found in holders.items()}
         columns = {column for row in rows for column in row}
-        columns -= {column for row in rows for column in row if not shares[row[column]]}
+        for row in rows:
+            columns -= {one for one in columns & row.keys() if not self._holding(row[one])}
+        n_held = len(columns)
         for row in rows:
             if len(columns) < 3:
                 return set()
-            own = {column: row[column] for column in columns & row.keys()}
-            weights = np.zeros(self._n_rows)
-            for value in set(own.values()):
-                weights[holders[value]] += 1 - math.log(shares[value])
-            best = weights.argmax()
-            columns -= {column for column, value in own.items() if best not in holders[value]}
+            holders = {column: self._holding(row[column]) for column in columns & row.keys()}
+            shared: set[int] | None = None
+            for column, own in sorted(holders.items(), key=lambda pair: len(pair[1])):
+                if both := own if shared is None else shared & own:
+                    shared = both
+                else:
+                    columns.remove(column)
         chance = 1.0
         for kept in {frozenset(row[column] for column in columns & row.keys()) for row in rows}:
+            shares = sorted(len(self._holding(value)) / self._n_rows for value in kept)
             # A group's median stands in a row with the group's keys, so the rarest proves nothing.
-            chance *= min(1, self._n_rows * math.prod(sorted(map(shares.__getitem__, kept))[1:]))
-        return columns if chance < _CHANCE else set()
+            chance *= min(1, self._n_rows * math.prod(shares[1:]))
+        # Of many columns, some would fit in any case.
+        return columns if chance < 1 / math.comb(n_held, len(columns)) * _CHANCE else set()
 
-    def _holding(self, value: float) -> np.ndarray:
-        start, end = self._values.searchsorted(value), self._values.searchsorted(value, "right")
-        return np.unique(self._rows[start:end])
+    def _holding(self, value: float) -> set[int]:
+        if value not in self._known:
+            start, end = self._values.searchsorted(value), self._values.searchsorted(value, "right")
+            if start == end:
+                return set()
+            self._known[value] = set(self._rows[start:end].tolist())
+        return self._known[value]
 
 
 def passed_on(source: np.ndarray, numbers: Sequence[str], is_alone: bool = False) -> set[str]:

@@ -12,7 +12,8 @@ start <- 152
 cap <- 163
 known <- 0.35
 unlabelled <- mean(d$id <= 30)
-d$late <- ifelse(d$day < start, 0, d$day - start) > 0.625
+d$late <- ifelse(d$day < start, 0, # Before the start
+  d$day - start) > 0.625
 middle <- median(d$size + 0.5)
 share <- mean(d$id <= 25)
 medians <- aggregate(people ~ arm + wave, d[d$arm == 1, ], median)
@@ -27,6 +28,8 @@ few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2
 sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
+few <- no_such_function()
+few$name <- "a"
 """
 DATA = "id,arm,wave,day,size,people,visits\n" + "".join(
     f"{k},{k % 4 + 1},{k % 8 // 4},{100 + 3 * k},{131 + k},{41 + k * k},{1603 + 7 * k}\n"
@@ -37,7 +40,7 @@ DATA = "id,arm,wave,day,size,people,visits\n" + "".join(
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     run = rb.reproduce(write_paper(tmp_path_factory.mktemp("paper"), {"a.R": CODE, "d.csv": DATA}))
-    assert run.steps["status"].eq("ok").all()
+    assert run.steps["status"].ne("ok").sum() == 1
     return lambda number: set(run.find(number)["source"])
 
 
