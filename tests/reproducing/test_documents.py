@@ -82,7 +82,7 @@ def test_a_document_goes_on_past_inline_code_and_options_that_fail(tmp_path):
     run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": text}))
     assert [line for _, line, _ in failures(run)] == [2, 5, 7, 11]
     assert list(run.steps["follows_from"]).count("a.Rmd:2") == 1 and "m" in run.models
-    assert list(run.repairs["detail"]) == ["The chunk label 'twice' was allowed to repeat."]
+    assert list(run.repairs["repair"]) == ["The chunk label 'twice' was allowed to repeat."]
 
 
 REPORT = """
