@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rbridge.reproducing.comparing.pairs import as_float, digits_of, last_place
 _CHANCE = 0.005
 _FRACTION = re.compile(r"(?<![\w.])\d*\.\d\d+(?![\d.]*[A-Za-df-z_]|\.\d)(?:[eE][-+]?\d+)?")
 _CONSTANT = re.compile(r"(?<![\w.])(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?")
-_TEXT_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""")
+TEXT_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|#.*""")
 # A statement with more of them types in data.
 _MOST_TYPED = 40
 _CONVENTIONS = {1.96, 1.645, 2.576, 365.25}
@@ -22,12 +22,16 @@ def typed_numbers(code: str) -> set[float]:
     return set(map(float, _CONSTANT.findall(re.sub(r"\\[nt]", " ", code))))
 
 
+def uncommented(code: str) -> str:
+    return TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code)
+
+
 def typed_estimates(code: str) -> list[float]:
     """The numbers in a statement that are too odd for a level, a threshold or a unit."""
     code = re.sub(r"\\[nt]", " ", code) if "\\" in code else code
     if not _FRACTION.search(code):
         return []
-    typed = _FRACTION.findall(_TEXT_OR_COMMENT.sub(lambda found: found[1] or "", code))
+    typed = _FRACTION.findall(uncommented(code))
     return [float(text) for text in typed if _is_odd(text)] if len(typed) <= _MOST_TYPED else []
 
 
@@ -55,6 +59,48 @@ def are_rare_among(source: np.ndarray, counts: np.ndarray) -> bool:
     counts = np.unique(counts[counts > 0])
     shares = _count_within(source[source % 1 == 0], counts, counts / 2) / (counts + 1)
     return bool(shares.clip(max=1).prod() < _CHANCE)
+
+
+class Rows:
+    """A table's numbers, each with the row in which it stands."""
+
+    def __init__(self, values: np.ndarray, rows: np.ndarray) -> None:
+        order = np.argsort(values)
+        self._values, self._rows = values[order], rows[order]
+        self._n_rows = int(rows.max(initial=0)) + 1
+        self._known: dict[float, set[int]] = {}
+
+    def copied_columns(self, rows: Sequence[Mapping[int, float]]) -> set[int]:
+        """Those whose values stand together in one of its rows each time, as chance would not."""
+        columns = {column for row in rows for column in row}
+        for row in rows:
+            columns -= {one for one in columns & row.keys() if not self._holding(row[one])}
+        n_held = len(columns)
+        for row in rows:
+            if len(columns) < 3:
+                return set()
+            holders = {column: self._holding(row[column]) for column in columns & row.keys()}
+            shared: set[int] | None = None
+            for column, own in sorted(holders.items(), key=lambda pair: len(pair[1])):
+                if both := own if shared is None else shared & own:
+                    shared = both
+                else:
+                    columns.remove(column)
+        chance = 1.0
+        for kept in {frozenset(row[column] for column in columns & row.keys()) for row in rows}:
+            shares = sorted(len(self._holding(value)) / self._n_rows for value in kept)
+            # A group's median stands in a row with the group's keys, so the rarest proves nothing.
+            chance *= min(1, self._n_rows * math.prod(shares[1:]))
+        # Of many columns, some would fit in any case.
+        return columns if chance < 1 / math.comb(n_held, len(columns)) * _CHANCE else set()
+
+    def _holding(self, value: float) -> set[int]:
+        if value not in self._known:
+            start, end = self._values.searchsorted(value), self._values.searchsorted(value, "right")
+            if start == end:
+                return set()
+            self._known[value] = set(self._rows[start:end].tolist())
+        return self._known[value]
 
 
 def passed_on(source: np.ndarray, numbers: Sequence[str], is_alone: bool = False) -> set[str]:
