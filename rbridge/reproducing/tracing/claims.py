@@ -85,8 +85,12 @@ def _matched(values: Values, numbers: Sequence[Printed], real: Context | None, b
     match_by_elimination(matcher, real.matcher if real else matcher)
     context = Context(matcher, real)
     context.match()
-    for number in (one for one in numbers if one.is_bound):
-        if (entry := counterparts.within_bound(number)) is not None:
+    context.withdraw_inexact()
+    matcher.withdraw_bare_degrees()
+    # A bound is its own decoy, so only the real ones are traced.
+    for number in (one for one in numbers if one.is_bound and real is None):
+        entry = counterparts.within_bound(number)
+        if (entry := context.within_bound(number) if entry is None else entry) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")
     return context
 
@@ -126,18 +130,18 @@ def _slips(context: Context) -> dict[Printed, tuple[int, str]]:
     found: dict[Printed, tuple[int, str]] = {}
     for group in matcher.groups:
         missed = {one: counterparts.of(one) for one in group if one not in traces}
-        if len(group) - len(missed) >= max(2, 0.6 * len(group)):
-            unplaced = [one for one, entry in missed.items() if entry is None]
-            missed |= {
-                one: context.meant_by(one)
-                for one in unplaced
-                if not (one.is_bound or one.is_whole or counterparts.is_beyond_the_run(one))
-            }
+        missed |= {
+            one: context.meant_by(one)
+            for one, entry in missed.items()
+            if entry is None and matcher.is_borne_out(one) and not (one.is_bound or one.is_whole)
+            if not counterparts.is_beyond_the_run(one)
+        }
         entries = {number: entry for number, entry in missed.items() if entry is not None}
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
         for number, entry in entries.items():
             is_alone = rows[int(values.holder("row", entry))] == 1
+            is_alone &= number.is_bound or entry not in matcher.matches[number].entries
             if is_alone and counterparts.is_surrounded(number) and _is_apart(values, number, entry):
                 found[number] = entry, ""
         for number in (one for one in group if one in traces and not one.is_bound):

@@ -30,6 +30,9 @@ _BETTER_DECOYS = 0.02
 _MEANT, _TO_MOVE = 0.6, 3.0
 # Time is saved on the numbers and the entries that are less likely than these.
 _HOPEFUL, _WORTH_A_LOOK, _WORTH_KEEPING = 0.2, 0.03, 0.004
+# The share of numbers with their digits cut off, up to which an article is taken to round.
+_RARELY = 0.15
+_HALF = 0.5001
 _ROUNDS, _GROUPS_TOUCHED = 3, 6
 
 
@@ -74,6 +77,21 @@ class Context:
             if not (left := [one for one in matcher.open_among(left) if one.group in touched]):
                 return
 
+    def withdraw_inexact(self) -> None:
+        """In an article that rounds, a near miss beside another miss is a rival model's value."""
+        matcher, traces = self.matcher, self.matcher.traces
+        if self._real._cuts_off > _RARELY:
+            return
+        for group in matcher.groups:
+            counted = [one for one in group if not one.is_bound]
+            is_off = [
+                one not in traces or abs(self._excess(one, traces[one].entry)) > _HALF
+                for one in counted
+            ]
+            for at, number in enumerate(counted):
+                if is_off[at] and sum(is_off[max(0, at - 2) : at + 3]) > 1:
+                    traces.pop(number, None)
+
     def meant_by(self, number: Printed) -> int | None:
         """The entry that it misses, if the cues point to just one."""
         around, entries = self.beliefs.around(number), self._values.close_to(number)
@@ -84,6 +102,22 @@ class Context:
         best = int(entries[weights.argmax()])
         total = weights.sum() + of_no_tie * self._background(number, prior.sum(), 0)
         return best if weights[self._values.alike(best, entries)].sum() >= _MEANT * total else None
+
+    def within_bound(self, number: Printed) -> int | None:
+        """The value that a cell's row and column point to, if it bears out a bound or a zero."""
+        values, around = self._values, self.beliefs.around(number)
+        mates, line = (around.neighbours[name] for name in ("group", "line"))
+        if not number.column or min(mates.beliefs.sum(), line.beliefs.sum()) < _SURE:
+            return None
+        tables = np.unique(values.holder("object", line.entries[line.beliefs > _HOPEFUL]))
+        entries = np.concatenate([line.entries[:0], *map(values.in_object, tables)])
+        entries = entries[values.way.take(entries) == Way.NONE]
+        by_kind = values.kind_weights(number, entries, fitted.OWN_POWER)
+        if not (weights := by_kind * self._gain(number, around, entries)).any():
+            return None
+        best = int(entries[weights.argmax()])
+        is_sure = weights[values.alike(best, entries)].sum() >= _SURE * weights.sum()
+        return best if is_sure and values.are_within(number, np.array(best)) else None
 
     def believe(self, numbers: Sequence[Printed]) -> None:
         for number, one in [(number, self.weighed(number)) for number in numbers]:
@@ -102,7 +136,7 @@ class Context:
         if total > 2 * _HOPEFUL * unrelated:
             near, prior = near[prior > 0], prior[prior > 0]
             every = prior * self._gain(number, around, near)
-            steps = np.round((values.size.take(near) - abs(number.value)) / number.unit)
+            steps = np.round(self._excess(number, near))
             of_decoys = np.bincount((steps - steps[0]).astype(np.intp), every * (abs(steps) > 1))
             nearby, n_better = every.sum(), (of_decoys > total / n).sum()
         weights /= total + unrelated + of_a_miss * nearby
@@ -112,9 +146,9 @@ class Context:
 
     def fit(self, number: Printed, matches: np.ndarray) -> np.ndarray:
         """How likely this article is to print each as it does."""
-        excess = (self._values.size.take(matches) - abs(number.value)) / number.unit
+        excess = self._excess(number, matches)
         cuts_off = self._real._cuts_off
-        cases = [excess < -0.500001, excess < -1e-6, excess <= 0.500001]
+        cases = [excess < -_HALF, excess < -1e-6, excess <= _HALF]
         fit = np.select(cases, [0.1, 1 - cuts_off, 1], cuts_off)
         if number.role is not Role.DF and abs(number.value) / number.unit >= 10:
             fit[self._values.is_round.take(matches)] *= 0.2
@@ -141,6 +175,10 @@ class Context:
         anywhere = self._real._used.take(origins) - by_own_group
         uses = np.array([*close, anywhere, anywhere * (number.is_aside or not number.table)])
         return np.asarray(uses.clip(max=1) * (self._values.way.take(entries) < Way.WALD))
+
+    def _excess(self, number: Printed, entries: np.ndarray | int) -> np.ndarray:
+        """How much larger each is, in units of its last digit."""
+        return np.asarray((self._values.size.take(entries) - abs(number.value)) / number.unit)
 
     def _gain(self, number: Printed, around: Surroundings, entries: np.ndarray) -> np.ndarray:
         """One cue of a kind holds, so those add. The kinds overlap, so each has a power below 1."""
@@ -181,10 +219,10 @@ class Context:
         self._used = self.cues.taken(traced, np.arange(len(values.table)))
         n_cut = n_raised = 0.0
         for number, found in beliefs.of.items():
-            excess = (values.size.take(found.entries) - abs(number.value)) / number.unit
+            excess = self._excess(number, found.entries)
             hope = 1 if number in matcher.traces else beliefs.hopes[number]
             weights = found.weights * (hope * (not number.is_bound) / found.weights.sum())
-            n_cut += weights[excess > 0.5001].sum()
+            n_cut += weights[excess > _HALF].sum()
             n_raised += weights[excess < -1e-6].sum()
         self._cuts_off = (n_cut + 0.4) / (n_cut + n_raised + 4)
 

@@ -86,6 +86,12 @@ class Values:
     def in_row(self, row: int) -> np.ndarray:
         return self._by_row[self._row_starts[row] : self._row_starts[row + 1]]
 
+    def in_object(self, number: int) -> np.ndarray:
+        """An object's values lie side by side in the table, and so do its rows."""
+        start, end = self.scopes["object"].searchsorted([number, number + 1])
+        first, last = self.scopes["row"][[start, end - 1]]
+        return self._by_row[self._row_starts[first] : self._row_starts[last + 1]]
+
     def holder(self, scope: str, entries: np.ndarray | int) -> np.ndarray:
         return np.asarray(self._holders[scope].take(entries), np.intp)
 

@@ -66,11 +66,29 @@ class Matcher:
         traced = (one for one in self.group_of[number] if one in traces and one is not number)
         return [one for one in traced if self.values.holder(scope, traces[one].entry) == holder]
 
-    def is_in_stray_column(self, number: Printed) -> bool:
+    def is_in_stray_column(self, number: Printed, in_traced_rows: bool = False) -> bool:
         """Whether the rest of its column is not borne out, as if by hand or from another model."""
         column = self.columns.get(number.column, ())
-        others = [one in self.traces for one in column if one is not number and not one.is_bound]
-        return len(others) > 1 and sum(others) < 0.6 * len(others)
+        others = [one for one in column if one is not number and not one.is_bound]
+        if in_traced_rows:
+            # Rows that the run lacks altogether say nothing of a column.
+            beside = [one for one in others if self.is_borne_out(one)]
+            others = beside if beside and self.is_borne_out(number) else others
+        return len(others) > 1 and sum(map(self.traces.__contains__, others)) < 0.6 * len(others)
+
+    def is_borne_out(self, number: Printed) -> bool:
+        """Whether most of the rest of its group is traced."""
+        others = [one in self.traces for one in self.group_of[number] if one is not number]
+        return sum(others) >= max(2, 0.6 * len(others))
+
+    def withdraw_bare_degrees(self) -> None:
+        """Where nothing else of a test is found, its degrees of freedom may be another test's."""
+        for group in self.groups:
+            traced = [one for one in group if one in self.traces]
+            is_placed = any(one in self.places for one in group)
+            if len(traced) < len(group) and all(map(is_shared, traced)) and not is_placed:
+                for number in traced:
+                    del self.traces[number]
 
     def _join_rows(self, group: list[Printed]) -> None:
         """A number may lie in the row to which the one beside it was traced in another way."""

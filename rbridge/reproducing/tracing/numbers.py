@@ -51,6 +51,7 @@ _SAYS_LIMITS = re.compile(
 )
 _JOINS_LIMITS = re.compile(rf"(?P<unit>.{{0,12}}?) ?(?:to|and|[{_DASHES},;]|) ?")
 _JOINS_A_LIST = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus)) [<>]? ?")
+_BEFORE_A_RANGE = re.compile(r"(?: per \w+)?(?:[,;] | ?[(\[])")
 _BEFORE_LIMITS = re.compile(r"[^.=]{0,50}=? ?")
 _BEFORE_DEGREES = re.compile(r"(?: and \d+)? (?:DF|df|degrees? of freedom)\b(?! ?[=:])")
 _SIGN = re.compile(rf"(?<![{_DASHES}])[{_DASHES}]( ?)[$£€]?$")
@@ -183,7 +184,8 @@ def _mark_limits(numbers: list[Printed], text: str) -> None:
         gap = text[numbers[n - 1].end if n else 0 : low.start]
         is_bracketed = n and gap.strip() in ("(", "[") and text[high.end : high.end + 1] in ")]"
         is_second = n and numbers[n - 1].role is Role.LIMIT and not gap.strip(" ,;-")
-        if (is_bracketed or _SAYS_LIMITS.search(gap[-60:])) and not is_second:
+        is_around = n and _lie_around(numbers[n - 1], low, high, text)
+        if (is_bracketed or is_around or _SAYS_LIMITS.search(gap[-60:])) and not is_second:
             low.role = high.role = Role.LIMIT
             low.symbol = high.symbol = "limit"
             low.is_percent |= high.is_percent
@@ -192,6 +194,13 @@ def _mark_limits(numbers: list[Printed], text: str) -> None:
             is_centre = is_centre and numbers[n - 1].symbol != "limit"
             if is_centre or (n and not numbers[n - 1].role and _BEFORE_LIMITS.fullmatch(gap)):
                 numbers[n - 1].role = Role.ESTIMATE
+
+
+def _lie_around(centre: Printed, low: Printed, high: Printed, text: str) -> bool:
+    """As in "HR 1.08, 1.04-1.11", where no word calls them limits."""
+    is_range = text[low.end : high.start].strip(" %") in (*_DASHES, "to")
+    follows = _BEFORE_A_RANGE.fullmatch(text, centre.end, low.start)
+    return bool(is_range and follows) and low.value < centre.value < high.value and not low.is_whole
 
 
 def _mark_lists(numbers: list[Printed], text: str) -> None:

@@ -85,6 +85,7 @@ def with_sections(passages: Sequence[Passage]) -> list[Passage]:
     has_results = _has_results(passages, headings)
     section, title, caption, n_letters, kept = "", "", "", 0, []
     is_front = "abstract" in headings[: max(30, len(headings) // 4)]
+    with_fractions = {passage.table for passage in passages if _ROW.search(passage.text)}
     for passage, heading in zip(passages, headings, strict=True):
         if heading:
             section, is_front = heading, is_front and heading != "abstract"
@@ -105,7 +106,9 @@ def with_sections(passages: Sequence[Passage]) -> list[Passage]:
             caption = ""
         is_note = caption and re.match(r"(?i)notes?[.:]", passage.text)
         # A reference whose words stand far apart looks like a row.
-        is_row = passage.table and (section != "references" or caption or _ROW.search(passage.text))
+        is_row = passage.table and (
+            section != "references" or caption or passage.table in with_fractions
+        )
         if is_row or is_caption or is_note:
             part = caption if is_caption or "tab" in caption.lower() else "a table"
             kept.append(replace(passage, where=", ".join(filter(None, [part, passage.where]))))

@@ -26,8 +26,8 @@ _RATIOS = (
 # The first that fits holds, so that "Pr(>|t|)" is no statistic.
 _SPELLINGS = {
     Role.P: r"ps?|pr|p ?val\w*|p ?adj\w*|q[em]p|sig|fdr|q ?values?",
-    Role.ERROR: r"ses?|sem|std ?err\w*|standard errors?",
-    Role.DEVIATION: r"sds?|std ?dev\w*|stdev|standard deviations?",
+    Role.ERROR: r"se[s\d]?|sem|std ?err\w*|standard errors?",
+    Role.DEVIATION: r"sd[s\d]?|std ?dev\w*|stdev|standard deviations?",
     Role.DF: r"(?:num|den|e|d|res)? ?dfs?\d?|degrees of freedom|^parameter$",
     Role.LIMIT: r"cis?|cri|cl|pi|hdi|hpd|lower|upper|lwr|upr|[lu]b|[lu]c[li]|[lu]l|conf\w*|"
     r"credible|interval|limits?|^low$|^high$|^(?:2|97) 5$",

@@ -42,7 +42,7 @@ class Counterparts:
         return self._nearest(number, place, is_sure) if entry is None else entry
 
     def is_beyond_the_run(self, number: Printed) -> bool:
-        return self._matcher.is_in_stray_column(number) or self._is_left_out(number)
+        return self._matcher.is_in_stray_column(number, True) or self._is_left_out(number)
 
     def is_surrounded(self, number: Printed) -> bool:
         """Whether the numbers around it are borne out. If not, its row may be another model's."""

@@ -270,7 +270,8 @@ def _is_axis(text: str) -> bool:
     if not all(re.fullmatch(r"-?\d*\.?\d+", word) for word in words):
         return False
     steps = Counter(round(float(b) - float(a), 9) for a, b in pairwise(words))
-    return len(words) < 2 or max(steps.values()) >= max(2, 0.6 * steps.total())
+    n_even = max((n for step, n in steps.items() if step), default=0)
+    return len(words) < 2 or n_even >= max(2, 0.6 * steps.total())
 
 
 def _is_row(line: _Line) -> bool:
