@@ -75,7 +75,8 @@ class Context:
             self._take_stock()
             touched = {n + k for n in groups for k in range(-_GROUPS_TOUCHED, _GROUPS_TOUCHED + 1)}
             if not (left := [one for one in matcher.open_among(left) if one.group in touched]):
-                return
+                break
+        self._withdraw_unsupported()
 
     def withdraw_inexact(self) -> None:
         """In an article that rounds, a near miss beside another miss is a rival model's value."""
@@ -235,7 +236,7 @@ class Context:
         is_sure &= weighed.n_better <= _BETTER_DECOYS * n_decoys(number)
         if not is_sure or weighed.evidence < _LEAST_EVIDENCE:
             return False
-        if number in matcher.places or matcher.is_suspect(number):
+        if number in matcher.places:
             return False
         if _is_short(number) and number.is_whole and not matcher.mates_in(number, "object", entry):
             # Every run is full of small counts.
@@ -243,6 +244,17 @@ class Context:
         matcher.traces[number] = Trace(entry, weighed.evidence, "context")
         self.beliefs.settle(number, entry)
         return True
+
+    def _withdraw_unsupported(self) -> None:
+        """Only now is it known how the rest of each group has fared."""
+        matcher, traces = self.matcher, self.matcher.traces
+        for number in [one for one, trace in traces.items() if trace.scope == "context"]:
+            trace = traces.pop(number)
+            others = [n in traces for n in matcher.group_of[number] if not n.is_bound]
+            is_alone = len(others) > 2 and 2 * (sum(others) + 1) <= len(others)
+            is_alone &= trace.evidence < _AMPLE_EVIDENCE
+            if not (is_alone or matcher.is_suspect(number)):
+                traces[number] = trace
 
     def _move_traces(self) -> None:
         """Of several values that print alike, an earlier rule may have taken a less likely one."""

@@ -17,6 +17,7 @@ from rbridge.reproducing.tracing.evidence import Values, n_decoys
 from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.matching import Matcher, Trace
 from rbridge.reproducing.tracing.numbers import Printed
+from rbridge.reproducing.tracing.roles import stems_of
 
 # What a number shares with the one beside it, and what it shares with the rest of its line.
 _HOMES_AND_KEYS = (
@@ -28,7 +29,7 @@ _HOMES_AND_KEYS = (
 )
 _ORDERS = (("row number", "column"), ("column number", "row"))
 _ENOUGH, _ENOUGH_BY_ORDER, _FOR_A_MISS = 50.0, 200.0, 2
-_LINES_BESIDE, _FAR = 4, 2**20
+_LINES_BESIDE, _MOST_TIED, _FAR = 4, 30, 2**20
 # A number with more decoys than this keeps a match that lies out of its place.
 _PRECISE = 500
 
@@ -181,9 +182,7 @@ class _Layout:
         distinct, counts = np.unique(np.concatenate(listed), return_counts=True)
         if counts.max() < least:
             return set()
-        # Of equals, the one with no step that the run computed first.
-        commonest = distinct[counts == counts.max()]
-        key = int(commonest[np.argmin(commonest % len(Way))])
+        key = self._best_of(distinct[counts == counts.max()].tolist(), found)
         hits = {n: entries[keys == key] for n, (entries, keys) in found.items() if key in keys}
         hits = {n: entries for n, entries in hits.items() if not self._is_anothers(n, entries[0])}
         needed = _ENOUGH if frame.homes else _ENOUGH_BY_ORDER
@@ -207,6 +206,19 @@ class _Layout:
             is_sure &= len(values.copies(entry, entries)) == len(entries)
             self._matcher.places.setdefault(number, (entry, is_sure))
         return {*hits, *missed}
+
+    def _best_of(self, keys: list[int], found: dict[Printed, tuple[np.ndarray, np.ndarray]]) -> int:
+        """Of equals, one with no step, and with the labels that are most like the printed ones."""
+
+        def unlikeness(key: int) -> tuple[int, float]:
+            number, entries = next(
+                (n, e[own == key]) for n, (e, own) in found.items() if key in own
+            )
+            at, columns = self._values.origin[entries[0]], self._values.columns
+            stems = stems_of(columns["row"][at]) | stems_of(columns["column"][at])
+            return key % len(Way), -len(stems & number.stems) / max(1, len(stems | number.stems))
+
+        return min(keys[:_MOST_TIED], key=unlikeness) if len(keys) > 1 else keys[0]
 
     def _is_anothers(self, number: Printed, entry: int) -> bool:
         """One row does not print one value in two ways."""

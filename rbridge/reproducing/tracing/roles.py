@@ -44,6 +44,7 @@ _PLAIN = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈�
 _SAME_WORDS = {
     **dict.fromkeys(["m", "avg", "average"], "mean"),
     **dict.fromkeys(["percent", "percentage", "perc", "pct", "proportion", "share"], "prop"),
+    "adjusted": "adj",
     "mdn": "median",
     "τ2": "tau2",
     "r2": "squared",
