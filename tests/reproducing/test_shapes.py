@@ -218,3 +218,13 @@ def test_a_run_that_computed_nothing_traces_nothing():
 )
 def test_a_label_serves_a_list_but_not_the_estimate_before_its_limits(text, roles):
     assert claims_of(computed(), text)["role"].tolist() == roles
+
+
+def test_a_number_of_many_digits_takes_no_more_memory():
+    values = computed([(["total"], {"a": [123456789012345.0], "b": [133456789012345.0]})])
+    assert unsettled(values, "The total was 123,456,789,012,345 in all.") == {}
+
+
+def test_a_count_that_a_row_repeats_does_not_differ():
+    table = TABLE.replace("Cases|71|64|48", "Cases|71|71|48").splitlines()
+    assert not any(unsettled(MODELS, *table).values())

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.base.progress import progress_bar
-from rbridge.reproducing.tracing.context import Context
+from rbridge.reproducing.tracing.context import match_in_context
 from rbridge.reproducing.tracing.elimination import match_by_elimination
 from rbridge.reproducing.tracing.evidence import Values
 from rbridge.reproducing.tracing.forms import Way
@@ -23,6 +23,7 @@ from rbridge.reproducing.tracing.numbers import Printed, numbers_in
 from rbridge.reproducing.tracing.passages import Passage
 from rbridge.reproducing.tracing.roles import Role
 from rbridge.reproducing.tracing.slips import Counterparts
+from rbridge.reproducing.tracing.weighing import Weigher
 
 TRACED, DIFFERS, POSSIBLE, NOT_FOUND = "traced", "differs", "possible", "not found"
 _FEWEST_DECOYS, _MOST_ROUNDS = 400, 40
@@ -76,23 +77,22 @@ def no_claims() -> pd.DataFrame:
     return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def _matched(values: Values, numbers: Sequence[Printed], real: Context | None, bar: Any) -> Context:
+def _matched(values: Values, numbers: Sequence[Printed], real: Weigher | None, bar: Any) -> Weigher:
     matcher = Matcher(values, numbers)
     counterparts = Counterparts(matcher)
     matcher.is_suspect = counterparts.is_another
     matcher.match(bar.update)
     follow_layout(matcher, real.matcher if real else matcher)
     match_by_elimination(matcher, real.matcher if real else matcher)
-    context = Context(matcher, real)
-    context.match()
-    context.withdraw_inexact()
+    weigher = Weigher(matcher, real)
+    match_in_context(weigher)
     matcher.withdraw_bare_degrees()
     # A bound is its own decoy, so only the real ones are traced.
     for number in (one for one in numbers if one.is_bound and real is None):
         entry = counterparts.within_bound(number)
-        if (entry := context.within_bound(number) if entry is None else entry) is not None:
+        if (entry := weigher.within_bound(number) if entry is None else entry) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")
-    return context
+    return weigher
 
 
 def decoy_of(number: Printed, generator: random.Random) -> Printed:
@@ -113,7 +113,7 @@ def _sample_of(numbers: Sequence[Printed]) -> list[Printed]:
     return [number for number in numbers if number in drawn]
 
 
-def _rate_of_decoys(real: Context, n_rounds: int, bar: Any, numbers: Sequence[Printed]) -> float:
+def _rate_of_decoys(real: Weigher, n_rounds: int, bar: Any, numbers: Sequence[Printed]) -> float:
     """Each decoy has the help of the real numbers around it."""
     generator, n_traced = random.Random(0), 0
     for _ in range(n_rounds):
@@ -123,15 +123,18 @@ def _rate_of_decoys(real: Context, n_rounds: int, bar: Any, numbers: Sequence[Pr
     return n_traced / n_rounds / max(1, sum(not one.is_bound for one in numbers))
 
 
-def _slips(context: Context) -> dict[Printed, tuple[int, str]]:
+def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
     """By each number that differs, the entry that it stands for and a note."""
-    matcher = context.matcher
+    matcher = weigher.matcher
     counterparts, values, traces = Counterparts(matcher), matcher.values, matcher.traces
     found: dict[Printed, tuple[int, str]] = {}
     for group in matcher.groups:
-        missed = {one: counterparts.of(one) for one in group if one not in traces}
+        # The run keeps a repeated row once, so models with the same count may not each have it.
+        counts = {one.value for one in group if one.is_whole and one in traces}
+        left = (one for one in group if one not in traces and one.value not in counts)
+        missed = {one: counterparts.of(one) for one in left}
         missed |= {
-            one: context.meant_by(one)
+            one: weigher.meant_by(one)
             for one, entry in missed.items()
             if entry is None and matcher.is_borne_out(one) and not (one.is_bound or one.is_whole)
             if not counterparts.is_beyond_the_run(one)
@@ -168,7 +171,7 @@ def _is_apart(values: Values, number: Printed, entry: int) -> bool:
 
 
 def _row(
-    number: Printed, passage: Passage, context: Context, slip: tuple[int, str] | None
+    number: Printed, passage: Passage, weigher: Weigher, slip: tuple[int, str] | None
 ) -> dict[str, Any]:
     start, end = (0, None) if passage.table else sentence_around(passage.text, number)
     row: dict[str, Any] = {
@@ -181,8 +184,8 @@ def _row(
         **{name: getattr(number, name) for name in ("group", "passage", "start", "end")},
         "role": number.role.name.lower().replace("_", " ") * bool(number.role),
     }
-    values, trace = context.matcher.values, context.matcher.traces.get(number)
-    found = context.beliefs.of.get(number) or context.matcher.matches.get(number)
+    values, trace = weigher.matcher.values, weigher.matcher.traces.get(number)
+    found = weigher.beliefs.of.get(number) or weigher.matcher.matches.get(number)
     if slip and values.table["is_firm"].iat[values.origin[slip[0]]]:
         row["status"], (entry, row["note"]) = DIFFERS, slip
     elif slip:

@@ -1,4 +1,4 @@
-"""The weights of `context`, as fitted to real papers. docs/reference/tracing.md says how."""
+"""The weights of `weighing`, as fitted to real papers. docs/reference/tracing.md says how."""
 
 # The powers of a value's own weight, and of how many values share each holder with it.
 OWN_POWER = 0.76

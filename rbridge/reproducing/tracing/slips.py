@@ -51,7 +51,7 @@ class Counterparts:
         around = [
             one
             for one in group[max(0, at - 2) : at + 3]
-            if not (one is number or one.is_bound or matcher.is_in_stray_column(one))
+            if not (one is number or one.is_bound or matcher.is_in_stray_column(one, True))
         ]
         if not number.column:
             return all(one in self._traces for one in around if not one.is_whole)
