@@ -42,6 +42,14 @@ SETS = {
     "Epi",
     "fourth": "psych parsnip lightgbm MCMCpack mediation ade4 pec fda ks elasticnet LiblineaR "
     "kohonen dbscan brglm extRemes spatstat.model phangorn dbarts sem np",
+    "fifth": "addhazard ahaz aods3 bife brglm2 censReg coxphw crrSC drgee eha frailtyEM frontier "
+    "geeM GLMMadaptive glmpath glmx hdm icenReg joineR lcmm logspline mclogit mexhaz mhurdle "
+    "midasr MNP NADA panelr pglm PROreg Rchoice REndo sampleSelection smcure spatialreg splm ssfa "
+    "survivalMPL truncreg WeightIt",
+    "sixth": "aftgee alpaca aster BMA casebase coxphf coxrobust DirichletReg dynlm feisr "
+    "frailtyHL gamm4 glmertree glmmLasso glmtoolbox gmnl hglm JM LARF lm.beta lqmm metaplus mfx "
+    "micEconCES mixlm multgee nestedLogit pch poLCA quantregForest rdrobust robustlmm serp "
+    "spatialprobit sphet spmodel ssmrob svylme tsDyn WeMix",
 }
 _RESTORE = """
 rm(list = ls())
