@@ -37,7 +37,7 @@ own_rows <- function(model) {
 
 data_sources <- function(model, held) {
   home <- model_home(model)
-  code <- model_call(model)[["data"]]
+  code <- data_code(model)
   list(
     function() part_of(model, "survey.design")$variables,
     function() if (is.data.frame(part_of(model, "origData"))) part_of(model, "origData"),
@@ -46,6 +46,17 @@ data_sources <- function(model, held) {
     function() if (inherits(model, "nls")) as.list(model$m$getEnv()),
     function() if (length(held$frame)) `attr<-`(held$frame, "terms", NULL)
   )
+}
+
+# Under another name than `data`, it is the call's one variable that holds a frame.
+data_code <- function(model) {
+  call <- model_call(model)
+  holds_frame <- function(code) {
+    is.name(code) && is.data.frame(attempt(get0(as.character(code), model_home(model))))
+  }
+  call[["data"]] %||% if (length(frames <- Filter(holds_frame, as.list(call)[-1L])) == 1L) {
+    if (length(model_formulas(model))) frames[[1L]]
+  }
 }
 
 # A plain frame, with the script's vectors that the formulas read beside the data's columns.

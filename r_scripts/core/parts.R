@@ -93,6 +93,12 @@ model_formulas <- function(model) {
   c(found, if (!is_named) within(groups))
 }
 
+# The left side of the main formula, as code. Some classes have that only in their call.
+model_outcome <- function(model) {
+  formula <- model_formula(model) %||% Find(function(one) length(one) == 3L, model_formulas(model))
+  if (length(formula) == 3L) formula[[2L]]
+}
+
 # The names and texts in a model's formulas and call, any of which may be a column's.
 model_words <- function(model) {
   call <- model_call(model)
@@ -188,7 +194,11 @@ summary_lines <- function(model, summary_args = NULL) {
   if (!is_default && sum(nzchar(lines)) > 4L) {
     return(lines)
   }
-  c(lines, attempt(printed_lines(if (isS4(shown)) methods::show(shown) else print(shown))))
+  c(lines, shown_lines(shown))
+}
+
+shown_lines <- function(object) {
+  attempt(printed_lines(if (isS4(object)) methods::show(object) else print(object)))
 }
 
 model_overview <- function(model, summary_args = NULL) {

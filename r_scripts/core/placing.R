@@ -4,7 +4,7 @@
 # What a model holds for each row that it used: `fitted`, `residuals`, `linear` and its `frame`.
 # Those that belong to no rows are only named, as `unplaced`.
 row_values <- function(model) {
-  values <- lapply(c(fitted = "fitted", residuals = "residuals"), model_value, model)
+  values <- lapply(c(fitted = "fitted", residuals = "residuals"), own_values, model)
   values <- Filter(function(one) length(one) && is_flat(one), values)
   unplaced <- names(Filter(is_by_pair, values))
   values[unplaced] <- NULL
@@ -22,11 +22,19 @@ row_values <- function(model) {
   c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted, unplaced = unplaced))
 }
 
-# Such as distances, or the residual correlations of variables.
+own_values <- function(name, model) {
+  model_value(name, model) %||% if (length(s3_method(name, oldClass(model)))) {
+    attempt(attaching_if_needed(model, function() getExportedValue("stats", name)(model)))
+  }
+}
+
+# Such as distances, or the residual correlations of variables. A square of pairs mirrors itself,
+# or has nothing where a thing meets itself.
 is_by_pair <- function(values) {
-  labels <- unname(attr(values, "dimnames"))
-  inherits(values, "dist") || length(labels) == 2L && length(labels[[1L]]) > 1L &&
-    identical(labels[[1L]], labels[[2L]])
+  is_square <- is.matrix(values) && nrow(values) > 1L && nrow(values) == ncol(values)
+  numbers <- if (is_square && is.numeric(unclass(values))) plain_values(values)
+  inherits(values, "dist") ||
+    length(numbers) && (are_close(numbers, t(numbers)) || all(is.na(diag(numbers))))
 }
 
 # Some na.action functions list the rows that they have filled in and kept.
@@ -71,7 +79,22 @@ place_rows <- function(model, data, held = row_values(model)) {
     }
     first <- first %||% at
   }
-  if (length(pairs)) match_rows(pairs)
+  if (length(pairs)) match_rows(pairs) %||% sorted_rows(model, data, first, agrees)
+}
+
+# Tied values cannot tell rows apart, but they can bear out a sorting by one or two other columns.
+sorted_rows <- function(model, data, at, agrees) {
+  keys <- union(intersect(model_words(model), names(data)), utils::head(names(data), 2L))
+  is_key <- function(name) is.atomic(data[[name]]) && is.null(dim(data[[name]]))
+  keys <- utils::head(Filter(is_key, setdiff(keys, all.vars(model_outcome(model)))), 10L)
+  found <- list()
+  for (one in if (length(at)) keys) {
+    for (other in keys) {
+      sorted <- at[order(data[[one]][at], data[[other]][at])]
+      if (agrees(sorted)) found <- unique(c(found, list(sorted)))
+    }
+  }
+  if (length(found) == 1L) structure(found[[1L]], is_checked = TRUE)
 }
 
 row_suggestions <- function(model, data, held) {
@@ -104,8 +127,7 @@ shared_values <- function(model, data, held) {
   frame <- c(unclass(held$frame), unclass(attr(held$frame, "index")))
   names <- intersect(names(frame), names(data))
   # A package may recode a factor, or the outcome.
-  formula <- model_formula(model)
-  outcome <- if (length(formula) == 3L) formula[[2L]]
+  outcome <- model_outcome(model)
   is_alike <- function(name) is_categorical(frame[[name]]) == is_categorical(data[[name]])
   names <- Filter(function(name) is_alike(name) || !name %in% names(held$frame), names)
   pairs <- lapply(utils::head(names, 20L), function(name) {

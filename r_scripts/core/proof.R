@@ -186,8 +186,7 @@ proof_rows <- function(model, own, data, is_whole) {
   targets <- list(held$fitted, held$linear)
   # With instruments, the fitted values are a second stage's, and only the residuals the model's.
   has_residuals <- is.numeric(held$residuals) && length(held$residuals) == length(own$at)
-  formula <- if (has_residuals) model_formula(model)
-  outcome <- if (length(formula) == 3L) attempt(eval(formula[[2L]], data, model_home(model)))
+  outcome <- if (has_residuals) attempt(eval(model_outcome(model), data, model_home(model)))
   if (is.numeric(held$fitted) && is.numeric(outcome) && length(outcome) == nrow(data)) {
     targets <- c(targets, list(plain_values(outcome)[own$at] - plain_values(held$residuals)))
   }

@@ -148,7 +148,7 @@ def _printed_rows(lines: list[str]) -> Iterator[tuple[str, list[str]]]:
         elif is_inside and len(numbers) > 1 and not re.search(r"[:=] +[-.\d]", line):
             n_rows += 1
             yield line, numbers
-        elif is_inside and "NA" in line.split():
+        elif is_inside and {"NA", "NaN"}.intersection(line.split()):
             n_rows += 1
         elif n_rows:
             is_inside = False
@@ -157,8 +157,9 @@ def _printed_rows(lines: list[str]) -> Iterator[tuple[str, list[str]]]:
 def _is_shown(value: float, numbers: list[str]) -> bool:
     for text in numbers:
         unit = 10.0 ** int(Decimal(text).as_tuple().exponent)
-        # timereg rounds to three digits, and then prints more.
-        if abs(value - float(text)) <= unit or float(f"{value:.3g}") == float(text):
+        # timereg rounds to three digits and icenReg to four, and then they print more.
+        roundings = [float(f"{value:.{digits}g}") for digits in (3, 4)]
+        if abs(value - float(text)) <= unit or float(text) in roundings:
             return True
     return False
 

@@ -41,12 +41,13 @@ local({
     # New rows have no outcome, unless R cannot do without it.
     sides <- quietly(unclass(stats::formula(fit)))
     outcome <- if (is.call(sides) && length(sides) == 3L) all.vars(sides[[2L]])
-    predicted <- if (length(data)) {
-      predict_for(data[setdiff(names(data), outcome)]) %||% predict_for(data)
+    predict_all <- function() {
+      found <- predict_for(data[setdiff(names(data), outcome)]) %||% predict_for(data)
+      by_row(if (inherits(found, "ranger.prediction")) found$predictions else found, nrow(data))
     }
-    # Some forests send a row with a missing value down a branch at random.
-    if (inherits(fit, "cforest") && !identical(predicted, predict_for(data))) predicted <- NULL
-    if (inherits(predicted, "ranger.prediction")) predicted <- predicted$predictions
+    predicted <- if (length(data)) predict_all()
+    # Predictions that are drawn at random differ from one call to the next.
+    if (length(predicted) && !identical(predicted, predict_all())) predicted <- NULL
     count <- quietly(generic("nobs")(fit))
     printed <- lines_of(print(generic("summary")(fit)))
     if (length(printed) < 3L || inherits(quietly(summary(fit)), "summaryDefault")) printed <- list()
@@ -55,7 +56,7 @@ local({
       class = class(fit)[1L], summary = printed, print = lines_of(print(fit)),
       estimates = if (is.numeric(estimates) && is.null(dim(estimates))) I(as.double(estimates)),
       n_obs = if (is.numeric(count) && length(count) == 1L) count,
-      residuals = by_row(values, NROW(values)), predicted = by_row(predicted, NROW(data))
+      residuals = by_row(values, NROW(values)), predicted = predicted
     )
   }
 

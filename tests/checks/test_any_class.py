@@ -138,6 +138,13 @@ def test_residuals_of_pairs_give_no_rows_and_no_count(adopted, residuals):
     assert fit.notes == ("R's residuals match no rows, and are NaN.",)
 
 
+def test_as_many_outcomes_as_rows_are_no_pairs(r):
+    code = "lm(`dimnames<-`(y, list(1:3, 1:3)) ~ 1)"
+    setup = "y <- matrix(c(1, 5, 2, 8, 3, 9, 4, 7, 7), 3)"
+    fit = rb.from_r(r.eval(f"{{{setup}; {code}}}"))
+    np.testing.assert_allclose(fit.residuals, r_values(setup, {"e": f"residuals({code})"})["e"])
+
+
 def test_a_list_without_code_leaves_a_workspace_as_it_is():
     """xgboost's models are lists that serialise their own contents, which a copy would not."""
     code = "{m <- structure(list(1, list(2)), class = 'held'); at <- tracemem(m);"
@@ -178,3 +185,127 @@ def test_a_table_that_was_partly_understood_says_so(adopted):
     )
     assert "The table lacks 1 of the rows" in str(fit)
     assert "shape 2.25 0.75" in fit.r_summary()
+
+
+LINE = "coef(summary(lm(mpg ~ wt, mtcars)))"
+ROW = "'%-12s %9.3f %9.3f %7.2f %7.3f\\n'"
+HEADING = "cat(sprintf('%-12s %9s %9s %7s %7s\\n', 'Term', 'Coef', 'SE', 'z', 'p'))"
+
+
+@pytest.fixture(scope="module")
+def line_table():
+    return r_values("", {"table": LINE})["table"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "'Estimate.', 'se.', 't', 'p'",
+        "'Estimate', 'HC0 spread', 't value', 'p'",
+        "'beta', 'Std. Error', 't value', 'p'",
+    ],
+)
+def test_a_column_is_known_by_its_arithmetic(adopted, line_table, headings):
+    table = f"`colnames<-`(coef(summary(object$line)), c({headings}))"
+    fit = adopted(summary=f"function(object) structure(list(found = {table}), class = 'listof')")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], line_table, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "printing",
+    [
+        f"{HEADING}; cat(sprintf({ROW}, names(b), b, s, b / s, 0.5), sep = '')",
+        "cat('b s.e. t\\n'); for (n in names(b)) cat(n, round(c(b[n], s[n], b[n] / s[n]), 3), '\\n')",
+        "print(cbind(Est = format(b), SE = format(s), z = format(b / s)), quote = FALSE)",
+    ],
+)
+def test_a_table_that_is_only_text_has_all_its_digits(adopted, line_table, printing):
+    values = "b <- coef(object$line); s <- sqrt(diag(vcov(object$line)))"
+    fit = adopted(summary=f"function(object) {{{values}; {printing}; invisible()}}")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :3], line_table[:, :3], 1e-12)
+    assert (list(fit.coefficients.index), fit.notes) == (["(Intercept)", "wt"], ())
+
+
+def test_a_row_that_print_adds_to_a_whole_summary_is_found(adopted):
+    more = "cat('\\nScale:\\n      Estimate    SE\\nsigma', sprintf('%8.2f %5.2f\\n', x$s, x$s / 8))"
+    shown = f"function(x, ...) {{printCoefmat(x$coefficients); {more}}}"
+    rb.call("registerS3method", "print", "with_scale", rb.RCode(shown), rb.RCode("globalenv()"))
+    parts = "list(coefficients = coef(summary(object$line)), s = sigma(object$line))"
+    fit = adopted(summary=f"function(object) structure({parts}, class = 'with_scale')")
+    sigma = r_values("", {"sigma": "sigma(lm(mpg ~ wt, mtcars))"})["sigma"]
+    found = fit.coefficients.loc["sigma"]
+    assert (found["estimate"], found["std_error"]) == pytest.approx((sigma, sigma / 8), 1e-12)
+
+
+def test_tests_that_are_printed_join_the_table_of_coef_and_vcov(adopted, line_table):
+    fit = adopted(
+        "df.residual = 30",
+        coef="function(object) coef(object$line)",
+        vcov="function(object) vcov(object$line)",
+        summary="function(object) {print(signif(coef(summary(object$line)), 4)); invisible()}",
+    )
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :2], line_table[:, :2], 1e-12)
+    np.testing.assert_allclose(fit.coefficients.iloc[:, 2:4], line_table[:, 2:], 1e-3)
+    limits = r_values("", {"limits": "confint(lm(mpg ~ wt, mtcars))"})["limits"]
+    np.testing.assert_allclose(fit.coefficients[["conf_low", "conf_high"]], limits, 1e-12)
+
+
+def test_a_coefficient_that_no_printed_table_has_is_kept(adopted):
+    table = "cbind(Estimate = coef(object$line), SE = NaN)"
+    fit = adopted(
+        "coefficients = c(coef(line), theta = 0.25)",
+        summary=f"function(object) structure(list(coefficients = {table}), class = 'listof')",
+        coef="function(object) object$coefficients",
+        print="function(x) invisible()",
+    )
+    assert fit.coefficients.loc["theta", "estimate"] == 0.25
+
+
+@pytest.mark.parametrize("keys", ["cyl", "cyl, wt"])
+def test_rows_that_were_sorted_inside_the_fit_find_their_places(adopted, keys):
+    """Tied outcomes do not tell the rows apart, and the formula is only in the call."""
+    at = f"with(mtcars, order({keys}))"
+    fit = adopted(
+        coef="function(object) coef(object$line)",
+        formula="function(x) stop('none')",
+        fitted=f"function(object) unname(fitted(object$line))[{at}]",
+        residuals=f"function(object) unname(residuals(object$line))[{at}]",
+        print="function(x) invisible()",
+    )
+    expected = r_values("", {"residuals": "residuals(lm(mpg ~ wt, mtcars))"})["residuals"]
+    np.testing.assert_allclose(fit.residuals, expected)
+
+
+def test_residuals_beside_a_sorted_copy_of_the_rows_are_not_placed(adopted):
+    fit = adopted(
+        "x = unname(as.matrix(mtcars[order(mtcars$qsec), 3:4]))",
+        coef="function(object) coef(object$line)",
+        fitted="function(object) NULL",
+        residuals="function(object) unname(rstandard(object$line))[order(mtcars$qsec)]",
+        print="function(x) invisible()",
+    )
+    assert fit.notes == ("The rows of the fitted values and residuals are not known.",)
+
+
+def test_a_predict_gets_a_column_that_no_formula_names(adopted, cars):
+    method = "function(object, newdata) predict(object$line, newdata) + 0 * newdata[, 'gear']"
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    np.testing.assert_allclose(fit.predict(cars.head(3)), expected[:3])
+    with pytest.raises(ValueError, match="no column 'gear'"):
+        fit.predict(cars[["wt"]])
+
+
+def test_errors_that_are_only_near_the_printed_ones_give_way(adopted, line_table):
+    fit = adopted(
+        coef="function(object) coef(object$line)",
+        vcov="function(object) vcov(object$line) * 0.995",
+        summary="function(object) {printCoefmat(coef(summary(object$line))); invisible()}",
+    )
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], line_table, 1e-12)
+
+
+def test_a_frame_under_another_name_gives_the_rows_their_labels(r, cars):
+    code = "m <- MASS::rlm(mpg ~ wt, mtcars, model = FALSE); names(m$call)[3] <- 'Dataset'"
+    code += "; names(m$residuals) <- names(m$fitted.values) <- NULL; m"
+    assert list(rb.from_r(r.eval(f"{{{code}}}")).residuals.index) == list(cars.index)

@@ -37,6 +37,8 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
     method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
     if (identical(formals(method)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
   }
+  taker <- data_argument(fun)
+  check_panel_index(fun, arguments)
   target <- call("::", as.name(package), as.name(name))
   if (name %in% c("gee", "geeglm")) arguments <- clusters_together(arguments)
   refuse_what_wrapper_corrects(package, name, arguments)
@@ -47,81 +49,20 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
     mgcv_fit(target, arguments, list(), dots = dots)
   } else {
     with_complete_rows(arguments, function(given) {
-      fit_model(target, given,
-        dots = if ("..." %in% names(formals(fun))) list(names(given)),
-        libraries = generic_libraries(package, given), inputs = texts, show = NULL
-      )
+      fit_with <- function(frame = NULL, before = list()) {
+        is_plain <- is.null(frame) && taker == "data"
+        inputs <- c(texts, if (!is_plain) given["data"])
+        if (!is_plain) given$data <- frame %||% quote(data)
+        names(given)[names(given) == "data"] <- taker
+        fit_model(target, given,
+          dots = if ("..." %in% names(formals(fun))) list(names(given)), before = before,
+          libraries = generic_libraries(package, given), inputs = inputs, show = NULL
+        )
+      }
+      as_in_a_script(package, given$data, fit_with)
     })
   }
   generic_describe(fit, summary_args, data)
-}
-
-# gee and geepack take each run of equal ids for a cluster of its own. The rows keep their names,
-# by which their values find their places again.
-clusters_together <- function(arguments) {
-  data <- arguments$data
-  id <- eval(arguments[["id"]], data)
-  rows <- which(stats::complete.cases(data))
-  if (length(id) == nrow(data) && is_scattered(id[rows]) && departs("clusters kept together")) {
-    rows <- rows[order(match(id[rows], id[rows]))]
-  }
-  if (identical(rows, seq_len(nrow(data)))) arguments else arguments_at(arguments, rows)
-}
-
-arguments_at <- function(arguments, rows) {
-  is_by_row <- function(one) !is.language(one) && NROW(one) == nrow(arguments$data)
-  by_row <- vapply(arguments, is_by_row, NA)
-  replace(arguments, by_row, lapply(arguments[by_row], take_rows, rows))
-}
-
-# For a function that stops at a missing value, where every other model drops its row.
-with_complete_rows <- function(arguments, fit_with) {
-  if (!anyNA(arguments$data, recursive = TRUE)) {
-    return(fit_with(arguments))
-  }
-  seed <- globalenv()$.Random.seed
-  tryCatch(fit_with(arguments), error = function(error) {
-    assign(".Random.seed", seed, globalenv()) # nolint: object_name_linter.
-    rows <- which(stats::complete.cases(arguments$data))
-    arguments$na.action <- NULL
-    tryCatch(fit_with(arguments_at(arguments, rows)), error = function(again) stop(error))
-  })
-}
-
-is_scattered <- function(id) {
-  anyDuplicated(rle(as.character(id))$values) > 0L
-}
-
-# These wrappers correct the fit itself, and change its form in doing so.
-refuse_what_wrapper_corrects <- function(package, name, arguments) {
-  wrapper <- paste(package, name, sep = ".")
-  if (is_original() || !wrapper %in% c("rstpm2.stpm2", "rstpm2.pstpm2", "pls.plsr", "gbm.gbm")) {
-    return()
-  }
-  use_wrapper <- function(departure) {
-    refuse("R's ", name, " would be wrong here (", departure$name, "). Use rb.", wrapper, ".")
-  }
-  if (package == "gbm") {
-    is_misweighted <- length(arguments[["weights"]]) && isTRUE(arguments[["cv.folds"]] > 1)
-    return(if (is_misweighted) use_wrapper(list(name = "own weights in folds")))
-  }
-  names(arguments)[1L] <- "formula"
-  per_row <- if (package == "rstpm2") c("weights", "cluster", "bhazard")
-  per_row <- intersect(per_row, names(arguments))
-  sent <- list(arguments[setdiff(names(arguments), per_row)])
-  if (package == "rstpm2") sent <- c(sent, list(lapply(arguments[per_row], eval, arguments$data)))
-  found <- tryCatch(
-    keeping_seed(attempt(do.call(paste0(package, "_", name), sent, quote = TRUE))),
-    rbridge_departure = identity
-  )
-  if (inherits(found, "rbridge_departure")) use_wrapper(found)
-}
-
-# What library(package) would let a formula use.
-generic_libraries <- function(package, arguments) {
-  depends <- names(readRDS(system.file("Meta", "package.rds", package = package))$Depends)
-  used <- unlist(lapply(Filter(is.language, arguments), all.names))
-  c(package, depends, if ("Surv" %in% used) "survival")
 }
 
 generic_adopt <- function(fit, summary_args) {
@@ -143,6 +84,12 @@ generic_adopt <- function(fit, summary_args) {
   parameters <- if (inherits(fit, c("nls", "nlme", "gnls"))) names(attempt(stats::coef(fit)))
   variables <- setdiff(variables, c(".", parameters))
   frame <- own$held$frame %||% own$data %||% data.frame()
+  # A column that the package made itself, such as an instrument, is asked for only if it is needed.
+  code <- data_code(fit)
+  given <- if (is.name(code)) get0(as.character(code), model_home(fit))
+  is_made <- function(name) !name %in% names(given) && !exists(name, model_home(fit))
+  made <- if (is.data.frame(given)) Filter(is_made, intersect(variables, names(frame)))
+  if (length(made) < length(variables)) variables <- setdiff(variables, made)
   c(reply, list(variables = variables, frame = frame, may_read_others = TRUE))
 }
 

@@ -32,7 +32,7 @@ generic_predict <- function(model, newdata, arguments, absent) {
   # A calling handler leaves R's error its traceback.
   withRestarts(
     withCallingHandlers(with_own_types(model, newdata, answer), error = function(e) {
-      lacking <- lacking_columns(model, names(newdata), arguments)
+      lacking <- lacking_columns(model, names(newdata), arguments, conditionMessage(e))
       if (length(lacking)) invokeRestart("ask_for", lacking)
     }),
     ask_for = needing
@@ -64,16 +64,24 @@ with_own_types <- function(model, rows, answer) {
 }
 
 # The columns without which the model's own rows fail too, as the outcome for type = "expected".
-lacking_columns <- function(model, given, arguments) {
+# Where those rows tell nothing, the columns that R's `error` names.
+lacking_columns <- function(model, given, arguments, error) {
   own <- own_rows(model)
+  in_formulas <- unlist(lapply(model_formulas(model), all.vars))
+  absent <- setdiff(c(names(own$data), in_formulas), c(given, "."))
+  quoted_words <- regmatches(error, gregexpr("(?<=['\u2018])[^'\u2019]+", error, perl = TRUE))[[1L]]
+  named <- intersect(absent, quoted_words)
   if (is.null(own$data)) {
-    return(NULL)
+    return(named)
   }
   rows <- proof_rows(model, own, own$data, FALSE)$rows
   given <- intersect(given, names(rows))
   works <- function(more) !is.null(attempt(predicted_rows(model, rows[c(given, more)], arguments)))
-  more <- setdiff(read_columns(model, rows), given)
-  if (length(more) && works(more) && !works(NULL)) fewest_columns(more, works)
+  if (works(NULL)) {
+    return(NULL)
+  }
+  more <- Find(works, list(setdiff(read_columns(model, rows), given), setdiff(names(rows), given)))
+  if (length(more) && length(more) < 100L) fewest_columns(more, works) else named
 }
 
 generic_predicted <- function(model, newdata, arguments, verdict) {

@@ -1,52 +1,71 @@
 # What R prints is the test of whether a model's table was understood.
 
-# For each printed row of a table of estimates and standard errors: its `numbers`, and how far
-# rounding can have moved each.
+# For each printed row of a table of estimates and standard errors: its `numbers`, how far rounding
+# can have moved each, its `line`, and the `heading` and the `title` above it.
 printed_rows <- function(lines) {
-  # Not the number in a label such as theta[1].
-  start <- "(?<![^\\s(\\[])(?<!\\S[(\\[])"
-  number <- paste0(start, "[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?(?![^\\s*)\\],])")
-  texts <- regmatches(lines, gregexpr(number, lines, perl = TRUE))
-  is_heading <- have_heading(lines, "estimate") & have_heading(lines, "std_error")
+  texts <- regmatches(lines, number_places(lines))
+  is_heading <- are_headings(lines, texts)
   is_row <- logical(length(lines))
   is_inside <- FALSE
   for (i in seq_along(lines)) {
     is_gap <- !grepl("\\S", lines[i]) && is_row[max(i - 1L, 1L)]
     is_end <- is_gap || grepl("^-{3}$|^Signif", lines[i])
-    is_other <- length(texts[[i]]) < 2L && grepl("^\\s{4,}\\S+\\s+\\S|^\\s+Pr\\(", lines[i])
+    is_other <- length(texts[[i]]) < 2L && grepl("^\\s{4,}\\S+\\s+\\S|^\\s+Pr\\(", lines[i]) &&
+      !grepl("\\d|NA|NaN", lines[i])
     is_inside <- is_heading[i] || is_inside && !is_end && !is_other
-    has_cells <- length(texts[[i]]) > 1L && !grepl("[:=] +[-.0-9]", lines[i])
-    is_row[i] <- is_inside && !is_heading[i] && has_cells
+    is_figure <- grepl("[:=] +[-.0-9]", lines[i]) && !is_heading[max(i - 1L, 1L)]
+    is_row[i] <- is_inside && !is_heading[i] && length(texts[[i]]) > 1L && !is_figure
+    # A row without numbers, as of NaN, also shows that the table has begun.
+    if (is_inside && grepl(" (NA|NaN) *$", lines[i]) && !grepl("\\S", c(lines, "")[i + 1L])) {
+      is_inside <- FALSE
+    }
   }
-  lapply(unique(texts[is_row]), function(text) {
-    places <- nchar(sub("^[^.]*[.]?", "", sub("[eE].*", "", text)))
-    exponent <- ifelse(grepl("[eE]", text), suppressWarnings(as.double(sub(".*[eE]", "", text))), 0)
-    numbers <- as.double(text)
-    # Some methods round to three digits, and then print more.
-    list(numbers = numbers, slack = pmax(10^(exponent - places), 5e-3 * abs(numbers)))
+  lapply(which(is_row)[!duplicated(texts[is_row])], function(i) {
+    above <- max(which(is_heading[seq_len(i)]))
+    before <- grep("\\S", lines[seq_len(above - 1L)], value = TRUE)
+    c(printed_numbers(texts[[i]]), list(
+      line = lines[i], heading = lines[above], title = c("", before)[length(before) + 1L]
+    ))
   })
 }
 
-# Some methods make a table only to print it. A copy of the method shows what it made.
-tables_made_by <- function(generic, object) {
-  method <- s3_method(generic, classes_of(object))
-  if (!length(method)) {
-    return(NULL)
+number_places <- function(lines) {
+  # Not the number in a label such as theta[1].
+  start <- "(?<![^\\s(\\[<])(?<!\\S[(\\[])"
+  number <- paste0(start, "[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?(?![^\\s*)\\],])")
+  gregexpr(number, lines, perl = TRUE)
+}
+
+printed_numbers <- function(texts) {
+  places <- nchar(sub("^[^.]*[.]?", "", sub("[eE].*", "", texts)))
+  power <- ifelse(grepl("[eE]", texts), suppressWarnings(as.double(sub(".*[eE]", "", texts))), 0)
+  numbers <- as.double(texts)
+  unit <- 10^(power - places)
+  # Some methods round to as few as three digits, and then print zeros.
+  digits <- sub("^0+", "", gsub("\\D", "", sub("[eE].*", "", texts)))
+  n_zeros <- nchar(digits) - pmax(nchar(sub("0+$", "", digits)), 3L)
+  list(numbers = numbers, unit = unit, slack = unit * pmax(1, 10^n_zeros / 2))
+}
+
+# Where only one of the two is headed as usual, the next line must bear the other out.
+are_headings <- function(lines, texts) {
+  n_usual <- have_heading(lines, "estimate") + have_heading(lines, "std_error")
+  is_borne_out <- function(i) {
+    row <- printed_numbers(c(texts, list(character()))[[i + 1L]])
+    !length(texts[[i]]) && length(ratio_columns(t(row$numbers), t(row$unit / 2))) > 0L
   }
-  made <- list()
-  frame <- emptyenv()
-  noting <- function(x, ...) made <<- c(made, list(printed = x))
-  body(method) <- call("{", as.call(list(function() frame <<- parent.frame())), body(method))
-  printers <- list(print = noting, printCoefmat = noting, print.default = noting, show = noting)
-  environment(method) <- list2env(printers, parent = environment(method))
-  keeping_seed(attempt(printed_lines(method(object))))
-  own <- setdiff(names(frame), formal_names(method))
-  c(tables_in(made), tables_in(attempt(mget(sort(own), frame)), depth = 2L))
+  doubtful <- which(n_usual == 1L)
+  replace(n_usual == 2L, doubtful, vapply(doubtful, is_borne_out, NA))
 }
 
 have_heading <- function(lines, kind) {
-  pattern <- paste0("(^|\\s)", heading_pattern(kind), "(\\s|$)")
-  grepl(pattern, lines, ignore.case = TRUE) & !grepl(": +[-.0-9]", lines)
+  is_found <- vapply(heading_places(lines, kind), `[[`, 0L, 1L) > 0L
+  is_found & !grepl(": +[-.0-9]", lines)
+}
+
+heading_places <- function(lines, kind) {
+  pattern <- paste0("(?<![^\\s|])", heading_pattern(kind), "(?![^\\s|])")
+  gregexpr(pattern, lines, ignore.case = TRUE, perl = TRUE)
 }
 
 # A matrix with a row for each of the table's and a column for each printed one.
@@ -98,7 +117,27 @@ best_parts <- function(sources, others, printed) {
       is_read <- is_read | are_explained(added, printed)
     }
   }
-  structure(parts, note = lacking_note(sum(!is_read)))
+  parts
+}
+
+# A table from coef and vcov has no tests. They are taken from the row of another that R prints.
+with_printed_tests <- function(table, others, printed) {
+  if (length(columns_like(table, "p_value"))) {
+    return(table)
+  }
+  own <- printed_matches(table, printed)
+  tests <- matrix(NA_real_, nrow(table), 2L)
+  for (other in Filter(function(one) length(columns_like(one, "p_value")), others)) {
+    shared <- own %*% t(printed_matches(other, printed)) > 0
+    found <- cbind(column_like(other, "statistic") %||% NA_real_, column_like(other, "p_value"))
+    for (i in which(is.na(tests[, 2L]) & rowSums(shared) == 1L)) tests[i, ] <- found[shared[i, ], ]
+    if (any(shared)) colnames(tests) <- c(statistic_heading(other), "p")
+  }
+  if (all(is.na(tests))) table else cbind(table, tests)
+}
+
+statistic_heading <- function(table) {
+  c(rev(colnames(table)[columns_like(table, "statistic")]), "statistic")[1L]
 }
 
 lacking_note <- function(n_rows) {

@@ -5,6 +5,7 @@
 generic_rows <- function(fit, data) {
   if (is.null(data)) {
     own <- own_rows(fit)
+    if (seems_reordered(fit, own$data, own$at, own$held)) own$at <- NULL
     given <- given_rows(fit, own)
     # Without a frame or data to bear them out, 1, 2, 3 may be a package's own numbers.
     is_counted <- identical(rownames(given$labels), as.character(seq_len(NROW(given$labels))))
@@ -13,8 +14,7 @@ generic_rows <- function(fit, data) {
     n_rows <- NROW(own$held$residuals %||% held_rows(own$held))
     if (is.null(given)) {
       # A model of plain vectors has its rows in their order.
-      call <- model_call(fit)
-      may_have_data <- if (length(call)) length(call[["data"]]) else length(model_formulas(fit))
+      may_have_data <- length(if (length(model_call(fit))) data_code(fit) else model_formulas(fit))
       labels <- if (may_have_data) sprintf("unknown %d", seq_len(n_rows))
       rows[c("at", "n_given")] <- list(seq_len(n_rows), n_rows)
       labels <- labels %||% seq_len(n_rows)
@@ -24,9 +24,11 @@ generic_rows <- function(fit, data) {
     rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
   } else {
     held <- row_values(fit)
-    rows <- list(held = held, at = place_rows(fit, data, held), n_given = nrow(data))
+    at <- place_rows(fit, data, held)
+    if (seems_reordered(fit, data, at, held)) at <- NULL
+    rows <- list(held = held, at = at, n_given = nrow(data))
   }
-  rows$n_obs <- generic_count(fit, rows$held)
+  rows$n_obs <- generic_count(fit, rows$held, isTRUE(attr(rows$own$at %||% rows$at, "is_checked")))
   # Where rows are stacked or counted by their weights, only the positions tell what was dropped.
   n_used <- if (length(rows$at)) length(rows$at) else rows$n_obs
   is_known <- isTRUE(n_used <= rows$n_given) && (length(data) || length(rows$at))
@@ -34,11 +36,42 @@ generic_rows <- function(fit, data) {
   rows
 }
 
-# The number of rows, or NA where the model does not say.
-generic_count <- function(fit, held) {
+# Where nothing bears the positions `at` out, the model's copies of the data's columns may speak
+# against them. One column alone, such as the times, may have been sorted for another purpose.
+seems_reordered <- function(fit, data, at, held) {
+  is_named <- length(names_of_rows(held_rows(held))) && is.unsorted(at)
+  if (!identical(attr(at, "is_checked"), FALSE) || is_named) {
+    return(FALSE)
+  }
+  copies <- columns_in(fit, length(at), data)
+  totals <- vapply(copies, sum, 0)
+  is_moved <- function(values) {
+    values <- as.double(values[at])
+    is_copy <- function(one) are_close(sort(one), sort(values))
+    own <- Filter(is_copy, copies[which(abs(totals - sum(values)) <= 1e-9 * sum(abs(values)))])
+    length(own) && !any(vapply(own, are_close, NA, values))
+  }
+  plain <- Filter(function(one) is.numeric(one) && is.null(dim(one)), unclass(data))
+  sum(vapply(utils::head(plain, 20L), is_moved, NA)) > 1L
+}
+
+# The numeric columns of this length in a model, but for those of the `data` as it was given.
+columns_in <- function(value, n_rows, data, depth = 3L) {
+  if (is.numeric(value) && NROW(value) == n_rows && length(dim(value)) < 3L) {
+    numbers <- matrix(as.double(unclass(value)), n_rows)
+    return(lapply(seq_len(min(ncol(numbers), 50L)), function(j) numbers[, j]))
+  }
+  is_data <- is.data.frame(value) && identical(c(value)[names(data)], c(data))
+  parts <- if (depth && !is_data) utils::head(unname(parts_in(value)), 200L)
+  do.call(c, lapply(parts, columns_in, n_rows, data, depth - 1L))
+}
+
+# The number of rows, or NA where the model does not say. An entry such as `n` may count anything,
+# and gives way to rows that were found in the data.
+generic_count <- function(fit, held, are_found) {
   is_count <- function(one) is.numeric(one) && identical(unname(c(one >= 1 & one %% 1 == 0)), TRUE)
   stated <- Find(is_count, list(model_value("nobs", fit))) %||%
-    Find(is_count, lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit))
+    if (!are_found) Find(is_count, lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit))
   n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
   # nobs sums the weights of some models, and may count fewer rows than a model keeps.
   is_weighted <- !is.null(model_call(fit)[["weights"]]) && n_held > 0L

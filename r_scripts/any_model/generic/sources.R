@@ -4,9 +4,9 @@
 # By what R's packages head them. Where several fit, the last is the robust one.
 heading_pattern <- function(kind) {
   c(
-    estimate = "(estimates?|value|coef\\.?|coeff?icients?|est\\.?|post\\.mean)",
+    estimate = "((estimates?|value|coeff?s?|coeff?icients?|est|estim)\\.?|post\\.mean)",
     std_error = paste0(
-      "((naive|robust|cluster|model|boot|asymptotic)[ .])?",
+      "((naive|robust|cluster|model|boot|asymptotic|cond\\.?)[ ._])?",
       "(st(an)?d?(ard)?[. _]*err(or)?s?\\.?|se\\(coef\\)|s\\.?e\\.?)"
     ),
     statistic = "(robust )?([zt]([ .-]?(val|value|ratio|stat|score))?|wald( z)?|statistic)",
@@ -44,6 +44,40 @@ has_errors <- function(table) {
   is_table(table) && length(c(columns_like(table, "std_error"), columns_like(table, "conf_low")))
 }
 
+# The first three columns, from the left, of which one divided by the next gives the third in every
+# row: an estimate, its error and their test, however they are headed. Rounding may have moved each
+# number by its `slack`.
+ratio_columns <- function(numbers, slack = 1e-9 * abs(numbers)) {
+  if (!ncol(numbers) %in% 3:12) {
+    return(NULL)
+  }
+  holds <- function(at) {
+    x <- numbers[, at, drop = FALSE]
+    off <- slack[, at, drop = FALSE]
+    allowed <- off[, 1L] + off[, 2L] * abs(x[, 3L]) + off[, 3L] * x[, 2L]
+    is_met <- x[, 2L] >= 0 & abs(x[, 1L] - x[, 2L] * x[, 3L]) <= allowed
+    # Counts, ones and zeros meet this by chance.
+    is_telling <- rowSums(x %% 1 != 0) == 3L & allowed < 0.05 * abs(x[, 1L])
+    all(is_met, na.rm = TRUE) && any(is_met & is_telling, na.rm = TRUE)
+  }
+  Find(holds, utils::combn(ncol(numbers), 3L, simplify = FALSE))
+}
+
+# A table that has only one of the usual two headings gets the other from its arithmetic.
+with_usual_headings <- function(table) {
+  kinds <- c("estimate", "std_error")
+  is_headed <- function(kind) length(columns_like(table, kind)) > 0L
+  is_doubtful <- length(colnames(table)) > 2L && nrow(table) %in% 1:500 &&
+    sum(vapply(kinds, is_headed, NA)) == 1L
+  numbers <- if (is_doubtful) attempt(data.matrix(table))
+  at <- if (is.numeric(numbers)) ratio_columns(unclass(numbers))
+  usual <- lapply(kinds, columns_like, table = table)
+  if (length(at) && (at[1L] %in% usual[[1L]] || at[2L] %in% usual[[2L]])) {
+    colnames(table)[at[1:2]] <- c("estimate", "se")
+  }
+  table
+}
+
 # Every table with standard errors in a summary, by the name of its place.
 tables_in <- function(value, name = "", depth = 3L) {
   if (length(dim(value)) == 3L && any(grepl("^Std", dimnames(value)[[2L]]))) {
@@ -51,17 +85,26 @@ tables_in <- function(value, name = "", depth = 3L) {
     return(lapply(layers, function(i) array(value[, , i], dim(value)[1:2], dimnames(value)[1:2])))
   }
   if (length(dim(value)) == 2L) {
+    if (!has_errors(value)) value <- with_usual_headings(value)
     return(if (has_errors(value)) stats::setNames(list(with_labels(value)), name))
   }
-  parts <- if (isS4(value)) attributes(value) else if (typeof(value) == "list") unclass(value)
   may_hold <- function(part) is.list(part) || length(attr(part, "dimnames")) || isS4(part)
-  parts <- Filter(may_hold, parts)
+  parts <- Filter(may_hold, parts_in(value))
   if (!depth || !length(parts) || length(parts) > 200L) {
     return(NULL)
   }
   labels <- names(parts) %||% as.character(seq_along(parts))
   if (depth < 3L) labels[grepl("^coef", labels)] <- name
   do.call(c, unname(Map(tables_in, parts, labels, depth - 1L)))
+}
+
+# The entries of a list, the slots of an S4 object, or the fields of a reference class.
+parts_in <- function(value) {
+  if (inherits(value, "envRefClass")) {
+    fields <- names(methods::getClass(class(value))@fieldClasses)
+    return(attempt(mget(fields, as.environment(value))))
+  }
+  c(if (typeof(value) == "list") unclass(value), if (isS4(value)) attributes(value))
 }
 
 # A frame may have its labels in columns, as lavaan's `lhs`, `op` and `rhs`.
@@ -91,6 +134,7 @@ summary_parts <- function(overview) {
   own <- list(if (has_errors(overview)) overview, model_value("coef", overview))
   # Failing those, whichever of its entries have standard errors.
   for (entry in c(own, found, list(tables_in(overview, depth = 1L)), list(tables_in(overview)))) {
+    if (length(dim(entry)) == 2L && !has_errors(entry)) entry <- with_usual_headings(entry)
     if (is_table(entry)) entry <- list(fixed = with_aliased(entry, attempt(overview$aliased)))
     parts <- Filter(is_table, if (is.list(entry)) entry)
     if (length(parts)) {
@@ -148,7 +192,9 @@ plain_parts <- function(fit) {
     return(list(fixed = estimate))
   }
   if (is.data.frame(estimate)) estimate <- as.matrix(estimate)
-  if (!length(estimate) || !length(packages_of(class(fit), TRUE, TRUE))) {
+  # Without the class's own code, R's default may give something else than its coefficients.
+  is_known <- function() length(c(packages_of(class(fit), TRUE), s3_method("coef", class(fit))))
+  if (!length(estimate) || !is_known()) {
     return(NULL)
   }
   if (is.list(estimate) && !is.data.frame(estimate) && !is.null(names(estimate))) {

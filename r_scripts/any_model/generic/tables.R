@@ -28,8 +28,7 @@ generic_table <- function(fit, summary_args) {
   structure(table, note = attr(parts, "note"))
 }
 
-# A summary that has one table, with every coefficient, is taken as it is. Anything else is held
-# against what R prints.
+# The tables of the summary, held against what R prints.
 checked_parts <- function(fit, summary_args) {
   if (inherits(fit, "aov")) class(fit) <- intersect(class(fit), c("mlm", "lm"))
   if (inherits(fit, c("gam", "bam")) && length(wrapper_of(fit))) {
@@ -50,25 +49,68 @@ checked_parts <- function(fit, summary_args) {
   own <- model_value("coef", fit)
   is_whole <- length(parts) && all(vapply(others, is_among_parts, NA)) &&
     (!is.numeric(own) || all(own %in% c(estimates, NA)))
-  if (is_whole && !length(said) && all(vapply(parts, has_errors, NA))) {
+  is_whole <- is_whole && !length(said) && all(vapply(parts, has_errors, NA))
+  # Printing takes as long as a small fit, so each form of summary is held against it once.
+  scripts <- environment(checked_parts)
+  form <- if (is_whole) summary_form(fit, overview)
+  if (is_whole && form %in% scripts$whole_forms) {
     return(parts)
   }
   shown <- `attr<-`(`attr<-`(fit, "rbridge_recipe", NULL), "rbridge_globals", NULL)
   lines <- keeping_seed(c(
     said, "",
-    if (!inherits(overview, c("NULL", "summaryDefault"))) attempt(printed_lines(print(overview))),
-    if (!length(summary_args) && !length(parts)) c("", attempt(printed_lines(print(shown))))
+    if (!inherits(overview, c("NULL", "summaryDefault"))) shown_lines(overview)
   ))
   printed <- printed_rows(lines)
+  if (!length(summary_args) && !(length(parts) && length(printed))) {
+    lines <- c(lines, "", keeping_seed(shown_lines(shown)))
+    printed <- printed_rows(lines)
+  }
+  if (is_whole && all(are_explained(parts, printed))) {
+    scripts$whole_forms <- c(scripts$whole_forms, form)
+    return(parts)
+  }
   # Some summaries fit the model again, and not as it was fitted.
   is_own <- !is.numeric(own) || length(printed) || any(own %in% estimates)
   first <- (if (is_own) parts) %||% own_tidy_parts(fit) %||% plain_parts(fit) %||%
     if (!can_predict(fit) && length(model_call(fit))) broom_parts(fit)
-  if (all(are_explained(first, printed))) {
-    errors <- unlist(lapply(first, column_like, "std_error"))
-    is_unread <- all(is.na(errors)) && any(have_heading(lines, "std_error"))
+  if (!length(printed)) {
+    return(unconfirmed_parts(fit, first, lines))
+  }
+  parts_as_printed(fit, overview, first, printed, length(summary_args) > 0L)
+}
+
+summary_form <- function(fit, overview) {
+  filled <- names(Filter(length, parts_in(overview)))
+  paste(c(class(fit), class(overview), filled), collapse = " ")
+}
+
+# R prints no table that bears these parts out. They must at least have all that coef gives.
+unconfirmed_parts <- function(fit, parts, lines) {
+  columns <- function(kind) unlist(lapply(parts, column_like, kind))
+  if (all(is.na(columns("std_error"))) && any(have_heading(lines, "std_error"))) {
     note <- "R prints standard errors that the table lacks. See r_summary()."
-    return(if (is_unread) structure(as.list(first), note = note) else first)
+    parts <- structure(as.list(parts), note = note)
+  }
+  own <- model_value("coef", fit)
+  is_new <- function(values) is.finite(values) & !rounded(values) %in% rounded(c(0, columns("estimate")))
+  if (length(parts) && is.numeric(own) && is.null(dim(own)) && any(is_new(own))) {
+    plain <- plain_parts(fit)$fixed
+    rows <- if (length(plain)) which(is_new(column_like(plain, "estimate")))
+    if (length(rows)) attr(parts, "more") <- list(other = plain[rows, , drop = FALSE])
+  }
+  parts
+}
+
+# `first` is the likeliest source. Others are sought until the printed rows and tests are found.
+parts_as_printed <- function(fit, overview, first, printed, has_arguments) {
+  has_tests <- function(table) length(columns_like(table, "p_value")) > 0L
+  are_tested <- have_heading(vapply(printed, `[[`, "", "heading"), "p_value")
+  is_enough <- function(tables) {
+    all(are_explained(tables, printed), are_explained(Filter(has_tests, tables), printed[are_tested]))
+  }
+  if (is_enough(first)) {
+    return(first)
   }
   # A class may leave its table to the one that it extends.
   if (is.list(fit) && isFALSE(part_of(fit, "fail"))) fit$fail <- NULL
@@ -76,17 +118,30 @@ checked_parts <- function(fit, summary_args) {
     summary_parts(attempt(summary(`oldClass<-`(fit, oldClass(fit)[-seq_len(i - 1L)]))))
   })
   sources <- Filter(length, c(list(first, plain_parts(fit)), inherited))
-  others <- c(others, tables_in(fit, depth = 1L))
-  if (!all(are_explained(c(do.call(c, sources), others), printed))) {
-    if (is.object(overview)) others <- c(others, tables_made_by("print", overview))
-    for (generic in if (!length(summary_args)) c("summary", "print")) {
-      others <- c(others, tables_made_by(generic, fit))
+  others <- c(tables_in(overview), tables_in(fit, depth = 1L))
+  if (!is_enough(c(do.call(c, sources), others))) {
+    made <- if (is.object(overview)) values_made_by("print", overview)
+    for (generic in if (!has_arguments) c("summary", "print")) {
+      made <- c(made, values_made_by(generic, fit))
+    }
+    others <- c(others, made_tables(made))
+    if (!is_enough(c(do.call(c, sources), others))) {
+      handed <- made[names(made) == "printed"]
+      others <- c(others, traced_tables(printed, handed))
+    }
+    # Such as a method that hands its numbers on as text.
+    if (!all(are_explained(c(do.call(c, sources), others), printed))) {
+      others <- c(others, traced_tables(printed, list(made, overview)))
     }
   }
-  if (!length(c(sources, others))) {
-    return(structure(list(), note = lacking_note(length(printed))))
+  parts <- if (all(are_explained(first, printed))) {
+    first
+  } else if (length(c(sources, others))) {
+    best_parts(sources, others, printed)
   }
-  best_parts(sources, others, printed)
+  parts <- as.list(parts)
+  parts[] <- lapply(parts, with_printed_tests, others, printed)
+  structure(parts, note = lacking_note(sum(!are_explained(c(parts, attr(parts, "more")), printed))))
 }
 
 dotted_columns <- function(table) {
@@ -160,8 +215,12 @@ df_of_test <- function(ratio, p_value, own_df, fit, is_t) {
   stated <- if (is.numeric(stated)) stated[!is.na(stated) & stated > 0]
   # Where the p-values are too small to tell, the heading does.
   likely <- if (is_t && !all(is.na(p_value))) c(stated, Inf) else c(Inf, stated)
+  # Rounded p-values tell only between the likely ones.
+  digits <- Find(function(n) all(p_value[known] == signif(p_value[known], n)), 3:6)
+  is_near <- function(df) length(digits) && agrees(df, 10^(1L - digits) * p_value[known] + 1e-15)
   Find(agrees, c(likely, 1:2000)) %||%
-    Find(function(df) agrees(df, 1e-15), c(likely, 1:2000), nomatch = NA_real_)
+    Find(function(df) agrees(df, 1e-15), c(likely, 1:2000)) %||%
+    Find(is_near, likely, nomatch = NA_real_)
 }
 
 full_covariance <- function(fit) {

@@ -12,7 +12,7 @@ from rbridge.convert.from_r import is_numbers
 from rbridge.convert.nodes import RList, attribute
 from rbridge.convert.records import as_records, without_extras
 from rbridge.modeling import Answer, EachRow, Model, r_arguments
-from rbridge.modeling.columns import pick_column, with_text_labels
+from rbridge.modeling.columns import Column, pick_column, with_text_labels
 from rbridge.plots.intervals import plot_intervals
 from rbridge.results import LikelihoodStats, Summary
 
@@ -72,7 +72,7 @@ class Fit(Model):
             if "class" in node.attributes:
                 break
             # By trying the model's own rows, R finds that it reads a `curveid`, or the outcome.
-            if not set(answer.value) <= {column.name for column in self.columns.columns}:
+            if not set(answer.value) - set(names):
                 raise ValueError(f"To predict, this model needs the columns {list(answer.value)}.")
             for name in answer.value:
                 pick_column(as_frame(data), name)
@@ -89,12 +89,15 @@ class Fit(Model):
         # With arguments such as re_form or allow_new_levels, only R knows what it needs.
         absent = [name for name in names if name not in given] if arguments else []
         present = [name for name in names if name not in absent]
-        rows, index = self.columns.new_data(data, present, new_levels=names if arguments else ())
+        known = {column.name for column in self.columns.columns}
+        more = (Column(name=name, alias=name, kind="any") for name in names if name not in known)
+        columns = self.columns.model_copy(update={"columns": (*self.columns.columns, *more)})
+        rows, index = columns.new_data(data, present, new_levels=names if arguments else ())
         if not self.formula and not self.columns.predictors:
             # Only R knows what a model without a formula reads.
             rows = to_node(data.reset_index(drop=True))  # type: ignore[assignment]
         meant = {key: as_meant(key, value, given) for key, value in arguments.items()}
-        needed = [self.columns[name] for name in absent if self.columns[name].kind != "optional"]
+        needed = [columns[name] for name in absent if columns[name].kind != "optional"]
         answer = self._answer(
             "generic_predict",
             newdata=rows,
