@@ -72,10 +72,10 @@ class Fit(Model):
             if "class" in node.attributes:
                 break
             # By trying the model's own rows, R finds that it reads a `curveid`, or the outcome.
-            if not set(answer.value) - set(names):
-                raise ValueError(f"To predict, this model needs the columns {list(answer.value)}.")
             for name in answer.value:
                 pick_column(as_frame(data), name)
+            if set(answer.value) <= set(names):
+                raise ValueError(f"To predict, this model needs the columns {list(answer.value)}.")
             names += answer.value
         if len(node.items) == 1 and is_numbers(node.items[0]):
             return answer.prediction(index, attribute(node, "names")[0])
