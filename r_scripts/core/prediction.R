@@ -22,11 +22,13 @@ predicted_through <- function(hook, model, rows, arguments = list()) {
   }
   predict_with <- function(new) {
     values <- values_for(new)
-    if (is_bundle(values) && length(values) > 1L && !inherits(model, "rma")) {
+    is_several <- is_bundle(values) && (length(values) > 1L || is.null(names(values)))
+    may_be_across <- is.matrix(values) && ncol(values) == nrow(rows) && length(values) > 1L
+    if ((may_be_across || is_several) && !inherits(model, "rma")) {
       # Such as a grid of times, which may by chance be as long as the rows. Other rows show it.
       at <- rep_len(seq_len(nrow(rows)), if (nrow(rows) == 2L) 3L else 2L)
       other <- keeping_seed(attempt(values_for(lapply(new, take_rows, at))))
-      values <- growing_parts(values, other)
+      values <- along_rows(values, other, nrow(rows), length(at))
     }
     prediction_table(values, nrow(rows))
   }
@@ -34,7 +36,21 @@ predicted_through <- function(hook, model, rows, arguments = list()) {
     return(predict_with(new))
   }
   # The rows are the method's second argument, or else it hands them on in its dots.
-  attempt(predict_with(new)) %||% attempt(predict_with(list(newdata = rows))) %||% predict_with(new)
+  attempt(predict_with(new)) %||% attempt(predict_with(list(newdata = rows))) %||%
+    (if (length(route$needed)) attempt(predict_with(stats::setNames(new, route$needed)))) %||%
+    predict_with(new)
+}
+
+# `other` is the answer for `n_other` rows. What grows with the rows may be a matrix's columns, the
+# entries of a list, or some of its parts.
+along_rows <- function(values, other, n_rows, n_other) {
+  if (is.matrix(values)) {
+    return(if (identical(dim(other), c(nrow(values), n_other))) t(values) else values)
+  }
+  parts <- unclass(values)
+  is_by_entry <- length(parts) == n_rows && is.list(other) && length(unclass(other)) == n_other &&
+    all(vapply(parts, is.numeric, NA)) && length(unique(lengths(parts))) == 1L
+  if (is_by_entry) do.call(rbind, lapply(unname(parts), c)) else growing_parts(values, other)
 }
 
 is_bundle <- function(values) {
@@ -57,7 +73,13 @@ predict_route <- function(model) {
   method <- s3_method("predict", classes_of(model))
   takers <- c(method, if (isS4(model)) methods_for("predict", generic, list(model)))
   names <- lapply(takers, function(taker) intersect(c("newdata", "data"), formal_names(taker)))
-  list(generic = generic, method = method, rows_name = Find(nzchar, unlist(names)))
+  # After the dots, an argument is reached only by its name.
+  later <- if (length(method)) as.list(formals(method))[-1L]
+  needed <- names(later)[!nzchar(vapply(later, deparse1, ""))]
+  list(
+    generic = generic, method = method, rows_name = Find(nzchar, unlist(names)),
+    needed = if (identical(needed[1L], "...")) utils::head(needed[-1L], 1L)
+  )
 }
 
 prediction_table <- function(values, n_rows) {

@@ -31,13 +31,15 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
   texts <- stats::setNames(arguments[names(columns)], unlist(arguments[names(columns)]))
   arguments[names(columns)] <- lapply(texts, as.name)
   if (!"formula" %in% names(formals(fun))) names(arguments)[1L] <- ""
+  taker <- data_argument(fun)
+  names(arguments)[names(arguments) == "data"] <- taker
   arguments <- by_r_names(arguments, name, fun, arguments[1L])
+  names(arguments)[names(arguments) == taker] <- "data"
   if (anyNA(data, recursive = TRUE)) {
     # These stop at a missing value, where every other model drops its row.
     method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
     if (identical(formals(method)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
   }
-  taker <- data_argument(fun)
   check_panel_index(fun, arguments)
   target <- call("::", as.name(package), as.name(name))
   if (name %in% c("gee", "geeglm")) arguments <- clusters_together(arguments)

@@ -64,7 +64,9 @@ have_heading <- function(lines, kind) {
 }
 
 heading_places <- function(lines, kind) {
-  pattern <- paste0("(?<![^\\s|])", heading_pattern(kind), "(?![^\\s|])")
+  pattern <- heading_pattern(kind)
+  if (kind == "std_error") pattern <- sprintf("(%s|[(]%s[)])", pattern, pattern)
+  pattern <- paste0("(?<![^\\s|])", pattern, "(?![^\\s|])")
   gregexpr(pattern, lines, ignore.case = TRUE, perl = TRUE)
 }
 

@@ -31,7 +31,9 @@ generic_rows <- function(fit, data) {
   rows$n_obs <- generic_count(fit, rows$held, isTRUE(attr(rows$own$at %||% rows$at, "is_checked")))
   # Where rows are stacked or counted by their weights, only the positions tell what was dropped.
   n_used <- if (length(rows$at)) length(rows$at) else rows$n_obs
-  is_known <- isTRUE(n_used <= rows$n_given) && (length(data) || length(rows$at))
+  n_held <- NROW(rows$held$residuals)
+  is_known <- isTRUE(n_used <= rows$n_given) &&
+    (length(rows$at) || length(data) && (n_held <= n_used || n_held > rows$n_given))
   rows$n_dropped <- if (is_known) rows$n_given - n_used else NA_integer_
   rows
 }
@@ -75,6 +77,10 @@ generic_count <- function(fit, held, are_found) {
   n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
   # nobs sums the weights of some models, and may count fewer rows than a model keeps.
   is_weighted <- !is.null(model_call(fit)[["weights"]]) && n_held > 0L
+  # It counts the events or the groups of others.
+  if (are_found && is.numeric(held$residuals)) {
+    stated <- sum(rowSums(!is.na(as.matrix(plain_values(held$residuals)))) > 0)
+  }
   as.integer(if (is_weighted) n_held else stated %||% if (n_held) n_held else NA)
 }
 

@@ -67,6 +67,10 @@ ratio_columns <- function(numbers, slack = 1e-9 * abs(numbers)) {
 with_usual_headings <- function(table) {
   kinds <- c("estimate", "std_error")
   is_headed <- function(kind) length(columns_like(table, kind)) > 0L
+  # Some have a column for each coefficient.
+  if (is.matrix(table) && nrow(table) < 10L && has_errors(t(table))) {
+    return(t(table))
+  }
   is_doubtful <- length(colnames(table)) > 2L && nrow(table) %in% 1:500 &&
     sum(vapply(kinds, is_headed, NA)) == 1L
   numbers <- if (is_doubtful) attempt(data.matrix(table))

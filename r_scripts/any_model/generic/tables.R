@@ -89,8 +89,11 @@ summary_form <- function(fit, overview) {
 unconfirmed_parts <- function(fit, parts, lines) {
   columns <- function(kind) unlist(lapply(parts, column_like, kind))
   if (all(is.na(columns("std_error"))) && any(have_heading(lines, "std_error"))) {
+    made <- made_tables(c(values_made_by("summary", fit), values_made_by("print", fit)))
+    is_ours <- function(table) are_close(column_like(table, "estimate"), columns("estimate"))
     note <- "R prints standard errors that the table lacks. See r_summary()."
-    parts <- structure(as.list(parts), note = note)
+    found <- Find(is_ours, made)
+    parts <- if (length(found)) list(fixed = found) else structure(as.list(parts), note = note)
   }
   own <- model_value("coef", fit)
   is_new <- function(values) is.finite(values) & !rounded(values) %in% rounded(c(0, columns("estimate")))

@@ -108,7 +108,10 @@ printed_cells <- function(row) {
     is_tested <- headings[[4L]][1L] > 0L && by_ratio[3L] < nrow(cells)
     return(c(by_ratio, if (is_tested) by_ratio[3L] + 1L else NA))
   }
-  if (nrow(cells) == 2L && headings[[1L]][1L] < headings[[2L]][1L]) c(1L, 2L, NA, NA)
+  # With further headings, two numbers may be a fixed estimate and anything but its error.
+  between <- substring(row$heading, c(headings[[1L]][2L], headings[[2L]][2L]) + 1L)
+  is_last <- nchar(trimws(between[1L])) == diff(c(headings[[2L]])) + 1L && !nzchar(trimws(between[2L]))
+  if (nrow(cells) == 2L && is_last) c(1L, 2L, NA, NA)
 }
 
 # The one number that prints as this cell. Its own roundings do not count as others.
