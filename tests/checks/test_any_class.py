@@ -215,7 +215,8 @@ def test_a_column_is_known_by_its_arithmetic(adopted, line_table, headings):
     "printing",
     [
         f"{HEADING}; cat(sprintf({ROW}, names(b), b, s, b / s, 0.5), sep = '')",
-        "cat('b s.e. t\\n'); for (n in names(b)) cat(n, round(c(b[n], s[n], b[n] / s[n]), 3), '\\n')",
+        "cat('b s.e. t\\n'); for (i in 1:2) "
+        "cat(names(b)[i], round(c(b, s, b/s)[i + 0:2*2], 3), '\\n')",
         "print(cbind(Est = format(b), SE = format(s), z = format(b / s)), quote = FALSE)",
     ],
 )
@@ -227,7 +228,9 @@ def test_a_table_that_is_only_text_has_all_its_digits(adopted, line_table, print
 
 
 def test_a_row_that_print_adds_to_a_whole_summary_is_found(adopted):
-    more = "cat('\\nScale:\\n      Estimate    SE\\nsigma', sprintf('%8.2f %5.2f\\n', x$s, x$s / 8))"
+    more = (
+        "cat('\\nScale:\\n      Estimate    SE\\nsigma', sprintf('%8.2f %5.2f\\n', x$s, x$s / 8))"
+    )
     shown = f"function(x, ...) {{printCoefmat(x$coefficients); {more}}}"
     rb.call("registerS3method", "print", "with_scale", rb.RCode(shown), rb.RCode("globalenv()"))
     parts = "list(coefficients = coef(summary(object$line)), s = sigma(object$line))"
@@ -309,3 +312,87 @@ def test_a_frame_under_another_name_gives_the_rows_their_labels(r, cars):
     code = "m <- MASS::rlm(mpg ~ wt, mtcars, model = FALSE); names(m$call)[3] <- 'Dataset'"
     code += "; names(m$residuals) <- names(m$fitted.values) <- NULL; m"
     assert list(rb.from_r(r.eval(f"{{{code}}}")).residuals.index) == list(cars.index)
+
+
+@pytest.mark.parametrize(
+    "printing",
+    [
+        "cat('   Estimate (SE)\\n', sprintf('%s %.3f (%.3f)\\n', names(b), b, s), sep = '')",
+        "print(round(rbind(Estimate = b, s.e. = s), 3))",
+    ],
+)
+def test_errors_in_brackets_or_under_the_estimates_are_read(adopted, line_table, printing):
+    values = "b <- coef(x$line); s <- sqrt(diag(vcov(x$line)))"
+    fit = adopted(coef="function(x) coef(x$line)", print=f"function(x) {{{values}; {printing}}}")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :2], line_table[:, :2], 1e-12)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "'     Estimate   SE   Standard', sprintf('fixed %7.2f %15.2f', 1.25, 0.75)",
+        "'   Coef    SE    Coef    SE', sprintf('a  %.2f  %.2f    %.2f  %.2f', 1.5, 0.5, 2.5, 0.7)",
+    ],
+)
+def test_printed_numbers_that_could_be_read_amiss_are_noted(adopted, lines):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        summary=f"function(object) writeLines(c({lines}))",
+    )
+    assert fit.coefficients.empty and "The table lacks 1 of the rows" in fit.notes[0]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "function(object, newdata) rbind(one = predict(object$line, newdata), other = 2)",
+        "function(object, newdata) lapply(unname(predict(object$line, newdata)), c, 2)",
+        "function(object, ..., x) cbind(one = predict(object$line, x), other = 2)",
+    ],
+)
+def test_predictions_are_by_row_whichever_way_they_run(adopted, cars, method):
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    for n_rows in (1, 2, 5):
+        found = fit.predict(cars.head(n_rows))
+        np.testing.assert_allclose(found, np.c_[expected[:n_rows], [2] * n_rows])
+
+
+def test_a_count_of_something_else_gives_way_to_the_rows(adopted):
+    fit = adopted(
+        "residuals = residuals(line)",
+        coef="function(object) coef(object$line)",
+        nobs="function(object, ...) 13",
+        print="function(x) invisible()",
+    )
+    assert (fit.stats.n_obs, fit.stats.n_dropped) == (32, 0)
+
+
+def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table):
+    """One has its own name for it, and one evaluates its call again beside another `data`."""
+    (folder := tmp_path / "oddfits" / "R").mkdir(parents=True)
+    (folder.parent / "DESCRIPTION").write_text("Package: oddfits\nVersion: 1.0\n")
+    (folder.parent / "NAMESPACE").write_text("export(named, again)\n")
+    (folder / "fits.R").write_text(
+        """named <- function(formula, Data) stats::lm(formula, Data)
+        again <- function(formula, data, first = TRUE) {
+          if (!first) return(stats::lm(formula, data))
+          data <- data[1]
+          eval(`$<-`(match.call(), first, FALSE))
+        }"""
+    )
+    (library := tmp_path / "library").mkdir()
+    code = """function(source, library) {
+      utils::install.packages(source, library, NULL, type = "source", quiet = TRUE)
+      before <- .libPaths()
+      .libPaths(c(library, before))
+      on.exit({unloadNamespace("oddfits"); .libPaths(before)})
+      fit <- dynGet("scripts")$generic_fit
+      given <- list(formula = quote(mpg ~ wt), data = mtcars)
+      errors <- function(name) fit(given, "oddfits", name, NULL, NULL, NULL)$coefficients$std_error
+      c(errors("named"), errors("again"))
+    }"""
+    found = rb.call(
+        "do.call", rb.RCode(code), {"source": str(folder.parent), "library": str(library)}
+    )
+    np.testing.assert_allclose(found, np.tile(line_table[:, 1], 2), 1e-12)

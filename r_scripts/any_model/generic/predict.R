@@ -69,8 +69,7 @@ lacking_columns <- function(model, given, arguments, error) {
   own <- own_rows(model)
   in_formulas <- unlist(lapply(model_formulas(model), all.vars))
   absent <- setdiff(c(names(own$data), in_formulas), c(given, "."))
-  quoted_words <- regmatches(error, gregexpr("(?<=['\u2018])[^'\u2019]+", error, perl = TRUE))[[1L]]
-  named <- intersect(absent, quoted_words)
+  named <- intersect(absent, strsplit(error, "['\u2018\u2019]")[[1L]])
   if (is.null(own$data)) {
     return(named)
   }

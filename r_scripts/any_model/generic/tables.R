@@ -87,7 +87,7 @@ summary_form <- function(fit, overview) {
 
 # R prints no table that bears these parts out. They must at least have all that coef gives.
 unconfirmed_parts <- function(fit, parts, lines) {
-  columns <- function(kind) unlist(lapply(parts, column_like, kind))
+  columns <- function(kind) unlist(lapply(parts, column_like, kind), use.names = FALSE)
   if (all(is.na(columns("std_error"))) && any(have_heading(lines, "std_error"))) {
     made <- made_tables(c(values_made_by("summary", fit), values_made_by("print", fit)))
     is_ours <- function(table) are_close(column_like(table, "estimate"), columns("estimate"))
@@ -96,7 +96,8 @@ unconfirmed_parts <- function(fit, parts, lines) {
     parts <- if (length(found)) list(fixed = found) else structure(as.list(parts), note = note)
   }
   own <- model_value("coef", fit)
-  is_new <- function(values) is.finite(values) & !rounded(values) %in% rounded(c(0, columns("estimate")))
+  known <- rounded(c(0, columns("estimate")))
+  is_new <- function(values) is.finite(values) & !rounded(values) %in% known
   if (length(parts) && is.numeric(own) && is.null(dim(own)) && any(is_new(own))) {
     plain <- plain_parts(fit)$fixed
     rows <- if (length(plain)) which(is_new(column_like(plain, "estimate")))
@@ -110,7 +111,8 @@ parts_as_printed <- function(fit, overview, first, printed, has_arguments) {
   has_tests <- function(table) length(columns_like(table, "p_value")) > 0L
   are_tested <- have_heading(vapply(printed, `[[`, "", "heading"), "p_value")
   is_enough <- function(tables) {
-    all(are_explained(tables, printed), are_explained(Filter(has_tests, tables), printed[are_tested]))
+    tested <- Filter(has_tests, tables)
+    all(are_explained(tables, printed), are_explained(tested, printed[are_tested]))
   }
   if (is_enough(first)) {
     return(first)
@@ -144,7 +146,17 @@ parts_as_printed <- function(fit, overview, first, printed, has_arguments) {
   }
   parts <- as.list(parts)
   parts[] <- lapply(parts, with_printed_tests, others, printed)
-  structure(parts, note = lacking_note(sum(!are_explained(c(parts, attr(parts, "more")), printed))))
+  more <- attr(parts, "more")
+  is_read <- are_explained(c(parts, more), printed)
+  with_p <- lapply(Filter(has_tests, c(parts, more)), function(table) {
+    table[!is.na(column_like(table, "p_value")), , drop = FALSE]
+  })
+  shows_p <- function(row) isTRUE(printed_cells(row)[4L] > 0L)
+  is_untested <- is_read & !are_explained(Filter(nrow, with_p), printed)
+  structure(parts, note = c(
+    lacking_note(sum(!is_read)),
+    if (length(Find(shows_p, printed[is_untested]))) "R prints p-values that are NaN here."
+  ))
 }
 
 dotted_columns <- function(table) {

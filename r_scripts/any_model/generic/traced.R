@@ -81,18 +81,21 @@ row_label <- function(row) {
   at <- printed_cells(row)[[1L]]
   before <- substr(row$line, 1L, number_places(row$line)[[1L]][at] - 1L)
   # Without the cells of earlier columns.
-  sub("[\\s:|]*$", "", sub("(\\s+-?\\d*[.]\\d+)*\\s*$", "", trimws(before), perl = TRUE), perl = TRUE)
+  sub("(\\s+-?\\d*[.]\\d+)*[\\s:|]*$", "", trimws(before), perl = TRUE)
 }
 
 # Which of a row's numbers are its estimate, error, statistic and p-value. Each stands under its
-# heading, or else the columns are as many as the headings.
+# heading, or else the row's arithmetic shows it.
 printed_cells <- function(row) {
   span <- function(found) cbind(found, found + attr(found, "match.length") - 1L)
   cells <- span(number_places(row$line)[[1L]])
   kinds <- c("estimate", "std_error", "statistic", "p_value")
-  headings <- lapply(kinds, function(kind) {
-    utils::tail(span(heading_places(row$heading, kind)[[1L]]), 1L)
-  })
+  headings <- lapply(kinds, function(kind) span(heading_places(row$heading, kind)[[1L]]))
+  # Of several tables side by side, one would pass for all.
+  if (nrow(headings[[1L]]) > 1L && nrow(headings[[2L]]) > 1L) {
+    return(NULL)
+  }
+  headings <- lapply(headings, utils::tail, 1L)
   under <- vapply(headings, function(heading) {
     at <- which(cells[, 1L] <= heading[2L] & cells[, 2L] >= heading[1L])
     if (length(at) == 1L) at else NA_integer_
@@ -109,8 +112,8 @@ printed_cells <- function(row) {
     return(c(by_ratio, if (is_tested) by_ratio[3L] + 1L else NA))
   }
   # With further headings, two numbers may be a fixed estimate and anything but its error.
-  between <- substring(row$heading, c(headings[[1L]][2L], headings[[2L]][2L]) + 1L)
-  is_last <- nchar(trimws(between[1L])) == diff(c(headings[[2L]])) + 1L && !nzchar(trimws(between[2L]))
+  rest <- trimws(substring(row$heading, headings[[1L]][2L] + 1L))
+  is_last <- rest == substr(row$heading, headings[[2L]][1L], headings[[2L]][2L])
   if (nrow(cells) == 2L && is_last) c(1L, 2L, NA, NA)
 }
 
