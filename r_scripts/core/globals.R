@@ -53,7 +53,9 @@ rehome <- function(part, taken, depth) {
     part <- rehome_ggproto(part, taken, depth)
   } else if (typeof(part) %in% c("S4", "object") && depth > 0L) {
     for (slot in setdiff(names(attributes(part)), "S7_class")) {
-      attr(part, slot) <- rehome(attr(part, slot), taken, depth - 1L)
+      rehomed <- rehome(attr(part, slot, TRUE), taken, depth - 1L)
+      # R would check a slot such as `dim` as if it were the attribute of that name.
+      if (!identical(rehomed, attr(part, slot, TRUE))) attr(part, slot) <- rehomed
     }
   }
   part

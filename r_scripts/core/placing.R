@@ -2,9 +2,11 @@
 # sort and rename rows. The values that the model holds decide.
 
 # What a model holds for each row that it used: `fitted`, `residuals`, `linear` and its `frame`.
-# Those that belong to no rows are only named, as `unplaced`.
+# Those that belong to no rows are only named, as `unplaced`. `is_drawn` says that R used chance.
 row_values <- function(model) {
+  seed <- globalenv()$.Random.seed
   values <- lapply(c(fitted = "fitted", residuals = "residuals"), own_values, model)
+  is_drawn <- !identical(seed, globalenv()$.Random.seed)
   values <- Filter(function(one) length(one) && is_flat(one), values)
   unplaced <- names(Filter(is_by_pair, values))
   values[unplaced] <- NULL
@@ -19,7 +21,10 @@ row_values <- function(model) {
       if (is_padded) take_rows(one, -omitted) else one
     })
   }
-  c(values, list(frame = frame, omitted = if (is.numeric(omitted)) omitted, unplaced = unplaced))
+  c(values, list(
+    frame = frame, omitted = if (is.numeric(omitted)) omitted, unplaced = unplaced,
+    is_drawn = is_drawn
+  ))
 }
 
 own_values <- function(name, model) {

@@ -383,7 +383,8 @@ def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table)
     )
     (library := tmp_path / "library").mkdir()
     code = """function(source, library) {
-      utils::install.packages(source, library, NULL, type = "source", quiet = TRUE)
+      system2(file.path(R.home("bin"), "R"), c("CMD INSTALL -l", shQuote(c(library, source))), FALSE,
+        FALSE)
       before <- .libPaths()
       .libPaths(c(library, before))
       on.exit({unloadNamespace("oddfits"); .libPaths(before)})
@@ -396,3 +397,22 @@ def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table)
         "do.call", rb.RCode(code), {"source": str(folder.parent), "library": str(library)}
     )
     np.testing.assert_allclose(found, np.tile(line_table[:, 1], 2), 1e-12)
+
+
+def test_residuals_that_are_drawn_at_random_say_so(adopted):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        residuals="function(object) rnorm(32)",
+    )
+    assert fit.notes == ("R draws the residuals or the fitted values at random.",)
+
+
+def test_rows_of_a_packages_own_making_are_noted(r):
+    code = "m <- MASS::rlm(mpg ~ wt, mtcars[c(1:32, 1:5), ]); m$call$data <- quote(mtcars); m"
+    notes = rb.from_r(r.eval(f"{{{code}}}")).notes
+    assert notes == ("Some of the model's rows are not in its data as that is now.",)
+
+
+def test_a_slot_may_be_called_dim(r):
+    r.run("sized <- methods::setClass('sized', list(dim = 'numeric'))(dim = 2)")
+    assert r["sized"].r_class == ("sized",)

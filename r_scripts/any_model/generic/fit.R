@@ -146,6 +146,8 @@ generic_describe <- function(fit, summary_args, data = NULL) {
     notes = as.list(c(
       attr(table, "note"),
       if (nzchar(lost)) paste("R's", lost, "match no rows, and are NaN."),
+      if (rows$held$is_drawn) "R draws the residuals or the fitted values at random.",
+      if (isTRUE(rows$is_foreign)) "Some of the model's rows are not in its data as that is now.",
       if (isTRUE(rows$is_unknown)) "The rows of the fitted values and residuals are not known."
     ))
   )

@@ -22,6 +22,10 @@ generic_rows <- function(fit, data) {
     }
     rows$labels <- given$labels
     rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
+    # Some packages fit rows of their own making, as by sampling from those that they were given.
+    source <- if (is.name(code <- data_code(fit))) get0(as.character(code), model_home(fit))
+    rows$is_foreign <- !rows$is_unknown && is.data.frame(source) &&
+      !all(attr(given$labels, "row.names") %in% attr(source, "row.names"))
   } else {
     held <- row_values(fit)
     at <- place_rows(fit, data, held)

@@ -59,7 +59,7 @@ made_tables <- function(values) {
 # The printed rows as tables, each number with the digits that it had among `values`. A row is left
 # out if its estimate or its error cannot be told there.
 traced_tables <- function(printed, values) {
-  pool <- unique(numbers_in(values))
+  pool <- unique(short_numbers_in(values))
   rows <- lapply(printed, function(row) {
     cells <- printed_cells(row)
     vapply(cells, function(at) if (is.na(at)) NA_real_ else traced_number(row, at, pool), 0)
@@ -133,10 +133,10 @@ traced_number <- function(row, at, pool) {
 }
 
 # Nothing as long as the data may be, where some number would be near by chance.
-numbers_in <- function(value, depth = 4L) {
+short_numbers_in <- function(value, depth = 4L) {
   if (is.numeric(value)) {
     numbers <- if (length(value) <= 5000L) as.double(unclass(value))
     return(numbers[is.finite(numbers)])
   }
-  if (depth) unlist(lapply(parts_in(value), numbers_in, depth - 1L), use.names = FALSE)
+  if (depth) unlist(lapply(parts_in(value), short_numbers_in, depth - 1L), use.names = FALSE)
 }

@@ -11,6 +11,7 @@ from rbridge.any_model.generic.inputs import LenientFrame, as_meant, code_in, na
 from rbridge.any_model.generic.results import Fit
 from rbridge.convert import RCode, as_frame
 from rbridge.convert.formula import split_at, variables, without_comments
+from rbridge.errors import RError
 from rbridge.modeling import Call, public
 from rbridge.modeling.columns import with_text_labels
 from rbridge.modeling.offsets import with_offset
@@ -70,26 +71,39 @@ def fit(
     named = {k: v for k, v in given.items() if isinstance(v, str) and v in frame and k != "weights"}
     listed = {key: value for key, value in given.items() if names_columns(value, frame)}
     columns = [*named.values(), *(name for names in listed.values() for name in names)]
-    inputs = LenientFrame.for_call(frame, formula, code, columns, given.get("start"))
-    for key, value in given.items():
-        if key in named:
-            given[key] = inputs.columns[value].alias
-        elif key in listed:
-            given[key] = [inputs.columns[name].alias for name in value]
-        elif key == "weights" and not isinstance(value, RCode | Mapping | None):
-            given[key] = inputs.weights(value, key)
-        elif isinstance(value, pd.Series | np.ndarray) and value.shape == (len(frame),):
-            given[key] = inputs.labels(value, key)
-    ready = {"formula": inputs.columns.code(formula), "data": inputs.data}
-    settings = {"seed": seed, "r_args": {k: v for k, v in given.items() if v is not None}}
-    return Call(fit, settings, inputs, ready, packages=[package]).fit(
-        package=package,
-        name=name,
-        columns=dict.fromkeys(named, True),
-        absent=dict.fromkeys(inputs.absent, True),
-        summary_args=summary_args or {},
-        factors=dict.fromkeys(inputs.factors, True),
-    )
+
+    def fit_with(unnamed: list[str]) -> Fit:
+        inputs = LenientFrame.for_call(frame, formula, code, columns + unnamed, given.get("start"))
+        sent = {key: value for key, value in given.items() if value is not None}
+        for key, value in sent.items():
+            if key in named:
+                sent[key] = inputs.columns[value].alias
+            elif key in listed:
+                sent[key] = [inputs.columns[name].alias for name in value]
+            elif key == "weights" and not isinstance(value, RCode | Mapping):
+                sent[key] = inputs.weights(value, key)
+            elif isinstance(value, pd.Series | np.ndarray) and value.shape == (len(frame),):
+                sent[key] = inputs.labels(value, key)
+        ready = {"formula": inputs.columns.code(formula), "data": inputs.data}
+        return Call(fit, {"seed": seed, "r_args": sent}, inputs, ready, packages=[package]).fit(
+            package=package,
+            name=name,
+            columns=dict.fromkeys(named, True),
+            absent=dict.fromkeys(inputs.absent, True),
+            summary_args=summary_args or {},
+            factors=dict.fromkeys(inputs.factors, True),
+        )
+
+    try:
+        return fit_with([])
+    except RError as error:
+        # A default, such as id = "id", may name a column that the call does not.
+        in_call = {*columns, *(word for text in (formula, *code) for word in variables(text))}
+        quoted = re.split("['\u2018\u2019]", str(error).partition("\n")[0])[1::2]
+        unnamed = [word for word in quoted if word in frame and word not in in_call]
+        if not unnamed or "." in in_call:
+            raise
+    return fit_with(unnamed)
 
 
 def split_function(function: object) -> tuple[str, str]:
