@@ -383,8 +383,8 @@ def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table)
     )
     (library := tmp_path / "library").mkdir()
     code = """function(source, library) {
-      system2(file.path(R.home("bin"), "R"), c("CMD INSTALL -l", shQuote(c(library, source))), FALSE,
-        FALSE)
+      words <- c("CMD", "INSTALL", "-l", shQuote(c(library, source)))
+      system2(file.path(R.home("bin"), "R"), words, stdout = FALSE, stderr = FALSE)
       before <- .libPaths()
       .libPaths(c(library, before))
       on.exit({unloadNamespace("oddfits"); .libPaths(before)})
