@@ -36,8 +36,8 @@ predicted_through <- function(hook, model, rows, arguments = list()) {
     return(predict_with(new))
   }
   # The rows are the method's second argument, or else it hands them on in its dots.
-  attempt(predict_with(new)) %||% attempt(predict_with(list(newdata = rows))) %||%
-    (if (length(route$needed)) attempt(predict_with(stats::setNames(new, route$needed)))) %||%
+  by_name <- if (length(route$needed)) attempt(predict_with(stats::setNames(new, route$needed)))
+  by_name %||% attempt(predict_with(new)) %||% attempt(predict_with(list(newdata = rows))) %||%
     predict_with(new)
 }
 

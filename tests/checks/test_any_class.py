@@ -347,7 +347,7 @@ def test_printed_numbers_that_could_be_read_amiss_are_noted(adopted, lines):
     [
         "function(object, newdata) rbind(one = predict(object$line, newdata), other = 2)",
         "function(object, newdata) lapply(unname(predict(object$line, newdata)), c, 2)",
-        "function(object, ..., x) cbind(one = predict(object$line, x), other = 2)",
+        "function(object, ..., x) if (missing(x)) 1:32 else cbind(predict(object$line, x), 2)",
     ],
 )
 def test_predictions_are_by_row_whichever_way_they_run(adopted, cars, method):

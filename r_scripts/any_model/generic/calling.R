@@ -32,9 +32,15 @@ with_complete_rows <- function(arguments, fit_with) {
 
 # A function that evaluates its own call again may find another `data`, or miss its own package. In
 # a script, the package is attached, and the frame is global under a name of its own.
-as_in_a_script <- function(package, data, fit_with) {
+as_in_a_script <- function(package, data, absent, fit_with) {
+  # One of the package's data sets must not stand in for an `absent` column.
+  is_vector <- function(name) {
+    value <- get0(name, getNamespaceInfo(package, "lazydata"), inherits = FALSE)
+    length(value) && is.atomic(value)
+  }
   fit_or_else(fit_with(), function(error) {
-    if (grepl("not f(ou|i)nd|closure|data", conditionMessage(error))) {
+    may_help <- grepl("not f(ou|i)nd|closure|data", conditionMessage(error))
+    if (may_help && is.null(Find(is_vector, absent))) {
       suppressPackageStartupMessages(library(package, character.only = TRUE))
       assign("given_data", data, globalenv())
       fit_with(quote(given_data), list(quote(given_data <- data)))
@@ -52,7 +58,8 @@ data_argument <- function(fun) {
 # R is sent only the columns that are named, so its first two are not those of the caller's frame.
 check_panel_index <- function(fun, arguments) {
   is_left_out <- "index" %in% setdiff(names(formals(fun)), names(arguments))
-  if (is_left_out && "plm" %in% names(getNamespaceImports(topenv(environment(fun))))) {
+  is_panel <- !isFALSE(arguments[["panel"]] %||% formals(fun)[["panel"]])
+  if (is_left_out && is_panel && "plm" %in% names(getNamespaceImports(topenv(environment(fun))))) {
     refuse("Name the columns of the panel's units and times, as in index=['firm', 'year'].")
   }
 }

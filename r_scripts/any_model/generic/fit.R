@@ -61,7 +61,7 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
           libraries = generic_libraries(package, given), inputs = inputs, show = NULL
         )
       }
-      as_in_a_script(package, given$data, fit_with)
+      as_in_a_script(package, given$data, names(absent), fit_with)
     })
   }
   generic_describe(fit, summary_args, data)

@@ -64,7 +64,7 @@ with_own_types <- function(model, rows, answer) {
 }
 
 # The columns without which the model's own rows fail too, as the outcome for type = "expected".
-# Where those rows tell nothing, the columns that R's `error` names.
+# Without such rows, the formulas' variables that R's `error` names.
 lacking_columns <- function(model, given, arguments, error) {
   own <- own_rows(model)
   in_formulas <- unlist(lapply(model_formulas(model), all.vars))
@@ -80,7 +80,13 @@ lacking_columns <- function(model, given, arguments, error) {
     return(NULL)
   }
   more <- Find(works, list(setdiff(read_columns(model, rows), given), setdiff(names(rows), given)))
-  if (length(more) && length(more) < 100L) fewest_columns(more, works) else named
+  if (length(more) && length(more) < 100L) {
+    return(fewest_columns(more, works))
+  }
+  # Some methods need more than a few rows.
+  rows <- own$data
+  named <- intersect(named, names(rows))
+  if (length(named) && works(named) && !works(NULL)) named
 }
 
 generic_predicted <- function(model, newdata, arguments, verdict) {

@@ -92,7 +92,7 @@ printed_cells <- function(row) {
   kinds <- c("estimate", "std_error", "statistic", "p_value")
   headings <- lapply(kinds, function(kind) span(heading_places(row$heading, kind)[[1L]]))
   # Of several tables side by side, one would pass for all.
-  if (nrow(headings[[1L]]) > 1L && nrow(headings[[2L]]) > 1L) {
+  if (anyDuplicated(substring(row$heading, headings[[2L]][, 1L], headings[[2L]][, 2L]))) {
     return(NULL)
   }
   headings <- lapply(headings, utils::tail, 1L)
