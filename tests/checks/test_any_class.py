@@ -138,6 +138,13 @@ def test_residuals_of_pairs_give_no_rows_and_no_count(adopted, residuals):
     assert fit.notes == ("R's residuals match no rows, and are NaN.",)
 
 
+def test_as_many_outcomes_as_rows_are_no_pairs(r):
+    code = "lm(`dimnames<-`(y, list(1:3, 1:3)) ~ 1)"
+    setup = "y <- matrix(c(1, 5, 2, 8, 3, 9, 4, 7, 7), 3)"
+    fit = rb.from_r(r.eval(f"{{{setup}; {code}}}"))
+    np.testing.assert_allclose(fit.residuals, r_values(setup, {"e": f"residuals({code})"})["e"])
+
+
 def test_a_list_without_code_leaves_a_workspace_as_it_is():
     """xgboost's models are lists that serialise their own contents, which a copy would not."""
     code = "{m <- structure(list(1, list(2)), class = 'held'); at <- tracemem(m);"
@@ -178,3 +185,234 @@ def test_a_table_that_was_partly_understood_says_so(adopted):
     )
     assert "The table lacks 1 of the rows" in str(fit)
     assert "shape 2.25 0.75" in fit.r_summary()
+
+
+LINE = "coef(summary(lm(mpg ~ wt, mtcars)))"
+ROW = "'%-12s %9.3f %9.3f %7.2f %7.3f\\n'"
+HEADING = "cat(sprintf('%-12s %9s %9s %7s %7s\\n', 'Term', 'Coef', 'SE', 'z', 'p'))"
+
+
+@pytest.fixture(scope="module")
+def line_table():
+    return r_values("", {"table": LINE})["table"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "'Estimate.', 'se.', 't', 'p'",
+        "'Estimate', 'HC0 spread', 't value', 'p'",
+        "'beta', 'Std. Error', 't value', 'p'",
+    ],
+)
+def test_a_column_is_known_by_its_arithmetic(adopted, line_table, headings):
+    table = f"`colnames<-`(coef(summary(object$line)), c({headings}))"
+    fit = adopted(summary=f"function(object) structure(list(found = {table}), class = 'listof')")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], line_table, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "printing",
+    [
+        f"{HEADING}; cat(sprintf({ROW}, names(b), b, s, b / s, 0.5), sep = '')",
+        "cat('b s.e. t\\n'); for (i in 1:2) "
+        "cat(names(b)[i], round(c(b, s, b/s)[i + 0:2*2], 3), '\\n')",
+        "print(cbind(Est = format(b), SE = format(s), z = format(b / s)), quote = FALSE)",
+    ],
+)
+def test_a_table_that_is_only_text_has_all_its_digits(adopted, line_table, printing):
+    values = "b <- coef(object$line); s <- sqrt(diag(vcov(object$line)))"
+    fit = adopted(summary=f"function(object) {{{values}; {printing}; invisible()}}")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :3], line_table[:, :3], 1e-12)
+    assert (list(fit.coefficients.index), fit.notes) == (["(Intercept)", "wt"], ())
+
+
+def test_a_row_that_print_adds_to_a_whole_summary_is_found(adopted):
+    more = (
+        "cat('\\nScale:\\n      Estimate    SE\\nsigma', sprintf('%8.2f %5.2f\\n', x$s, x$s / 8))"
+    )
+    shown = f"function(x, ...) {{printCoefmat(x$coefficients); {more}}}"
+    rb.call("registerS3method", "print", "with_scale", rb.RCode(shown), rb.RCode("globalenv()"))
+    parts = "list(coefficients = coef(summary(object$line)), s = sigma(object$line))"
+    fit = adopted(summary=f"function(object) structure({parts}, class = 'with_scale')")
+    sigma = r_values("", {"sigma": "sigma(lm(mpg ~ wt, mtcars))"})["sigma"]
+    found = fit.coefficients.loc["sigma"]
+    assert (found["estimate"], found["std_error"]) == pytest.approx((sigma, sigma / 8), 1e-12)
+
+
+def test_tests_that_are_printed_join_the_table_of_coef_and_vcov(adopted, line_table):
+    fit = adopted(
+        "df.residual = 30",
+        coef="function(object) coef(object$line)",
+        vcov="function(object) vcov(object$line)",
+        summary="function(object) {print(signif(coef(summary(object$line)), 4)); invisible()}",
+    )
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :2], line_table[:, :2], 1e-12)
+    np.testing.assert_allclose(fit.coefficients.iloc[:, 2:4], line_table[:, 2:], 1e-3)
+    limits = r_values("", {"limits": "confint(lm(mpg ~ wt, mtcars))"})["limits"]
+    np.testing.assert_allclose(fit.coefficients[["conf_low", "conf_high"]], limits, 1e-12)
+
+
+def test_a_coefficient_that_no_printed_table_has_is_kept(adopted):
+    table = "cbind(Estimate = coef(object$line), SE = NaN)"
+    fit = adopted(
+        "coefficients = c(coef(line), theta = 0.25)",
+        summary=f"function(object) structure(list(coefficients = {table}), class = 'listof')",
+        coef="function(object) object$coefficients",
+        print="function(x) invisible()",
+    )
+    assert fit.coefficients.loc["theta", "estimate"] == 0.25
+
+
+@pytest.mark.parametrize("keys", ["cyl", "cyl, wt"])
+def test_rows_that_were_sorted_inside_the_fit_find_their_places(adopted, keys):
+    """Tied outcomes do not tell the rows apart, and the formula is only in the call."""
+    at = f"with(mtcars, order({keys}))"
+    fit = adopted(
+        coef="function(object) coef(object$line)",
+        formula="function(x) stop('none')",
+        fitted=f"function(object) unname(fitted(object$line))[{at}]",
+        residuals=f"function(object) unname(residuals(object$line))[{at}]",
+        print="function(x) invisible()",
+    )
+    expected = r_values("", {"residuals": "residuals(lm(mpg ~ wt, mtcars))"})["residuals"]
+    np.testing.assert_allclose(fit.residuals, expected)
+
+
+def test_residuals_beside_a_sorted_copy_of_the_rows_are_not_placed(adopted):
+    fit = adopted(
+        "x = unname(as.matrix(mtcars[order(mtcars$qsec), 3:4]))",
+        coef="function(object) coef(object$line)",
+        fitted="function(object) NULL",
+        residuals="function(object) unname(rstandard(object$line))[order(mtcars$qsec)]",
+        print="function(x) invisible()",
+    )
+    assert fit.notes == ("The rows of the fitted values and residuals are not known.",)
+
+
+def test_a_predict_gets_a_column_that_no_formula_names(adopted, cars):
+    method = "function(object, newdata) predict(object$line, newdata) + 0 * newdata[, 'gear']"
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    np.testing.assert_allclose(fit.predict(cars.head(3)), expected[:3])
+    with pytest.raises(ValueError, match="no column 'gear'"):
+        fit.predict(cars[["wt"]])
+
+
+def test_errors_that_are_only_near_the_printed_ones_give_way(adopted, line_table):
+    fit = adopted(
+        coef="function(object) coef(object$line)",
+        vcov="function(object) vcov(object$line) * 0.995",
+        summary="function(object) {printCoefmat(coef(summary(object$line))); invisible()}",
+    )
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :4], line_table, 1e-12)
+
+
+def test_a_frame_under_another_name_gives_the_rows_their_labels(r, cars):
+    code = "m <- MASS::rlm(mpg ~ wt, mtcars, model = FALSE); names(m$call)[3] <- 'Dataset'"
+    code += "; names(m$residuals) <- names(m$fitted.values) <- NULL; m"
+    assert list(rb.from_r(r.eval(f"{{{code}}}")).residuals.index) == list(cars.index)
+
+
+@pytest.mark.parametrize(
+    "printing",
+    [
+        "cat('   Estimate (SE)\\n', sprintf('%s %.3f (%.3f)\\n', names(b), b, s), sep = '')",
+        "print(round(rbind(Estimate = b, s.e. = s), 3))",
+    ],
+)
+def test_errors_in_brackets_or_under_the_estimates_are_read(adopted, line_table, printing):
+    values = "b <- coef(x$line); s <- sqrt(diag(vcov(x$line)))"
+    fit = adopted(coef="function(x) coef(x$line)", print=f"function(x) {{{values}; {printing}}}")
+    np.testing.assert_allclose(fit.coefficients.iloc[:, :2], line_table[:, :2], 1e-12)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "'     Estimate   SE   Standard', sprintf('fixed %7.2f %15.2f', 1.25, 0.75)",
+        "'   Coef    SE    Coef    SE', sprintf('a  %.2f  %.2f    %.2f  %.2f', 1.5, 0.5, 2.5, 0.7)",
+    ],
+)
+def test_printed_numbers_that_could_be_read_amiss_are_noted(adopted, lines):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        summary=f"function(object) writeLines(c({lines}))",
+    )
+    assert fit.coefficients.empty and "The table lacks 1 of the rows" in fit.notes[0]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "function(object, newdata) rbind(one = predict(object$line, newdata), other = 2)",
+        "function(object, newdata) lapply(unname(predict(object$line, newdata)), c, 2)",
+        "function(object, ..., x) if (missing(x)) 1:32 else cbind(predict(object$line, x), 2)",
+    ],
+)
+def test_predictions_are_by_row_whichever_way_they_run(adopted, cars, method):
+    fit = adopted(predict=method)
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    for n_rows in (1, 2, 5):
+        found = fit.predict(cars.head(n_rows))
+        np.testing.assert_allclose(found, np.c_[expected[:n_rows], [2] * n_rows])
+
+
+def test_a_count_of_something_else_gives_way_to_the_rows(adopted):
+    fit = adopted(
+        "residuals = residuals(line)",
+        coef="function(object) coef(object$line)",
+        nobs="function(object, ...) 13",
+        print="function(x) invisible()",
+    )
+    assert (fit.stats.n_obs, fit.stats.n_dropped) == (32, 0)
+
+
+def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table):
+    """One has its own name for it, and one evaluates its call again beside another `data`."""
+    (folder := tmp_path / "oddfits" / "R").mkdir(parents=True)
+    (folder.parent / "DESCRIPTION").write_text("Package: oddfits\nVersion: 1.0\n")
+    (folder.parent / "NAMESPACE").write_text("export(named, again)\n")
+    (folder / "fits.R").write_text(
+        """named <- function(formula, Data) stats::lm(formula, Data)
+        again <- function(formula, data, first = TRUE) {
+          if (!first) return(stats::lm(formula, data))
+          data <- data[1]
+          eval(`$<-`(match.call(), first, FALSE))
+        }"""
+    )
+    (library := tmp_path / "library").mkdir()
+    code = """function(source, library) {
+      words <- c("CMD", "INSTALL", "-l", shQuote(c(library, source)))
+      system2(file.path(R.home("bin"), "R"), words, stdout = FALSE, stderr = FALSE)
+      before <- .libPaths()
+      .libPaths(c(library, before))
+      on.exit({unloadNamespace("oddfits"); .libPaths(before)})
+      fit <- dynGet("scripts")$generic_fit
+      given <- list(formula = quote(mpg ~ wt), data = mtcars)
+      errors <- function(name) fit(given, "oddfits", name, NULL, NULL, NULL)$coefficients$std_error
+      c(errors("named"), errors("again"))
+    }"""
+    found = rb.call(
+        "do.call", rb.RCode(code), {"source": str(folder.parent), "library": str(library)}
+    )
+    np.testing.assert_allclose(found, np.tile(line_table[:, 1], 2), 1e-12)
+
+
+def test_residuals_that_are_drawn_at_random_say_so(adopted):
+    fit = adopted(
+        predict="function(object, newdata) predict(object$line, newdata)",
+        residuals="function(object) rnorm(32)",
+    )
+    assert fit.notes == ("R draws the residuals or the fitted values at random.",)
+
+
+def test_rows_of_a_packages_own_making_are_noted(r):
+    code = "m <- MASS::rlm(mpg ~ wt, mtcars[c(1:32, 1:5), ]); m$call$data <- quote(mtcars); m"
+    notes = rb.from_r(r.eval(f"{{{code}}}")).notes
+    assert notes == ("Some of the model's rows are not in its data as that is now.",)
+
+
+def test_a_slot_may_be_called_dim(r):
+    r.run("sized <- methods::setClass('sized', list(dim = 'numeric'))(dim = 2)")
+    assert r["sized"].r_class == ("sized",)
