@@ -1,7 +1,8 @@
 # What R prints is the test of whether a model's table was understood.
 
 # For each printed row of a table of estimates and standard errors: its `numbers`, how far rounding
-# can have moved each, its `line`, and the `heading` and the `title` above it.
+# can have moved each, its `line`, and the `heading` and the `title` above it. It `is_unbroken` if
+# no other text stands between it and its heading.
 printed_rows <- function(lines) {
   texts <- regmatches(lines, number_places(lines))
   is_heading <- are_headings(lines, texts)
@@ -11,7 +12,7 @@ printed_rows <- function(lines) {
     is_gap <- !grepl("\\S", lines[i]) && is_row[max(i - 1L, 1L)]
     is_end <- is_gap || grepl("^-{3}$|^Signif", lines[i])
     is_other <- length(texts[[i]]) < 2L && grepl("^\\s{4,}\\S+\\s+\\S|^\\s+Pr\\(", lines[i]) &&
-      !grepl("\\d|NA|NaN", lines[i])
+      !grepl("[.]\\d|NA|NaN", lines[i])
     is_inside <- is_heading[i] || is_inside && !is_end && !is_other
     is_figure <- grepl("[:=] +[-.0-9]", lines[i]) && !is_heading[max(i - 1L, 1L)]
     is_row[i] <- is_inside && !is_heading[i] && length(texts[[i]]) > 1L && !is_figure
@@ -24,6 +25,7 @@ printed_rows <- function(lines) {
     above <- max(which(is_heading[seq_len(i)]))
     before <- grep("\\S", lines[seq_len(above - 1L)], value = TRUE)
     c(printed_numbers(texts[[i]]), list(
+      is_unbroken = all(is_row[above:i] | !grepl("[[:alpha:]]", lines[above:i]) | above:i == above),
       line = lines[i], heading = lines[above], title = c("", before)[length(before) + 1L]
     ))
   })

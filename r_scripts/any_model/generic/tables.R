@@ -66,7 +66,8 @@ checked_parts <- function(fit, summary_args) {
     lines <- c(lines, "", keeping_seed(shown_lines(shown)))
     printed <- printed_rows(lines)
   }
-  if (is_whole && all(are_explained(parts, printed))) {
+  unbroken <- Filter(function(row) row$is_unbroken, printed)
+  if (is_whole && all(are_explained(parts, unbroken))) {
     scripts$whole_forms <- c(scripts$whole_forms, form)
     return(parts)
   }
@@ -124,20 +125,20 @@ parts_as_printed <- function(fit, overview, first, printed, has_arguments) {
   })
   sources <- Filter(length, c(list(first, plain_parts(fit)), inherited))
   others <- c(tables_in(overview), tables_in(fit, depth = 1L))
+  for_tests <- NULL
   if (!is_enough(c(do.call(c, sources), others))) {
     made <- if (is.object(overview)) values_made_by("print", overview)
     for (generic in if (!has_arguments) c("summary", "print")) {
       made <- c(made, values_made_by(generic, fit))
     }
     others <- c(others, made_tables(made))
-    if (!is_enough(c(do.call(c, sources), others))) {
-      handed <- made[names(made) == "printed"]
-      others <- c(others, traced_tables(printed, handed))
-    }
+    # A row that some table has is traced only for its test.
+    unread <- function() printed[!are_explained(c(do.call(c, sources), others), printed)]
+    handed <- made[names(made) == "printed"]
+    for_tests <- traced_tables(printed, handed)
+    others <- c(others, traced_tables(unread(), handed))
     # Such as a method that hands its numbers on as text.
-    if (!all(are_explained(c(do.call(c, sources), others), printed))) {
-      others <- c(others, traced_tables(printed, list(made, overview)))
-    }
+    others <- c(others, traced_tables(unread(), list(made, overview)))
   }
   parts <- if (all(are_explained(first, printed))) {
     first
@@ -145,7 +146,7 @@ parts_as_printed <- function(fit, overview, first, printed, has_arguments) {
     best_parts(sources, others, printed)
   }
   parts <- as.list(parts)
-  parts[] <- lapply(parts, with_printed_tests, others, printed)
+  parts[] <- lapply(parts, with_printed_tests, c(others, for_tests), printed)
   more <- attr(parts, "more")
   is_read <- are_explained(c(parts, more), printed)
   with_p <- lapply(Filter(has_tests, c(parts, more)), function(table) {

@@ -59,6 +59,7 @@ made_tables <- function(values) {
 # The printed rows as tables, each number with the digits that it had among `values`. A row is left
 # out if its estimate or its error cannot be told there.
 traced_tables <- function(printed, values) {
+  printed <- Filter(function(row) row$is_unbroken, printed)
   pool <- unique(short_numbers_in(values))
   rows <- lapply(printed, function(row) {
     cells <- printed_cells(row)
