@@ -44,8 +44,8 @@ def take_turns() -> None:
     """Run each case that is named on the input, and answer with an empty line."""
     known = cases()
     for case in known.values():
-        # R compiles its functions after some calls.
-        for _ in range(40):
+        # A worker compiles a function once it has been asked for it 300 times.
+        for _ in range(310):
             case()
     print("\t".join(known), flush=True)
     for name in sys.stdin:

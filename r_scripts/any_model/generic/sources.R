@@ -75,7 +75,7 @@ with_usual_headings <- function(table) {
     sum(vapply(kinds, is_headed, NA)) == 1L
   numbers <- if (is_doubtful) attempt(data.matrix(table))
   at <- if (is.numeric(numbers)) ratio_columns(unclass(numbers))
-  usual <- lapply(kinds, columns_like, table = table)
+  usual <- if (length(at)) lapply(kinds, columns_like, table = table)
   if (length(at) && (at[1L] %in% usual[[1L]] || at[2L] %in% usual[[2L]])) {
     colnames(table)[at[1:2]] <- c("estimate", "se")
   }
@@ -89,8 +89,8 @@ tables_in <- function(value, name = "", depth = 3L) {
     return(lapply(layers, function(i) array(value[, , i], dim(value)[1:2], dimnames(value)[1:2])))
   }
   if (length(dim(value)) == 2L) {
-    if (!has_errors(value)) value <- with_usual_headings(value)
-    return(if (has_errors(value)) stats::setNames(list(with_labels(value)), name))
+    is_found <- has_errors(value) || has_errors(value <- with_usual_headings(value))
+    return(if (is_found) stats::setNames(list(with_labels(value)), name))
   }
   may_hold <- function(part) is.list(part) || length(attr(part, "dimnames")) || isS4(part)
   parts <- Filter(may_hold, parts_in(value))
@@ -137,7 +137,12 @@ summary_parts <- function(overview) {
   }
   own <- list(if (has_errors(overview)) overview, model_value("coef", overview))
   # Failing those, whichever of its entries have standard errors.
-  for (entry in c(own, found, list(tables_in(overview, depth = 1L)), list(tables_in(overview)))) {
+  first_parts(c(own, found), overview) %||%
+    first_parts(list(tables_in(overview, depth = 1L), tables_in(overview)), overview)
+}
+
+first_parts <- function(entries, overview) {
+  for (entry in entries) {
     if (length(dim(entry)) == 2L && !has_errors(entry)) entry <- with_usual_headings(entry)
     if (is_table(entry)) entry <- list(fixed = with_aliased(entry, attempt(overview$aliased)))
     parts <- Filter(is_table, if (is.list(entry)) entry)

@@ -275,5 +275,5 @@ generic_covariance <- function(fit, table, summary_args = NULL) {
   }
   covariance <- term_matrix(covariance[at, at], terms)
   diag(covariance)[is.na(at)] <- table$std_error[is.na(at)]^2
-  as.data.frame(covariance)
+  as_table(as_columns(covariance), rownames(covariance))
 }

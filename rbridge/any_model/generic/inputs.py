@@ -40,8 +40,11 @@ def code_in(value: Any, frame: pd.DataFrame) -> list[str]:
 
 def categorical_terms(frame: pd.DataFrame, code: list[str]) -> list[str]:
     """Not those inside an expression, which may count on a level's position."""
+    are_categories = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
+    if not any(are_categories):
+        return []
     in_expressions = {use.name for text in code for use in uses(text) if not use.is_term}
-    names = frame.select_dtypes("category").columns.drop_duplicates(keep=False)
+    names = frame.columns[are_categories].drop_duplicates(keep=False)
     return [name for name in names if name not in in_expressions]
 
 
@@ -63,7 +66,8 @@ class LenientFrame(ModelFrame):
     ) -> "LenientFrame":
         parameters = set(start.keys()) if isinstance(start, Mapping | pd.Series) else set()
         # A column that shares a parameter's name must not stand in for it.
-        frame = frame.drop(columns=list(parameters.intersection(frame.columns)))
+        shadowing = list(parameters.intersection(frame.columns))
+        frame = frame.drop(columns=shadowing) if shadowing else frame.copy(deep=False)
         # lm drops the levels that no row has, and many packages do not.
         factors = categorical_terms(frame, [formula, *code])
         for name in factors:
