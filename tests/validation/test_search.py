@@ -189,12 +189,13 @@ def test_rounding_noise_is_no_alarm():
 
 def test_two_causes_in_the_example_are_told_apart():
     def port(x):
-        return np.argsort(np.argsort(np.nan_to_num(x, nan=-1))) + 1
+        # The default sort orders ties by the kind of processor.
+        return np.argsort(np.argsort(np.nan_to_num(x, nan=-1), kind="stable")) + 1
 
     example = np.r_[X, X[:3], np.nan]
     found = find_differences(lambda x: rb.call("rank", x), port, example, budget=10)
     assert {one.cause for one in found.differences} == {"missing values in x", "tied values in x"}
-    assert all(one.in_example and one.n_rows <= 3 for one in found.differences)
+    assert all(one.in_example and one.n_rows <= 3 for one in found.differences), str(found)
     assert found.n_agreed > 0
 
 
