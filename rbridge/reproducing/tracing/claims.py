@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any
@@ -50,7 +50,6 @@ _SAID = {
 }
 
 
-@np.errstate(over="ignore", under="ignore")
 def trace(
     passages: Sequence[Passage], computed: pd.DataFrame, code: pd.Series
 ) -> tuple[pd.DataFrame, float]:
@@ -62,26 +61,38 @@ def trace(
     sample = _sample_of(numbers)
     n_groups = numbers[-1].group + n_rounds * len({one.group for one in sample})
     with progress_bar("Tracing numbers", n_groups) as bar:
-        real = _matched(Values(computed, code), numbers, None, bar)
-        rate = _rate_of_decoys(real, n_rounds, bar, sample)
-    slips = _slips(real)
+        real = matched(Values(computed, code), numbers, advance=bar.update)
+        rate = _rate_of_decoys(real, n_rounds, bar.update, sample)
+    return claims_of(real, passages), rate
+
+
+@np.errstate(over="ignore", under="ignore")
+def claims_of(real: Weigher, passages: Sequence[Passage]) -> pd.DataFrame:
+    slips, numbers = _slips(real), real.matcher.numbers
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
     # Most numbers of the introduction and the methods are no results, and were never computed.
     groups = {one.group for one in numbers if not one.is_aside or one in real.matcher.traces}
     rows = [row for row in rows if row["group"] in groups]
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-    return table.sort_values(["passage", "start"], ignore_index=True), rate
+    return table.sort_values(["passage", "start"], ignore_index=True)
 
 
 def no_claims() -> pd.DataFrame:
     return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def _matched(values: Values, numbers: Sequence[Printed], real: Weigher | None, bar: Any) -> Weigher:
+@np.errstate(over="ignore", under="ignore")
+def matched(
+    values: Values,
+    numbers: Sequence[Printed],
+    real: Weigher | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> Weigher:
+    """Decoys are matched among the `real` numbers."""
     matcher = Matcher(values, numbers)
     counterparts = Counterparts(matcher)
     matcher.is_suspect = counterparts.is_another
-    matcher.match(bar.update)
+    matcher.match(advance)
     follow_layout(matcher, real.matcher if real else matcher)
     match_by_elimination(matcher, real.matcher if real else matcher)
     weigher = Weigher(matcher, real)
@@ -113,12 +124,14 @@ def _sample_of(numbers: Sequence[Printed]) -> list[Printed]:
     return [number for number in numbers if number in drawn]
 
 
-def _rate_of_decoys(real: Weigher, n_rounds: int, bar: Any, numbers: Sequence[Printed]) -> float:
+def _rate_of_decoys(
+    real: Weigher, n_rounds: int, advance: Callable[[], object], numbers: Sequence[Printed]
+) -> float:
     """Each decoy has the help of the real numbers around it."""
     generator, n_traced = random.Random(0), 0
     for _ in range(n_rounds):
         decoys = [decoy_of(number, generator) for number in numbers]
-        traces = _matched(real.matcher.values, decoys, real, bar).matcher.traces
+        traces = matched(real.matcher.values, decoys, real, advance).matcher.traces
         n_traced += sum(not one.is_bound for one in traces)
     return n_traced / n_rounds / max(1, sum(not one.is_bound for one in numbers))
 
