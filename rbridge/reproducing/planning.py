@@ -248,9 +248,8 @@ def _named(scripts: Paths, folder: Path, project: Project) -> list[str]:
             os.path.relpath(place, folder) for place in (folder / given, Path(given).resolve())
         )
         if (path := next((one for one in places if one in project.scripts), None)) is None:
-            raise ValueError(
-                f"{folder.name} has no script {str(given)!r}.{hint(given, project.scripts)}"
-            )
+            why = hint(given, project.scripts) or " Scripts are .R, .Rmd and .qmd files."
+            raise ValueError(f"{folder.name} has no script {str(given)!r}.{why}")
         paths.append(path)
     if not paths:
         raise ValueError("scripts is empty. Leave it out to have them found.")

@@ -21,6 +21,7 @@ from rbridge.reproducing.tracing.layout import follow_layout
 from rbridge.reproducing.tracing.matching import Matcher, Trace
 from rbridge.reproducing.tracing.numbers import Printed, numbers_in
 from rbridge.reproducing.tracing.passages import Passage
+from rbridge.reproducing.tracing.review import review
 from rbridge.reproducing.tracing.roles import Role
 from rbridge.reproducing.tracing.slips import Counterparts
 from rbridge.reproducing.tracing.weighing import Weigher
@@ -57,12 +58,11 @@ def trace(
     numbers = printed_numbers(passages)
     if not numbers:
         return no_claims(), math.nan
-    n_rounds = min(_MOST_ROUNDS, -(-_FEWEST_DECOYS // len(numbers)))
-    sample = _sample_of(numbers)
+    sample, n_rounds = _sample_of(numbers), _n_rounds(numbers)
     n_groups = numbers[-1].group + n_rounds * len({one.group for one in sample})
     with progress_bar("Tracing numbers", n_groups) as bar:
         real = matched(Values(computed, code), numbers, advance=bar.update)
-        rate = _rate_of_decoys(real, n_rounds, bar.update, sample)
+        rate = rate_of_decoys(real, bar.update)
     return claims_of(real, passages), rate
 
 
@@ -89,20 +89,31 @@ def matched(
     advance: Callable[[], object] = lambda: None,
 ) -> Weigher:
     """Decoys are matched among the `real` numbers."""
-    matcher = Matcher(values, numbers)
-    counterparts = Counterparts(matcher)
-    matcher.is_suspect = counterparts.is_another
-    matcher.match(advance)
-    follow_layout(matcher, real.matcher if real else matcher)
-    match_by_elimination(matcher, real.matcher if real else matcher)
-    weigher = Weigher(matcher, real)
-    match_in_context(weigher)
+    weigher = matched_by_rules(values, numbers, real, advance)
+    matcher, counterparts = weigher.matcher, Counterparts(weigher.matcher)
+    review(weigher)
     matcher.withdraw_bare_degrees()
     # A bound is its own decoy, so only the real ones are traced.
     for number in (one for one in numbers if one.is_bound and real is None):
         entry = counterparts.within_bound(number)
         if (entry := weigher.within_bound(number) if entry is None else entry) is not None:
             matcher.traces[number] = Trace(entry, math.nan, "bound")
+    return weigher
+
+
+def matched_by_rules(
+    values: Values,
+    numbers: Sequence[Printed],
+    real: Weigher | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> Weigher:
+    matcher = Matcher(values, numbers)
+    matcher.is_suspect = Counterparts(matcher).is_another
+    matcher.match(advance)
+    follow_layout(matcher, real.matcher if real else matcher)
+    match_by_elimination(matcher, real.matcher if real else matcher)
+    weigher = Weigher(matcher, real)
+    match_in_context(weigher)
     return weigher
 
 
@@ -124,10 +135,13 @@ def _sample_of(numbers: Sequence[Printed]) -> list[Printed]:
     return [number for number in numbers if number in drawn]
 
 
-def _rate_of_decoys(
-    real: Weigher, n_rounds: int, advance: Callable[[], object], numbers: Sequence[Printed]
-) -> float:
+def _n_rounds(numbers: Sequence[Printed]) -> int:
+    return min(_MOST_ROUNDS, -(-_FEWEST_DECOYS // len(numbers)))
+
+
+def rate_of_decoys(real: Weigher, advance: Callable[[], object] = lambda: None) -> float:
     """Each decoy has the help of the real numbers around it."""
+    numbers, n_rounds = _sample_of(real.matcher.numbers), _n_rounds(real.matcher.numbers)
     generator, n_traced = random.Random(0), 0
     for _ in range(n_rounds):
         decoys = [decoy_of(number, generator) for number in numbers]
@@ -146,12 +160,6 @@ def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
         counts = {one.value for one in group if one.is_whole and one in traces}
         left = (one for one in group if one not in traces and one.value not in counts)
         missed = {one: counterparts.of(one) for one in left}
-        missed |= {
-            one: weigher.meant_by(one)
-            for one, entry in missed.items()
-            if entry is None and matcher.is_borne_out(one) and not (one.is_bound or one.is_whole)
-            if not counterparts.is_beyond_the_run(one)
-        }
         entries = {number: entry for number, entry in missed.items() if entry is not None}
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
@@ -160,6 +168,10 @@ def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
             is_alone &= number.is_bound or entry not in matcher.matches[number].entries
             if is_alone and counterparts.is_surrounded(number) and _is_apart(values, number, entry):
                 found[number] = entry, ""
+        for number in (one for one in group if one in matcher.missed):
+            is_among_traced = any(one in traces for one in group)
+            if is_among_traced and _is_apart(values, number, matcher.missed[number]):
+                found[number] = matcher.missed[number], ""
         for number in (one for one in group if one in traces and not one.is_bound):
             meant = counterparts.mislabelled(number)
             if meant is not None and _is_apart(values, number, meant):

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.reproducing.tracing.forms import KINDS, STEPS, Way, forms_of, ways_for, weights_by_kind
-from rbridge.reproducing.tracing.holders import Labels, digits_in, names_of, scopes_of
+from rbridge.reproducing.tracing.holders import Labels, are_serial, digits_in, names_of, scopes_of
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import Role, words_of
 
@@ -72,6 +72,7 @@ class Values:
         )
         # Half of a bound that R printed stands for the value, which only another bound may match.
         base[(table["unit"] == 2 * table["value"]).to_numpy()] = 0
+        base[are_serial(table, self.scopes["column"]) & (self.roles == Role.UNKNOWN)] = 0
         # In the entries' order, so that the many near a number are read from one stretch of memory.
         self.base = base[self.origin]
         self._holders = {name: ids.astype(np.int32)[self.origin] for name, ids in self.ids.items()}

@@ -163,7 +163,7 @@ class _Table:
         above: dict[int, list[Printed]] = {}
         label, has_begun, bare = "", False, set[int]()
         for n, passage in self._rows:
-            if passage.text.startswith("Signif. codes"):
+            if "Signif. codes" in passage.text:
                 continue
             cells = passage.text.split("\t")
             starts = itertools.accumulate((len(cell) + 1 for cell in cells), initial=0)

@@ -97,6 +97,18 @@ def names_of(
     }
 
 
+def are_serial(table: pd.DataFrame, columns: np.ndarray) -> np.ndarray:
+    """Whether each is in a column that only numbers its rows: by name, or in even, whole steps."""
+    values = table["value"].to_numpy(float)
+    order = np.lexsort((values, columns))
+    is_step = np.diff(columns[order]) == 0
+    steps = pd.Series(np.diff(values[order])[is_step]).groupby(columns[order][1:][is_step])
+    is_even = (steps.size() > 2) & (steps.min() == steps.max()) & (steps.min() > 0)
+    is_named = table["column"].str.fullmatch(r"(?i)(\w+[ ._])?id").to_numpy(bool)
+    is_whole = np.bincount(columns, values % 1).take(columns) == 0
+    return np.asarray(is_whole & (is_named | np.isin(columns, is_even.index[is_even])))
+
+
 def digits_in(table: pd.DataFrame, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What each fraction's last digit is worth if it was rounded, and a number that copies share.
 

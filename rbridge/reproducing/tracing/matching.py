@@ -41,6 +41,8 @@ class Matcher:
         self.traces: dict[Printed, Trace] = {}
         # The entry that a table's layout gives a number which does not match it, and if surely so.
         self.places: dict[Printed, tuple[int, bool]] = {}
+        # The entry that a number stands for and does not match, as the review finds.
+        self.missed: dict[Printed, int] = {}
         self.matches = {one: values.matches(one) for one in numbers if not one.is_bound}
         self.groups = [list(part) for _, part in groupby(numbers, lambda one: one.group)]
         self.group_of = {number: group for group in self.groups for number in group}
@@ -85,7 +87,7 @@ class Matcher:
         """Where nothing else of a test is found, its degrees of freedom may be another test's."""
         for group in self.groups:
             traced = [one for one in group if one in self.traces]
-            is_placed = any(one in self.places for one in group)
+            is_placed = any(one in self.places or one in self.missed for one in group)
             if len(traced) < len(group) and all(map(is_shared, traced)) and not is_placed:
                 for number in traced:
                     del self.traces[number]

@@ -24,10 +24,14 @@ _NUMBER = re.compile(
 )
 _PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version"
 _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|block|item|day|week"
+_LEVEL = r"(?:0?\.(?:05|0?01|10?)|(?:5|10?) ?(?:%|per ?cent))"
 _NO_RESULTS = re.compile(
     r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|"
     r"\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
-    r"\b\d{4}(?:-\d\d+){2,}|\b\d+:\d\d\b|"
+    r"\b\d{4}(?:-\d\d+){2,}|\b\d+(?::\d\d){1,2}\b|"
+    r"(?<=[a-z]{2})[/*]\d+\b(?![.,]\d)|~ ?[01]\b(?![.,]\d)|"
+    rf"(?<![\d.]){_LEVEL}(?=(?:,? (?:(?:or|and) )?{_LEVEL})* (?:significance |alpha )?levels?\b)|"
+    r"\b(?:\u03b1|alpha)(?: level)? ?(?:=|of) ?(?:0?\.0[15]\b|5 ?%)|"
     rf"\b(?:(?:{_PARTS})s?\.? ?(?:SI? ?|A)?\d+(?:\.\d+)*|(?:{_NAMED})s? ?\d++(?![.,]\d| ?%))[a-z]?"
     r"(?:(?:,? and |, | to |[-\u2013])\d\d?+[a-z]?(?![.,]?\d| ?%))*|"
     r"(?<=[a-z]\^)\d|"

@@ -71,6 +71,16 @@ class Beliefs:
             np.array([away for found, away in known for _ in found.entries], np.intp),
         )
 
+    def in_line_with(self, number: Printed) -> list[_Near]:
+        """The real numbers above and below it, or those of its kind in the text around it."""
+        real = self._real
+        own = real._matcher.numbers[real._places[number.passage, number.start]]
+        return [
+            (one, away)
+            for one, away in beside(real._lines[_line_of(own)], real._in_line[own], _IN_LINE)
+            if one.group != own.group and (own.column or abs(one.group - own.group) <= _MOST_APART)
+        ]
+
     def around(self, number: Printed) -> Surroundings:
         real, numbers = self._real, self._real._matcher.numbers
         at = real._places[number.passage, number.start]
@@ -79,17 +89,13 @@ class Beliefs:
         def is_close(one: Printed) -> bool:
             return one.table == own.table if own.table else one.passage == own.passage
 
-        line = [
-            (one, away)
-            for one, away in _beside(real._lines[_line_of(own)], real._in_line[own], _IN_LINE)
-            if one.group != own.group and (own.column or abs(one.group - own.group) <= _MOST_APART)
-        ]
+        line = self.in_line_with(number)
         around = [
             (one, (one.group - own.group) * (1 if is_close(one) else _FOR_ANOTHER_PASSAGE))
-            for one, _ in _beside(numbers, at, _AROUND)
+            for one, _ in beside(numbers, at, _AROUND)
             if one.group != own.group and not (own.column and one.column == own.column)
         ]
-        mates = _beside(group, group.index(number), _IN_GROUP)
+        mates = beside(group, group.index(number), _IN_GROUP)
         kinds = {"group": (self, mates), "line": (real, line), "around": (real, around)}
         neighbours = {name: source.joined(listed) for name, (source, listed) in kinds.items()}
         signs = {
@@ -121,6 +127,6 @@ def _line_of(number: Printed) -> object:
     return number.column or (number.role, not number.role and (number.is_percent, number.is_whole))
 
 
-def _beside(numbers: Sequence[Printed], at: int, reach: int) -> list[_Near]:
+def beside(numbers: Sequence[Printed], at: int, reach: int) -> list[_Near]:
     places = range(max(0, at - reach), min(len(numbers), at + reach + 1))
     return [(numbers[k], k - at) for k in places if k != at]

@@ -21,11 +21,11 @@ from rbridge.reproducing.tracing.roles import INFERENTIAL, Role
 from rbridge.reproducing.tracing.surroundings import Beliefs, Surroundings
 
 # Half a unit of the last digit, with room for binary rounding.
-HALF = 0.5001
+_HALF = 0.5001
 # Time is saved on the numbers and the entries that are less likely than these.
 HOPEFUL, _WORTH_KEEPING = 0.2, 0.004
-# The probability that the cues must give a value, for a slip or a bound to stand for it.
-_MEANT, _BOUNDED = 0.6, 0.75
+# The probability that the cues must give a value, for a bound to stand for it.
+_BOUNDED = 0.75
 
 
 @dataclass(frozen=True)
@@ -49,17 +49,6 @@ class Weigher:
         self._used, self.cuts_off = np.zeros(0), 0.0
         self.take_stock()
 
-    def meant_by(self, number: Printed) -> int | None:
-        """The entry that it misses, if the cues point to just one."""
-        around, entries = self.beliefs.around(number), self._values.close_to(number)
-        if not (prior := self._prior_for(number, entries)).any():
-            return None
-        of_a_miss, of_no_tie = self._odds_against(number, around)
-        weights = of_a_miss * prior * self._gain(number, around, entries)
-        best = int(entries[weights.argmax()])
-        total = weights.sum() + of_no_tie * self._background(number, prior.sum(), 0)
-        return best if weights[self._values.alike(best, entries)].sum() >= _MEANT * total else None
-
     def within_bound(self, number: Printed) -> int | None:
         """The value that a cell's row and column point to, if it bears out a bound or a zero."""
         values, around = self._values, self.beliefs.around(number)
@@ -80,11 +69,6 @@ class Weigher:
         for number, one in [(number, self.weighed(number)) for number in numbers]:
             self.beliefs.of[number], self.beliefs.hopes[number] = one.found, one.hope
         self.take_stock()
-
-    def weights_of_matches(self, number: Printed) -> np.ndarray:
-        entries = self.matcher.matches[number].entries
-        weights = self._prior_for(number, entries) * self._fit(number, entries)
-        return np.asarray(weights * self._gain(number, self.beliefs.around(number), entries))
 
     def weighed(self, number: Printed) -> Weighed:
         values, around, n = self._values, self.beliefs.around(number), n_decoys(number)
@@ -111,7 +95,7 @@ class Weigher:
         """How likely this article is to print each as it does."""
         excess = self.excess(number, matches)
         cuts_off = self.real.cuts_off
-        cases = [excess < -HALF, excess < -1e-6, excess <= HALF]
+        cases = [excess < -_HALF, excess < -1e-6, excess <= _HALF]
         fit = np.select(cases, [0.1, 1 - cuts_off, 1], cuts_off)
         if number.role is not Role.DF and abs(number.value) / number.unit >= 10:
             fit[self._values.is_round.take(matches)] *= 0.2
@@ -152,6 +136,21 @@ class Weigher:
             logs += power * np.log1p(sum(a * b for a, b in zip(shares, cues, strict=True)))
         return np.asarray(np.exp(logs))
 
+    def pointed_to(self, number: Printed, around: Surroundings, entries: np.ndarray) -> np.ndarray:
+        """The weight of each, whatever the number's own digits are."""
+        return self._prior_for(number, entries) * self._gain(number, around, entries)
+
+    def each_cue(
+        self, number: Printed, around: Surroundings, entries: np.ndarray
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        kinds = zip(fitted.CUES.items(), self._cues_of(number, around, entries), strict=True)
+        for (kind, (_, relations)), cues in kinds:
+            yield from zip((f"{kind}: {name}" for name in relations), cues, strict=True)
+        uses = self._uses_of(number, around, entries)
+        yield from zip((f"used {name}" for name in fitted.USED), uses, strict=True)
+        yield "prior", self._prior.take(entries)
+        yield "gain", self._gain(number, around, entries)
+
     def _prior_of_entries(self) -> np.ndarray:
         values = self._values
         sizes = [values.n_together(scope) ** power for scope, power in fitted.SIZES.items()]
@@ -185,7 +184,7 @@ class Weigher:
             excess = self.excess(number, found.entries)
             hope = 1 if number in matcher.traces else beliefs.hopes[number]
             weights = found.weights * (hope * (not number.is_bound) / found.weights.sum())
-            n_cut += weights[excess > HALF].sum()
+            n_cut += weights[excess > _HALF].sum()
             n_raised += weights[excess < -1e-6].sum()
         self.cuts_off = (n_cut + 0.4) / (n_cut + n_raised + 4)
 

@@ -1,0 +1,81 @@
+"""The last word on each number that the rules leave in doubt, from trees fitted to real papers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rbridge.reproducing.tracing.candidates import Candidates, candidates_of
+from rbridge.reproducing.tracing.company import entry_beside, mates_of
+from rbridge.reproducing.tracing.matching import Trace
+from rbridge.reproducing.tracing.numbers import Printed
+from rbridge.reproducing.tracing.trees import forests
+from rbridge.reproducing.tracing.weighing import Weigher
+
+# The probabilities that a trace and a slip need.
+TO_TRACE, TO_DIFFER = 0.6, 0.5
+_BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.03
+
+
+def in_doubt(weigher: Weigher) -> Iterator[Printed]:
+    """A decoy matters only if it may be traced, while a real number may also be a slip."""
+    matcher = weigher.matcher
+    for number in matcher.matches:
+        trace, found = matcher.traces.get(number), weigher.beliefs.of.get(number)
+        if trace:
+            is_placed = trace.scope == "layout" or matcher.mates_in(number, "row", trace.entry)
+            is_open = not (is_placed and trace.evidence > _BEYOND_DOUBT)
+        else:
+            is_open = found is not None and found.weights.sum() > _WORTH_A_LOOK
+            is_open = is_open or (weigher.real is weigher and _may_be_a_slip(weigher, number))
+        if is_open:
+            yield number
+
+
+def _may_be_a_slip(weigher: Weigher, number: Printed) -> bool:
+    if len(weigher.matcher.group_of[number]) < 2:
+        return False
+    signs = weigher.beliefs.around(number).signs
+    return signs["group, found"] > _WORTH_A_LOOK or signs["around, found"] > 0.1
+
+
+def review(weigher: Weigher) -> None:
+    """All are judged before any is changed, so their order does not matter."""
+    matcher = weigher.matcher
+    listed = {n: one for n in list(in_doubt(weigher)) if (one := candidates_of(weigher, n))}
+    for (number, one), chances in zip(listed.items(), _chances([*listed.values()]), strict=True):
+        best, old = int(chances.argmax()), matcher.traces.pop(number, None)
+        entry = int(one.entries[best])
+        if one.are_matches[best] and chances[best] >= TO_TRACE:
+            is_same = old and matcher.values.alike(old.entry, np.array([entry]))[0]
+            trace = old if old and is_same else None
+            matcher.traces[number] = trace or Trace(
+                entry, weigher.weighed(number).evidence, "review"
+            )
+            weigher.beliefs.settle(number, matcher.traces[number].entry)
+        elif not one.are_matches[best] and chances[best] >= TO_DIFFER and weigher.real is weigher:
+            matcher.missed[number] = entry
+    for number, entry in matcher.missed.items():
+        _trace_the_rest(weigher, number, entry)
+
+
+def _chances(listed: list[Candidates]) -> list[np.ndarray]:
+    if not listed:
+        return []
+    traits = np.concatenate([one.traits for one in listed])
+    are_matches = np.concatenate([one.are_matches for one in listed])
+    chances = np.zeros(len(traits))
+    for name, is_own in (("match", are_matches), ("miss", ~are_matches)):
+        chances[is_own] = forests()[name].probabilities(listed[0].names, traits[is_own])
+    return np.split(chances, np.cumsum([len(one.entries) for one in listed])[:-1])
+
+
+def _trace_the_rest(weigher: Weigher, number: Printed, entry: int) -> None:
+    """Without the number that misses, the rest of a short result could not show its row."""
+    matcher = weigher.matcher
+    for mate, _ in mates_of(matcher, number):
+        is_open = not (mate in matcher.traces or mate in matcher.missed or mate in matcher.places)
+        if is_open and (own := entry_beside(matcher, mate, entry)) is not None:
+            if mate.is_bound:
+                matcher.places[mate] = own, True
+            else:
+                matcher.traces[mate] = Trace(own, weigher.weighed(mate).evidence, "review")
