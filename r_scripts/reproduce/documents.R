@@ -127,6 +127,8 @@ statements_in <- function(part) {
 set_knitr_hooks <- function() {
   knitr::knit_hooks$set(evaluate = run_chunk, evaluate.inline = run_inline)
   ignore_knitr_cache()
+  # Code that is laid out anew is not found at its own lines.
+  knitr::opts_hooks$set(tidy = function(options) replace(options, "tidy", FALSE))
   # knit() alone goes on past errors, which no author has then asked for.
   if (!isTRUE(paper$is_set_up) && !knitr::opts_knit$get("child")) {
     knitr::opts_chunk$set(error = FALSE)

@@ -23,10 +23,11 @@ harvest_numbers <- function(value, name, is_edit = FALSE) {
   }
 }
 
-# Four counts, the values column by column, and then the labels.
-write_numbers <- function(values, name, columns, rows) {
-  if (length(values) && (paper$numbers_left <- paper$numbers_left - length(values)) > 0) {
-    labels <- charToRaw(paste(enc2utf8(c(name, columns, rows)), collapse = "\037"))
+# Four counts, the values column by column, and then the labels. `texts` stand in for values.
+write_numbers <- function(values, name, columns, rows, texts = NULL) {
+  size <- length(values) + length(texts)
+  if (size && (paper$numbers_left <- paper$numbers_left - size) > 0) {
+    labels <- charToRaw(paste(enc2utf8(c(name, columns, rows, texts)), collapse = "\037"))
     counts <- c(paper$step, length(values), length(columns), length(labels))
     writeBin(c(writeBin(as.double(c(counts, values)), raw()), labels), paper$numbers)
     flush.connection(paper$numbers)
@@ -40,6 +41,10 @@ walk_numbers <- function(value, name, depth) {
     frame_numbers(unclass(value), name, if (.row_names_info(value) > 0L) attr(value, "row.names"))
   } else if (is_number_like(value)) {
     array_numbers(value, name)
+  } else if (is.character(value) && length(dim(value)) == 2L) {
+    text_numbers(value, name, colnames(value) %||% character(ncol(value)), rownames(value))
+  } else if (is.character(value)) {
+    text_numbers(value, name, names(value) %||% rep(name, length(value)), NULL)
   } else if (depth && typeof(value) %in% c("list", "S4")) {
     if (!is_drawing(value) && !inherits(value, "POSIXlt")) list_numbers(value, name, depth)
   }
@@ -63,8 +68,22 @@ frame_numbers <- function(columns, name, rows) {
     })
     texts <- Filter(function(column) is.character(column) || is.factor(column), columns)
     labels <- c(if (length(rows)) list(rows), lapply(utils::head(texts, 3L), as.character))
+    words <- Filter(function(column) is.null(dim(column)), texts)
+    cells <- unlist(lapply(words, as.character), FALSE, FALSE)
+    if (any(vapply(words, is.character, NA))) text_numbers(cells, name, names(words), rows)
     rows <- if (length(labels)) substr(valid_text(do.call(paste, unname(labels))), 1L, 100L)
     write_numbers(unlist(lapply(numbers, unclass), FALSE, FALSE), name, unlist(headings), rows)
+  }
+}
+
+# A table for print has cells such as "12.4 (3.1)" or "17 (40%)". The rows' names go first.
+text_numbers <- function(cells, name, columns, rows) {
+  n_rows <- length(cells) %/% max(1L, length(columns))
+  is_small <- length(cells) <= 5000L && max(n_rows, length(columns)) <= most_number_rows()
+  result <- "^[[(< ]*-?([0-9,]*[.][0-9]+([^.0-9]|$)|[0-9,]+ ?[(%]|[0-9]{1,3}(,[0-9]{3})+$)"
+  if (is_small && any(grepl(result, cells, perl = TRUE, useBytes = TRUE))) {
+    texts <- substr(valid_text(c(rows %||% character(n_rows), unclass(cells))), 1L, 100L)
+    write_numbers(NULL, name, c("", columns), NULL, texts)
   }
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.reproducing.checks import Checker
-from rbridge.reproducing.comparing.cells import holds_values
+from rbridge.reproducing.comparing.cells import holds_values, tidied
 from rbridge.reproducing.comparing.files import R_FILES, UnreadableError, kind_of, read_content
 from rbridge.reproducing.comparing.markup import Line, plain_lines
 from rbridge.reproducing.comparing.pairs import VALUE, as_float, last_place
@@ -28,6 +28,8 @@ MOST_VALUES = 2_000_000
 _MOST_ROWS, _MOST_CELLS, _MOST_OUTPUT, _MOST_FILE_BYTES = 200, 200_000, 50_000, 2**20
 _COUNTS = struct.Struct("=4d")
 _CALLED = re.compile(r"(?:[\w.]+ *(?:<-|=) *)?(?:(?:print|round|signif)\()*+([\w.]+)\(")
+# The index that R prints before a line, and LaTeX's lengths and counts of columns.
+_MARKUP = re.compile(r"^\s*\[\d+,?\]|-?[\d.]+(?:ex|em|pt|in|cm)[]}]|(?:column|cline)\{[\d-]+\}")
 _LONE_VALUES = re.compile(r"\[1\]((?: +-?\d[\d.]*(?:e[-+]\d+)?)+)\s*")
 
 
@@ -93,6 +95,11 @@ def _noted(sitting: Sitting) -> Iterator[_Object]:
         if (step := sitting.numbered.get(number)) is None or len(labels) < n_columns:
             continue
         columns, rows = labels[:n_columns], labels[n_columns:]
+        if not values:
+            n_rows = len(rows) // n_columns
+            grid = [list(map(tidied, rows[n::n_rows][:n_columns])) for n in range(n_rows)]
+            yield _Object(step, name, _of_grid(columns, grid))
+            continue
         if columns == [""] and not rows:
             # A plain vector is one row, and only its name or its function says what it is.
             called = _CALLED.match(step.text)
@@ -181,7 +188,7 @@ def _of_lines(lines: Sequence[Line]) -> Iterator[Cells]:
     cells = Cells([], [], [])
     for text in loose.values():
         cells.rows.append(re.split(r"\t|  |[:=&|]|(?:^| )[-(\[]?\.?\d", text.strip(" |"))[0][:100])
-        numbers = numbers_in(re.sub(r"^\s*\[\d+,?\]", "", text))
+        numbers = numbers_in(_MARKUP.sub(" ", text))
         listed = enumerate(numbers, len(cells.columns))
         cells.values.append([(k, *_known(one.value, one.unit, one.relation)) for k, one in listed])
         cells.columns.extend(one.symbol for one in numbers)

@@ -16,7 +16,7 @@ _DEPTH, _RATE = 4, 0.06
 def forests_of(examples: pd.DataFrame) -> dict[str, Forest]:
     """Whether a decoy's miss is a slip is never asked."""
     misses = examples[~examples["is_match"] & (examples["example"] != "decoy")]
-    return {"match": _fitted(examples[examples["is_match"]]), "miss": _fitted(misses)}
+    return {"match": fitted_forest(examples[examples["is_match"]]), "miss": fitted_forest(misses)}
 
 
 def as_json(forests: dict[str, Forest]) -> str:
@@ -24,7 +24,7 @@ def as_json(forests: dict[str, Forest]) -> str:
     return json.dumps(listed, separators=(",", ":")) + "\n"
 
 
-def _fitted(examples: pd.DataFrame) -> Forest:
+def fitted_forest(examples: pd.DataFrame) -> Forest:
     traits, is_meant = examples.select_dtypes("float32"), examples["is_meant"]
     model = GradientBoostingClassifier(
         n_estimators=200,

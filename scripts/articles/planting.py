@@ -11,7 +11,7 @@ from rbridge.reproducing.tracing.claims import decoy_of
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.passages import Passage
 
-DIGITS = re.compile(r"\d*[.·]\d+|\d+")
+DIGITS = re.compile(r"\d*[.·]\d+|\d+|[₀-₉]+")
 _N_TRIES = 20
 
 # From a number and its digits to other digits.

@@ -148,3 +148,9 @@ def test_a_report_without_computed_numbers_is_never_reproduced(tmp_path):
     files = {"a.Rmd": "We had 50 cars.\n" + chunk("x <- 12\nx")}
     run = rb.reproduce(publish(tmp_path, files, "knitr::knit('a.Rmd', quiet = TRUE)"))
     assert (run.verdict, run.exit_status) == ("ran, not checked", 4)
+
+
+def test_code_that_knitr_would_tidy_keeps_its_lines(tmp_path):
+    report = "Text\n\n```{r, tidy=function(code, ...) c('x <- 1', 'y <- 2')}\nx<-1;y<-2\n```\n"
+    steps = rb.reproduce(write_paper(tmp_path, {"a.Rmd": report})).steps
+    assert steps.loc[steps["code"].str.match("[xy]"), "line"].tolist() == [4, 4]

@@ -67,6 +67,10 @@ def of_file(path):
         ("F = 71.51 on 2 and 95 DF", "statistic:71.51 df:2 df:95"),
         ("Mage = 18.9, SDage = 2.39", "estimate:18.9 deviation:2.39"),
         ("Its slope ± SE = 0.31 ± 0.10", "0.31 error:0.1"),
+        ("χ2 = 40.7, df = 4, p = <0.0001", "statistic:40.7 df:4 p:<0.0001"),
+        ("In 2019 it was 6438 ± 2092 kg", "6438 2092"),
+        ("It holds at the 0.1 or 0.05 level, with alpha = .05 and alpha = .87", "0.87"),
+        ("At 20:23:49, we fitted log(saving/100) to 0.05 mg/100 ml", "0.05"),
         ("Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05", ""),
         ("Smith (2019, p. 112) shows [14, 15] in Fig. 12 and Table 2.1 that COVID-19 rose²¹", ""),
         ("R 4.3.2, doi:10.1000/182.55, a 2 x 3 design, the 90th centile, and p < .05", ""),
@@ -87,6 +91,11 @@ def test_a_table_takes_roles_from_its_headings_and_errors_from_below():
     )
     rows = ["\t(1)\t(2)", "wt\t-5.34***\t-3.88*", "\t(0.56)\t(0.63)", "hp\t\t-0.03", "\t\t(0.01)"]
     assert of_text(*rows) == "-5.34 0.56 -3.88 0.63 | -0.03 0.01"
+
+
+def test_a_count_among_other_large_ones_is_no_year():
+    rows = ["\tYear\tOffers\tMean", "Low\t2014\t1867\t0.5", "High\t2016\t3410\t0.7"]
+    assert of_text(*rows) == "1867 estimate:0.5 | 3410 estimate:0.7"
 
 
 def test_a_rows_label_may_say_what_its_cells_hold():

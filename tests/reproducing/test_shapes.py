@@ -228,3 +228,21 @@ def test_a_number_of_many_digits_takes_no_more_memory():
 def test_a_count_that_a_row_repeats_does_not_differ():
     table = TABLE.replace("Cases|71|64|48", "Cases|71|71|48").splitlines()
     assert not any(unsettled(MODELS, *table).values())
+
+
+@pytest.mark.parametrize(
+    ("heading", "levels"), [("angle", [130, 160, 190, 220]), ("id", [131, 164, 192, 227])]
+)
+def test_a_column_that_only_numbers_its_rows_holds_no_results(heading, levels):
+    def n_traced(heading, levels):
+        values = computed([([heading], {f"shape{k}": [k] for k in levels})])
+        claims = claims_of(values, "They saw {}, {}, {} and {}.".format(*levels))
+        return claims["status"].eq("traced").sum()
+
+    assert (n_traced(heading, levels), n_traced("visits", [131, 164, 192, 227])) == (0, 4)
+
+
+def test_a_share_is_not_taken_for_a_p_value_by_its_first_letter():
+    rows = {"north": [1063, 0.91506], "south": [2417, 0.62154], "east": [3188, 0.47041]}
+    printed = [f"{name}|{n}|{share:.1%}" for name, (n, share) in rows.items()]
+    assert unsettled(computed([(["n", "p_female"], rows)]), *printed) == {}

@@ -26,6 +26,8 @@ write.csv(data.frame(a = known), "own.csv")
 reread <- read.csv("own.csv")
 few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2 + 0.01))
 sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
+table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day) / 1:2, sd(d$day)))
+cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
 few <- no_such_function()
@@ -59,3 +61,10 @@ def test_filtered_rows_are_data_and_what_is_computed_from_them_is_not(sources):
     assert "few" not in sources("330.00") | sources("1624.00")
     assert sources("812.01") == {"few"}
     assert "medians" in sources("441.00")
+
+
+def test_numbers_that_were_made_into_text_count_unless_they_were_typed(sources):
+    """The days are 103, 106, ..., 220, and the people are 41 plus the squares up to 40's."""
+    assert sources("80.75") == sources("35.071") == {"table_1"}
+    assert sources("23780") == sources("17.5") == {"cells"}
+    assert sources("0.93") == set()

@@ -159,7 +159,7 @@ def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
         # The run keeps a repeated row once, so models with the same count may not each have it.
         counts = {one.value for one in group if one.is_whole and one in traces}
         left = (one for one in group if one not in traces and one.value not in counts)
-        missed = {one: counterparts.of(one) for one in left}
+        missed = {one: counterparts.missed_by(one) for one in left}
         entries = {number: entry for number, entry in missed.items() if entry is not None}
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
@@ -168,10 +168,6 @@ def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
             is_alone &= number.is_bound or entry not in matcher.matches[number].entries
             if is_alone and counterparts.is_surrounded(number) and _is_apart(values, number, entry):
                 found[number] = entry, ""
-        for number in (one for one in group if one in matcher.missed):
-            is_among_traced = any(one in traces for one in group)
-            if is_among_traced and _is_apart(values, number, matcher.missed[number]):
-                found[number] = matcher.missed[number], ""
         for number in (one for one in group if one in traces and not one.is_bound):
             meant = counterparts.mislabelled(number)
             if meant is not None and _is_apart(values, number, meant):

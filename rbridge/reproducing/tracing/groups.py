@@ -61,6 +61,7 @@ def _is_year(number: Printed, text: str) -> bool:
     is_count = number.role in (Role.COUNT, Role.DF) or (
         _WITH_SHARE.match(text, number.end) is not None
     )
+    is_count |= "±" in text[max(0, number.start - 2) : number.end + 2]
     return bool(re.fullmatch(r"(1[89]|20)\d\d", number.text)) and not is_count
 
 
@@ -157,6 +158,13 @@ class _Table:
     ) -> None:
         self._rows, self._has_commas, self._counter = rows, has_commas, columns
         self._headings: dict[int, str] = {}
+        # Among other large numbers, 1867 is no year.
+        self._of_counts = {
+            k
+            for _, passage in rows
+            for k, cell in enumerate(passage.text.split("\t"))
+            if re.fullmatch(r"(?!1[89]|20)\d{4}", cell)
+        }
         self._columns: dict[tuple[int, int, bool, int], int] = {}
 
     def groups(self) -> Iterator[list[Printed]]:
@@ -213,6 +221,7 @@ class _Table:
             )
             return [] if is_label else [one for one in numbers if not _is_year(one, cell)]
         is_plain = k and not re.search(r"[^\W\d]{3,}|^\d+[A-Z]$", cell)
+        is_count |= k in self._of_counts
         are_years = not is_count and all(_is_year(one, cell) for one in numbers)
         return numbers if is_plain and not are_years else []
 

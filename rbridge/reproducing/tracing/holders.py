@@ -1,5 +1,6 @@
 """How computed values lie together, and what their labels say."""
 
+import re
 from collections import Counter, defaultdict
 from functools import cached_property, lru_cache
 
@@ -8,13 +9,19 @@ import pandas as pd
 
 from rbridge.reproducing.tracing.roles import role_of, stems_of, words_of
 
+# Such as p_female.
+_MAY_BE_A_SHARE = re.compile(r"(?i)p[_.](?!val|adj|bonf|holm|fdr|tukey)[a-z]{3}")
+
 
 class Labels:
     def __init__(self, labels: pd.Series) -> None:
         self.codes = labels.cat.codes.to_numpy(np.intp)
         texts = list(labels.cat.categories)
         is_short = [len(text) < 16 or labels.name == "column" for text in texts]
-        roles = [role_of(text) if fits else 0 for text, fits in zip(texts, is_short, strict=True)]
+        roles = [
+            role_of(text) if fits and not _MAY_BE_A_SHARE.match(text) else 0
+            for text, fits in zip(texts, is_short, strict=True)
+        ]
         self.roles = np.array(roles, np.intp)[self.codes]
         self.is_blank = np.array([not any(map(str.isalpha, t)) for t in texts], bool)[self.codes]
         having = defaultdict[str, list[int]](list)

@@ -154,7 +154,7 @@ def _number(match: re.Match[str], text: str, gap: str, before: Printed | None) -
     start, value = match.start(), float(digits)
     if (sign := _SIGN.search(gap)) and _is_minus(gap[: sign.start()], bool(sign[1]), before):
         start, value, gap = start - len(sign[0]), -value, gap[: sign.start()]
-    label = _LABEL.search(" ".join(gap.split()).rstrip("+$£€"))
+    label = _LABEL.search(re.sub("= ?(?=[<>])", "", " ".join(gap.split())).rstrip("+$£€"))
     assert label is not None
     words = label["label"].split()
     # A letter such as "a" or "p" is a symbol only before a sign.

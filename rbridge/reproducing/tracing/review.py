@@ -9,7 +9,7 @@ from rbridge.reproducing.tracing.company import entry_beside, mates_of
 from rbridge.reproducing.tracing.matching import Trace
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.trees import forests
-from rbridge.reproducing.tracing.weighing import Weigher
+from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
 # The probabilities that a trace and a slip need.
 TO_TRACE, TO_DIFFER = 0.6, 0.5
@@ -23,7 +23,8 @@ def in_doubt(weigher: Weigher) -> Iterator[Printed]:
         trace, found = matcher.traces.get(number), weigher.beliefs.of.get(number)
         if trace:
             is_placed = trace.scope == "layout" or matcher.mates_in(number, "row", trace.entry)
-            is_open = not (is_placed and trace.evidence > _BEYOND_DOUBT)
+            is_exact = abs(weigher.excess(number, trace.entry)) <= HALF
+            is_open = not (is_placed and is_exact and trace.evidence > _BEYOND_DOUBT)
         else:
             is_open = found is not None and found.weights.sum() > _WORTH_A_LOOK
             is_open = is_open or (weigher.real is weigher and _may_be_a_slip(weigher, number))

@@ -41,6 +41,12 @@ class Counterparts:
         )
         return self._nearest(number, place, is_sure) if entry is None else entry
 
+    def missed_by(self, number: Printed) -> int | None:
+        """The review's choice comes first, if anything of its group is traced."""
+        is_reviewed = number in self._matcher.missed and not self._is_left_out(number)
+        is_reviewed &= any(one in self._traces for one in self._groups[number])
+        return self._matcher.missed[number] if is_reviewed else self.of(number)
+
     def is_beyond_the_run(self, number: Printed) -> bool:
         return self._matcher.is_in_stray_column(number, True) or self._is_left_out(number)
 

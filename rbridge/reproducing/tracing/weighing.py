@@ -21,7 +21,7 @@ from rbridge.reproducing.tracing.roles import INFERENTIAL, Role
 from rbridge.reproducing.tracing.surroundings import Beliefs, Surroundings
 
 # Half a unit of the last digit, with room for binary rounding.
-_HALF = 0.5001
+HALF = 0.5001
 # Time is saved on the numbers and the entries that are less likely than these.
 HOPEFUL, _WORTH_KEEPING = 0.2, 0.004
 # The probability that the cues must give a value, for a bound to stand for it.
@@ -95,7 +95,7 @@ class Weigher:
         """How likely this article is to print each as it does."""
         excess = self.excess(number, matches)
         cuts_off = self.real.cuts_off
-        cases = [excess < -_HALF, excess < -1e-6, excess <= _HALF]
+        cases = [excess < -HALF, excess < -1e-6, excess <= HALF]
         fit = np.select(cases, [0.1, 1 - cuts_off, 1], cuts_off)
         if number.role is not Role.DF and abs(number.value) / number.unit >= 10:
             fit[self._values.is_round.take(matches)] *= 0.2
@@ -184,7 +184,7 @@ class Weigher:
             excess = self.excess(number, found.entries)
             hope = 1 if number in matcher.traces else beliefs.hopes[number]
             weights = found.weights * (hope * (not number.is_bound) / found.weights.sum())
-            n_cut += weights[excess > _HALF].sum()
+            n_cut += weights[excess > HALF].sum()
             n_raised += weights[excess < -1e-6].sum()
         self.cuts_off = (n_cut + 0.4) / (n_cut + n_raised + 4)
 

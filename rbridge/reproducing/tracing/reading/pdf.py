@@ -17,7 +17,7 @@ from rbridge.reproducing.tracing.passages import CAPTION, is_heading, lowered, r
 
 MOST_PAGES = 1000
 # Gaps, as shares of the letters' size.
-_BETWEEN_WORDS, _BETWEEN_CELLS = 0.15, 0.75
+_BETWEEN_WORDS, _BETWEEN_CELLS, _OVERHANG_OF_F = 0.15, 0.75, 0.1
 _MOST_ROWS = 100
 _UNKNOWN = "\ufffd"
 _LONE_VALUES = re.compile(r"(?=.*\d)(?:[\W\d]|\bto\b)*")
@@ -26,8 +26,6 @@ _GARBLED = [
     (re.compile(pattern), meant)
     for pattern, meant in [
         (r" ?¼ ?", " = "),
-        # An f can hang over the space after it.
-        (r"(?<=of)(?=\d)", " "),
         (r"(?<=\d) ?þ ?(?=\d)", " + "),
         (r"ð(?=[^ðÞ]*Þ)", "("),
         (r"Þ(?![a-z])", ")"),
@@ -169,7 +167,8 @@ def _lines_of(text: Any, page: int) -> list[_Line]:
         if gap > _BETWEEN_CELLS or gap < -3:
             line.cells.append(_Cell(letter, left, right))
         else:
-            cell.text += " " + letter if gap > _BETWEEN_WORDS else letter
+            is_apart = gap > _BETWEEN_WORDS - _OVERHANG_OF_F * cell.text.endswith("f")
+            cell.text += " " * is_apart + letter
             cell.right = max(cell.right, right)
     for line in lines:
         line.cells.sort(key=lambda cell: cell.left)
