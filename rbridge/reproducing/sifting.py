@@ -110,17 +110,18 @@ class Sieve:
             values, units = (np.array([cell[k] for cell in cells]) for k in (1, 2))
             is_held = are_among(table.values, values, units * (units < 1))
             held = {cell for cell, holds in zip(cells, is_held, strict=True) if holds}
-            if (
-                not marks.has(Trait.FITTED_MODEL | Trait.ORDER_STATISTICS)
-                and len(held) == len(set(cells)) > 3
+            is_plain = not marks.has(Trait.FITTED_MODEL | Trait.ORDER_STATISTICS)
+            # Counts may all be among the data's whole numbers by chance.
+            has_its_rows = 2 * n_rows >= table.n_rows
+            is_copy = is_plain and len(held) == len(set(cells)) > 3
+            if is_copy and (
+                has_its_rows or any(values % 1) or are_rare_among(table.values, values)
             ):
                 return held
             for column in (one for one in columns.values() if len(one) > 2 and held >= set(one)):
-                # Counts may all be among the data's whole numbers by chance.
-                is_telling = 2 * n_rows >= table.n_rows or any(cell[1] % 1 for cell in column)
-                is_rare = not marks.has(Trait.FITTED_MODEL | Trait.ORDER_STATISTICS) and (
-                    are_rare_among(table.values, np.array([cell[1] for cell in column]))
-                )
+                is_telling = has_its_rows or any(cell[1] % 1 for cell in column)
+                own = np.array([cell[1] for cell in column])
+                is_rare = is_plain and are_rare_among(table.values, own)
                 given.update(column if is_rare or (is_telling and len(column) >= 5) else ())
         texts = {_as_text(cell): cell for cell in cells if cell[1] % 1 and cell not in given}
         copied = {text for found, _ in inputs.typed_in(list(texts), marks) for text in found}

@@ -26,6 +26,7 @@ write.csv(data.frame(a = known), "own.csv")
 reread <- read.csv("own.csv")
 few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2 + 0.01))
 sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
+counts <- table(cut(d$id, c(0, 7, 16, 27, 40)))
 table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day) / 1:2, sd(d$day)))
 cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
 assign(paste0("hid", "den"), 0.45)
@@ -68,3 +69,7 @@ def test_numbers_that_were_made_into_text_count_unless_they_were_typed(sources):
     assert sources("80.75") == sources("35.071") == {"table_1"}
     assert sources("23780") == sources("17.5") == {"cells"}
     assert sources("0.93") == set()
+
+
+def test_counts_that_the_data_hold_by_chance_are_computed(sources):
+    assert all("counts" in sources(count) for count in ("9.0", "11.0", "13.0"))
