@@ -137,6 +137,8 @@ def _of_entries(weigher: Weigher, number: Printed, entries: np.ndarray) -> Itera
     yield "stepped", values.way[entries] != Way.NONE
     yield "turned", values.value[entries] * number.value < 0
     yield "round", values.is_round[entries]
+    yield "column number", values.holder("column number", entries)
+    yield "has no more digits", np.isclose(values.size[entries], abs(number.value), 1e-9, 0)
     found = weigher.beliefs.of.get(number)
     beliefs = [found.weights[values.alike(e, found.entries)].sum() if found else 0 for e in entries]
     yield "belief", np.array(beliefs)

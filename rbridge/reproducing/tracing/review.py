@@ -11,8 +11,8 @@ from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.trees import forests
 from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
-# The probabilities that a trace and a slip need.
-TO_TRACE, TO_DIFFER = 0.6, 0.5
+# The probabilities that a trace needs, in a group and alone, and that a slip needs.
+_TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.6, 0.8, 0.5
 _BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.03
 
 
@@ -40,23 +40,27 @@ def _may_be_a_slip(weigher: Weigher, number: Printed) -> bool:
 
 
 def review(weigher: Weigher) -> None:
-    """All are judged before any is changed, so their order does not matter."""
+    """All are described before any is changed, so their order does not matter."""
     matcher = weigher.matcher
     listed = {n: one for n in list(in_doubt(weigher)) if (one := candidates_of(weigher, n))}
     for (number, one), chances in zip(listed.items(), _chances([*listed.values()]), strict=True):
         best, old = int(chances.argmax()), matcher.traces.pop(number, None)
-        entry = int(one.entries[best])
-        if one.are_matches[best] and chances[best] >= TO_TRACE:
-            is_same = old and matcher.values.alike(old.entry, np.array([entry]))[0]
-            trace = old if old and is_same else None
-            matcher.traces[number] = trace or Trace(
-                entry, weigher.weighed(number).evidence, "review"
-            )
-            weigher.beliefs.settle(number, matcher.traces[number].entry)
-        elif not one.are_matches[best] and chances[best] >= TO_DIFFER and weigher.real is weigher:
-            matcher.missed[number] = entry
+        entry, is_alone = int(one.entries[best]), len(matcher.group_of[number]) == 1
+        if not one.are_matches[best]:
+            if chances[best] >= _TO_DIFFER and weigher.real is weigher:
+                matcher.missed[number] = entry
+        elif chances[best] >= (_TO_TRACE_ALONE if is_alone else _TO_TRACE):
+            if old and matcher.values.alike(old.entry, np.array(entry)):
+                matcher.traces[number] = old
+            else:
+                _trace(weigher, number, entry)
     for number, entry in matcher.missed.items():
         _trace_the_rest(weigher, number, entry)
+
+
+def _trace(weigher: Weigher, number: Printed, entry: int) -> None:
+    weigher.matcher.traces[number] = Trace(entry, weigher.weighed(number).evidence, "review")
+    weigher.beliefs.settle(number, entry)
 
 
 def _chances(listed: list[Candidates]) -> list[np.ndarray]:
@@ -79,4 +83,4 @@ def _trace_the_rest(weigher: Weigher, number: Printed, entry: int) -> None:
             if mate.is_bound:
                 matcher.places[mate] = own, True
             else:
-                matcher.traces[mate] = Trace(own, weigher.weighed(mate).evidence, "review")
+                _trace(weigher, mate, own)

@@ -42,10 +42,15 @@ class Counterparts:
         return self._nearest(number, place, is_sure) if entry is None else entry
 
     def missed_by(self, number: Printed) -> int | None:
-        """The review's choice comes first, if anything of its group is traced."""
-        is_reviewed = number in self._matcher.missed and not self._is_left_out(number)
-        is_reviewed &= any(one in self._traces for one in self._groups[number])
-        return self._matcher.missed[number] if is_reviewed else self.of(number)
+        """The review's choice comes first, unless its row has a gap or another value there."""
+        entry, values = self._matcher.missed.get(number), self._values
+        if entry is None or self._traces.keys().isdisjoint(self._groups[number]):
+            return self.of(number)
+        in_row = values.role[values.in_row(int(values.holder("row", entry)))]
+        is_astray = number.role in INFERENTIAL and values.role[entry] != number.role
+        if (is_astray and number.role in in_row) or self._is_left_out(number):
+            return self.of(number)
+        return entry
 
     def is_beyond_the_run(self, number: Printed) -> bool:
         return self._matcher.is_in_stray_column(number, True) or self._is_left_out(number)

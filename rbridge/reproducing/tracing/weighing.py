@@ -138,7 +138,7 @@ class Weigher:
 
     def pointed_to(self, number: Printed, around: Surroundings, entries: np.ndarray) -> np.ndarray:
         """The weight of each, whatever the number's own digits are."""
-        return self._prior_for(number, entries) * self._gain(number, around, entries)
+        return np.asarray(self._prior_for(number, entries) * self._gain(number, around, entries))
 
     def each_cue(
         self, number: Printed, around: Surroundings, entries: np.ndarray
