@@ -147,3 +147,45 @@ statistic_heading <- function(table) {
 lacking_note <- function(n_rows) {
   if (n_rows) paste("The table lacks", n_rows, "of the rows that R prints. See r_summary().")
 }
+
+# A printed table that the summary does not hold has its heading from code: that which prints the
+# summary, or which sums up or prints one of its parts. Only what the code says is remembered.
+may_print_more <- function(overview) {
+  if (isS4(overview)) {
+    return(TRUE)
+  }
+  scripts <- environment(may_print_more)
+  if (is.null(scripts$printers)) scripts$printers <- new.env()
+  methods <- .BaseNamespaceEnv$.__S3MethodsTable__.
+  inner <- if (is.list(overview)) unlist(lapply(unclass(overview), oldClass), use.names = FALSE)
+  names <- c(
+    paste0("print.", c(oldClass(overview), inner)),
+    sprintf(c("summary.%s", "print.summary.%s"), rep(inner, each = 2L))
+  )
+  for (name in names) {
+    method <- methods[[name]] %||% globalenv()[[name]]
+    if (!is.function(method)) next
+    if (!identical(scripts$printers[[name]]$method, method)) {
+      is_found <- any(have_heading(gsub("\\s", " ", texts_reached(method)), "std_error"))
+      scripts$printers[[name]] <- list(method = method, is_found = is_found)
+    }
+    if (scripts$printers[[name]]$is_found) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
+
+# The texts and argument names in a function, and in those of its package that it calls.
+texts_reached <- function(fun) {
+  texts_in <- function(code) {
+    if (is.character(code)) {
+      return(code)
+    }
+    if (is.call(code)) c(names(code), unlist(lapply(as.list(code), texts_in), use.names = FALSE))
+  }
+  helpers <- new.env()
+  if (!is.primitive(fun)) watch_helpers(fun, environment(fun), helpers)
+  texts <- unlist(lapply(c(fun, as.list(helpers, TRUE)), function(one) texts_in(body(one))))
+  unique(as.character(texts))
+}

@@ -50,10 +50,8 @@ checked_parts <- function(fit, summary_args) {
   is_whole <- length(parts) && all(vapply(others, is_among_parts, NA)) &&
     (!is.numeric(own) || all(own %in% c(estimates, NA)))
   is_whole <- is_whole && !length(said) && all(vapply(parts, has_errors, NA))
-  # Printing takes as long as a small fit, so each form of summary is held against it once.
-  scripts <- environment(checked_parts)
-  form <- if (is_whole) summary_form(fit, overview)
-  if (is_whole && form %in% scripts$whole_forms) {
+  # Printing takes as long as a small fit.
+  if (is_whole && !may_print_more(overview)) {
     return(parts)
   }
   shown <- `attr<-`(`attr<-`(fit, "rbridge_recipe", NULL), "rbridge_globals", NULL)
@@ -68,7 +66,6 @@ checked_parts <- function(fit, summary_args) {
   }
   unbroken <- Filter(function(row) row$is_unbroken, printed)
   if (is_whole && all(are_explained(parts, unbroken))) {
-    scripts$whole_forms <- c(scripts$whole_forms, form)
     return(parts)
   }
   # Some summaries fit the model again, and not as it was fitted.
@@ -79,11 +76,6 @@ checked_parts <- function(fit, summary_args) {
     return(unconfirmed_parts(fit, first, lines))
   }
   parts_as_printed(fit, overview, first, printed, length(summary_args) > 0L)
-}
-
-summary_form <- function(fit, overview) {
-  filled <- names(Filter(length, parts_in(overview)))
-  paste(c(class(fit), class(overview), filled), collapse = " ")
 }
 
 # R prints no table that bears these parts out. They must at least have all that coef gives.
