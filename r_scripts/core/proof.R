@@ -231,8 +231,7 @@ check_rows <- function(model, probe, columns, predict_at) {
   if (!length(probe$targets) || is_met(together)) {
     return("proved")
   }
-  scales <- lapply(c("response", "probs", "prob", "lp", "fitted"), function(one) list(type = one))
-  for (scale in if (inherits(model, "coxph")) list(list(reference = "sample")) else scales) {
+  for (scale in other_scales(model)) {
     if (is_met(do.call(predict_for, c(list(probe$rows), scale)))) {
       return("proved")
     }
@@ -245,6 +244,22 @@ check_rows <- function(model, probe, columns, predict_at) {
   own <- if (is_fixed) attempt(prediction_table(model_value("predict", model), probe$n_rows))
   own <- lapply(Filter(length, lapply(own, plain_values)), take_rows, probe$picked)
   if (length(own) && is_among(own[[1L]], together, model)) "proved" else "differs"
+}
+
+# Arguments with which predict may give the fitted values: the usual ones, and the choices that the
+# class's own method lists.
+other_scales <- function(model) {
+  if (inherits(model, "coxph")) {
+    return(list(list(reference = "sample")))
+  }
+  is_listed <- function(code) {
+    is.call(code) && identical(code[[1L]], quote(c)) && all(vapply(code[-1L], is.character, NA))
+  }
+  method <- s3_method("predict", classes_of(model))
+  choices <- lapply(Filter(is_listed, as.list(formals(method %||% identity))), eval)
+  choices[["type"]] <- union(c("response", "probs", "prob", "lp", "fitted"), choices[["type"]])
+  each <- function(name) lapply(choices[[name]], function(one) stats::setNames(list(one), name))
+  do.call(c, lapply(union("type", names(choices)), each))
 }
 
 # Whether each row's `target` is among that row's predictions, on their scale or the response's.
@@ -263,7 +278,13 @@ is_among <- function(target, predicted, model) {
     gaps <- abs(matrix(scale(values), nrow(values)) - target)
     all(rowSums(gaps <= allowed, na.rm = TRUE) > 0 | is.na(target))
   }
-  is_near(identity) || isTRUE(attempt(is_near(stats::family(model)$linkinv)))
+  is_linked <- function(name) {
+    link <- stats::make.link(name)
+    isTRUE(attempt(is_near(link$linkinv))) || isTRUE(attempt(is_near(link$linkfun)))
+  }
+  # A class may have a link, and no family that names it.
+  is_near(identity) || isTRUE(attempt(is_near(stats::family(model)$linkinv))) ||
+    length(Find(is_linked, c("log", "logit", "probit", "cloglog"))) > 0L
 }
 
 inner_calls <- function(code) {
