@@ -20,11 +20,18 @@ row_values <- function(model) {
       is_padded <- NROW(one) >= max(omitted) && all(is.na(take_rows(one, omitted)))
       if (is_padded) take_rows(one, -omitted) else one
     })
+  } else if (length(frame) && is_filled_up(values$residuals, nrow(frame))) {
+    # The frame is of the package's own making, as of lags, and the values are on the given rows.
+    frame <- NULL
   }
   c(values, list(
     frame = frame, omitted = if (is.numeric(omitted)) omitted, unplaced = unplaced,
     is_drawn = is_drawn
   ))
+}
+
+is_filled_up <- function(values, n_rows) {
+  NROW(values) > n_rows && sum(stats::complete.cases(values)) == n_rows
 }
 
 own_values <- function(name, model) {

@@ -368,35 +368,53 @@ def test_a_count_of_something_else_gives_way_to_the_rows(adopted):
     assert (fit.stats.n_obs, fit.stats.n_dropped) == (32, 0)
 
 
-def test_a_function_gets_its_frame_as_it_would_in_a_script(tmp_path, line_table):
-    """One has its own name for it, and one evaluates its call again beside another `data`."""
-    (folder := tmp_path / "oddfits" / "R").mkdir(parents=True)
+@pytest.fixture(scope="module")
+def errors_of(tmp_path_factory):
+    """The standard errors from a function of a small package, fitted as `rb.fit` does it."""
+    root = tmp_path_factory.mktemp("odd")
+    (folder := root / "oddfits" / "R").mkdir(parents=True)
     (folder.parent / "DESCRIPTION").write_text("Package: oddfits\nVersion: 1.0\n")
-    (folder.parent / "NAMESPACE").write_text("export(named, again)\n")
+    (folder.parent / "NAMESPACE").write_text('exportPattern(".")\n')
     (folder / "fits.R").write_text(
         """named <- function(formula, Data) stats::lm(formula, Data)
         again <- function(formula, data, first = TRUE) {
           if (!first) return(stats::lm(formula, data))
           data <- data[1]
           eval(`$<-`(match.call(), first, FALSE))
+        }
+        indexed <- function(formula, data, index = NULL, by_unit = TRUE) {
+          if (by_unit) data <- data[!duplicated(data[[c(index, names(data))[1]]]), ]
+          stats::lm(formula, data)
         }"""
     )
-    (library := tmp_path / "library").mkdir()
-    code = """function(source, library) {
-      words <- c("CMD", "INSTALL", "-l", shQuote(c(library, source)))
-      system2(file.path(R.home("bin"), "R"), words, stdout = FALSE, stderr = FALSE)
+    (library := root / "library").mkdir()
+    words = ["CMD", "INSTALL", "-l", *rb.call("shQuote", [str(library), str(folder.parent)])]
+    program = rb.RCode("file.path(R.home('bin'), 'R')")
+    rb.call("system2", program, words, stdout=False, stderr=False)
+    code = """function(name, library, ...) {
       before <- .libPaths()
       .libPaths(c(library, before))
       on.exit({unloadNamespace("oddfits"); .libPaths(before)})
-      fit <- dynGet("scripts")$generic_fit
-      given <- list(formula = quote(mpg ~ wt), data = mtcars)
-      errors <- function(name) fit(given, "oddfits", name, NULL, NULL, NULL)$coefficients$std_error
-      c(errors("named"), errors("again"))
+      given <- list(formula = quote(mpg ~ wt), data = mtcars, ...)
+      dynGet("scripts")$generic_fit(given, "oddfits", name, NULL, NULL, NULL)$coefficients$std_error
     }"""
-    found = rb.call(
-        "do.call", rb.RCode(code), {"source": str(folder.parent), "library": str(library)}
+    return lambda name, **more: rb.call(
+        "do.call", rb.RCode(code), {"name": name, "library": str(library), **more}
     )
-    np.testing.assert_allclose(found, np.tile(line_table[:, 1], 2), 1e-12)
+
+
+@pytest.mark.parametrize("name", ["named", "again"])
+def test_a_function_gets_its_frame_as_it_would_in_a_script(errors_of, line_table, name):
+    """One has its own name for it, and one evaluates its call again beside another `data`."""
+    np.testing.assert_allclose(errors_of(name), line_table[:, 1], 1e-12)
+
+
+def test_an_index_is_asked_for_only_where_the_first_columns_would_stand_in(errors_of, line_table):
+    with pytest.raises(ValueError, match="Name the columns of the panel"):
+        errors_of("indexed")
+    np.testing.assert_allclose(errors_of("indexed", by_unit=False), line_table[:, 1], 1e-12)
+    code = "sqrt(diag(vcov(lm(mpg ~ wt, mtcars[!duplicated(mtcars$carb), ]))))"
+    np.testing.assert_allclose(errors_of("indexed", index="carb"), r_values("", {"e": code})["e"])
 
 
 def test_residuals_that_are_drawn_at_random_say_so(adopted):
@@ -416,3 +434,53 @@ def test_rows_of_a_packages_own_making_are_noted(r):
 def test_a_slot_may_be_called_dim(r):
     r.run("sized <- methods::setClass('sized', list(dim = 'numeric'))(dim = 2)")
     assert r["sized"].r_class == ("sized",)
+
+
+def test_a_table_does_not_depend_on_what_was_fitted_before(adopted, r):
+    more = (
+        "if (x$s > 0) cat('\\n      Estimate    SE\\nsigma', sprintf('%8.2f %5.2f\\n', x$s, x$e))"
+    )
+    shown = f"function(x, ...) {{printCoefmat(x$coefficients); {more}}}"
+    rb.call("registerS3method", "print", "at_times", rb.RCode(shown), rb.RCode("globalenv()"))
+    parts = "list(coefficients = coef(summary(object$line)), s = object$s, e = object$s / 8)"
+    first = adopted("s = 0", summary=f"function(object) structure({parts}, class = 'at_times')")
+    r["first"] = first.as_r_object()
+    second = rb.from_r(r.eval("`$<-`(first, s, sigma(line))"))
+    sigma = r_values("", {"sigma": "sigma(lm(mpg ~ wt, mtcars))"})["sigma"]
+    assert len(first.coefficients) == 2
+    assert second.coefficients.loc["sigma", "estimate"] == pytest.approx(sigma, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "function(object, newdata) log(predict(object$line, newdata))",
+        "function(object, newdata, what = c('root', 'mean')) "
+        "predict(object$line, newdata)^(1 / match(match.arg(what), c('mean', 'root')))",
+    ],
+)
+def test_predictions_on_another_scale_than_the_fitted_values_are_proved(adopted, cars, method):
+    code = f"({method})(list(line = lm(mpg ~ wt, mtcars)), head(mtcars))"
+    expected = r_values("", {"predicted": code})["predicted"]
+    np.testing.assert_allclose(adopted(predict=method).predict(cars.head(6)), expected)
+
+
+def test_residuals_that_are_filled_up_to_a_series_lie_on_its_rows(r):
+    setup = "y <- c(lh); m <- MASS::rlm(now ~ before, list(now = y[-1], before = y[-48]))"
+    code = "m$residuals <- c(NA, unname(m$residuals)); m$fitted.values <- y - m$residuals"
+    fit = rb.from_r(r.eval(f"{{{setup}; {code}; m$call <- quote(lagged(y)); m}}"))
+    expected = r_values(setup, {"residuals": "residuals(m)"})["residuals"]
+    np.testing.assert_allclose(fit.residuals, [np.nan, *expected])
+
+
+def test_values_in_a_layout_of_their_own_do_not_blame_the_data(adopted):
+    layout = "matrix({}(object$line), 8, dimnames = list(2001:2008, letters[1:4]))"
+    fit = adopted(
+        coef="function(object) coef(object$line)",
+        fitted=f"function(object) {layout.format('fitted')}",
+        residuals=f"function(object) {layout.format('residuals')}",
+        print="function(x) invisible()",
+    )
+    expected = r_values("", {"residuals": "residuals(lm(mpg ~ wt, mtcars))"})["residuals"]
+    np.testing.assert_allclose(fit.residuals.to_numpy().ravel("F"), expected)
+    assert fit.notes == ("R has its own layout and labels for the fitted values.",)

@@ -56,12 +56,23 @@ data_argument <- function(fun) {
 }
 
 # R is sent only the columns that are named, so its first two are not those of the caller's frame.
-check_panel_index <- function(fun, arguments) {
+# A function that takes its `index` from there gives another fit with two other columns in front.
+with_named_index <- function(fun, arguments, fit_with) {
   is_left_out <- "index" %in% setdiff(names(formals(fun)), names(arguments))
-  is_panel <- !isFALSE(arguments[["panel"]] %||% formals(fun)[["panel"]])
-  if (is_left_out && is_panel && "plm" %in% names(getNamespaceImports(topenv(environment(fun))))) {
+  if (!is_left_out || "." %in% all.vars(arguments[[1L]])) {
+    return(fit_with(arguments))
+  }
+  other <- arguments
+  at <- seq_len(nrow(arguments$data)) - 1L
+  other$data <- cbind(rbridge_unit = at %/% 5L, rbridge_time = at %% 5L, arguments$data)
+  outcome <- function(fit) list(model_value("coef", fit), unname(model_value("residuals", fit)))
+  printed_lines(probe <- keeping_seed(attempt(outcome(fit_with(other)))))
+  ask <- function(...) {
     refuse("Name the columns of the panel's units and times, as in index=['firm', 'year'].")
   }
+  fit <- withCallingHandlers(fit_with(arguments), error = function(error) if (length(probe)) ask())
+  if (!isTRUE(all.equal(probe, keeping_seed(outcome(fit))))) ask()
+  fit
 }
 
 # The second try draws the same random numbers. If it gives nothing, the first error stands, with

@@ -40,7 +40,6 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
     method <- utils::getS3method(name, "formula", TRUE, asNamespace(package)) %||% fun
     if (identical(formals(method)$na.action, quote(na.fail))) arguments$na.action <- quote(na.omit)
   }
-  check_panel_index(fun, arguments)
   target <- call("::", as.name(package), as.name(name))
   if (name %in% c("gee", "geeglm")) arguments <- clusters_together(arguments)
   refuse_what_wrapper_corrects(package, name, arguments)
@@ -50,7 +49,7 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
     if (is.character(arguments[["family"]])) arguments$family <- as.name(arguments$family)
     mgcv_fit(target, arguments, list(), dots = dots)
   } else {
-    with_complete_rows(arguments, function(given) {
+    fit_given <- function(given) {
       fit_with <- function(frame = NULL, before = list()) {
         is_plain <- is.null(frame) && taker == "data"
         inputs <- c(texts, if (!is_plain) given["data"])
@@ -62,7 +61,8 @@ generic_fit <- function(arguments, package, name, columns, absent, summary_args,
         )
       }
       as_in_a_script(package, given$data, names(absent), fit_with)
-    })
+    }
+    with_named_index(fun, arguments, function(given) with_complete_rows(given, fit_given))
   }
   generic_describe(fit, summary_args, data)
 }
@@ -148,6 +148,7 @@ generic_describe <- function(fit, summary_args, data = NULL) {
       if (nzchar(lost)) paste("R's", lost, "match no rows, and are NaN."),
       if (rows$held$is_drawn) "R draws the residuals or the fitted values at random.",
       if (isTRUE(rows$is_foreign)) "Some of the model's rows are not in its data as that is now.",
+      if (isTRUE(rows$is_rearranged)) "R has its own layout and labels for the fitted values.",
       if (isTRUE(rows$is_unknown)) "The rows of the fitted values and residuals are not known."
     ))
   )

@@ -24,8 +24,13 @@ generic_rows <- function(fit, data) {
     rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
     # Some packages fit rows of their own making, as by sampling from those that they were given.
     source <- if (is.name(code <- data_code(fit))) get0(as.character(code), model_home(fit))
-    rows$is_foreign <- !rows$is_unknown && is.data.frame(source) &&
-      !all(attr(given$labels, "row.names") %in% attr(source, "row.names"))
+    if (!rows$is_unknown && is.data.frame(source)) {
+      are_known <- attr(given$labels, "row.names") %in% attr(source, "row.names")
+      # Such as a row for each period, with a column for each unit.
+      rows$is_rearranged <- !all(are_known) && is.null(own$at) && NCOL(held_rows(own$held)) > 1L &&
+        is.null(own$held$frame)
+      rows$is_foreign <- !all(are_known) && !rows$is_rearranged
+    }
   } else {
     held <- row_values(fit)
     at <- place_rows(fit, data, held)
