@@ -50,6 +50,9 @@ SETS = {
     "frailtyHL gamm4 glmertree glmmLasso glmtoolbox gmnl hglm JM LARF lm.beta lqmm metaplus mfx "
     "micEconCES mixlm multgee nestedLogit pch poLCA quantregForest rdrobust robustlmm serp "
     "spatialprobit sphet spmodel ssmrob svylme tsDyn WeMix",
+    "seventh": "bcmixed BMS bshazard bst buildmer cmprskQR complmrob CRTgeeDR gamboostLSS "
+    "grplasso grpreg hda invGauss islasso mbest mblm mets msm ncvreg OneR OrthoPanels pamr "
+    "panelvar pdynmc pedigreemm Rborist rFerns robsurvey robumeta rrcov sda semsfa TransModel",
 }
 _RESTORE = """
 rm(list = ls())
