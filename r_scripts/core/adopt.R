@@ -15,10 +15,10 @@ adopt_model <- function(model, r_class, describe, ...) {
   is_stale <- is.null(own$data) && length(own$changed) && is.null(own$held$frame)
   frame <- if (!is_stale) reply[["frame"]] %||% attempt(stats::model.frame(model))
   frame <- if (is.data.frame(frame)) frame
-  variables <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
+  in_terms <- reply[["variables"]] %||% all.vars(stats::delete.response(stats::terms(model)))
   reply$frame <- reply$own_rows <- NULL
   call <- model_call(model)
-  variables <- setdiff(union(variables, all.vars(call[["offset"]])), "pi")
+  variables <- setdiff(union(in_terms, all.vars(call[["offset"]])), "pi")
   # with_globals has put the script's objects, its data among them, in the formula's environment.
   script <- model_home(inner)
   data <- own$data %||% if (is.name(call[["data"]])) get0(as.character(call[["data"]]), script)
@@ -29,9 +29,14 @@ adopt_model <- function(model, r_class, describe, ...) {
     is_short <- !is.null(value) && NROW(value) < NROW(data %||% frame)
     is_short && !name %in% c(names(frame), names(data))
   }
+  # A package may keep a call of its own making, with an offset that no caller has ever had.
+  inside <- if (is.null(data) && !length(frame)) {
+    Filter(function(name) !exists(name, script), setdiff(all.vars(call[["offset"]]), in_terms))
+  }
   reply$variables <- lapply(stats::setNames(nm = variables), function(name) {
     values <- frame[[name]] %||% data[[name]]
-    if (is_constant(name)) list(kind = "optional") else describe_variable(values)
+    is_optional <- is_constant(name) || name %in% inside
+    if (is_optional) list(kind = "optional") else describe_variable(values)
   })
   others <- setdiff(intersect(names(own$data), model_words(inner)), variables)
   reply$other_variables <- if (isTRUE(reply$may_read_others)) {

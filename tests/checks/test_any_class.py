@@ -484,3 +484,23 @@ def test_values_in_a_layout_of_their_own_do_not_blame_the_data(adopted):
     expected = r_values("", {"residuals": "residuals(lm(mpg ~ wt, mtcars))"})["residuals"]
     np.testing.assert_allclose(fit.residuals.to_numpy().ravel("F"), expected)
     assert fit.notes == ("R has its own layout and labels for the fitted values.",)
+
+
+def test_a_model_inside_another_gives_the_rows_their_labels(adopted, r):
+    for generic in ("coef", "fitted", "residuals", "formula"):
+        method = rb.RCode(f"function(object, ...) {generic}(object$chosen)")
+        rb.call("registerS3method", generic, "search", method, rb.RCode("globalenv()"))
+    chosen = "MASS::rlm(Ozone ~ Wind, airquality)"
+    fit = rb.from_r(r.eval(f"structure(list(chosen = {chosen}), class = 'search')"))
+    code = f"residuals(update({chosen}, na.action = na.exclude))"
+    expected = r_values("library(MASS)", {"residuals": code})["residuals"]
+    np.testing.assert_allclose(fit.residuals, expected)
+    assert (fit.stats.n_obs, fit.stats.n_dropped, fit.notes) == (116, 37, ())
+
+
+def test_an_offset_of_a_packages_own_making_is_not_asked_for(adopted, r, cars):
+    fit = adopted(predict="function(object, newdata) predict(object$line, newdata)")
+    r["outer"] = fit.as_r_object()
+    inner = rb.from_r(r.eval("`$<-`(outer, call, quote(odd(data = stacked, offset = shift)))"))
+    expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
+    np.testing.assert_allclose(inner.predict(cars), expected)

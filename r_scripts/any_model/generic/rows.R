@@ -5,6 +5,12 @@
 generic_rows <- function(fit, data) {
   if (is.null(data)) {
     own <- own_rows(fit)
+    if (is.null(own$at) && length(inner <- wrapped_model(fit, own$held))) {
+      rows <- generic_rows(in_reach(inner), NULL)
+      if (!rows$is_unknown) {
+        return(replace(rows, c("held", "own"), list(own$held, own)))
+      }
+    }
     if (seems_reordered(fit, own$data, own$at, own$held)) own$at <- NULL
     given <- given_rows(fit, own)
     # Without a frame or data to bear them out, 1, 2, 3 may be a package's own numbers.
@@ -45,6 +51,15 @@ generic_rows <- function(fit, data) {
     (length(rows$at) || length(data) && (n_held <= n_used || n_held > rows$n_given))
   rows$n_dropped <- if (is_known) rows$n_given - n_used else NA_integer_
   rows
+}
+
+# The model inside one that has no call, if its values are the very same. It may know their rows.
+wrapped_model <- function(fit, held) {
+  has_same_values <- function(part) {
+    is.object(part) && length(stored_call(part)) &&
+      identical(row_values(part)[c("fitted", "residuals")], held[c("fitted", "residuals")])
+  }
+  if (length(held$residuals) && is.null(model_call(fit))) Find(has_same_values, parts_in(fit))
 }
 
 # Where nothing bears the positions `at` out, the model's copies of the data's columns may speak
