@@ -164,10 +164,9 @@ may_print_more <- function(overview) {
   )
   for (name in names) {
     method <- methods[[name]] %||% globalenv()[[name]]
-    if (!is.function(method)) next
+    if (typeof(method) != "closure") next
     if (!identical(scripts$printers[[name]]$method, method)) {
-      is_found <- any(have_heading(gsub("\\s", " ", texts_reached(method)), "std_error"))
-      scripts$printers[[name]] <- list(method = method, is_found = is_found)
+      scripts$printers[[name]] <- list(method = method, is_found = spells_heading(method))
     }
     if (scripts$printers[[name]]$is_found) {
       return(TRUE)
@@ -176,16 +175,20 @@ may_print_more <- function(overview) {
   FALSE
 }
 
-# The texts and argument names in a function, and in those of its package that it calls.
-texts_reached <- function(fun) {
+# Whether some call's texts and argument names head a table, in a function or in those of its
+# package that it calls.
+spells_heading <- function(fun, depth = 1L) {
   texts_in <- function(code) {
-    if (is.character(code)) {
-      return(code)
-    }
-    if (is.call(code)) c(names(code), unlist(lapply(as.list(code), texts_in), use.names = FALSE))
+    parts <- as.list(code)
+    own <- paste(c(names(parts), unlist(Filter(is.character, parts))), collapse = " ")
+    c(own, unlist(lapply(Filter(is.call, parts), texts_in), use.names = FALSE))
   }
-  helpers <- new.env()
-  if (!is.primitive(fun)) watch_helpers(fun, environment(fun), helpers)
-  texts <- unlist(lapply(c(fun, as.list(helpers, TRUE)), function(one) texts_in(body(one))))
-  unique(as.character(texts))
+  texts <- gsub("\\s", " ", if (is.call(body(fun))) texts_in(body(fun)))
+  texts <- texts[have_heading(texts, "std_error")]
+  helper_does <- function(name) {
+    helper <- get0(name, environment(fun), mode = "function", inherits = FALSE)
+    is.function(helper) && spells_heading(helper, depth - 1L)
+  }
+  any(have_heading(texts, "estimate"), have_heading(texts, "statistic")) ||
+    depth > 0L && length(Find(helper_does, unique(all.names(body(fun))))) > 0L
 }
