@@ -147,3 +147,48 @@ statistic_heading <- function(table) {
 lacking_note <- function(n_rows) {
   if (n_rows) paste("The table lacks", n_rows, "of the rows that R prints. See r_summary().")
 }
+
+# A printed table that the summary does not hold has its heading from code: that which prints the
+# summary, or which sums up or prints one of its parts. Only what the code says is remembered.
+may_print_more <- function(overview) {
+  if (isS4(overview)) {
+    return(TRUE)
+  }
+  scripts <- environment(may_print_more)
+  if (is.null(scripts$printers)) scripts$printers <- new.env()
+  methods <- .BaseNamespaceEnv$.__S3MethodsTable__.
+  inner <- if (is.list(overview)) unlist(lapply(unclass(overview), oldClass), use.names = FALSE)
+  names <- c(
+    paste0("print.", c(oldClass(overview), inner)),
+    sprintf(c("summary.%s", "print.summary.%s"), rep(inner, each = 2L))
+  )
+  for (name in names) {
+    method <- methods[[name]] %||% globalenv()[[name]]
+    if (typeof(method) != "closure") next
+    if (!identical(scripts$printers[[name]]$method, method)) {
+      scripts$printers[[name]] <- list(method = method, is_found = spells_heading(method))
+    }
+    if (scripts$printers[[name]]$is_found) {
+      return(TRUE)
+    }
+  }
+  FALSE
+}
+
+# Whether some call's texts and argument names head a table, in a function or in those of its
+# package that it calls.
+spells_heading <- function(fun, depth = 1L) {
+  texts_in <- function(code) {
+    parts <- as.list(code)
+    own <- paste(c(names(parts), unlist(Filter(is.character, parts))), collapse = " ")
+    c(own, unlist(lapply(Filter(is.call, parts), texts_in), use.names = FALSE))
+  }
+  texts <- gsub("\\s", " ", if (is.call(body(fun))) texts_in(body(fun)))
+  texts <- texts[have_heading(texts, "std_error")]
+  helper_does <- function(name) {
+    helper <- get0(name, environment(fun), mode = "function", inherits = FALSE)
+    is.function(helper) && spells_heading(helper, depth - 1L)
+  }
+  any(have_heading(texts, "estimate"), have_heading(texts, "statistic")) ||
+    depth > 0L && length(Find(helper_does, unique(all.names(body(fun))))) > 0L
+}

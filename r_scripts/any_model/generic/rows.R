@@ -5,6 +5,12 @@
 generic_rows <- function(fit, data) {
   if (is.null(data)) {
     own <- own_rows(fit)
+    if (is.null(own$at) && length(inner <- wrapped_model(fit, own$held))) {
+      rows <- generic_rows(in_reach(inner), NULL)
+      if (!rows$is_unknown) {
+        return(replace(rows, c("held", "own"), list(own$held, own)))
+      }
+    }
     if (seems_reordered(fit, own$data, own$at, own$held)) own$at <- NULL
     given <- given_rows(fit, own)
     # Without a frame or data to bear them out, 1, 2, 3 may be a package's own numbers.
@@ -24,8 +30,13 @@ generic_rows <- function(fit, data) {
     rows$is_unknown <- n_rows > 0L && identical(rownames(given$labels)[1L], "unknown 1")
     # Some packages fit rows of their own making, as by sampling from those that they were given.
     source <- if (is.name(code <- data_code(fit))) get0(as.character(code), model_home(fit))
-    rows$is_foreign <- !rows$is_unknown && is.data.frame(source) &&
-      !all(attr(given$labels, "row.names") %in% attr(source, "row.names"))
+    if (!rows$is_unknown && is.data.frame(source)) {
+      are_known <- attr(given$labels, "row.names") %in% attr(source, "row.names")
+      # Such as a row for each period, with a column for each unit.
+      rows$is_rearranged <- !all(are_known) && is.null(own$at) && NCOL(held_rows(own$held)) > 1L &&
+        is.null(own$held$frame)
+      rows$is_foreign <- !all(are_known) && !rows$is_rearranged
+    }
   } else {
     held <- row_values(fit)
     at <- place_rows(fit, data, held)
@@ -40,6 +51,15 @@ generic_rows <- function(fit, data) {
     (length(rows$at) || length(data) && (n_held <= n_used || n_held > rows$n_given))
   rows$n_dropped <- if (is_known) rows$n_given - n_used else NA_integer_
   rows
+}
+
+# The model inside one that has no call, if its values are the very same. It may know their rows.
+wrapped_model <- function(fit, held) {
+  has_same_values <- function(part) {
+    is.object(part) && length(stored_call(part)) &&
+      identical(row_values(part)[c("fitted", "residuals")], held[c("fitted", "residuals")])
+  }
+  if (length(held$residuals) && is.null(model_call(fit))) Find(has_same_values, parts_in(fit))
 }
 
 # Where nothing bears the positions `at` out, the model's copies of the data's columns may speak
