@@ -4,6 +4,17 @@ start_numbers <- function() {
   paper$numbers <- file(file.path(paper$folder, "numbers"), "ab")
   paper$numbers_left <- 2e6
   paper$n_edits <- new.env()
+  when_loaded("pillar", function(package) prepend(package, "print_tbl", "note_tibble", quote(x)))
+}
+
+# One that a function or a loop prints is in no variable, and its text has only three digits.
+note_tibble <- function(table) {
+  current <- paper$current
+  if (is.environment(current) && !identical(current$shown, list(table))) {
+    current$n_tibbles <- (current$n_tibbles %||% 0L) + 1L
+    if (current$n_tibbles <= most_unkept()) harvest_numbers(table, "")
+  }
+  NULL
 }
 
 # A longer vector or table has a row for each observation.

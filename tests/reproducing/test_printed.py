@@ -68,6 +68,7 @@ def of_file(path):
         ("Mage = 18.9, SDage = 2.39", "estimate:18.9 deviation:2.39"),
         ("Its slope ± SE = 0.31 ± 0.10", "0.31 error:0.1"),
         ("χ2 = 40.7, df = 4, p = <0.0001", "statistic:40.7 df:4 p:<0.0001"),
+        ("It was 58% (95% interval 48-67%)", "estimate:58% limit:48% limit:67%"),
         ("In 2019 it was 6438 ± 2092 kg", "6438 2092"),
         ("It holds at the 0.1 or 0.05 level, with alpha = .05 and alpha = .87", "0.87"),
         ("At 20:23:49, we fitted log(saving/100) to 0.05 mg/100 ml", "0.05"),

@@ -246,3 +246,9 @@ def test_a_share_is_not_taken_for_a_p_value_by_its_first_letter():
     rows = {"north": [1063, 0.91506], "south": [2417, 0.62154], "east": [3188, 0.47041]}
     printed = [f"{name}|{n}|{share:.1%}" for name, (n, share) in rows.items()]
     assert unsettled(computed([(["n", "p_female"], rows)]), *printed) == {}
+
+
+def test_the_minus_of_an_equation_is_no_contrary_sign():
+    rows = {"lag": [0.2081, 1.912], "rate": [-0.7552, -2.853], "gap": [-0.0911, -2.434]}
+    said = "It is 0.208 x (1.91) - 0.755 r (-2.85) - 0.0911 e (-2.43)."
+    assert unsettled(computed([(["Estimate", "t value"], rows)]), said) == {}

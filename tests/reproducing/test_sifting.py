@@ -27,6 +27,7 @@ reread <- read.csv("own.csv")
 few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2 + 0.01))
 sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
 counts <- table(cut(d$id, c(0, 7, 16, 27, 40)))
+for (arm in 1) print(tibble::tibble(arm, day = mean(d$day[d$arm == arm]) / 7))
 table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day) / 1:2, sd(d$day)))
 cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
 assign(paste0("hid", "den"), 0.45)
@@ -73,3 +74,8 @@ def test_numbers_that_were_made_into_text_count_unless_they_were_typed(sources):
 
 def test_counts_that_the_data_hold_by_chance_are_computed(sources):
     assert all("counts" in sources(count) for count in ("9.0", "11.0", "13.0"))
+
+
+def test_a_tibble_that_a_loop_prints_keeps_its_digits(sources):
+    """The first arm's days are 112, 124, ..., 220, whose mean is 166."""
+    assert len(sources("23.7143")) == 1

@@ -163,7 +163,7 @@ class _Table:
             k
             for _, passage in rows
             for k, cell in enumerate(passage.text.split("\t"))
-            if re.fullmatch(r"(?!1[89]|20)\d{4}", cell)
+            if re.fullmatch(r"(?!(?:1[89]|20)\d\d)\d{3,}", cell)
         }
         self._columns: dict[tuple[int, int, bool, int], int] = {}
 

@@ -39,7 +39,7 @@ _NO_RESULTS = re.compile(
     r"(?<=[a-z])(?<!\de)-\d+\b(?![.,]\d)|"
     r"\b\d+(?:st|nd|rd|th|d)\b|\b\d ?[x\u00d7] ?\d\b(?![.\d])|\b\d+\.\d+\.\d[\d.-]*|"
     r"\b(?:[89]\d)(?:\.\d)? ?(?:%|per ?cent)"
-    r"(?=[ -]*(?:CI|C\.I|CrI|CL|PI|HDI|HPD|conf|cred|pred|uncert|boot))|"
+    r"(?=[ -]*(?:CI|C\.I|CrI|CL|PI|HDI|HPD|conf|cred|pred|uncert|boot|interval))|"
     r"(?<=CI)[ (]*9\d ?%"
 )
 _DEGREES = re.compile(
@@ -85,6 +85,8 @@ class Printed:
     is_ratio: bool = False
     # R printed it, so nobody changed its sign or cut off its digits.
     is_verbatim: bool = False
+    # A dash stands apart before it, as in an equation, and may be a minus.
+    follows_dash: bool = False
     passage: int = 0
     group: int = 0
     table: int = 0
@@ -168,7 +170,9 @@ def _number(match: re.Match[str], text: str, gap: str, before: Printed | None) -
     if unit < 1 and len(digits_of(digits)) >= _UNROUNDED:
         unit = min(0.1, 10.0 ** (math.floor(math.log10(abs(value))) + 1 - _SETTLED))
     role = Role.UNKNOWN if is_percent and role in (Role.STATISTIC, Role.DF, Role.COUNT) else role
-    return Printed(shown, value, unit, start, match.end(), relation, is_percent, symbol, role)
+    number = Printed(shown, value, unit, start, match.end(), relation, is_percent, symbol, role)
+    number.follows_dash = sign is not None and bool(sign[1]) and value > 0
+    return number
 
 
 def _is_minus(gap: str, is_spaced: bool, before: Printed | None) -> bool:

@@ -153,6 +153,7 @@ class Counterparts:
             row = int(values.holder("row", self._traces[number].entry))
             others = [one for one in signed(self._in_row_of(number, row)) if one is not number]
             is_in_words = number.value > 0 and not number.stems.isdisjoint(_SAYS_LESS)
+            is_in_words |= number.follows_dash
             if number.role is Role.STATISTIC or is_in_words or any(map(is_turned, others)):
                 continue
             column = signed(self._matcher.columns.get(number.column, ()))
