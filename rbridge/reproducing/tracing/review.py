@@ -13,30 +13,32 @@ from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
 # The probabilities that a trace needs, in a group and alone, and that a slip needs.
 _TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.6, 0.8, 0.5
-_BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.03
+_BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.1
 
 
 def in_doubt(weigher: Weigher) -> Iterator[Printed]:
     """A decoy matters only if it may be traced, while a real number may also be a slip."""
-    matcher = weigher.matcher
+    matcher, is_real = weigher.matcher, weigher.real is weigher
     for number in matcher.matches:
-        trace, found = matcher.traces.get(number), weigher.beliefs.of.get(number)
-        if trace:
+        if trace := matcher.traces.get(number):
             is_placed = trace.scope == "layout" or matcher.mates_in(number, "row", trace.entry)
             is_exact = abs(weigher.excess(number, trace.entry)) <= HALF
-            is_open = not (is_placed and is_exact and trace.evidence > _BEYOND_DOUBT)
-        else:
-            is_open = found is not None and found.weights.sum() > _WORTH_A_LOOK
-            is_open = is_open or (weigher.real is weigher and _may_be_a_slip(weigher, number))
-        if is_open:
+            if not (is_placed and is_exact and trace.evidence > _BEYOND_DOUBT):
+                yield number
+        elif _may_be_traced(weigher, number) or (is_real and _may_be_a_slip(weigher, number)):
             yield number
+
+
+def _may_be_traced(weigher: Weigher, number: Printed) -> bool:
+    found = weigher.beliefs.of.get(number)
+    return found is not None and bool(found.weights.sum() > _WORTH_A_LOOK)
 
 
 def _may_be_a_slip(weigher: Weigher, number: Printed) -> bool:
     if len(weigher.matcher.group_of[number]) < 2:
         return False
     signs = weigher.beliefs.around(number).signs
-    return signs["group, found"] > _WORTH_A_LOOK or signs["around, found"] > 0.1
+    return signs["group, found"] > _WORTH_A_LOOK / 3 or signs["around, found"] > _WORTH_A_LOOK
 
 
 def review(weigher: Weigher) -> None:
@@ -52,7 +54,7 @@ def review(weigher: Weigher) -> None:
         elif chances[best] >= (_TO_TRACE_ALONE if is_alone else _TO_TRACE):
             if old and matcher.values.alike(old.entry, np.array(entry)):
                 matcher.traces[number] = old
-            else:
+            elif _may_be_traced(weigher, number):
                 _trace(weigher, number, entry)
     for number, entry in matcher.missed.items():
         _trace_the_rest(weigher, number, entry)
