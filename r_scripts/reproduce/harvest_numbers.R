@@ -126,7 +126,8 @@ list_numbers <- function(value, name, depth) {
 # Without the data, the settings and the working matrices that a model carries.
 result_parts <- function(parts) {
   is_result <- function(part) {
-    is.list(part) || is_number_like(part) && (length(part) <= 12L || length(colnames(part)))
+    is_named <- function() length(colnames(part)) || any(grepl("[A-Za-z]", names(part)[1:2]))
+    is.list(part) || is_number_like(part) && (length(part) <= 12L || is_named())
   }
   inner <- c(
     "model", "data", "frame", "x", "X", "y", "qr", "R", "family", "call", "terms",

@@ -1,6 +1,7 @@
 """Of a statement's values, those that it computed and did not just pass on."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from rbridge.reproducing.statuses import NOT_WRITTEN
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
 Cell = tuple[int, float, float]
+# Such a column has values of the data, and yet holds results.
+_SAYS_ORDER = re.compile(r"(?i)(?<![a-z])(min|max|median|qua[nr]tile|percentile|q[13]\b)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,8 @@ class Sieve:
             for row in cells.values
         ]
         if (marks.files or marks.typed) and any(rows):
-            given = self._given(marks, [cell for row in rows for cell in row], len(rows))
+            listed = [cell for row in rows for cell in row]
+            given = self._given(marks, listed, cells.columns, len(rows))
             others = self._without_data_rows(marks, rows)
             # Whole numbers go with the fractions beside them.
             is_copy = [
@@ -91,7 +95,9 @@ class Sieve:
             self._barred[marks] = marks.has(Trait.SAVED_MODEL) or rests_on_saved or is_unknown
         return self._barred[marks]
 
-    def _given(self, marks: Marks, cells: list[Cell], n_rows: int) -> set[Cell]:
+    def _given(
+        self, marks: Marks, cells: list[Cell], headings: list[str], n_rows: int
+    ) -> set[Cell]:
         """Those that stand in the data, in a table of results that was read, or in the code."""
         inputs, given = self._inputs, set[Cell]()
         tables = inputs.behind(marks)
@@ -105,7 +111,8 @@ class Sieve:
                 return set(cells)
         columns = defaultdict[int, list[Cell]](list)
         for cell in cells:
-            columns[cell[0]].append(cell)
+            if not (marks.has(Trait.ORDER_STATISTICS) and _SAYS_ORDER.search(headings[cell[0]])):
+                columns[cell[0]].append(cell)
         for table in tables:
             values, units = (np.array([cell[k] for cell in cells]) for k in (1, 2))
             is_held = are_among(table.values, values, units * (units < 1))

@@ -28,6 +28,8 @@ few <- with(d[c(3, 17), ], data.frame(n = people, visits, day, half = visits / 2
 sink("log.txt"); cat("b = 0.85\\n"); cat("m =", mean(d$size), "\\n"); sink()
 counts <- table(cut(d$id, c(0, 7, 16, 27, 40)))
 for (arm in 1) print(tibble::tibble(arm, day = mean(d$day[d$arm == arm]) / 7))
+tops <- data.frame(max = tapply(d$dose, d$id %% 5, max), n = 8)
+kept <- structure(list(fit = setNames(mean(d$day) / 11:24, letters[1:14])), class = "measures")
 table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day) / 1:2, sd(d$day)))
 cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
 assign(paste0("hid", "den"), 0.45)
@@ -35,8 +37,8 @@ shown <- hidden
 few <- no_such_function()
 few$name <- "a"
 """
-DATA = "id,arm,wave,day,size,people,visits\n" + "".join(
-    f"{k},{k % 4 + 1},{k % 8 // 4},{100 + 3 * k},{131 + k},{41 + k * k},{1603 + 7 * k}\n"
+DATA = "id,arm,wave,day,size,people,visits,dose\n" + "".join(
+    f"{k},{k % 4 + 1},{k % 8 // 4},{100 + 3 * k},{131 + k},{41 + k * k},{1603 + 7 * k},{k}.37\n"
     for k in range(1, 41)
 )
 
@@ -79,3 +81,11 @@ def test_counts_that_the_data_hold_by_chance_are_computed(sources):
 def test_a_tibble_that_a_loop_prints_keeps_its_digits(sources):
     """The first arm's days are 112, 124, ..., 220, whose mean is 166."""
     assert len(sources("23.7143")) == 1
+
+
+def test_maxima_count_though_they_stand_in_the_data(sources):
+    assert sources("38.37") == {"tops"}
+
+
+def test_a_long_named_part_of_a_result_counts(sources):
+    assert sources(f"{161.5 / 24:.4f}") == {"kept$fit"}

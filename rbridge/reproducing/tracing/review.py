@@ -13,6 +13,8 @@ from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
 # The probabilities that a trace needs, in a group and alone, and that a slip needs.
 _TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.6, 0.8, 0.5
+# A match that is this likely bars a slip.
+_TO_SPARE = 0.3
 _BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.1
 
 
@@ -49,7 +51,8 @@ def review(weigher: Weigher) -> None:
         best, old = int(chances.argmax()), matcher.traces.pop(number, None)
         entry, is_alone = int(one.entries[best]), len(matcher.group_of[number]) == 1
         if not one.are_matches[best]:
-            if chances[best] >= _TO_DIFFER and weigher.real is weigher:
+            is_spared = (chances[one.are_matches] >= _TO_SPARE).any()
+            if chances[best] >= _TO_DIFFER and not is_spared and weigher.real is weigher:
                 matcher.missed[number] = entry
         elif chances[best] >= (_TO_TRACE_ALONE if is_alone else _TO_TRACE):
             if old and matcher.values.alike(old.entry, np.array(entry)):
