@@ -53,6 +53,9 @@ SETS = {
     "seventh": "bcmixed BMS bshazard bst buildmer cmprskQR complmrob CRTgeeDR gamboostLSS "
     "grplasso grpreg hda invGauss islasso mbest mblm mets msm ncvreg OneR OrthoPanels pamr "
     "panelvar pdynmc pedigreemm Rborist rFerns robsurvey robumeta rrcov sda semsfa TransModel",
+    "eighth": "abcrf acepack analogue BART bdrc bnlearn catboost deming DiceKriging DoseFinding "
+    "eigenmodel fable fastglm gglasso gstat Hmsc KernelKnn lda maxnet mhsmm nls2 orcutt "
+    "prais robslopes Rphylopars RRF smurf spikeslab susieR timsac",
 }
 _RESTORE = """
 rm(list = ls())
