@@ -52,7 +52,9 @@ data_sources <- function(model, held) {
 data_code <- function(model) {
   call <- model_call(model)
   holds_frame <- function(code) {
-    is.name(code) && is.data.frame(attempt(get0(as.character(code), model_home(model))))
+    value <- if (is.name(code)) attempt(get0(as.character(code), model_home(model)))
+    # One with just a column for each coefficient holds starting values.
+    is.data.frame(value) && !setequal(names(value), names(model_value("coef", model)))
   }
   call[["data"]] %||% if (length(frames <- Filter(holds_frame, as.list(call)[-1L])) == 1L) {
     if (length(model_formulas(model))) frames[[1L]]

@@ -215,15 +215,11 @@ check_rows <- function(model, probe, columns, predict_at) {
   if (!length(together)) {
     return("failed")
   }
-  # Two rows alone, and then all in the other order.
-  for (at in if (nrow(probe$rows) > 1L) list(1L, 2L, rev(seq_len(nrow(probe$rows))))) {
-    alone <- predict_for(probe$rows[at, , drop = FALSE]) %||%
-      predict_for(probe$rows[c(at, at), , drop = FALSE])
-    is_kept <- function(one, all) are_close(c(one[seq_along(at)], all), c(all[at], all), 1e-6)
-    is_moved <- length(alone) == length(together) && !all(mapply(is_kept, alone, together))
-    # Some methods draw at random, as to break a tie.
-    is_other <- function(turn) !identical(together, predict_for(probe$rows))
-    if (is_moved && is.null(Find(is_other, 1:12))) {
+  # Two rows alone, all in the other order, and half of a larger probe.
+  every <- seq_len(nrow(probe$rows))
+  half <- if (length(every) > 6L) list(every[every %% 2L == 0L])
+  for (at in if (length(every) > 1L) c(list(1L, 2L, rev(every)), half)) {
+    if (are_moved(probe$rows, at, together, predict_for)) {
       return("depends")
     }
   }
@@ -244,6 +240,28 @@ check_rows <- function(model, probe, columns, predict_at) {
   own <- if (is_fixed) attempt(prediction_table(model_value("predict", model), probe$n_rows))
   own <- lapply(Filter(length, lapply(own, plain_values)), take_rows, probe$picked)
   if (length(own) && is_among(own[[1L]], together, model)) "proved" else "differs"
+}
+
+# Whether the rows `at` get other predictions on their own than `together` with the rest.
+are_moved <- function(rows, at, together, predict_for) {
+  apart <- function() {
+    predict_for(rows[at, , drop = FALSE]) %||% predict_for(rows[c(at, at), , drop = FALSE])
+  }
+  alone <- apart()
+  are_kept <- function(kept) {
+    is_kept <- function(one, all) are_close(c(one[kept], all), c(all[at[kept]], all), 1e-6)
+    length(alone) != length(together) || all(mapply(is_kept, alone, together))
+  }
+  if (are_kept(seq_along(at))) {
+    return(FALSE)
+  }
+  # Some methods draw at random, as to break a tie. That excuses only the rows that vary.
+  are_steady <- function(first, again, places) {
+    same <- function(one, other) mapply(identical, one[places], other[places])
+    Reduce(`&`, do.call(c, lapply(1:16, function(turn) Map(same, first, again() %||% first))), TRUE)
+  }
+  is_steady <- are_steady(alone, apart, seq_along(at))
+  !are_kept(which(is_steady & are_steady(together, function() predict_for(rows), at)))
 }
 
 # Arguments with which predict may give the fitted values: the usual ones, and the choices that the

@@ -504,3 +504,25 @@ def test_an_offset_of_a_packages_own_making_is_not_asked_for(adopted, r, cars):
     inner = rb.from_r(r.eval("`$<-`(outer, call, quote(odd(data = stacked, offset = shift)))"))
     expected = r_values("", {"fitted": "fitted(lm(mpg ~ wt, mtcars))"})["fitted"]
     np.testing.assert_allclose(inner.predict(cars), expected)
+
+
+@pytest.mark.parametrize("centre", ["3", "mean(newdata$wt)"])
+def test_a_tie_that_is_drawn_does_not_excuse_predictions_that_depend_on_the_rows(
+    adopted, cars, centre
+):
+    """The first row's is always drawn."""
+    drawn = "runif(nrow(newdata)) * (newdata$wt == 2.62)"
+    method = f"function(object, newdata) newdata$wt - {centre} + {drawn}"
+    fit = adopted(predict=method, fitted="function(object) NULL")
+    if centre == "3":
+        np.testing.assert_allclose(fit.predict(cars[1:4]), cars["wt"][1:4] - 3)
+    else:
+        with pytest.raises(ValueError, match="other rows"):
+            fit.predict(cars[1:4])
+
+
+def test_a_grid_of_starting_values_is_not_taken_for_the_data(r):
+    r.run("x <- 1:20; y <- 2 * x + sin(x); grid <- data.frame(a = 1:20, row.names = 20:1)")
+    r.run("m <- nls(y ~ a * x, start = list(a = 1)); m$call$start <- quote(grid)")
+    fit = rb.from_r(r["m"])
+    assert (list(fit.residuals.index), fit.notes) == (list(range(20)), ())
