@@ -61,7 +61,8 @@ def test_operators_and_calls_go_to_r():
 
 
 @pytest.mark.locked_r
-def test_a_ggplot_leaves_its_workspace_whole(tmp_path):
+def test_a_ggplot_leaves_its_workspace_whole(tmp_path, new_workers):
+    """Both pictures are drawn by a new R, since their bytes are compared."""
     with rb.Workspace() as r:
         r["cars"] = dataset("datasets", "mtcars")
         r.run("""
