@@ -252,3 +252,9 @@ def test_the_minus_of_an_equation_is_no_contrary_sign():
     rows = {"lag": [0.2081, 1.912], "rate": [-0.7552, -2.853], "gap": [-0.0911, -2.434]}
     said = "It is 0.208 x (1.91) - 0.755 r (-2.85) - 0.0911 e (-2.43)."
     assert unsettled(computed([(["Estimate", "t value"], rows)]), said) == {}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_near_the_largest_float_gives_no_warning():
+    values = computed([(["estimate", "se"], {"dose": [0.3712, 0.1043], "odd": [1e308, 1e308]})])
+    assert unsettled(values, "Dose mattered (b = 0.371, SE = 0.104).") == {}

@@ -51,6 +51,7 @@ _SAID = {
 }
 
 
+@np.errstate(over="ignore", under="ignore")
 def trace(
     passages: Sequence[Passage], computed: pd.DataFrame, code: pd.Series
 ) -> tuple[pd.DataFrame, float]:
@@ -66,7 +67,6 @@ def trace(
     return claims_of(real, passages), rate
 
 
-@np.errstate(over="ignore", under="ignore")
 def claims_of(real: Weigher, passages: Sequence[Passage]) -> pd.DataFrame:
     slips, numbers = _slips(real), real.matcher.numbers
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
@@ -81,7 +81,6 @@ def no_claims() -> pd.DataFrame:
     return pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-@np.errstate(over="ignore", under="ignore")
 def matched(
     values: Values,
     numbers: Sequence[Printed],
