@@ -13,6 +13,7 @@ start_harvest <- function() {
   paper$stored <- new.env()
   paper$n_files <- 0L
   options(device = function(width = 7, height = 7, ...) open_figure(width, height))
+  start_shown()
   # A model that is only printed, or that stays inside a function, is in no variable.
   watch_fitters <- function(package, names) {
     noting <- quote(on.exit(getOption("rbridge.hook", function(...) NULL)(
@@ -77,6 +78,8 @@ harvest_step <- function(named, current, home) {
     harvest_numbers(value, name, is_edit = !name %in% named$replaces)
   }
   for (value in current$shown) harvest_numbers(value, "")
+  if (length(current$labels)) write_lines(unique(current$labels), "text in a figure")
+  if (length(values) || length(paper$unread)) note_unread(values, named)
   shown <- if (length(current$shown) && !is_plain_vector(current$shown[[1L]])) current$shown
   # These may set any variable again.
   if (any(named$calls %in% c("assign", "list2env", "load"))) current$may_hold <- as.list(home)

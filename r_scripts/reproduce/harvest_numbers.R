@@ -4,17 +4,6 @@ start_numbers <- function() {
   paper$numbers <- file(file.path(paper$folder, "numbers"), "ab")
   paper$numbers_left <- 2e6
   paper$n_edits <- new.env()
-  when_loaded("pillar", function(package) prepend(package, "print_tbl", "note_tibble", quote(x)))
-}
-
-# One that a function or a loop prints is in no variable, and its text has only three digits.
-note_tibble <- function(table) {
-  current <- paper$current
-  if (is.environment(current) && !identical(current$shown, list(table))) {
-    current$n_tibbles <- (current$n_tibbles %||% 0L) + 1L
-    if (current$n_tibbles <= most_unkept()) harvest_numbers(table, "")
-  }
-  NULL
 }
 
 # A longer vector or table has a row for each observation.
@@ -47,9 +36,11 @@ write_numbers <- function(values, name, columns, rows, texts = NULL) {
 
 walk_numbers <- function(value, name, depth) {
   paper$parts_left <- paper$parts_left - 1L
-  if (inherits(value, "htest")) value <- plain_table(value)
-  if (is.data.frame(value)) {
+  if (inherits(value, "htest")) {
+    frame_numbers(c(unclass(plain_table(value)), se = unname(value[["stderr"]][1L])), name, NULL)
+  } else if (is.data.frame(value)) {
     frame_numbers(unclass(value), name, if (.row_names_info(value) > 0L) attr(value, "row.names"))
+    if (depth && nrow(value) <= most_unkept()) tests_in_columns(unclass(value), name, depth)
   } else if (is_number_like(value)) {
     array_numbers(value, name)
   } else if (is.character(value) && length(dim(value)) == 2L) {
@@ -87,11 +78,28 @@ frame_numbers <- function(columns, name, rows) {
   }
 }
 
+# A column that is a list may hold a test or a small result for each group.
+tests_in_columns <- function(columns, name, depth) {
+  for (heading in names(columns)[vapply(columns, typeof, "") == "list"]) {
+    cells <- unclass(columns[[heading]])
+    labels <- part_labels(cells, paste0(name, "$", heading))
+    is_data <- vapply(cells, function(cell) is.data.frame(cell) && nrow(cell) > 12L, NA)
+    for (i in which(!is_data & !vapply(cells, is_model, NA))) {
+      if (paper$parts_left > 0L) walk_numbers(cells[[i]], labels[i], depth - 1L)
+    }
+  }
+}
+
+# Lines of text have one heading, and a table of texts has more.
+write_lines <- function(lines, name) {
+  write_numbers(NULL, name, "", NULL, substr(valid_text(lines), 1L, 200L))
+}
+
 # A table for print has cells such as "12.4 (3.1)" or "17 (40%)". The rows' names go first.
 text_numbers <- function(cells, name, columns, rows) {
   n_rows <- length(cells) %/% max(1L, length(columns))
   is_small <- length(cells) <= 5000L && max(n_rows, length(columns)) <= most_number_rows()
-  result <- "^[[(< ]*-?([0-9,]*[.][0-9]+([^.0-9]|$)|[0-9,]+ ?[(%]|[0-9]{1,3}(,[0-9]{3})+$)"
+  result <- "^[[(<$ ]*-?([0-9,]*[.][0-9]+([^.0-9]|$)|[0-9,]+ ?[(%]|[0-9]{1,3}(,[0-9]{3})+$)"
   if (is_small && any(grepl(result, cells, perl = TRUE, useBytes = TRUE))) {
     texts <- substr(valid_text(c(rows %||% character(n_rows), unclass(cells))), 1L, 100L)
     write_numbers(NULL, name, c("", columns), NULL, texts)

@@ -9,9 +9,13 @@ start_repairs <- function() {
   for (name in c("install.packages", "update.packages", "remove.packages", "chooseCRANmirror")) {
     replace_function("utils", name, skipped("installing", name))
   }
-  for (name in c("View", "fix", "file.edit", "browseURL")) {
+  for (name in c("fix", "file.edit", "browseURL")) {
     replace_function("utils", name, skipped("screen", name))
   }
+  replace_function("utils", "View", function(x, ...) {
+    note_table(attempt(x))
+    skipped("screen", "View")()
+  })
   only_on_windows <- c(
     "windowsFonts", "windowsFont", "windows.options", "memory.limit", "memory.size", "bringToTop",
     "msgWindow", "writeClipboard", "shell.exec", "setWinProgressBar", "setWindowTitle", "winDialog"

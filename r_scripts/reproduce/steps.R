@@ -52,6 +52,7 @@ reproduce_script <- function(script, working_folder, here_root) {
   paper$has_finished_script <- paper$has_run
   versions <- vapply(loadedNamespaces(), function(name) getNamespaceVersion(name)[[1L]], "")
   journal("packages", names = names(versions), versions = versions)
+  harvest_unread()
 }
 
 run_file <- function(path, prints) {

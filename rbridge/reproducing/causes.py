@@ -41,6 +41,21 @@ _MACHINE = {
 }
 _AXES = {"prcomp", "princomp", "svd", "eigen", "cmdscale", "factanal", "PCA", "principal", "rda"}
 _ORDERING = {"median", "quantile", "min", "max", "range", "fivenum", "summary"}
+_SUMMING = {
+    *("mean", "weighted.mean", "colMeans", "sd", "var", "sum", "colSums", "cor", "table", "xtabs"),
+    *(
+        "count",
+        "tally",
+        "summarise",
+        "summarize",
+        "summaryBy",
+        "summarySE",
+        "describe",
+        "describeBy",
+    ),
+    *("aggregate", "tapply", "t.test", "wilcox.test", "kruskal.test", "chisq.test", "cor.test"),
+    *_ORDERING,
+}
 _OF_THIS_COPY = {
     "getwd",
     "normalizePath",
@@ -49,7 +64,7 @@ _OF_THIS_COPY = {
     "file.info",
     "R.version.string",
 }
-_TELLING = _CLOCK | _MACHINE | _AXES | _PARALLEL | _ORDERING | _OF_THIS_COPY | {"jags.model"}
+_TELLING = _CLOCK | _MACHINE | _AXES | _PARALLEL | _SUMMING | _OF_THIS_COPY | {"jags.model"}
 
 
 class Tracer:
@@ -157,6 +172,7 @@ class Tracer:
             Trait.CLOCK: names & _CLOCK,
             Trait.AXES: names & _AXES,
             Trait.ORDER_STATISTICS: names & _ORDERING,
+            Trait.SUMMARY: names & _SUMMING,
             Trait.MACHINE: names & _OF_THIS_COPY,
             Trait.UNSEEDED_DRAWS: _draws_elsewhere(names, self._code),
         }
@@ -239,7 +255,8 @@ class _Variables:
             return False
         others = [n for n in step.uses if n not in self._setters and n not in _MACHINE]
         has_figures = re.search(r"(?<![\w.])\d", re.sub(r"\"[^\"]*\"|'[^']*'", "", step.text))
-        is_alone = not (marks.files or marks.traits & ~Trait.CLOCK.value or step.drew or others)
+        traits = marks.traits & ~(Trait.CLOCK | Trait.SUMMARY).value
+        is_alone = not (marks.files or traits or step.drew or others)
         is_told = not (_CLOCK | _MACHINE).isdisjoint((*step.uses, *step.calls, *step.qualified))
         return (
             is_alone

@@ -34,7 +34,7 @@ class Constants:
 
     def note(self, step: Step, marks: Marks, names: set[str]) -> int:
         """The bits that a statement has beside those of its variables and files."""
-        is_stored = not (marks.files or marks.traits or step.uses or step.is_function)
+        is_stored = marks.are_bare and not (step.uses or step.is_function)
         typed = [
             value
             for value in typed_numbers(_without_thresholds(step.text))

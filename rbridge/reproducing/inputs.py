@@ -21,6 +21,7 @@ from rbridge.reproducing.comparing.pairs import VALUE, as_float
 from rbridge.reproducing.journal import Marks, Trait, marks_of
 from rbridge.reproducing.passed_on import Rows, are_among, as_arrays, passed_on, typed_numbers
 from rbridge.reproducing.running import Run
+from rbridge.reproducing.tracing.roles import head_results
 from rbridge.runtime.calls import run as run_in_r
 
 _MOST_BYTES, _MOST_BYTES_IN_ALL = 2**23, 2**27
@@ -43,6 +44,7 @@ class Given:
     may_be_data: bool = False
     # It is None for a large table.
     rows: Rows | None = None
+    has_results: bool = False
 
     def holds(self, number: str) -> bool:
         return self.share_of(*as_arrays([number])) > 0
@@ -64,22 +66,25 @@ def tables_in(content: Content, file: str) -> list[Given]:
     found = []
     for rows in grids.values():
         values, ends, n_rows = array("d"), array("q"), -1
+        has_results = False
         for n_rows, row in enumerate(rows):
             if n_rows:
                 values.extend(
                     c if isinstance(c, float | int) else as_float(str(c).strip()) for c in row
                 )
+            else:
+                has_results = head_results(row)
             ends.append(len(values))
         by_row = None
         if 0 < len(values) <= _MOST_CELLS_BY_ROW:
             by_row = Rows(np.array(values), np.repeat(np.arange(n_rows), np.diff(ends)))
-        found.append((np.unique(values), n_rows, by_row))
-    most = max((n_rows for _, n_rows, _ in found), default=0)
+        found.append((np.unique(values), n_rows, by_row, has_results))
+    most = max((n_rows for _, n_rows, *_ in found), default=0)
     # A workspace may hold results beside its data. A workbook that is analysed is data throughout.
     least = most / 2 if kind_of(file) in R_FILES else 0
     return [
-        Given(file, values[np.isfinite(values)], n, n >= least, by_row)
-        for values, n, by_row in found
+        Given(file, values[np.isfinite(values)], n, n >= least, by_row, has_results)
+        for values, n, by_row, has_results in found
     ]
 
 
@@ -153,14 +158,14 @@ class Inputs:
             return None
         return next((one for one in tables if one.n_rows == n_rows and one.has_fractions), None)
 
-    def unsearched(self, marks: Marks) -> str | None:
-        """A file that could have supplied these numbers, but in which they cannot be looked for."""
+    def unsearched(self, marks: Marks) -> list[str]:
+        """Files that could have supplied these numbers, but in which they cannot be looked for."""
         if marks.has(Trait.FITTED_MODEL):
-            return None
+            return []
         # A workspace may hold results beside the data of a model.
         data = {name for name in self.sources_of(self._fitted) if kind_of(name) not in R_FILES}
         names = (name for name in self.sources_of(marks) if name in self._run.plan.file_set)
-        return next((n for n in names if n not in data and self._tables_of(n) is None), None)
+        return [name for name in names if name not in data and self._tables_of(name) is None]
 
     def rows_behind(self, numbers: Sequence[str], n_rows: int, marks: Marks) -> Given | None:
         """A table of which a file with these numbers has most of the rows."""
@@ -183,6 +188,12 @@ class Inputs:
             for given in self.behind(Marks(files=self.analysed))
         )
 
+    def has_observations(self, name: str) -> bool:
+        """Whether a file is one long table, without tests or errors."""
+        tables = self._tables_of(name) or []
+        is_long = len(tables) == 1 and tables[0].n_rows >= FEWEST_ROWS_OF_DATA
+        return is_long and not tables[0].has_results
+
     def is_long(self, n_rows: int, marks: Marks) -> bool:
         """By its rows alone, where the files behind it cannot be read here."""
         if marks.has(Trait.FITTED_MODEL):
@@ -194,11 +205,10 @@ class Inputs:
         )
 
     def are_typed(self, numbers: Sequence[str], marks: Marks) -> bool:
-        is_bare = not (marks.files or marks.traits)
-        return is_bare and all(abs(as_float(text)) in self._constants for text in numbers)
+        return marks.are_bare and all(abs(as_float(one)) in self.typed_anywhere for one in numbers)
 
     @cached_property
-    def _constants(self) -> set[float]:
+    def typed_anywhere(self) -> set[float]:
         return typed_numbers(self._code)
 
     def behind(self, marks: Marks) -> list[Given]:

@@ -32,6 +32,8 @@ class Trait(IntFlag):
     ORDER_STATISTICS = auto()
     # Paths, the user's name and the times of files.
     MACHINE = auto()
+    # Means, counts, tests and the like, which sum up several rows.
+    SUMMARY = auto()
 
 
 class Marks(NamedTuple):
@@ -61,6 +63,11 @@ class Marks(NamedTuple):
 
     def has(self, trait: Trait) -> bool:
         return bool(self.traits & trait.value)
+
+    @property
+    def are_bare(self) -> bool:
+        """Whether nothing but the code has gone into the value."""
+        return not (self.files or self.traits & ~Trait.SUMMARY.value)
 
 
 NO_MARKS = Marks()

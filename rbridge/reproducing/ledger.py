@@ -13,7 +13,7 @@ import pandas as pd
 from rbridge.reproducing.checks import Checker
 from rbridge.reproducing.comparing.cells import holds_values, tidied
 from rbridge.reproducing.comparing.files import R_FILES, UnreadableError, kind_of, read_content
-from rbridge.reproducing.comparing.markup import Line, plain_lines
+from rbridge.reproducing.comparing.markup import Line, html_lines, plain_lines
 from rbridge.reproducing.comparing.pairs import VALUE, as_float, last_place
 from rbridge.reproducing.comparing.printed import Block, read_text
 from rbridge.reproducing.harvest import Item, own_bytes
@@ -22,7 +22,7 @@ from rbridge.reproducing.running import Run
 from rbridge.reproducing.sessions import Sitting
 from rbridge.reproducing.sifting import Cells, Sieve
 from rbridge.reproducing.tracing.numbers import numbers_in
-from rbridge.reproducing.tracing.roles import INFERENTIAL, role_of
+from rbridge.reproducing.tracing.roles import head_results
 
 MOST_VALUES = 2_000_000
 _MOST_ROWS, _MOST_CELLS, _MOST_OUTPUT, _MOST_FILE_BYTES = 200, 200_000, 50_000, 2**20
@@ -38,6 +38,7 @@ class _Object:
     step: Step
     name: str
     cells: Cells
+    is_drawn: bool = False
 
 
 def computed_values(run: Run, items: Sequence[Item], checker: Checker) -> pd.DataFrame:
@@ -55,8 +56,9 @@ def computed_values(run: Run, items: Sequence[Item], checker: Checker) -> pd.Dat
     for number, one in enumerate(objects):
         step, cells = one.step, one.cells
         source = one.name or " ".join(step.text.split())[:80]
-        known = (source, step.script, step.line, order[step], sieve.is_firm(step), number)
-        for n, (label, row) in enumerate(zip(cells.rows, sieve.computed(step, cells), strict=True)):
+        known = (source, step.script, step.line, order[step], sieve.doubt_of(step), number)
+        rows = sieve.drawn(step, cells) if one.is_drawn else sieve.computed(step, cells)
+        for n, (label, row) in enumerate(zip(cells.rows, rows, strict=True)):
             key = (label, *(value for _, value, _ in row))
             if len(row) > 1 and key in seen:
                 continue
@@ -73,7 +75,7 @@ def _as_table(records: list[tuple[object, ...]]) -> pd.DataFrame:
     kinds = {"value": float, "unit": float} | dict.fromkeys(
         ["column", "row", "source", "script"], "category"
     )
-    kinds |= {"line": "int32", "statement": "int32", "is_firm": bool}
+    kinds |= {"line": "int32", "statement": "int32", "rests_on": "category"}
     kinds |= dict.fromkeys(["object", "row_number", "column_number"], "int32")
     return pd.DataFrame(records, columns=list(kinds)).astype(kinds)
 
@@ -95,9 +97,15 @@ def _noted(sitting: Sitting) -> Iterator[_Object]:
         if (step := sitting.numbered.get(number)) is None or len(labels) < n_columns:
             continue
         columns, rows = labels[:n_columns], labels[n_columns:]
+        if not values and n_columns == 1:
+            yield _Object(step, name, _of_texts(rows), is_drawn=True)
+            continue
         if not values:
             n_rows = len(rows) // n_columns
-            grid = [list(map(tidied, rows[n::n_rows][:n_columns])) for n in range(n_rows)]
+            grid = [
+                [tidied(cell.replace("$", "")) for cell in rows[n::n_rows][:n_columns]]
+                for n in range(n_rows)
+            ]
             yield _Object(step, name, _of_grid(columns, grid))
             continue
         if columns == [""] and not rows:
@@ -107,7 +115,7 @@ def _noted(sitting: Sitting) -> Iterator[_Object]:
             heading = f"{name.rpartition('$')[2]} {function}"
             columns, n_columns = [heading.strip()] * n_values, n_values
         n_rows = n_values // n_columns
-        rows = rows if len(rows) == n_rows else [""] * n_rows
+        rows = list(map(str.strip, rows)) if len(rows) == n_rows else [""] * n_rows
         listed = [
             [(k, value, 0.0) for k, value in enumerate(values[n::n_rows][:n_columns])]
             for n in range(n_rows)
@@ -129,8 +137,8 @@ def _of_item(item: Item) -> Iterator[_Object]:
             [item.value] if item.kind == "table" and isinstance(item.value, pd.DataFrame) else []
         )
     for frame in frames:
-        has_results = any(role_of(str(heading)) in INFERENTIAL for heading in frame.columns)
-        if 0 < frame.size <= _MOST_CELLS and (len(frame) <= _MOST_ROWS or has_results):
+        is_result = len(frame) <= _MOST_ROWS or head_results(frame.columns)
+        if 0 < frame.size <= _MOST_CELLS and is_result:
             yield _Object(item.steps[0], item.name, _of_frame(frame))
 
 
@@ -151,9 +159,8 @@ def _of_output(step: Step) -> Iterator[_Object]:
         row = [(k, float(text), last_place(text)) for k, text in enumerate(texts)]
         yield _Object(step, "", Cells([""] * len(row), [""], [row]))
     else:
-        yield from (
-            _Object(step, "", one) for one in _of_lines(plain_lines(step.output[:_MOST_OUTPUT]))
-        )
+        read = html_lines if "</td>" in step.output else plain_lines
+        yield from (_Object(step, "", one) for one in _of_lines(read(step.output[:_MOST_OUTPUT])))
 
 
 def _of_files(run: Run, checker: Checker) -> Iterator[_Object]:
@@ -185,14 +192,18 @@ def _of_lines(lines: Sequence[Line]) -> Iterator[Cells]:
             yield _of_grid(part.table.headings, part.table.rows)
         elif part.is_value and "Signif. codes" not in part.line.text:
             loose[id(part.line)] = part.line.text
+    yield _of_texts(loose.values())
+
+
+def _of_texts(texts: Iterable[str]) -> Cells:
     cells = Cells([], [], [])
-    for text in loose.values():
+    for text in texts:
         cells.rows.append(re.split(r"\t|  |[:=&|]|(?:^| )[-(\[]?\.?\d", text.strip(" |"))[0][:100])
         numbers = numbers_in(_MARKUP.sub(" ", text))
         listed = enumerate(numbers, len(cells.columns))
         cells.values.append([(k, *_known(one.value, one.unit, one.relation)) for k, one in listed])
         cells.columns.extend(one.symbol for one in numbers)
-    yield cells
+    return cells
 
 
 def _of_grid(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Cells:

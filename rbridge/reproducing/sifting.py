@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbridge.reproducing.checks import Checker
+from rbridge.reproducing.comparing.files import R_FILES, kind_of
 from rbridge.reproducing.constants import LEAST_TELLING
 from rbridge.reproducing.inputs import FEWEST_ROWS_OF_DATA
 from rbridge.reproducing.journal import Marks, Step, Trait, marks_of
 from rbridge.reproducing.passed_on import are_among, are_rare_among, typed_numbers
-from rbridge.reproducing.statuses import NOT_WRITTEN
+from rbridge.reproducing.statuses import FAILURE, NOT_WRITTEN, UNSEEDED
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
 Cell = tuple[int, float, float]
@@ -40,9 +41,21 @@ class Sieve:
         self._own: set[float] = set()
         self._barred: dict[Marks, bool] = {}
 
-    def is_firm(self, step: Step) -> bool:
-        """Whether another run would give the same."""
-        return not (step.cause or step.marks.has(Trait.UNSEEDED_DRAWS | Trait.LENT_SEED))
+    def doubt_of(self, step: Step) -> str:
+        """What its values rest on, if the authors' run may have given others."""
+        if step.marks.has(Trait.UNSEEDED_DRAWS | Trait.LENT_SEED):
+            return UNSEEDED
+        if step.cause:
+            return FAILURE
+        saved = self._saved_behind(step.marks) if self._saved else []
+        return f"the authors' {saved[0]}, which the run did not make again" if saved else ""
+
+    def drawn(self, step: Step, cells: Cells) -> list[list[Cell]]:
+        """A figure may be drawn again by a statement that names nothing, as `ggsave` does."""
+        is_known = step.marks.files or step.marks.has(Trait.FITTED_MODEL | Trait.DRAWS)
+        typed = self._inputs.typed_anywhere
+        rows = self.computed(step, cells)
+        return [[cell for cell in row if is_known and abs(cell[1]) not in typed] for row in rows]
 
     def computed(self, step: Step, cells: Cells) -> list[list[Cell]]:
         if self._last is not step:
@@ -75,7 +88,7 @@ class Sieve:
 
     def _is_typed(self, size: float, step: Step) -> bool:
         marks = step.marks
-        if size in self._own and (size >= LEAST_TELLING or not (marks.files or marks.traits)):
+        if size in self._own and (size >= LEAST_TELLING or marks.are_bare):
             return True
         return self._inputs.constants.can_be_in(size, marks.constants | self._written[step])
 
@@ -87,11 +100,20 @@ class Sieve:
                 rows = [[cell for cell in row if cell[0] not in copied] for row in rows]
         return rows
 
+    def _saved_behind(self, marks: Marks) -> list[str]:
+        return [name for name in self._inputs.sources_of(marks) if name in self._saved]
+
     def _is_barred(self, marks: Marks) -> bool:
         """Whether the values rest on the authors' own results, or on a file that may hold some."""
         if marks not in self._barred:
-            rests_on_saved = not self._saved.isdisjoint(self._inputs.sources_of(marks))
-            is_unknown = bool(marks.files and self._inputs.unsearched(marks))
+            # What sums up data is computed, wherever that was prepared and whatever its form.
+            sums_up = marks.has(Trait.SUMMARY)
+            rests_on_saved = any(
+                not (sums_up and self._inputs.has_observations(name))
+                for name in self._saved_behind(marks)
+            )
+            unknown = self._inputs.unsearched(marks) if marks.files else []
+            is_unknown = any(not sums_up or kind_of(name) in R_FILES for name in unknown)
             self._barred[marks] = marks.has(Trait.SAVED_MODEL) or rests_on_saved or is_unknown
         return self._barred[marks]
 

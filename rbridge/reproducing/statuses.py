@@ -11,6 +11,8 @@ MATCHES, NEGLIGIBLE, DIFFERS, RANDOM = "matches", "negligible", "differs", "rand
 NOT_COMPUTED, UNDECIDED, NOT_COMPARED = "not computed", "undecided", "not compared"
 NOT_WRITTEN, UNREADABLE = "not written", "unreadable"
 RESULT, DATA, PICTURE = "result", "data", "picture"
+# What a computed value may rest on.
+UNSEEDED, FAILURE = "draws without a seed", "a failure"
 
 
 @dataclass(slots=True)

@@ -14,13 +14,13 @@ def computed(*statements):
     tables = [(10 * n, one) for n, own in enumerate(statements) for one in own]
     tables.append((999, (["u", "v", "x", "y"], {f"case{k}": row for k, row in enumerate(noise)})))
     records = [
-        (float(value), 0.0, headings[k], label, f"t{at}", "a.R", step, step, True, at, n, k)
+        (float(value), 0.0, headings[k], label, f"t{at}", "a.R", step, step, "", at, n, k)
         for at, (step, (headings, rows)) in enumerate(tables)
         for n, (label, row) in enumerate(rows.items())
         for k, value in enumerate(row)
         if value == value
     ]
-    names = "value unit column row source script line statement is_firm object row_number"
+    names = "value unit column row source script line statement rests_on object row_number"
     table = pd.DataFrame(records, columns=[*names.split(), "column_number"])
     return table.astype(dict.fromkeys(["column", "row", "source", "script"], "category"))
 

@@ -1,6 +1,7 @@
 """What a label says of its number, in an article and in R alike."""
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -79,6 +80,11 @@ def role_of(label: str) -> Role:
     return next(
         (role for role, pattern in _PATTERNS.items() if pattern.search(spelt)), Role.UNKNOWN
     )
+
+
+def head_results(headings: Iterable[object]) -> bool:
+    """Whether a table with these headings has tests or errors, as data has not."""
+    return any(role_of(str(heading)) in INFERENTIAL for heading in headings)
 
 
 def names_ratio(label: str) -> bool:

@@ -15,7 +15,7 @@ from rbridge.reproducing.folder import Paths, listed_paths, text_of
 from rbridge.reproducing.tracing.groups import printed_numbers
 from rbridge.reproducing.tracing.passages import COMMENT, TABLE, Passage, as_passages, heading_of
 from rbridge.reproducing.tracing.reading.articles import parts_of, read_article
-from rbridge.reproducing.tracing.roles import INFERENTIAL, role_of
+from rbridge.reproducing.tracing.roles import head_results
 
 # Of two forms of one manuscript, the one that is read more surely comes first.
 _FORMS = (".docx", ".xml", ".nxml", ".pdf", ".tex", ".html", ".md")
@@ -132,7 +132,7 @@ def saved_table(folder: Path, name: str, is_output: bool) -> list[Passage]:
     except (UnreadableError, ValueError, OSError, csv.Error):
         return []
     rows = [text for _, text in parts if "\t" in text]
-    has_results = any(role_of(cell) in INFERENTIAL for row in rows[:3] for cell in row.split("\t"))
+    has_results = head_results(cell for row in rows[:3] for cell in row.split("\t"))
     if len(rows) > _MOST_ROWS or not (is_output or has_results or len(rows) < _FEWEST_ROWS_OF_DATA):
         return []
     is_log = kind_of(name) in (".txt", ".rout") and is_output
