@@ -12,6 +12,8 @@ LEAST_TELLING = 20
 _BEFORE = r"(?:[<>=!]=|<(?!-)|(?<![-%|])>|/|(?<=[\w)\]]) *-(?!>))\s*"
 _AFTER = r" *(?:[<>=!]=|<(?![-<])|>|/|-(?!>))"
 _COMPARED = re.compile(r"(?:[<>=!]=|<|(?<![-%|])>)\s*[\d.]+")
+# A text that opens with a number, such as "60" or "60 min".
+_LABEL = re.compile(r"""["'](\d{1,9})(?![\w.])""")
 # These set or find values in ways that the names in the code do not show.
 _HIDING = {
     *("assign", "list2env", "attach", "options", "Sys.setenv", "set", "setattr", "setMethod"),
@@ -35,10 +37,11 @@ class Constants:
     def note(self, step: Step, marks: Marks, names: set[str]) -> int:
         """The bits that a statement has beside those of its variables and files."""
         is_stored = marks.are_bare and not (step.uses or step.is_function)
+        labels = {float(found[1]) for found in _LABEL.finditer(step.text)}
         typed = [
             value
             for value in typed_numbers(_without_thresholds(step.text))
-            if value % 1 or (is_stored and value >= LEAST_TELLING)
+            if value % 1 or (value >= LEAST_TELLING and (is_stored or value in labels))
         ]
         for value in typed:
             self._typers[value].append(self._n_typers)

@@ -32,6 +32,8 @@ tops <- data.frame(max = tapply(d$dose, d$id %% 5, max), n = 8)
 kept <- structure(list(fit = setNames(mean(d$day) / 11:24, letters[1:14])), class = "measures")
 table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day) / 1:2, sd(d$day)))
 cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
+speeds <- data.frame(speed = c("600", "2400"), size = sprintf("%.2f", sd(d$size) / 1:2))
+renamed <- setNames(speeds, c("v", "s"))
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
 few <- no_such_function()
@@ -56,7 +58,7 @@ def test_a_number_that_is_typed_elsewhere_is_still_computed(sources):
     assert sources("0.6250") == {"share"}
 
 
-@pytest.mark.parametrize("number", ["163.00", "0.3500", "0.8500", "0.4500"])
+@pytest.mark.parametrize("number", ["163.00", "0.3500", "0.8500", "0.4500", "2400.0"])
 def test_a_typed_number_is_followed_wherever_it_goes(sources, number):
     assert sources(number) == set()
 
