@@ -48,7 +48,7 @@ def forms_of(
         (Way.PERCENT, every, values * 100, may_be_share & (np.abs(values) <= 1)),
         (Way.EXP, every, np.exp(values.clip(max=9)), is_on_a_scale & (np.abs(values) < 9)),
         (Way.HALF, every, values / 2, roles == Role.P),
-        (Way.WALD, centres, limits, np.ones(len(limits), bool)),
+        (Way.WALD, centres, limits, np.isfinite(limits)),
         (Way.WALD_EXP, centres, np.exp(limits.clip(max=9)), np.abs(limits) < 9),
         (Way.WALD_PERCENT, centres, limits * 100, np.abs(limits) < 1),
     ]
