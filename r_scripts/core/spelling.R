@@ -187,7 +187,24 @@ package_arguments <- function(functions) {
   fitters <- c(fitters, unlist(lapply(Filter(Negate(is.primitive), functions), function(fun) {
     lapply(qualified_names(body(fun)), as_function)
   })))
-  unique(unlist(c(lapply(homes, of_home), lapply(fitters, formal_names), quoted_names)))
+  settings <- lapply(Filter(Negate(is.primitive), functions), control_settings)
+  unique(unlist(c(lapply(homes, of_home), lapply(fitters, formal_names), quoted_names, settings)))
+}
+
+# With `control = list(...)`, the names in the lists of the functions that `control` may reach.
+control_settings <- function(fun) {
+  named_in_lists <- function(code) {
+    inner <- unlist(lapply(Filter(is.call, as.list(code)), named_in_lists))
+    c(if (identical(code[[1L]], quote(list))) names(code), inner)
+  }
+  takers_in <- function(fun) {
+    called <- lapply(unique(all.names(body(fun))), get0, environment(fun), "function")
+    Filter(function(one) "control" %in% formal_names(one) && is.call(body(one)), called)
+  }
+  if (identical(formals(fun)[["control"]], quote(list(...)))) {
+    takers <- c(takers_in(fun), unlist(lapply(takers_in(fun), takers_in)))
+    setdiff(unlist(lapply(lapply(takers, body), named_in_lists)), "")
+  }
 }
 
 # What do.call is given from another package, as in do.call(cmprsk::crr, arguments).

@@ -42,7 +42,7 @@ walk_numbers <- function(value, name, depth) {
     frame_numbers(unclass(value), name, if (.row_names_info(value) > 0L) attr(value, "row.names"))
     if (depth && nrow(value) <= most_unkept()) tests_in_columns(unclass(value), name, depth)
   } else if (is_number_like(value)) {
-    array_numbers(value, name)
+    array_numbers(unclass(value), name)
   } else if (is.character(value) && length(dim(value)) == 2L) {
     text_numbers(value, name, colnames(value) %||% character(ncol(value)), rownames(value))
   } else if (is.character(value)) {
@@ -113,7 +113,7 @@ array_numbers <- function(value, name) {
     if (length(value) <= most_number_rows()) write_numbers(value, name, names(value) %||% "", NULL)
   } else if (size[1L] <= most_number_rows() && length(value) <= 5000L) {
     headings <- rep_len(colnames(value) %||% "", length(value) %/% size[1L])
-    write_numbers(c(unclass(value)), name, headings, rownames(value))
+    write_numbers(c(value), name, headings, rownames(value))
   }
 }
 

@@ -14,6 +14,7 @@ _AFTER = r" *(?:[<>=!]=|<(?![-<])|>|/|-(?!>))"
 _COMPARED = re.compile(r"(?:[<>=!]=|<|(?<![-%|])>)\s*[\d.]+")
 # A text that opens with a number, such as "60" or "60 min".
 _LABEL = re.compile(r"""["'](\d{1,9})(?![\w.])""")
+_LISTED = re.compile(r"(?<![\w.\[,])c\((?:\s*-?[\d.]+\s*,){2}[-\d.,\s]+\)")
 # These set or find values in ways that the names in the code do not show.
 _HIDING = {
     *("assign", "list2env", "attach", "options", "Sys.setenv", "set", "setattr", "setMethod"),
@@ -38,6 +39,7 @@ class Constants:
         """The bits that a statement has beside those of its variables and files."""
         is_stored = marks.are_bare and not (step.uses or step.is_function)
         labels = {float(found[1]) for found in _LABEL.finditer(step.text)}
+        labels |= typed_numbers(" ".join(_LISTED.findall(step.text)))
         typed = [
             value
             for value in typed_numbers(_without_thresholds(step.text))

@@ -26,6 +26,7 @@ from rbridge.reproducing.tracing.roles import head_results
 
 MOST_VALUES = 2_000_000
 _MOST_ROWS, _MOST_CELLS, _MOST_OUTPUT, _MOST_FILE_BYTES = 200, 200_000, 50_000, 2**20
+_HELP = {"?", "help"}
 _COUNTS = struct.Struct("=4d")
 _CALLED = re.compile(r"(?:[\w.]+ *(?:<-|=) *)?(?:(?:print|round|signif)\()*+([\w.]+)\(")
 # The index that R prints before a line, and LaTeX's lengths and counts of columns.
@@ -47,7 +48,12 @@ def computed_values(run: Run, items: Sequence[Item], checker: Checker) -> pd.Dat
     objects = [
         *(one for item in items if item.steps for one in _of_item(item)),
         *(one for sitting in run.sittings for one in _noted(sitting)),
-        *(one for step in run.steps if step.output for one in _of_output(step)),
+        *(
+            one
+            for step in run.steps
+            if step.output and _HELP.isdisjoint(step.calls)
+            for one in _of_output(step)
+        ),
         *_of_files(run, checker),
     ]
     objects = sorted((one for one in objects if one.step in order), key=lambda one: order[one.step])
@@ -137,9 +143,20 @@ def _of_item(item: Item) -> Iterator[_Object]:
             [item.value] if item.kind == "table" and isinstance(item.value, pd.DataFrame) else []
         )
     for frame in frames:
-        is_result = len(frame) <= _MOST_ROWS or head_results(frame.columns)
+        is_result = len(frame) <= _MOST_ROWS or (
+            head_results(frame.columns) and not _is_curve(frame)
+        )
         if 0 < frame.size <= _MOST_CELLS and is_result:
             yield _Object(item.steps[0], item.name, _of_frame(frame))
+
+
+def _is_curve(frame: pd.DataFrame) -> bool:
+    """Whether it has predictions along a fine grid, which are made to be drawn."""
+    for _, column in frame.select_dtypes("float").items():
+        steps = np.diff(np.unique(column.dropna()))
+        if len(steps) > _MOST_ROWS / 4 and steps[0] % 1 and np.allclose(steps, steps[0], atol=0):
+            return True
+    return False
 
 
 def _of_frame(frame: pd.DataFrame) -> Cells:

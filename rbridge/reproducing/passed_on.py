@@ -125,7 +125,7 @@ def passed_on(source: np.ndarray, numbers: Sequence[str], is_alone: bool = False
 
 
 def _count_within(source: np.ndarray, centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    low, high = (np.searchsorted(source, centres + sign * reach) for sign in (-1, 1))
+    low, high = source.searchsorted(centres - reach), source.searchsorted(centres + reach, "right")
     return np.asarray(high - low)
 
 

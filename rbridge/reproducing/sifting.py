@@ -18,6 +18,7 @@ from rbridge.reproducing.statuses import FAILURE, NOT_WRITTEN, UNSEEDED
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
 Cell = tuple[int, float, float]
+_SURELY_DATA = 12
 # Such a column has values of the data, and yet holds results.
 _SAYS_ORDER = re.compile(r"(?i)(?<![a-z])(min|max|median|qua[nr]tile|percentile|q[13]\b)")
 
@@ -135,14 +136,17 @@ class Sieve:
         for cell in cells:
             if not (marks.has(Trait.ORDER_STATISTICS) and _SAYS_ORDER.search(headings[cell[0]])):
                 columns[cell[0]].append(cell)
+        values, units = (np.array([cell[k] for cell in cells]) for k in (1, 2))
+        # A model may have chosen the rows, but so many of its own values would not be the data's.
+        is_long = len(set(values)) >= _SURELY_DATA and not units.any()
+        is_long &= not marks.has(Trait.ORDER_STATISTICS)
         for table in tables:
-            values, units = (np.array([cell[k] for cell in cells]) for k in (1, 2))
             is_held = are_among(table.values, values, units * (units < 1))
             held = {cell for cell, holds in zip(cells, is_held, strict=True) if holds}
             is_plain = not marks.has(Trait.FITTED_MODEL | Trait.ORDER_STATISTICS)
             # Counts may all be among the data's whole numbers by chance.
             has_its_rows = 2 * n_rows >= table.n_rows
-            is_copy = is_plain and len(held) == len(set(cells)) > 3
+            is_copy = (is_plain or is_long) and len(held) == len(set(cells)) > 3
             if is_copy and (
                 has_its_rows or any(values % 1) or are_rare_among(table.values, values)
             ):

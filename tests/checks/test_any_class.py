@@ -526,3 +526,24 @@ def test_a_grid_of_starting_values_is_not_taken_for_the_data(r):
     r.run("m <- nls(y ~ a * x, start = list(a = 1)); m$call$start <- quote(grid)")
     fit = rb.from_r(r["m"])
     assert (list(fit.residuals.index), fit.notes) == (list(range(20)), ())
+
+
+def test_one_residual_is_no_count_of_rows(r, adopted):
+    model = "structure(list(coefficients = c(a = 2), residuals = 0.37), class = 'factorised')"
+    rb.call("registerS3method", "coef", "factorised", rb.RCode("function(object) c(a = 2)"))
+    assert rb.from_r(r.eval(model)).stats.n_obs is None
+
+
+def test_a_part_without_a_name_adds_nothing_to_its_terms(adopted):
+    tables = "setNames(list(coef(summary(object$line)), coef(summary(lm(hp ~ qsec, mtcars)))), x)"
+    fit = adopted(coef=f"function(object, x = c('', 'power')) lapply({tables}, `[`, , 1)")
+    assert list(fit.coefficients.index[:3]) == ["(Intercept)", "wt", "power_(Intercept)"]
+
+
+def test_coefficients_that_were_not_understood_are_noted(adopted):
+    fit = adopted(
+        coef="function(object) data.frame(item = c('a', 'b'), slope = c(0.5, 0.7))",
+        predict="function(object, newdata) predict(object$line, newdata)",
+    )
+    assert fit.coefficients.empty
+    assert any("table lacks" in note for note in fit.notes)

@@ -102,3 +102,15 @@ def test_a_last_dot_and_a_primitives_arguments_have_their_spellings():
     smooth = rb.fit("mgcv::gam", "dist ~ s(speed)", cars)
     flat = smooth.predict(cars.head(2), exclude="s(speed)")
     assert flat.tolist() == pytest.approx([cars["dist"].mean()] * 2)
+
+
+def test_a_setting_that_goes_through_a_list_of_controls_is_used_or_refused():
+    need_packages("MatrixModels")
+    breaks = dataset("datasets", "warpbreaks")
+    code = "MatrixModels::glm4(breaks ~ wool, poisson, warpbreaks, TOL = 0.5)"
+    expected = r_values("library(MatrixModels)", {"coef": f"coef({code})"})["coef"]
+    given = ("MatrixModels::glm4", "breaks ~ wool", breaks)
+    fit = rb.fit(*given, family=rb.RCode("poisson"), TOL=0.5)
+    assert_same_bits(fit.coefficients["estimate"], expected)
+    with pytest.raises(ValueError, match="no argument 'TOLL'"):
+        rb.fit(*given, family=rb.RCode("poisson"), TOLL=0.5)

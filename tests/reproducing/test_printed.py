@@ -41,6 +41,8 @@ def of_file(path):
             "F₂,₅₁ = 5.6 and χ²(1, N = 90) = 4.1",
             "df:2 df:51 statistic:5.6 | df:1 count:90 statistic:4.1",
         ),
+        ("b = 1.25, p = 4.80e⁻⁵ (Tab. 12)", "estimate:1.25 p:4.8e-05"),
+        ("Items . . . . . . . . 75 Scales........77 Means . . . . . 12.5", "12.5"),
         ("b = 2.02 [.40, 3.63]", "estimate:2.02 limit:0.4 limit:3.63"),
         (f"HR 0·75, 95% CI 0·61{DASH}0·92", "estimate:0.75 limit:0.61 limit:0.92"),
         ("est = -0.65, 95% CI = -1.29 - -0.018", "estimate:-0.65 limit:-1.29 limit:-0.018"),

@@ -8,13 +8,13 @@ from rbridge.reproducing.tracing.claims import trace
 from rbridge.reproducing.tracing.passages import as_passages
 
 
-def computed(*statements):
+def computed(*statements, doubt=""):
     """Each statement has tables, each table its headings and rows, and NaN is a value left out."""
     noise = np.random.default_rng(0).lognormal(0, 2, (150, 4)).round(2)
     tables = [(10 * n, one) for n, own in enumerate(statements) for one in own]
     tables.append((999, (["u", "v", "x", "y"], {f"case{k}": row for k, row in enumerate(noise)})))
     records = [
-        (float(value), 0.0, headings[k], label, f"t{at}", "a.R", step, step, "", at, n, k)
+        (float(value), 0.0, headings[k], label, f"t{at}", "a.R", step, step, doubt, at, n, k)
         for at, (step, (headings, rows)) in enumerate(tables)
         for n, (label, row) in enumerate(rows.items())
         for k, value in enumerate(row)
@@ -258,3 +258,10 @@ def test_the_minus_of_an_equation_is_no_contrary_sign():
 def test_a_value_near_the_largest_float_gives_no_warning():
     values = computed([(["estimate", "se"], {"dose": [0.3712, 0.1043], "odd": [1e308, 1e308]})])
     assert unsettled(values, "Dose mattered (b = 0.371, SE = 0.104).") == {}
+
+
+@pytest.mark.parametrize(("doubt", "ours"), [("a failure", 3.5589), ("draws without a seed", None)])
+def test_a_failure_excuses_no_slip_in_a_result_that_it_has_not_moved(doubt, ours):
+    row = {"dose": [0.3712, 0.1043, 3.5589]}
+    values = computed([(["estimate", "se", "t value"], row)], doubt=doubt)
+    assert unsettled(values, "Dose mattered (b = 0.371, SE = 0.104, t = 3.86).") == {"3.86": ours}

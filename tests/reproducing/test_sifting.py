@@ -34,6 +34,14 @@ table_1 <- data.frame(k = c("a", "b"), size = sprintf("%.2f (%.3f)", mean(d$day)
 cells <- matrix(c(sprintf("%d (%.1f%%)", sum(d$people), 100 * mean(d$id < 8)), "0.93 (0.17)"), 1)
 speeds <- data.frame(speed = c("600", "2400"), size = sprintf("%.2f", sd(d$size) / 1:2))
 renamed <- setNames(speeds, c("v", "s"))
+speeds$guess <- c(7350, 7360, 7370)[1:2]
+guessed <- speeds[2, ]
+spells <- survival::Surv(d$people, d$wave)
+late <- d$visits[d$size > coef(lm(size ~ arm, d))[1] - 5]
+curve <- data.frame(x = seq(0, 1, 0.001), estimate = mean(d$day) * 77 + 0:1000, se = 0.1)
+genes <- data.frame(k = 5000:6000, estimate = sqrt(mean(d$day) * 1e4 + 0:1000), se = 0.1)
+cat(" arm  time   rate  df\n", sprintf("%-4s AM   %6.3f Inf\n", c("one", "b"), mean(d$day) / 31:32))
+?mean
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
 few <- no_such_function()
@@ -58,7 +66,7 @@ def test_a_number_that_is_typed_elsewhere_is_still_computed(sources):
     assert sources("0.6250") == {"share"}
 
 
-@pytest.mark.parametrize("number", ["163.00", "0.3500", "0.8500", "0.4500", "2400.0"])
+@pytest.mark.parametrize("number", ["163.00", "0.3500", "0.8500", "0.4500", "2400.0", "7360.0"])
 def test_a_typed_number_is_followed_wherever_it_goes(sources, number):
     assert sources(number) == set()
 
@@ -91,3 +99,17 @@ def test_maxima_count_though_they_stand_in_the_data(sources):
 
 def test_a_long_named_part_of_a_result_counts(sources):
     assert sources(f"{161.5 / 24:.4f}") == {"kept$fit"}
+
+
+def test_columns_of_the_data_stay_data_with_zeros_or_behind_a_model(sources):
+    assert sources("1641.0") == sources("1883.0") == set()
+    assert "spells" not in sources("0.0000") | sources("1.0000")
+
+
+def test_a_long_table_of_estimates_counts_unless_it_is_a_curve(sources):
+    assert sources(f"{1615000**0.5:.6f}") == {"genes"}
+    assert sources(f"{161.5 * 77:.1f}") == set()
+
+
+def test_a_printed_number_after_a_column_of_text_counts(sources):
+    assert len(sources("5.047")) == 1

@@ -99,6 +99,8 @@ generic_count <- function(fit, held, are_found) {
   stated <- Find(is_count, list(model_value("nobs", fit))) %||%
     if (!are_found) Find(is_count, lapply(c("num.samples", "nobs", "N", "n"), part_of, model = fit))
   n_held <- NROW(held$residuals %||% held$frame %||% held$fitted)
+  # One residual alone measures the whole fit.
+  if (n_held == 1L) n_held <- 0L
   # nobs sums the weights of some models, and may count fewer rows than a model keeps.
   is_weighted <- !is.null(model_call(fit)[["weights"]]) && n_held > 0L
   # It counts the events or the groups of others.

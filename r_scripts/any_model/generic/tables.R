@@ -19,13 +19,20 @@ generic_table <- function(fit, summary_args) {
   tables <- lapply(c(main, attr(parts, "more")), part_table, fit)
   part <- rep(names(tables), vapply(tables, nrow, 0L))
   terms <- as.character(unlist(lapply(tables, attr, "terms")))
-  is_prefixed <- length(main) > 1L | duplicated(terms) & part != part[1L]
+  is_prefixed <- nzchar(part) & (length(main) > 1L | duplicated(terms) & part != part[1L])
   terms[is_prefixed] <- paste(part, terms, sep = "_")[is_prefixed]
   part <- finer_parts(fit, terms, part)
   if (inherits(fit, "clm")) terms[part == "scale"] <- paste0("scale_", names(fit$zeta))
   columns <- do.call(Map, c(c, unname(lapply(tables, function(table) c(unclass(table))))))
   table <- as_table(c(columns, list(part = part)), distinct_terms(terms))
-  structure(table, note = attr(parts, "note"))
+  is_unread <- !length(parts) && any(is.finite(unlist(numbers_in_coef(fit))))
+  unread <- if (is_unread) "R's coef gives values that the table lacks. Use rb.call for them."
+  structure(table, note = attr(parts, "note") %||% unread)
+}
+
+numbers_in_coef <- function(fit) {
+  own <- model_value("coef", fit)
+  Filter(is.numeric, if (is.list(own)) own else list(own))
 }
 
 # The tables of the summary, held against what R prints.

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from rbridge.reproducing.comparing.cells import is_number, tidied
@@ -17,6 +18,8 @@ _TOKEN = re.compile(
     r"(?:[^\W\d]|\ufffd)(?:[\w\ufffd]|\.(?=\w))*|\d+|[<>\u2264\u2265]|\*+"
 )
 _COUNTER = re.compile(r"\s*\[\d+\](?!\S)")
+_NO_DIGITS = ("NA", "NaN", "Inf", "-Inf")
+_WORD = re.compile(r"[^\W\d]")
 _FIELD = re.compile(r"\S+")
 _RULE = re.compile(r"\|[-:| ]+\|\s*")
 _SUMMARY_CELL = re.compile(r"(\S[^:]*?) *: *(\S+)")
@@ -30,7 +33,7 @@ class Token(NamedTuple):
 
     @property
     def is_value(self) -> bool:
-        return VALUE.fullmatch(self.text) is not None or self.text in ("NA", "NaN", "Inf", "-Inf")
+        return VALUE.fullmatch(self.text) is not None or self.text in _NO_DIGITS
 
 
 @dataclass(eq=False)
@@ -174,7 +177,7 @@ class _Reader:
     def _aligned(self) -> list[str] | None:
         """R ends each number where its heading ends."""
         fields = list(_FIELD.finditer(self._head))
-        has_fractions = re.search(r"(?<![\w.])\d+\.\d+(?! ?%|\d)", self._head)
+        has_fractions = re.search(r"(?<![\w.])\d+(\.\d+|,\d{3})(?! ?%|\d)", self._head)
         if not fields or has_fractions or _COUNTER.match(self._head):
             return None
         left, ends = fields[0].start(), {one.end() for one in fields}
@@ -182,7 +185,7 @@ class _Reader:
         of_numbers, of_all = set[int](), set(ends)
         for n, text in self._below():
             cells = [one for one in _FIELD.finditer(text) if one.end() > left]
-            numbers = {one.end() for one in cells if is_number(one[0]) or one[0] in ("NA", "NaN")}
+            numbers = {one.end() for one in cells if is_number(one[0]) or one[0] in _NO_DIGITS}
             start = cells[0].start() if cells else len(text)
             is_named = bool(text[:start].strip())
             # A row such as "Residuals" may have nothing in this part of a wrapped table.
@@ -206,12 +209,25 @@ class _Reader:
         if not rows:
             return None
         edges = sorted(of_numbers | of_all | {fields[-1].end()})
+        edges = sorted({*edges, *self._ends_of_texts(rows, edges, of_numbers)})
         for n, text, start in rows:
             starts = [start, *edges[:-1]]
             cut = [(text[a:b], a) for a, b in zip(starts, [*edges[:-1], None], strict=True)]
             self._add(n, [(text[:start], 0), *cut] if start else cut)
         headings = [self._head[a:b] for a, b in zip([0, *edges], edges, strict=False)]
         return ["", *headings] if rows[0][2] else headings
+
+    def _ends_of_texts(
+        self, rows: list[tuple[int, str, int]], edges: list[int], of_numbers: set[int]
+    ) -> Iterator[int]:
+        """A column of text that is set to the left ends where the next one's numbers begin."""
+        for left, right in pairwise([0, *edges]):
+            lines = [self._head, *(text for _, text, _ in rows)]
+            cut = min(line[:right].ljust(right).rfind(" ") for line in lines)
+            texts = (text[max(left, start) : cut] for _, text, start in rows)
+            is_clear = all(not line[cut : cut + 1].strip() for line in lines)
+            if right in of_numbers and cut > left and is_clear and any(map(_WORD.search, texts)):
+                yield cut
 
 
 def _is_evenly_spaced(fields: Sequence[re.Match[str]]) -> bool:

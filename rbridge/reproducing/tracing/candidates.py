@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rbridge.reproducing.passed_on import typed_numbers
 from rbridge.reproducing.tracing.company import fit_in_rows, likeness_to_neighbours
 from rbridge.reproducing.tracing.evidence import n_decoys
 from rbridge.reproducing.tracing.forms import Way
@@ -118,6 +119,11 @@ def _of_number(weigher: Weigher, number: Printed, around: Surroundings) -> Itera
     yield "mates traced", sum(one in traces for one in mates)
     yield "mates not traced", sum(not (one in traces or one.is_bound) for one in mates)
     yield "column traced", (sum(in_column) + 0.5) / (len(in_column) + 1)
+    yield "table traced", weigher.real.traced_in_tables.get(number.table, -1)
+    yield "group traced", (sum(one in traces for one in mates) + 0.5) / (len(mates) + 1)
+    # A decoy keeps the text of its number.
+    yield "times printed", weigher.real.times_printed[number.text] * (not number.table)
+    yield "typed in the code", not typed_numbers(number.text).isdisjoint(matcher.values.typed)
     yield "beyond the run", Counterparts(matcher).is_beyond_the_run(number)
     yield "hope", weigher.beliefs.hopes.get(number, 1)
     yield "cuts off", weigher.real.cuts_off

@@ -15,6 +15,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from rbridge.reproducing.passed_on import typed_numbers, uncommented
 from rbridge.reproducing.tracing.forms import KINDS, STEPS, Way, forms_of, ways_for, weights_by_kind
 from rbridge.reproducing.tracing.holders import Labels, are_serial, digits_in, names_of, scopes_of
 from rbridge.reproducing.tracing.numbers import Printed
@@ -49,6 +50,7 @@ class Values:
         self.table = table
         self.columns = {name: table[name].array for name in table}
         self.labels = {name: Labels(table[name]) for name in _AGREEING}
+        self.typed = typed_numbers(uncommented("\n".join(code)))
         starts = code.str[:_MOST_CODE].astype("category").rename("code")
         self.labels["code"] = Labels(starts.take(table["statement"].to_numpy()))
         column, row = self.labels["column"].roles, self.labels["row"].roles

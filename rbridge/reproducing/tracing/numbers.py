@@ -18,11 +18,12 @@ _NUMBER = re.compile(
     r"(?<![^\W_⁰¹²³⁴⁵⁶⁷⁸⁹])(?<![\d.]\.)(?<![A-Za-z]\.(?=\d))"
     r"(?P<digits>[1-9]\d{0,2}(?:[,\u2009\u202f]\d{3}(?!\d)){1,7}(?:[.·]\d{1,60})?"
     r"|\d{1,24}(?:[.·]\d{1,60})?|\.\d{1,60})"
-    rf"(?:[eE](?P<e>[{_DASHES}+]?\d{{1,3}})(?!\d)|\s?[\u00d7x*·\u22c5]\s?10(?P<power>{_POWER})"
+    rf"(?:[eE](?P<e>[{_DASHES}+]?\d{{1,3}}|⁻[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}})(?!\d)|"
+    rf"\s?[\u00d7x*·\u22c5]\s?10(?P<power>{_POWER})"
     r"|(?<=\b10)(?P<bare>⁻[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}))?"
     r"(?![.·]?\d)(?P<percent>\s?(?:%|per ?cent\b))?"
 )
-_PARTS = r"fig(?:ure|\.)?|table|section|eq(?:uation|\.)?|appendix|version"
+_PARTS = r"fig(?:ure|\.)?|table|tab\.|section|eq(?:uation|\.)?|appendix|version"
 _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|block|item|day|week"
 _LEVEL = r"(?:0?\.(?:05|0?01|10?)|(?:5|10?) ?(?:%|per ?cent))"
 _NO_RESULTS = re.compile(
@@ -34,7 +35,8 @@ _NO_RESULTS = re.compile(
     r"\b(?:\u03b1|alpha)(?: level)? ?(?:=|of) ?(?:0?\.0[15]\b|5 ?%)|"
     rf"\b(?:(?:{_PARTS})s?\.? ?(?:SI? ?|A)?\d+(?:\.\d+)*|(?:{_NAMED})s? ?\d++(?![.,]\d| ?%))[a-z]?"
     r"(?:(?:,? and |, | to |[-\u2013])\d\d?+[a-z]?(?![.,]?\d| ?%))*|"
-    r"(?<=[a-z]\^)\d|"
+    # An exponent, and a page in a table of contents.
+    r"(?<=[a-z]\^)\d|(?<=\. \. \. \. )\d+\b(?![.,]\d)|(?<=\.{6}) ?\d+\b(?![.,]\d)|"
     r"(?<=[^\d=] )\[\d{1,3}(?:[,\u2013-] ?\d{1,3})*\](?=[ .,;:]|$)|(?<=[a-z.,])\[[\d, \u2013-]+\]|"
     r"(?<=[a-z])(?<!\de)-\d+\b(?![.,]\d)|"
     r"\b\d+(?:st|nd|rd|th|d)\b|\b\d ?[x\u00d7] ?\d\b(?![.\d])|\b\d+\.\d+\.\d[\d.-]*|"

@@ -6,8 +6,12 @@ has nothing to do with the run.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from statistics import fmean
 
 import numpy as np
 
@@ -48,6 +52,18 @@ class Weigher:
         self._prior: np.ndarray = real._prior if real else self._prior_of_entries()
         self._used, self.cuts_off = np.zeros(0), 0.0
         self.take_stock()
+
+    @cached_property
+    def times_printed(self) -> Counter[str]:
+        """A level of the design, such as the 22 of "22°C", comes again and again in the prose."""
+        return Counter(one.text for one in self.matcher.numbers if not one.table)
+
+    @cached_property
+    def traced_in_tables(self) -> dict[int, float]:
+        """The share of each table's numbers, once the rules have run."""
+        cells = (one for one in self.matcher.matches if one.table)
+        tables = groupby(cells, lambda one: one.table)
+        return {n: fmean(one in self.matcher.traces for one in own) for n, own in tables}
 
     def within_bound(self, number: Printed) -> int | None:
         """The value that a cell's row and column point to, if it bears out a bound or a zero."""
