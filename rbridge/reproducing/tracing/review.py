@@ -12,7 +12,7 @@ from rbridge.reproducing.tracing.trees import forests
 from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
 # The probabilities that a trace needs, in a group and alone, and that a slip needs.
-_TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.6, 0.8, 0.5
+_TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.65, 0.8, 0.5
 # A match that is this likely bars a slip.
 _TO_SPARE = 0.3
 _BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.1

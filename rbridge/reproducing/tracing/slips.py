@@ -48,7 +48,7 @@ class Counterparts:
             return self.of(number)
         in_row = values.role[values.in_row(int(values.holder("row", entry)))]
         is_astray = number.role in INFERENTIAL and values.role[entry] != number.role
-        if (is_astray and number.role in in_row) or self._is_left_out(number):
+        if (is_astray and number.role in in_row) or self.is_beyond_the_run(number):
             return self.of(number)
         return entry
 
