@@ -37,12 +37,15 @@ write_numbers <- function(values, name, columns, rows, texts = NULL) {
 walk_numbers <- function(value, name, depth) {
   paper$parts_left <- paper$parts_left - 1L
   if (inherits(value, "htest")) {
-    frame_numbers(c(unclass(plain_table(value)), se = unname(value[["stderr"]][1L])), name, NULL)
+    frame_numbers(test_parts(value), name, NULL)
   } else if (is.data.frame(value)) {
     frame_numbers(unclass(value), name, if (.row_names_info(value) > 0L) attr(value, "row.names"))
     if (depth && nrow(value) <= most_unkept()) tests_in_columns(unclass(value), name, depth)
   } else if (is_number_like(value)) {
     array_numbers(unclass(value), name)
+  } else if (is.factor(value) && grepl("$", name, fixed = TRUE)) {
+    # Within a model, it has the groups.
+    write_numbers(nlevels(value), name, "n groups", sub(".*[$]", "", name))
   } else if (is.character(value) && length(dim(value)) == 2L) {
     text_numbers(value, name, colnames(value) %||% character(ncol(value)), rownames(value))
   } else if (is.character(value)) {
@@ -50,6 +53,14 @@ walk_numbers <- function(value, name, depth) {
   } else if (depth && typeof(value) %in% c("list", "S4")) {
     if (!is_drawing(value) && !inherits(value, "POSIXlt")) list_numbers(value, name, depth)
   }
+}
+
+# R prints the means of two samples, and the limits of their difference.
+test_parts <- function(test) {
+  error <- unname(test[["stderr"]][1L])
+  has_two <- length(error) && length(test$estimate) == 2L
+  difference <- if (has_two) unname(-diff(test$estimate))
+  c(unclass(plain_table(test)), `mean difference` = difference, se = error)
 }
 
 is_number_like <- function(value) {
@@ -139,7 +150,8 @@ result_parts <- function(parts) {
   }
   inner <- c(
     "model", "data", "frame", "x", "X", "y", "qr", "R", "family", "call", "terms",
-    "smooth", "optinfo", "devcomp", "assign", "residuals", "fitted.values", "effects", "weights"
+    "smooth", "optinfo", "devcomp", "assign", "residuals", "fitted.values", "effects", "weights",
+    "Gp"
   )
   labels <- names(parts) %||% character(length(parts))
   parts[!labels %in% inner & !grepl("control|optim|prior", labels) & vapply(parts, is_result, NA)]

@@ -53,14 +53,15 @@ note_labels <- function(labels) {
   NULL
 }
 
-# Those with numbers, but for the ticks of an axis.
+# Those with numbers, but for the ticks of an axis, and round numbers that may be such.
 telling_labels <- function(labels) {
   texts <- vapply(if (is.call(labels)) list(labels) else as.list(labels), spelt_out, "")
   numbers <- as.numeric(gsub("[,%$]", "", texts[!is.na(texts)]))
   steps <- signif(c(diff(numbers)), 6L)
   are_ticks <- !anyNA(numbers) && length(numbers) > 2L &&
     (all(steps == steps[1L]) || all(signif(numbers, 1L) == numbers))
-  if (!are_ticks) grep("[0-9]", unname(texts), value = TRUE, useBytes = TRUE)
+  texts <- texts[!are_ticks & !grepl("^-?[0-9,]*[05]%?$", texts, useBytes = TRUE)]
+  grep("[0-9]", unname(texts), value = TRUE, useBytes = TRUE)
 }
 
 # A label in plotmath, such as italic(p) == 0.03, as it is read.

@@ -265,3 +265,16 @@ def test_a_failure_excuses_no_slip_in_a_result_that_it_has_not_moved(doubt, ours
     row = {"dose": [0.3712, 0.1043, 3.5589]}
     values = computed([(["estimate", "se", "t value"], row)], doubt=doubt)
     assert unsettled(values, "Dose mattered (b = 0.371, SE = 0.104, t = 3.86).") == {"3.86": ours}
+
+
+def test_a_dash_between_limits_may_be_the_upper_ones_minus():
+    values = computed([(["estimate", "low", "high"], {"dose": [-37.312, -43.041, -31.522]})])
+    assert unsettled(values, "Dose mattered (b = -37.3, 95% CI = -43.0-31.5).") == {}
+
+
+def test_a_number_with_a_symbol_of_its_own_is_not_held_against_a_limit():
+    values = computed(
+        [(["t", "df", "p", "low", "high"], {"": [1.5813, 91.582, 0.1172, -0.07, 0.61]})]
+    )
+    text = "It held (t(91.58) = 1.58, p = .117, BF₁₀ = 0.51)."
+    assert unsettled(values, text) == {"0.51": None}

@@ -38,12 +38,15 @@ OTHERS = """
 fit <- aov(j ~ arm, d)
 fit <- NULL
 test <- t.test(d$a)
+two <- t.test(d$a, d$c)
 summary.drawing <- function(x) runif(1) + x$shift
 drawn <- structure(list(shift = mean(d$a)), class = "drawing")
 p <- ggplot2::ggplot(d, ggplot2::aes(a, b)) + ggplot2::annotate("text", 1, 1, label = "p = 0.0371")
 p
 ggplot2::ggsave(paste0(nrow(d), ".png"))
 grid::grid.text(mean(d$a) + c(1.125, 2.125, 3.125))
+grid::grid.text(c(mean(d$a) %/% 10 * 1000, "0/360"))
+mixed <- lme4::lmer(a ~ (1 | k), transform(d, k = seq_along(a) %% (nrow(d) - 27)))
 prepared <- read.csv("prepared.csv")
 sd(prepared$size)
 prepared$size[3] * 7
@@ -84,7 +87,9 @@ def test_a_result_that_nothing_uses_has_its_summary(run):
     assert "arm, F value" in set(run.find(f"{between / within:.6f}")["label"])
 
 
-def test_a_test_has_its_standard_error(run):
+def test_a_test_has_its_standard_error_and_its_difference(run):
+    difference = statistics.mean(COLUMNS["a"]) - statistics.mean(COLUMNS["c"])
+    assert set(run.find(f"{difference:.4f}")["source"]) == {"two"}
     assert "test" in set(run.find(f"{statistics.stdev(COLUMNS['a']) / 40**0.5:.5f}")["source"])
 
 
@@ -97,6 +102,11 @@ def test_a_summary_that_draws_is_left_out_and_moves_no_later_draw(run):
 def test_typed_labels_and_ticks_do_not_count(run):
     assert run.find("0.0371").empty
     assert run.find(f"{statistics.mean(COLUMNS['a']) + 2.125:.4f}").empty
+    assert run.find(f"{statistics.mean(COLUMNS['a']) // 10 * 1000:.1f}").empty
+
+
+def test_a_mixed_model_has_its_count_of_groups(run):
+    assert "k, n groups" in set(run.find("13.0")["label"])
 
 
 def test_what_sums_up_prepared_data_counts_and_says_what_it_rests_on(run):

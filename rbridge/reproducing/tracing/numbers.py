@@ -39,7 +39,7 @@ _NO_RESULTS = re.compile(
     r"(?<=[a-z]\^)\d|(?<=\. \. \. \. )\d+\b(?![.,]\d)|(?<=\.{6}) ?\d+\b(?![.,]\d)|"
     r"(?<=[^\d=] )\[\d{1,3}(?:[,\u2013-] ?\d{1,3})*\](?=[ .,;:]|$)|(?<=[a-z.,])\[[\d, \u2013-]+\]|"
     r"(?<=[a-z])(?<!\de)-\d+\b(?![.,]\d)|"
-    r"\b\d+(?:st|nd|rd|th|d)\b|\b\d ?[x\u00d7] ?\d\b(?![.\d])|\b\d+\.\d+\.\d[\d.-]*|"
+    r"\b\d+(?:st|nd|rd|th|d|(?-i:Q))\b|\b\d ?[x\u00d7] ?\d\b(?![.\d])|\b\d+\.\d+\.\d[\d.-]*|"
     r"\b(?:[89]\d)(?:\.\d)? ?(?:%|per ?cent)"
     r"(?=[ -]*(?:CI|C\.I|CrI|CL|PI|HDI|HPD|conf|cred|pred|uncert|boot|interval))|"
     r"(?<=CI)[ (]*9\d ?%"
@@ -199,11 +199,21 @@ def _mark_limits(numbers: list[Printed], text: str) -> None:
             low.role = high.role = Role.LIMIT
             low.symbol = high.symbol = "limit"
             low.is_percent |= high.is_percent
+            _settle_dash(low, high, text)
             # After "The effects, with 95% CIs, are", the first looks like a limit itself.
             is_centre = is_bracketed and numbers[n - 1].role is Role.LIMIT
             is_centre = is_centre and numbers[n - 1].symbol != "limit"
             if is_centre or (n and not numbers[n - 1].role and _BEFORE_LIMITS.fullmatch(gap)):
                 numbers[n - 1].role = Role.ESTIMATE
+
+
+def _settle_dash(low: Printed, high: Printed, text: str) -> None:
+    """One dash between two limits may join them, as in "14.2 -19.1", or serve as a minus too."""
+    between = text[low.end : high.start].strip()
+    if not between and high.value < min(0, low.value) and low.value < -high.value:
+        high.value, high.text = -high.value, high.text[1:]
+        high.start, high.follows_dash = high.start + 1, True
+    high.follows_dash |= low.value < 0 and len(between) == 1 and between in _DASHES
 
 
 def _lie_around(centre: Printed, low: Printed, high: Printed, text: str) -> bool:

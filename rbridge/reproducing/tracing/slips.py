@@ -20,6 +20,12 @@ _WITH_WALD = {Way.NONE: Way.WALD, Way.EXP: Way.WALD_EXP, Way.PERCENT: Way.WALD_P
 _WITHOUT_WALD = {wald: way for way, wald in _WITH_WALD.items()}
 
 
+def _has_symbol(number: Printed) -> bool:
+    """Such as BF or W, and not just a word before it."""
+    last = number.symbol.rpartition(" ")[2]
+    return bool(last and not number.column and (len(last) < 4 or last.isupper()))
+
+
 class Counterparts:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher, self._values, self._traces = matcher, matcher.values, matcher.traces
@@ -47,8 +53,12 @@ class Counterparts:
         if entry is None or self._traces.keys().isdisjoint(self._groups[number]):
             return self.of(number)
         in_row = values.role[values.in_row(int(values.holder("row", entry)))]
-        is_astray = number.role in INFERENTIAL and values.role[entry] != number.role
-        if (is_astray and number.role in in_row) or self.is_beyond_the_run(number):
+        role = values.role[entry]
+        is_astray = number.role in INFERENTIAL and role != number.role
+        # A number with a name of its own, such as BF, is no limit or error.
+        is_other = _has_symbol(number) and not number.role and role in INFERENTIAL
+        is_astray = (is_astray and number.role in in_row) or is_other
+        if is_astray or self.is_beyond_the_run(number):
             return self.of(number)
         return entry
 
@@ -258,10 +268,7 @@ class Counterparts:
             entries = entries[values.role[entries] == Role.UNKNOWN]
         elif not number.is_whole:
             entries = entries[values.value[entries] % 1 != 0]
-        is_named = number.role or (
-            number.symbol and len(number.symbol.split()[-1]) < 4 and not number.column
-        )
-        if is_named or len(entries) > 12:
+        if number.role or _has_symbol(number) or len(entries) > 12:
             stems = stems_of(number.symbol)
             entries = entries[
                 [values.has_label_of(stems, e) or self._is_unnamed(e) for e in entries]
