@@ -278,3 +278,10 @@ def test_a_number_with_a_symbol_of_its_own_is_not_held_against_a_limit():
     )
     text = "It held (t(91.58) = 1.58, p = .117, BF₁₀ = 0.51)."
     assert unsettled(values, text) == {"0.51": None}
+
+
+def test_a_rows_own_limits_come_before_walds():
+    row = {"": [1.2216, 0.1837, 0.8574, 1.5838]}
+    values = computed([(["mean difference", "se", "low", "high"], row)])
+    claims = claims_of(values, "The mean difference was 1.22 (SE = 0.184, 95% CI [0.86, 1.58]).")
+    assert claims["ours"].tolist() == row[""]

@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 import rbridge as rb
-from tests.reproducing import write_paper
+from tests.reproducing import failures, write_paper
 
 ROWS = range(1, 41)
 COLUMNS = {
@@ -46,7 +46,7 @@ p
 ggplot2::ggsave(paste0(nrow(d), ".png"))
 grid::grid.text(mean(d$a) + c(1.125, 2.125, 3.125))
 grid::grid.text(c(mean(d$a) %/% 10 * 1000, "0/360"))
-mixed <- lme4::lmer(a ~ (1 | k), transform(d, k = seq_along(a) %% (nrow(d) - 27)))
+mixed <- lme4::lmer(a ~ (1 | k), transform(d, k = seq_along(a) %% (length(a) - 27)))
 prepared <- read.csv("prepared.csv")
 sd(prepared$size)
 prepared$size[3] * 7
@@ -71,7 +71,7 @@ def run(tmp_path_factory):
     folder = write_paper(tmp_path_factory.mktemp("paper"), files)
     rb.call("foreign::write.dbf", rb.call("data.frame", size=COLUMNS["a"]), str(folder / "d.dbf"))
     run = rb.reproduce(folder, scripts=["a.R", "b.R"], article="paper.md")
-    assert run.steps["status"].eq("ok").all()
+    assert failures(run) == []
     return run
 
 

@@ -93,6 +93,7 @@ def matched(
     matcher, counterparts = weigher.matcher, Counterparts(weigher.matcher)
     review(weigher)
     matcher.withdraw_bare_degrees()
+    matcher.prefer_own_limits()
     # A bound is its own decoy, so only the real ones are traced.
     for number in (one for one in numbers if one.is_bound and real is None):
         entry = counterparts.within_bound(number)

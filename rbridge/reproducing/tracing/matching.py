@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from rbridge.reproducing.tracing.evidence import Found, Standing, Values, evidence, n_decoys
+from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import Role, stems_of
 
@@ -91,6 +92,18 @@ class Matcher:
             if len(traced) < len(group) and all(map(is_shared, traced)) and not is_placed:
                 for number in traced:
                     del self.traces[number]
+
+    def prefer_own_limits(self) -> None:
+        """A Wald limit gives way to the limit that its row has itself, if that matches too."""
+        values = self.values
+        for number, trace in self.traces.items():
+            if values.way[trace.entry] >= Way.WALD:
+                own = self.matches[number].entries
+                own = own[values.holder("row", own) == values.holder("row", trace.entry)]
+                own = own[(values.role[own] == Role.LIMIT) & (values.way[own] < Way.WALD)]
+                own = own[values.value[own] * values.value[trace.entry] > 0]
+                if len(own):
+                    self.traces[number] = replace(trace, entry=int(own[0]))
 
     def _join_rows(self, group: list[Printed]) -> None:
         """A number may lie in the row to which the one beside it was traced in another way."""
