@@ -56,6 +56,9 @@ SETS = {
     "eighth": "abcrf acepack analogue BART bdrc bnlearn catboost deming DiceKriging DoseFinding "
     "eigenmodel fable fastglm gglasso gstat Hmsc KernelKnn lda maxnet mhsmm nls2 orcutt "
     "prais robslopes Rphylopars RRF smurf spikeslab susieR timsac",
+    "ninth": "actuar ada BayesFactor bayesm BGLR CDM depmixS4 ergm etm GPfit haplo.stats labdsv "
+    "markovchain Matching MatrixModels mcr mlr NMF phytools princurve qgam rmutil "
+    "rrBLUP spatial statmod surveillance TAM unmarked vcdExtra",
 }
 _RESTORE = """
 rm(list = ls())

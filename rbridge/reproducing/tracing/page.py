@@ -43,6 +43,7 @@ _STYLE = """
             border-radius: 6px; box-shadow: 0 4px 24px #0005; overflow-wrap: anywhere; }
 [popover] pre { white-space: pre-wrap; }
 [popover] td, [popover] th { overflow-wrap: normal; }
+[popover] td { white-space: nowrap; }
 """ + "".join(
     f".{status.replace(' ', '-')} {{ border-bottom: {line} {colour}; }}\n"
     f".{status.replace(' ', '-')}::after {{ content: '{sign}'; color: {colour}; }}\n"
