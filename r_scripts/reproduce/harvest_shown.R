@@ -92,8 +92,18 @@ note_unread <- function(values, named) {
 
 # Once the script has ended, so that it cannot be disturbed.
 harvest_unread <- function() {
+  if (!length(paper$unread)) {
+    return(NULL)
+  }
   step <- paper$step
-  on.exit(paper$step <- step)
+  device <- grDevices::dev.cur()
+  # Some summaries draw.
+  grDevices::pdf(NULL)
+  on.exit({
+    grDevices::dev.off()
+    if (device > 1L) grDevices::dev.set(device)
+    paper$step <- step
+  })
   deadline <- now() + 10
   for (one in paper$unread) {
     paper$step <- one$step

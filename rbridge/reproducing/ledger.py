@@ -152,9 +152,11 @@ def _of_item(item: Item) -> Iterator[_Object]:
 
 def _is_curve(frame: pd.DataFrame) -> bool:
     """Whether it has predictions along a fine grid, which are made to be drawn."""
-    for _, column in frame.select_dtypes("float").items():
-        steps = np.diff(np.unique(column.dropna()))
-        if len(steps) > _MOST_ROWS / 4 and steps[0] % 1 and np.allclose(steps, steps[0], atol=0):
+    for heading, column in frame.select_dtypes("float").items():
+        values = column.to_numpy(float, na_value=np.nan)
+        steps = np.diff(np.unique(values[np.isfinite(values)]))
+        is_fine = len(steps) > _MOST_ROWS / 4 and steps[0] % 1 and not head_results([heading])
+        if is_fine and np.allclose(steps, steps[0], atol=0):
             return True
     return False
 

@@ -39,7 +39,7 @@ fit <- aov(j ~ arm, d)
 fit <- NULL
 test <- t.test(d$a)
 two <- t.test(d$a, d$c)
-summary.drawing <- function(x) runif(1) + x$shift
+registerS3method("summary", "drawing", function(x) runif(1) + x$shift)
 drawn <- structure(list(shift = mean(d$a)), class = "drawing")
 p <- ggplot2::ggplot(d, ggplot2::aes(a, b)) + ggplot2::annotate("text", 1, 1, label = "p = 0.0371")
 p
@@ -53,6 +53,9 @@ prepared$size[3] * 7
 estimates <- read.csv("estimates.csv")
 mean(estimates$estimate)
 sd(foreign::read.dbf("d.dbf")$size / 3)
+registerS3method("summary", "plotting", function(x) barplot(x$shift, main = "Influence"))
+plotted <- structure(list(shift = mean(d$a)), class = "plotting")
+graphics.off()
 set.seed(1)
 """
 
@@ -61,7 +64,7 @@ set.seed(1)
 def run(tmp_path_factory):
     files = {
         "a.R": "\n".join(['d <- read.csv("d.csv")', *SHOWN.values(), OTHERS]),
-        "b.R": "nrow(d)\nnext_draw <- runif(1)",
+        "b.R": "nrow(d)\nnext_draw <- runif(1)\ngraphics.off()",
         "prepare.R": 'write.csv(x, "prepared.csv"); write.csv(y, "estimates.csv")',
         "d.csv": table(**COLUMNS, arm=["uv"[k % 2] for k in ROWS]),
         "prepared.csv": table(size=[1.5 * one for one in COLUMNS["a"]]),
@@ -97,6 +100,10 @@ def test_a_summary_that_draws_is_left_out_and_moves_no_later_draw(run):
     """After set.seed(1), R's first uniform draw is 0.2655087."""
     assert run.find(f"{statistics.mean(COLUMNS['a']) + 0.2655087:.4f}").empty
     assert set(run.find("0.265509")["source"]) == {"next_draw"}
+
+
+def test_a_summary_that_plots_makes_no_figure(run):
+    assert {name.partition(":")[0] for name in run.figures if ".R:" in name} == {"a.R"}
 
 
 def test_typed_labels_and_ticks_do_not_count(run):
