@@ -78,7 +78,9 @@ harvest_step <- function(named, current, home) {
     harvest_numbers(value, name, is_edit = !name %in% named$replaces)
   }
   for (value in current$shown) harvest_numbers(value, "")
-  if (length(current$labels)) write_lines(unique(current$labels), "text in a figure")
+  # knitr draws each figure again, outside the statement that made it.
+  is_drawn <- length(current$labels) && !isTRUE(current$has_inner)
+  if (is_drawn) write_lines(unique(current$labels), "text in a figure")
   if (length(values) || length(paper$unread)) note_unread(values, named)
   shown <- if (length(current$shown) && !is_plain_vector(current$shown[[1L]])) current$shown
   # These may set any variable again.

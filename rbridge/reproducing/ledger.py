@@ -19,13 +19,16 @@ from rbridge.reproducing.comparing.printed import Block, read_text
 from rbridge.reproducing.harvest import Item, own_bytes
 from rbridge.reproducing.journal import Step
 from rbridge.reproducing.running import Run
+from rbridge.reproducing.scripts import is_document
 from rbridge.reproducing.sessions import Sitting
 from rbridge.reproducing.sifting import Cells, Sieve
 from rbridge.reproducing.tracing.numbers import numbers_in
-from rbridge.reproducing.tracing.roles import head_results
+from rbridge.reproducing.tracing.roles import head_results, role_of
 
 MOST_VALUES = 2_000_000
 _MOST_ROWS, _MOST_CELLS, _MOST_OUTPUT, _MOST_FILE_BYTES = 200, 200_000, 50_000, 2**20
+_MOST_INLINE = 200
+_WORDS, _SYMBOL = re.compile(r"[^\W\d_]{3,}"), re.compile(r"([^\W_]+)[*_$]* ?= ?\$?$")
 _HELP = {"?", "help"}
 _COUNTS = struct.Struct("=4d")
 _CALLED = re.compile(r"(?:[\w.]+ *(?:<-|=) *)?(?:(?:print|round|signif)\()*+([\w.]+)\(")
@@ -45,15 +48,13 @@ class _Object:
 def computed_values(run: Run, items: Sequence[Item], checker: Checker) -> pd.DataFrame:
     """In the order of the statements. A row that repeats an earlier one is left out."""
     order = {step: n for n, step in enumerate(run.steps)}
+    showing = (step for step in run.steps if step.output and _HELP.isdisjoint(step.calls))
+    scripts = zip(run.plan.reached, checker.codes, strict=True)
+    lines = {one.path: code.split("\n") for one, code in scripts if is_document(one.path)}
     objects = [
         *(one for item in items if item.steps for one in _of_item(item)),
         *(one for sitting in run.sittings for one in _noted(sitting)),
-        *(
-            one
-            for step in run.steps
-            if step.output and _HELP.isdisjoint(step.calls)
-            for one in _of_output(step)
-        ),
+        *(one for step in showing for one in _of_output(step, lines.get(step.script, ()))),
         *_of_files(run, checker),
     ]
     objects = sorted((one for one in objects if one.step in order), key=lambda one: order[one.step])
@@ -172,14 +173,29 @@ def _of_frame(frame: pd.DataFrame) -> Cells:
     return Cells(list(map(str, numbers.columns)), rows, listed)
 
 
-def _of_output(step: Step) -> Iterator[_Object]:
-    if found := _LONE_VALUES.fullmatch(step.output):
+def _of_output(step: Step, document: Sequence[str]) -> Iterator[_Object]:
+    line = document[step.line - 1] if 0 < step.line <= len(document) else ""
+    before, is_inline, after = line.partition(f"`r {step.text}`")
+    if is_inline and len(step.output) < _MOST_INLINE:
+        yield _Object(step, "", _in_prose(step.output, before, after))
+    elif found := _LONE_VALUES.fullmatch(step.output):
         texts = [text for text in found[1].split() if text.count(".") < 2]
         row = [(k, float(text), last_place(text)) for k, text in enumerate(texts)]
         yield _Object(step, "", Cells([""] * len(row), [""], [row]))
     else:
         read = html_lines if "</td>" in step.output else plain_lines
         yield from (_Object(step, "", one) for one in _of_lines(read(step.output[:_MOST_OUTPUT])))
+
+
+def _in_prose(output: str, before: str, after: str) -> Cells:
+    """A document's inline value is labelled by the words around it, which the article has too."""
+    before, after = (re.sub(r"`r [^`]*`", "#", text) for text in (before, after))
+    cells = _of_texts([output.strip()])
+    words = [*_WORDS.findall(before)[-4:], *_WORDS.findall(after)[:3]]
+    cells.rows[0] = " ".join(word for word in words if not role_of(word))
+    if (symbol := _SYMBOL.search(before)) and cells.columns and not cells.columns[0]:
+        cells.columns[0] = symbol[1]
+    return cells
 
 
 def _of_files(run: Run, checker: Checker) -> Iterator[_Object]:

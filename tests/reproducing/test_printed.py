@@ -45,6 +45,8 @@ def of_file(path):
         ("Items . . . . . . . . 75 Scales........77 Means . . . . . 12.5", "12.5"),
         ("b = 16.7, 95% CI = 14.2 -19.1", "estimate:16.7 limit:14.2 limit:19.1"),
         ("b = -4.3, 95% CI = -7.8 -0.8", "estimate:-4.3 limit:-7.8 limit:-0.8"),
+        ("X²₂,₃₀₀ = 8.1, and then 0,545 more", "df:2 df:300 statistic:8.1 | 0.545"),
+        ("M = 41.37, SD = 7.92 (age < 65)", "estimate:41.37 deviation:7.92"),
         ("b = 2.02 [.40, 3.63]", "estimate:2.02 limit:0.4 limit:3.63"),
         (f"HR 0·75, 95% CI 0·61{DASH}0·92", "estimate:0.75 limit:0.61 limit:0.92"),
         ("est = -0.65, 95% CI = -1.29 - -0.018", "estimate:-0.65 limit:-1.29 limit:-0.018"),

@@ -67,7 +67,7 @@ def run(tmp_path_factory):
         "b.R": "nrow(d)\nnext_draw <- runif(1)\ngraphics.off()",
         "prepare.R": 'write.csv(x, "prepared.csv"); write.csv(y, "estimates.csv")',
         "d.csv": table(**COLUMNS, arm=["uv"[k % 2] for k in ROWS]),
-        "prepared.csv": table(size=[1.5 * one for one in COLUMNS["a"]]),
+        "prepared.csv": table(size=[1.5 * one for one in COLUMNS["a"]], df_id=ROWS),
         "estimates.csv": table(estimate=COLUMNS["b"], se=COLUMNS["c"]),
         "paper.md": f"The spread was {1.5 * statistics.stdev(COLUMNS['a']):.5f} (SD).",
     }
@@ -129,3 +129,13 @@ def test_what_sums_up_saved_estimates_does_not_count(run):
 
 def test_what_sums_up_a_file_that_cannot_be_searched_counts(run):
     assert len(run.find(f"{statistics.stdev(COLUMNS['a']) / 3:.5f}"))
+
+
+def test_a_documents_values_have_their_own_lines_and_the_words_around_them(tmp_path):
+    document = (
+        "```{r}\nd <- read.csv('d.csv')\nplot(1); text(1, 1, round(sd(d$a), 4))\n```\n\n"
+        "Sizes varied widely (_SD_ = `r round(sd(d$b), 4)`) among the plots.\n"
+    )
+    run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": document, "d.csv": table(**COLUMNS)}))
+    assert run.find(spread("a"))["line"].tolist() == [3]
+    assert run.find(spread("b"))["label"].tolist() == ["Sizes varied widely among the plots, SD"]

@@ -39,7 +39,7 @@ guessed <- speeds[2, ]
 spells <- survival::Surv(d$people, d$wave)
 late <- d$visits[d$size > coef(lm(size ~ arm, d))[1] - 5]
 curve <- data.frame(x = seq(0, 1, 0.001), estimate = mean(d$day) * 77 + 0:1000, se = 0.1)
-genes <- data.frame(k = 5000:6000, estimate = sqrt(mean(d$day) * 1e4 + 0:1000), p = 0.01 + 0:1000 / 1e6)
+genes <- data.frame(estimate = sqrt(mean(d$day) * 1e4 + 0:1000), p = 0.01 + 0:1000 / 1e6)
 cat(" arm  time   rate  df\n", sprintf("%-4s AM   %6.3f Inf\n", c("one", "b"), mean(d$day) / 31:32))
 ?mean
 assign(paste0("hid", "den"), 0.45)

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
 )
 _COUNTER = re.compile(r"\s*\[\d+\](?!\S)")
 _NO_DIGITS = ("NA", "NaN", "Inf", "-Inf")
-_WORD = re.compile(r"[^\W\d]")
+_WORD = re.compile(r"[^\W\d]|\*")
 _FIELD = re.compile(r"\S+")
 _RULE = re.compile(r"\|[-:| ]+\|\s*")
 _SUMMARY_CELL = re.compile(r"(\S[^:]*?) *: *(\S+)")

@@ -141,6 +141,8 @@ def _results_among(group: list[Printed], passage: Passage, text: str) -> list[Pr
         or (len(group) > 1 and _OUT_OF.match(text, number.end))
         or (number.role and (has_fraction or "=" in text[max(0, number.start - 2) : number.start]))
     ]
+    # Such as the 65 of "age < 65", which defines a group.
+    group = [one for one in group if one.role or not (one.relation and one.is_whole)]
     is_test = any(number.role is Role.P for number in group) and len(group) > 1
     for number in group:
         number.is_aside = passage.is_aside and not is_test

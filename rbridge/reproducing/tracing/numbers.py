@@ -115,6 +115,8 @@ def numbers_in(text: str, has_decimal_commas: bool = False) -> list[Printed]:
     """Without those that name something, such as a table, a reference or a version."""
     if has_decimal_commas:
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    # No thousands follow a lone zero.
+    text = re.sub(r"(?<=[ =]0),(?=\d{3}\b)", ".", text)
     tests = list(_DEGREES.finditer(text))
     bare = _blanked(_NO_RESULTS, _DEGREES.sub(lambda one: one["test"].ljust(len(one[0])), text))
     found = [number for test in tests for number in _degrees_of(test)]
@@ -141,8 +143,9 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 def _degrees_of(test: re.Match[str]) -> Iterator[Printed]:
     part = "df" if test["df"] else "low"
     listed = test[part].translate(str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789"))
-    # Only F has two, so the comma of t(1,204) marks thousands.
-    pattern = r"\d+(?:\.\d+)?" if test["test"] == "F" else r"\d+(?:,\d{3})*(?:\.\d+)?"
+    # F has two, and χ² may have N in its index. The comma of t(1,204) marks thousands.
+    has_two = test["test"] == "F" or (part == "low" and test["test"][0] in "χX")
+    pattern = r"\d+(?:\.\d+)?" if has_two else r"\d+(?:,\d{3})*(?:\.\d+)?"
     for one in re.finditer(pattern, listed):
         start, value = test.start(part) + one.start(), float(one[0].replace(",", ""))
         symbol = "N" if "=" in listed[: one.start()] else "df"

@@ -84,7 +84,8 @@ def role_of(label: str) -> Role:
 
 def head_results(headings: Iterable[object]) -> bool:
     """Whether a table with these headings has tests or errors, as data has not."""
-    return any(role_of(str(heading)) in INFERENTIAL for heading in headings)
+    # Data often has a column such as t or df_id.
+    return any(role_of(str(heading)) in (Role.P, Role.ERROR, Role.LIMIT) for heading in headings)
 
 
 def names_ratio(label: str) -> bool:
