@@ -12,6 +12,7 @@ from pydantic import Field
 from rbridge.base.files import only_for_owner, write_whole
 from rbridge.reproducing.folder import Paths
 from rbridge.reproducing.report import write_report
+from rbridge.reproducing.statuses import FAILURE, UNSEEDED
 from rbridge.reproducing.tracing import outcome
 from rbridge.reproducing.tracing.claims import DIFFERS, no_claims, trace, values_printing
 from rbridge.reproducing.tracing.passages import ARTICLE, Passage
@@ -176,6 +177,8 @@ class Reproduction(Result):
     @classmethod
     def _migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
         untraced = {"claims": no_claims(), "computed": None, "passages": None}
+        if "is_firm" in getattr(computed := fields.get("computed"), "columns", ()):
+            fields = fields | {"computed": _with_doubts(computed, fields["steps"])}
         return untraced | fields if "steps" in fields else fields
 
     def _without_rows(self) -> dict[str, Any]:
@@ -202,3 +205,12 @@ class Reproduction(Result):
     def summary(self) -> Summary:
         """The verdict and the checks, which print as text or, in a notebook, as HTML."""
         return self._summarise()
+
+
+def _with_doubts(computed: Any, steps: pd.DataFrame) -> pd.DataFrame:
+    """An earlier release stored only whether each value was firm, and not what it rests on."""
+    own = steps.iloc[computed["statement"]].set_axis(computed.index)
+    has_failure = (own["may_rest_on"] != "") & ~own["unseeded"]
+    doubts = has_failure.map({True: FAILURE, False: UNSEEDED}).mask(computed["is_firm"], "")
+    renamed: pd.DataFrame = computed.rename(columns={"is_firm": "rests_on"})
+    return renamed.assign(rests_on=doubts.astype("category"))

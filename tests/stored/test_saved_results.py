@@ -57,3 +57,17 @@ def test_a_stored_run_still_checks_an_article_and_an_older_one_says_why_not(tmp_
     assert run.check(text).claims["status"].tolist() == ["traced", "traced", "differs"]
     with pytest.raises(ValueError, match="earlier release"):
         rb.load(Path(__file__).parent / "v1/Reproduction.rbridge").check(text)
+
+
+@pytest.mark.parametrize(
+    ("is_firm", "unseeded", "expected"),
+    [(True, False, ""), (False, False, "a failure"), (False, True, "draws without a seed")],
+)
+def test_a_run_that_stored_only_firmness_says_what_its_values_rest_on(
+    tmp_path, is_firm, unseeded, expected
+):
+    run = rb.load(Path(__file__).parent / "v1/traced/cars.rbridge")
+    computed = run.computed.rename(columns={"rests_on": "is_firm"}).assign(is_firm=is_firm)
+    steps = run.steps.assign(may_rest_on="a.R:1", unseeded=unseeded)
+    run.model_copy(update={"computed": computed, "steps": steps}).save(tmp_path / "old.rbridge")
+    assert set(rb.load(tmp_path / "old.rbridge").computed["rests_on"]) == {expected}
