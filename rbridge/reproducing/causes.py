@@ -43,16 +43,8 @@ _AXES = {"prcomp", "princomp", "svd", "eigen", "cmdscale", "factanal", "PCA", "p
 _ORDERING = {"median", "quantile", "min", "max", "range", "fivenum", "summary"}
 _SUMMING = {
     *("mean", "weighted.mean", "colMeans", "sd", "var", "sum", "colSums", "cor", "table", "xtabs"),
-    *(
-        "count",
-        "tally",
-        "summarise",
-        "summarize",
-        "summaryBy",
-        "summarySE",
-        "describe",
-        "describeBy",
-    ),
+    *("count", "tally", "summarise", "summarize", "summaryBy", "summarySE"),
+    *("describe", "describeBy"),
     *("aggregate", "tapply", "t.test", "wilcox.test", "kruskal.test", "chisq.test", "cor.test"),
     *_ORDERING,
 }
@@ -255,8 +247,8 @@ class _Variables:
             return False
         others = [n for n in step.uses if n not in self._setters and n not in _MACHINE]
         has_figures = re.search(r"(?<![\w.])\d", re.sub(r"\"[^\"]*\"|'[^']*'", "", step.text))
-        traits = marks.traits & ~(Trait.CLOCK | Trait.SUMMARY).value
-        is_alone = not (marks.files or traits or step.drew or others)
+        without_clock = marks._replace(traits=marks.traits & ~Trait.CLOCK.value)
+        is_alone = without_clock.are_bare and not (step.drew or others)
         is_told = not (_CLOCK | _MACHINE).isdisjoint((*step.uses, *step.calls, *step.qualified))
         return (
             is_alone

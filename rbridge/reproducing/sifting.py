@@ -53,10 +53,11 @@ class Sieve:
 
     def drawn(self, step: Step, cells: Cells) -> list[list[Cell]]:
         """A figure may be drawn again by a statement that names nothing, as `ggsave` does."""
-        is_known = step.marks.files or step.marks.has(Trait.FITTED_MODEL | Trait.DRAWS)
+        if not (step.marks.files or step.marks.has(Trait.FITTED_MODEL | Trait.DRAWS)):
+            return [[] for _ in cells.values]
         typed = self._inputs.typed_anywhere
         rows = self.computed(step, cells)
-        return [[cell for cell in row if is_known and abs(cell[1]) not in typed] for row in rows]
+        return [[cell for cell in row if abs(cell[1]) not in typed] for row in rows]
 
     def computed(self, step: Step, cells: Cells) -> list[list[Cell]]:
         if self._last is not step:

@@ -113,3 +113,8 @@ def test_a_long_table_of_estimates_counts_unless_it_is_a_curve(sources):
 
 def test_a_printed_number_after_a_column_of_text_counts(sources):
     assert len(sources("5.047")) == 1
+
+
+def test_the_numbers_of_a_help_page_do_not_count(sources):
+    """The page of mean has trim = 0.10 in its example."""
+    assert "?mean" not in sources("0.10")

@@ -221,12 +221,12 @@ class _Reader:
         self, rows: list[tuple[int, str, int]], edges: list[int], of_numbers: set[int]
     ) -> Iterator[int]:
         """A column of text that is set to the left ends where the next one's numbers begin."""
-        for left, right in pairwise([0, *edges]):
-            lines = [self._head, *(text for _, text, _ in rows)]
+        lines = [self._head, *(text for _, text, _ in rows)]
+        for left, right in (pair for pair in pairwise([0, *edges]) if pair[1] in of_numbers):
             cut = min(line[:right].ljust(right).rfind(" ") for line in lines)
             texts = (text[max(left, start) : cut] for _, text, start in rows)
             is_clear = all(not line[cut : cut + 1].strip() for line in lines)
-            if right in of_numbers and cut > left and is_clear and any(map(_WORD.search, texts)):
+            if cut > left and is_clear and any(map(_WORD.search, texts)):
                 yield cut
 
 

@@ -105,6 +105,7 @@ def _of_number(weigher: Weigher, number: Printed, around: Surroundings) -> Itera
     mates = [one for one in matcher.group_of[number] if one is not number]
     column = matcher.columns.get(number.column, ())
     in_column = [one in traces for one in column if one is not number and not one.is_bound]
+    n_traced = sum(one in traces for one in mates)
     yield from around.signs.items()
     yield "decoys", n_decoys(number)
     yield "whole", number.is_whole
@@ -116,11 +117,11 @@ def _of_number(weigher: Weigher, number: Printed, around: Surroundings) -> Itera
     yield "limit", number.role is Role.LIMIT
     yield "ends in zero", round(abs(number.value) / number.unit) % 10 == 0
     yield "mates", len(mates)
-    yield "mates traced", sum(one in traces for one in mates)
+    yield "mates traced", n_traced
     yield "mates not traced", sum(not (one in traces or one.is_bound) for one in mates)
     yield "column traced", (sum(in_column) + 0.5) / (len(in_column) + 1)
     yield "table traced", weigher.real.traced_in_tables.get(number.table, -1)
-    yield "group traced", (sum(one in traces for one in mates) + 0.5) / (len(mates) + 1)
+    yield "group traced", (n_traced + 0.5) / (len(mates) + 1)
     # A decoy keeps the text of its number.
     yield "times printed", weigher.real.times_printed[number.text] * (not number.table)
     yield "typed in the code", not typed_numbers(number.text).isdisjoint(matcher.values.typed)

@@ -54,10 +54,11 @@ class Counterparts:
             return self.of(number)
         in_row = values.role[values.in_row(int(values.holder("row", entry)))]
         role = values.role[entry]
-        is_astray = number.role in INFERENTIAL and role != number.role
-        # A number with a name of its own, such as BF, is no limit or error.
-        is_other = _has_symbol(number) and not number.role and role in INFERENTIAL
-        is_astray = (is_astray and number.role in in_row) or is_other
+        if number.role:
+            is_astray = number.role in INFERENTIAL and role != number.role and number.role in in_row
+        else:
+            # A number with a name of its own, such as BF, is no limit or error.
+            is_astray = _has_symbol(number) and role in INFERENTIAL
         if is_astray or self.is_beyond_the_run(number):
             return self.of(number)
         return entry
