@@ -105,7 +105,7 @@ def _trace(part: _Part, inputs: Inputs, unmade: Collection[str]) -> None:
         part.take_back(NOT_COMPUTED, "They rest on the authors' copy of this very file.")
     elif part.given is None and part.restates is None and not (part.is_data or part.shown):
         if numbers and (unread := inputs.unsearched(marks)):
-            why = f"They may have been copied from {unread[0]}, whose size or kind bars a search."
+            why = f"They may have been copied from {unread}, whose size or kind bars a search."
             return part.take_back(NOT_COMPUTED, why)
         inputs.analysed |= marks.files
     return None

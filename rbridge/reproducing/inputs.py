@@ -158,14 +158,14 @@ class Inputs:
             return None
         return next((one for one in tables if one.n_rows == n_rows and one.has_fractions), None)
 
-    def unsearched(self, marks: Marks) -> list[str]:
-        """Files that could have supplied these numbers, but in which they cannot be looked for."""
+    def unsearched(self, marks: Marks) -> str | None:
+        """A file that could have supplied these numbers, but in which they cannot be looked for."""
         if marks.has(Trait.FITTED_MODEL):
-            return []
+            return None
         # A workspace may hold results beside the data of a model.
         data = {name for name in self.sources_of(self._fitted) if kind_of(name) not in R_FILES}
         names = (name for name in self.sources_of(marks) if name in self._run.plan.file_set)
-        return [name for name in names if name not in data and self._tables_of(name) is None]
+        return next((n for n in names if n not in data and self._tables_of(n) is None), None)
 
     def rows_behind(self, numbers: Sequence[str], n_rows: int, marks: Marks) -> Given | None:
         """A table of which a file with these numbers has most of the rows."""

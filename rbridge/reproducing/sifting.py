@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbridge.reproducing.checks import Checker
-from rbridge.reproducing.comparing.files import R_FILES, kind_of
 from rbridge.reproducing.constants import LEAST_TELLING
 from rbridge.reproducing.inputs import FEWEST_ROWS_OF_DATA
 from rbridge.reproducing.journal import Marks, Step, Trait, marks_of
@@ -108,14 +107,13 @@ class Sieve:
     def _is_barred(self, marks: Marks) -> bool:
         """Whether the values rest on the authors' own results, or on a file that may hold some."""
         if marks not in self._barred:
-            # What sums up data is computed, wherever that was prepared and whatever its form.
+            # What sums up data is computed, wherever that was prepared.
             sums_up = marks.has(Trait.SUMMARY)
             rests_on_saved = any(
                 not (sums_up and self._inputs.has_observations(name))
                 for name in self._saved_behind(marks)
             )
-            unknown = self._inputs.unsearched(marks) if marks.files else []
-            is_unknown = any(not sums_up or kind_of(name) in R_FILES for name in unknown)
+            is_unknown = bool(marks.files and self._inputs.unsearched(marks))
             self._barred[marks] = marks.has(Trait.SAVED_MODEL) or rests_on_saved or is_unknown
         return self._barred[marks]
 

@@ -52,7 +52,8 @@ sd(prepared$size)
 prepared$size[3] * 7
 estimates <- read.csv("estimates.csv")
 mean(estimates$estimate)
-sd(foreign::read.dbf("d.dbf")$size / 3)
+unsearched <- foreign::read.dbf("d.dbf")
+unsearched$size[unsearched$size == max(unsearched$size)][1] / 7
 registerS3method("summary", "plotting", function(x) barplot(x$shift, main = "Influence"))
 plotted <- structure(list(shift = mean(d$a)), class = "plotting")
 graphics.off()
@@ -127,8 +128,8 @@ def test_what_sums_up_saved_estimates_does_not_count(run):
     assert run.find(f"{statistics.mean(COLUMNS['b']):.4f}").empty
 
 
-def test_what_sums_up_a_file_that_cannot_be_searched_counts(run):
-    assert len(run.find(f"{statistics.stdev(COLUMNS['a']) / 3:.5f}"))
+def test_a_value_that_is_picked_from_a_file_that_cannot_be_searched_does_not_count(run):
+    assert run.find(f"{max(COLUMNS['a']) / 7:.6f}").empty
 
 
 def test_a_documents_values_have_their_own_lines_and_the_words_around_them(tmp_path):
