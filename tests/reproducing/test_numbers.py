@@ -143,3 +143,8 @@ def test_printed_results_match_at_any_width_and_in_any_order(compared):
     for width, rows, columns in [(40, "1:32", "1:11"), (60, "32:1", "11:1"), (200, "1:32", "1:11")]:
         pairs = compared(printed(width, rows, columns), ours, ".txt")
         assert wrong(pairs) == [] and len(pairs) > 0.9 * n_numbers > 500
+
+
+def test_the_word_table_is_not_paired_with_a_table(compared):
+    pairs = compared("Sizes\n\n  a   b\n1.5 2.5\n\nEnd", "Sizes\n\ntable\n\nEnd", ".txt")
+    assert [authors for authors, _ in wrong(pairs)][:2] == ["1.5", "2.5"]

@@ -98,7 +98,7 @@ def _shape(part: Part) -> Hashable:
 
 
 def _kind(part: Part) -> Hashable:
-    return "table" if isinstance(part, Block) else _shape(part)
+    return Block if isinstance(part, Block) else _shape(part)
 
 
 def _pair_parts(theirs: Sequence[Part], ours: Sequence[Part], at: int) -> Iterator[Pair]:
