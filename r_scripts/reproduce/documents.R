@@ -1,4 +1,4 @@
-# The statements of R Markdown and Quarto documents.
+# The statements of R Markdown, Quarto and Sweave documents.
 
 # To Markdown, which needs neither pandoc nor LaTeX. `stem` is the report's path without its ending.
 knit_document <- function(path, stem = sub("[.][^./]*$", "", path), params = NULL,
@@ -19,12 +19,22 @@ knit_document <- function(path, stem = sub("[.][^./]*$", "", path), params = NUL
   include <- "^\\{\\{< include +([^'\\\\]+?) *>}}"
   joined <- sub(include, "`r knitr::knit_child('\\1', quiet = TRUE)`", lines, perl = TRUE)
   output <- paste0(stem, ".md")
-  if (identical(joined, readLines(path, warn = FALSE, encoding = "UTF-8"))) {
+  if (endsWith(tolower(path), ".rnw")) {
+    knit_sweave(lines, home)
+  } else if (identical(joined, readLines(path, warn = FALSE, encoding = "UTF-8"))) {
     knitr::knit(basename(path), output, quiet = TRUE, envir = home)
   } else {
     writeLines(knitr::knit(text = joined, quiet = TRUE, envir = home), output)
   }
   invisible(output)
+}
+
+# Its LaTeX is not kept, since the numbers of its prose would pass for the code's own.
+knit_sweave <- function(lines, home) {
+  # A device such as tikz needs LaTeX.
+  knitr::opts_hooks$set(dev = function(options) replace(options, "dev", "png"))
+  text <- suppressMessages(knitr::Sweave2knitr(text = lines))
+  knitr::knit(text = text, quiet = TRUE, envir = home)
 }
 
 # rmarkdown's `df_print` decides which rows and digits of a data frame the report shows.

@@ -151,7 +151,7 @@ result_parts <- function(parts) {
   inner <- c(
     "model", "data", "frame", "x", "X", "y", "qr", "R", "family", "call", "terms",
     "smooth", "optinfo", "devcomp", "assign", "residuals", "fitted.values", "effects", "weights",
-    "Gp"
+    "Gp", "vcov", "vb", "cov.unscaled", "cov.scaled", "hessian", "Hessian"
   )
   labels <- names(parts) %||% character(length(parts))
   parts[!labels %in% inner & !grepl("control|optim|prior", labels) & vapply(parts, is_result, NA)]

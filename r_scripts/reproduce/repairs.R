@@ -46,6 +46,7 @@ start_repairs <- function() {
   }
   prepend("base", "source", "follow_source", quote(environment()), quote(parent.frame()))
   when_loaded("rstudioapi", answer_for_rstudio)
+  replace_function("utils", "getSrcDirectory", in_scripts_folder(utils::getSrcDirectory))
   when_loaded("here", move_heres_root)
 }
 
@@ -190,6 +191,19 @@ follow_source <- function(frame, caller) {
     on.exit(setwd(folder))
   }
   list(run_file(path, prints = isTRUE(frame$print.eval)))
+}
+
+# RStudio keeps the source of each function, by which a script can find its own folder.
+in_scripts_folder <- function(folder_of) {
+  force(folder_of)
+  function(x, ...) {
+    folder <- folder_of(x, ...)
+    if (any(nzchar(folder)) || !identical(environment(x), globalenv())) {
+      return(folder)
+    }
+    note_repair("rstudio", "getSrcDirectory() answered with the script's own folder.")
+    dirname(paper$file)
+  }
 }
 
 answer_for_rstudio <- function(package) {

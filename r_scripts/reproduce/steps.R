@@ -40,7 +40,7 @@ reproduce_script <- function(script, working_folder, here_root) {
   paper$file <- path
   list2env(as_under_rscript(path)[c("commandArgs", "sys.nframe")], paper$stand_ins)
   withRestarts(end_script = function(status) journal("quit", status = as.integer(status)), {
-    if (grepl("[.](rmd|qmd)$", tolower(script))) {
+    if (grepl("[.](rmd|qmd|rnw)$", tolower(script))) {
       run_step(script, as_statement(NULL, "knit"), function() knit_document(path))
     } else if (basename(script) %in% c("_targets.R", "_drake.R")) {
       run_pipeline(script)

@@ -44,7 +44,7 @@ _ORDERING = {"median", "quantile", "min", "max", "range", "fivenum", "summary"}
 _SUMMING = {
     *("mean", "weighted.mean", "colMeans", "sd", "var", "sum", "colSums", "cor", "table", "xtabs"),
     *("count", "tally", "summarise", "summarize", "summaryBy", "summarySE"),
-    *("describe", "describeBy"),
+    *("describe", "describeBy", "nrow", "length", "n_distinct"),
     *("aggregate", "tapply", "t.test", "wilcox.test", "kruskal.test", "chisq.test", "cor.test"),
     *_ORDERING,
 }

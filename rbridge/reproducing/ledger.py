@@ -19,7 +19,7 @@ from rbridge.reproducing.comparing.printed import Block, read_text
 from rbridge.reproducing.harvest import Item, own_bytes
 from rbridge.reproducing.journal import Step
 from rbridge.reproducing.running import Run
-from rbridge.reproducing.scripts import is_document
+from rbridge.reproducing.scripts import SWEAVE_INLINE, is_document
 from rbridge.reproducing.sessions import Sitting
 from rbridge.reproducing.sifting import Cells, Sieve
 from rbridge.reproducing.tracing.numbers import numbers_in
@@ -175,6 +175,7 @@ def _of_frame(frame: pd.DataFrame) -> Cells:
 
 def _of_output(step: Step, document: Sequence[str]) -> Iterator[_Object]:
     line = document[step.line - 1] if 0 < step.line <= len(document) else ""
+    line = SWEAVE_INLINE.sub(r"`r \1`", line)
     before, is_inline, after = line.partition(f"`r {step.text}`")
     if is_inline and len(step.output) < _MOST_INLINE:
         yield _Object(step, "", _in_prose(step.output, before, after))

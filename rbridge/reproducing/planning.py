@@ -248,7 +248,7 @@ def _named(scripts: Paths, folder: Path, project: Project) -> list[str]:
             os.path.relpath(place, folder) for place in (folder / given, Path(given).resolve())
         )
         if (path := next((one for one in places if one in project.scripts), None)) is None:
-            why = hint(given, project.scripts) or " Scripts are .R, .Rmd and .qmd files."
+            why = hint(given, project.scripts) or " Scripts are .R, .Rmd, .qmd and .Rnw files."
             raise ValueError(f"{folder.name} has no script {str(given)!r}.{why}")
         paths.append(path)
     if not paths:

@@ -12,7 +12,9 @@ from rbridge.runtime.calls import run
 
 _MOST_SCRIPT_BYTES = 2**22
 _CHUNK = re.compile(r"^[ \t>]*```+\s*\{[rR]\b(.*?)\}[ \t]*\n(.*?)^[ \t>]*```+[ \t]*$", re.M | re.S)
-_SKIPPED = re.compile(r"\beval\s*=\s*F(ALSE)?\b|^#\|\s*eval:\s*false", re.M)
+_SWEAVE_CHUNK = re.compile(r"^[ \t]*<<([^\n]*)>>=[^\n]*\n(.*?)^[ \t]*@", re.M | re.S)
+SWEAVE_INLINE = re.compile(r"\\Sexpr\{([^}\n]+)\}")
+_SKIPPED = re.compile(r"\beval\s*=\s*(F|FALSE|false)\b|^#\|\s*eval:\s*false", re.M)
 _CHILD = re.compile(r"""(?:\bchild\s*[=:]\s*["']|\{\{< include +)([^"'\\\n>]+?)(?:["']| *>)""")
 _INLINE = re.compile(r"`(?:r|\{r\}) ([^`\n]+)`")
 _ESCAPES = re.compile(
@@ -50,7 +52,7 @@ class Script:
 
 
 def is_document(path: str) -> bool:
-    return path.lower().endswith((".rmd", ".qmd"))
+    return path.lower().endswith((".rmd", ".qmd", ".rnw"))
 
 
 def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
@@ -63,7 +65,7 @@ def read_scripts(folder: Path, files: list[str]) -> dict[str, Script]:
         and (folder / name).stat().st_size < _MOST_SCRIPT_BYTES
     ]
     if not paths:
-        raise ValueError(f"{folder} has no .R, .Rmd or .qmd file.")
+        raise ValueError(f"{folder} has no .R, .Rmd, .qmd or .Rnw file.")
     with options(environment=None), confining(None), warnings.catch_warnings():
         # What renv says of odd code is no concern of the user's.
         warnings.simplefilter("ignore", RWarning)
@@ -115,6 +117,8 @@ def _code(folder: Path, path: str) -> str:
     text = _ESCAPES.sub(_without_stray_bytes, _as_r_reads(folder / path))
     if not is_document(path):
         return text
-    chunks = [code for head, code in _CHUNK.findall(text) if not _SKIPPED.search(f"{head}\n{code}")]
+    is_sweave = path.lower().endswith(".rnw")
+    chunk, inline = (_SWEAVE_CHUNK, SWEAVE_INLINE) if is_sweave else (_CHUNK, _INLINE)
+    chunks = [code for head, code in chunk.findall(text) if not _SKIPPED.search(f"{head}\n{code}")]
     children = [f"knitr::knit_child('{child}')" for child in _CHILD.findall(text)]
-    return "\n".join([*chunks, *children, *_INLINE.findall(_CHUNK.sub("", text))])
+    return "\n".join([*chunks, *children, *inline.findall(chunk.sub("", text))])

@@ -20,7 +20,7 @@ _IMAGE = re.compile(
     rf"(?:rocker/[\w.-]+:|r-base:|bioconductor\w*:\S*-R-){_R}"
 )
 _BINDER = re.compile(rf"\s*r-(?:{_R}-)?{_DAY}")
-_CODE = (".r", ".rmd", ".qmd", ".rprofile")
+_CODE = (".r", ".rmd", ".qmd", ".rnw", ".rprofile")
 
 
 @dataclass(frozen=True)

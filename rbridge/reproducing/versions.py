@@ -21,7 +21,7 @@ INSTALLERS = {
 }
 _DEVTOOLS_USES = {"load_all", "source_url", "source_gist", "session_info"}
 _PROSE = {
-    *(".md", ".txt", ".html", ".rmd", ".qmd", ".r", ".rout", ".log", ".tex"),
+    *(".md", ".txt", ".html", ".rmd", ".qmd", ".rnw", ".r", ".rout", ".log", ".tex"),
     *(".ipynb", ".out", ".save", ""),
 }
 _MOST_PROSE_BYTES = 2**24

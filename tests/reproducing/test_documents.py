@@ -154,3 +154,31 @@ def test_code_that_knitr_would_tidy_keeps_its_lines(tmp_path):
     report = "Text\n\n```{r, tidy=function(code, ...) c('x <- 1', 'y <- 2')}\nx<-1;y<-2\n```\n"
     steps = rb.reproduce(write_paper(tmp_path, {"a.Rmd": report})).steps
     assert steps.loc[steps["code"].str.match("[xy]"), "line"].tolist() == [4, 4]
+
+
+SWEAVE = r"""\documentclass{article}
+\SweaveOpts{echo=FALSE}
+\begin{document}
+<<fit, results=tex, fig=TRUE, dev='tikz'>>=
+library(MASS)
+m <- lm(dist ~ speed, cars)
+plot(cars)
+@
+Others found 7.6543. % 12.345
+<<off, eval=false>>=
+library(absent)
+@
+Distances varied ($SD = \Sexpr{round(sd(cars$dist), 3)}$) between cars.
+\end{document}
+"""
+
+
+def test_a_sweave_document_runs_and_its_prose_is_not_computed(tmp_path):
+    run = rb.reproduce(write_paper(tmp_path, {"a.Rnw": SWEAVE}))
+    spread = rscript("-e", "cat(round(sd(cars$dist), 3))")
+    assert failures(run) == [] and "m" in run.models
+    assert "MASS" in run.packages.index and "absent" not in run.packages.index
+    assert run.find(spread)[["label", "line"]].to_numpy().tolist() == [
+        ["Distances varied between cars, SD", 13]
+    ]
+    assert run.find("7.6543").empty

@@ -107,6 +107,10 @@ PAPERS = {
         },
         {"rstudio"},
     ),
+    "getSrcDirectory": (
+        {"data/a.R": "setwd(getSrcDirectory(function(x) x))\nd <- read.csv('d.csv')\n" + FIT},
+        {"rstudio"},
+    ),
     "data that is not UTF-8": (
         {
             "names.csv": "name\nZürich € Süd\n".encode("cp1252"),

@@ -50,6 +50,7 @@ mixed <- lme4::lmer(a ~ (1 | k), transform(d, k = seq_along(a) %% (length(a) - 2
 prepared <- read.csv("prepared.csv")
 sd(prepared$size)
 prepared$size[3] * 7
+nrow(prepared) * 31
 estimates <- read.csv("estimates.csv")
 mean(estimates$estimate)
 unsearched <- foreign::read.dbf("d.dbf")
@@ -121,6 +122,7 @@ def test_what_sums_up_prepared_data_counts_and_says_what_it_rests_on(run):
     (claim,) = run.claims[run.claims["kind"] == "article"].itertuples()
     assert (claim.status, run.verdict) == ("traced", "incomplete")
     assert claim.note.startswith("Ours rests on the authors' prepared.csv")
+    assert not run.find(str(31 * len(ROWS))).empty
     assert run.find(f"{1.5 * 7 * COLUMNS['a'][2]:.3f}").empty
 
 

@@ -94,8 +94,8 @@ def pasted_output(folder: Path, script: str, is_document: bool) -> list[Passage]
     """The comments that give fractions, and are no code. A document has them in its chunks."""
     lines, is_in_code = [], not is_document
     for n, text in enumerate(text_of(folder / script).split("\n"), 1):
-        if is_document and text.lstrip().startswith("```"):
-            is_in_code = "{" in text
+        if is_document and text.lstrip().startswith(("```", "<<", "@")):
+            is_in_code = "{" in text if "```" in text else ">>=" in text
         found = _COMMENT.match(text) if is_in_code and "#" in text else None
         lines.append(Line(n, found[1] if found and not _IS_CODE.search(found[1]) else ""))
     if not any(_FRACTION.search(line.text) for line in lines):
