@@ -146,9 +146,9 @@ class Sieve:
             # Counts may all be among the data's whole numbers by chance.
             has_its_rows = 2 * n_rows >= table.n_rows
             is_copy = (is_plain or is_long) and len(held) == len(set(cells)) > 3
-            if is_copy and (
-                has_its_rows or any(values % 1) or are_rare_among(table.values, values)
-            ):
+            # A longer table is judged by column, or the years that group it would taint its counts.
+            is_rare = is_copy and n_rows < 3 and are_rare_among(table.values, values)
+            if is_rare or (is_copy and (has_its_rows or any(values % 1))):
                 return held
             for column in (one for one in columns.values() if len(one) > 2 and held >= set(one)):
                 is_telling = has_its_rows or any(cell[1] % 1 for cell in column)

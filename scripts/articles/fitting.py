@@ -11,6 +11,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 from rbridge.reproducing.tracing.trees import Forest
 
 _DEPTH, _RATE = 4, 0.06
+# Slips are planted far more often than articles have them, so their neighbours weigh less.
+_BESIDE_A_SLIP = 0.2
 
 
 def forests_of(examples: pd.DataFrame) -> dict[str, Forest]:
@@ -26,6 +28,7 @@ def as_json(forests: dict[str, Forest]) -> str:
 
 def fitted_forest(examples: pd.DataFrame) -> Forest:
     traits, is_meant = examples.select_dtypes("float32"), examples["is_meant"]
+    weights = np.where(examples["example"] == "beside a slip", _BESIDE_A_SLIP, 1)
     model = GradientBoostingClassifier(
         n_estimators=200,
         learning_rate=_RATE,
@@ -34,11 +37,11 @@ def fitted_forest(examples: pd.DataFrame) -> Forest:
         max_features=0.15,
         subsample=0.7,
         random_state=0,
-    ).fit(traits.to_numpy(), is_meant)
+    ).fit(traits.to_numpy(), is_meant, weights)
     asked, thresholds, leaves = zip(
         *(_as_full(one.tree_) for (one,) in model.estimators_), strict=True
     )
-    shifted = np.array(leaves) * _RATE + logit(is_meant.mean()) / len(leaves)
+    shifted = np.array(leaves) * _RATE + logit(np.average(is_meant, weights=weights)) / len(leaves)
     return Forest(np.array(traits.columns), np.array(asked), np.array(thresholds), shifted.round(4))
 
 

@@ -35,6 +35,7 @@ def of_file(path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("!²(1) = 7.01, p = .008", "df:1 statistic:7.01 p:0.008"),
         ("F(1,154) = 2.20, p = .140", "df:1 df:154 statistic:2.2 p:0.14"),
         (f"t(1,204) = {MINUS}2.5, P<0.001", "df:1204 statistic:-2.5 p:<0.001"),
         (
@@ -98,6 +99,10 @@ def test_a_table_takes_roles_from_its_headings_and_errors_from_below():
     )
     rows = ["\t(1)\t(2)", "wt\t-5.34***\t-3.88*", "\t(0.56)\t(0.63)", "hp\t\t-0.03", "\t\t(0.01)"]
     assert of_text(*rows) == "-5.34 0.56 -3.88 0.63 | -0.03 0.01"
+
+
+def test_headings_that_have_run_together_give_no_role():
+    assert of_text("Term\tB\tEstimate SE Statistic P", "dose\t0.5\t4.92") == "estimate:0.5 4.92"
 
 
 def test_a_count_among_other_large_ones_is_no_year():

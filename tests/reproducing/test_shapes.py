@@ -285,3 +285,55 @@ def test_a_rows_own_limits_come_before_walds():
     values = computed([(["mean difference", "se", "low", "high"], row)])
     claims = claims_of(values, "The mean difference was 1.22 (SE = 0.184, 95% CI [0.86, 1.58]).")
     assert claims["ours"].tolist() == row[""]
+
+
+def test_the_codes_own_limits_come_before_those_of_rbridges_table():
+    fit = (["estimate", "conf_low", "conf_high"], {"dose": [1.2216, 0.8574, 1.5838]})
+    values = computed([fit], [(["2.5 %", "97.5 %"], {"dose": [0.8611, 1.5792]})])
+    claims = claims_of(values, "The effect of dose was b = 1.222, 95% CI [0.86, 1.58].")
+    assert claims["ours"].tolist() == [1.2216, 0.8611, 1.5792]
+
+
+def test_an_estimate_differs_though_its_row_has_no_p_value():
+    headings = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+    values = computed([(headings, {"rural": [177.83, 12.47, 14.26, np.nan, 153.41, 202.25]})])
+    text = "Rural counties had higher rates (beta = 187.8, 95% CI 153.4 to 202.3)."
+    assert unsettled(values, text) == {"187.8": 177.83}
+
+
+def test_a_difference_is_not_set_against_a_mean_outside_its_limits():
+    headings = ["mean of x", "t", "p_value", "low", "high"]
+    values = computed([(headings, {"": [3.6395, 2.8013, 0.0062, 0.5012, 2.9034]})])
+    text = "They were younger (M = 1.70, 95% CI [0.501, 2.903], t = 2.801, p = 0.0062)."
+    assert unsettled(values, text) == {"1.70": None}
+
+
+def test_an_f_is_not_set_against_a_coefficients_t():
+    headings = ["estimate", "std_error", "statistic", "p_value"]
+    values = computed([(headings, {"dose": [1.2871, 0.4243, 3.0336, 0.0037]})])
+    text = "Dose mattered (b = 1.287, SE = 0.424, {} = 3.461, p = 0.0037)."
+    assert unsettled(values, text.format("t")) == {"3.461": 3.0336}
+    assert unsettled(values, text.format("F")) == {"3.461": None}
+
+
+def test_a_bound_is_borne_out_past_a_cell_that_came_out_otherwise():
+    terms = {"a": [1.0808, 0.0736, 1e-9], "b": [1.3421, 0.0612, 1e-7], "c": [0.5714, 0.0833, 1e-8]}
+    values = computed([(["estimate", "std_error", "p_value"], terms)])
+    rows = ["a|1.081|0.192|<.001", "b|1.342|0.192|<.001", "c|0.571|0.216|<.001"]
+    assert unsettled(values, "Term|B|SE|p", *rows) == {"0.192": None, "0.216": None}
+
+
+@pytest.mark.parametrize("hours", [(24, 72, 120), (24, 72, 24, 72)])
+def test_the_levels_that_group_a_summary_are_no_results(hours):
+    means = [4.3127, 5.8461, 7.1093, 9.5532]
+    rows = [(f"{hour}|{mean:.3f}", [hour, mean]) for hour, mean in zip(hours, means, strict=False)]
+    values = computed([(["hour", "mean"], {f"r{n}": row for n, (_, row) in enumerate(rows)})])
+    values["row"] = values["row"].str.replace(r"^r\d", "", regex=True).astype("category")
+    lines = ["Species|Hour|Mean", *(f"Pine|{text}" for text, _ in rows)]
+    assert unsettled(values, *lines) == dict.fromkeys(map(str, hours))
+
+
+def test_a_copy_with_fewer_digits_does_not_outbid_its_value():
+    spreads = [(["mean", "sd"], {"wage": [7.9193, 0.55]}), (["sd"], {"wage": [0.55007]})]
+    values = computed(*([one] for one in spreads))
+    assert unsettled(values, "Wages were M = 7.9193 (SD = 0.5501).") == {}

@@ -41,6 +41,8 @@ late <- d$visits[d$size > coef(lm(size ~ arm, d))[1] - 5]
 curve <- data.frame(x = seq(0, 1, 0.001), estimate = mean(d$day) * 77 + 0:1000, se = 0.1)
 genes <- data.frame(estimate = sqrt(mean(d$day) * 1e4 + 0:1000), p = 0.01 + 0:1000 / 1e6)
 cat(" arm  time   rate  df\n", sprintf("%-4s AM   %6.3f Inf\n", c("one", "b"), mean(d$day) / 31:32))
+parted <- transform(d, visits = 1610 + 7 * findInterval(id, c(10, 21, 33)))
+waves <- aggregate(id ~ visits, parted, length)
 ?mean
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
@@ -86,6 +88,7 @@ def test_numbers_that_were_made_into_text_count_unless_they_were_typed(sources):
 
 def test_counts_that_the_data_hold_by_chance_are_computed(sources):
     assert all("counts" in sources(count) for count in ("9.0", "11.0", "13.0"))
+    assert all("waves" in sources(count) for count in ("9.0", "11.0", "12.0", "8.0"))
 
 
 def test_a_tibble_that_a_loop_prints_keeps_its_digits(sources):

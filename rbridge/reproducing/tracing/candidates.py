@@ -53,6 +53,9 @@ def candidates_of(weigher: Weigher, number: Printed) -> Candidates | None:
             if len(own := [k for k in chosen if is_match[k] == is_match[at]]) >= _KEPT:
                 break
             chosen += [at] * (not values.alike(pool[at], pool[own]).any())
+    # A match that the code has rounded further is no value of its own.
+    matching = pool[[at for at in chosen if is_match[at]]]
+    chosen = [at for at in chosen if is_match[at] or not values.rounds(pool[at], matching, number)]
     entries, are_matches = pool[chosen], is_match[chosen]
     masses = np.array([weights[values.alike(one, pool)].sum() for one in entries])
     in_rows, of_matches = fit_in_rows(weigher, number, entries), weights[is_match].sum()
@@ -114,6 +117,7 @@ def _of_number(weigher: Weigher, number: Printed, around: Surroundings) -> Itera
     yield "outside the results", number.is_aside
     yield "labelled", bool(number.role)
     yield "inferential", number.role in INFERENTIAL
+    yield "unit", number.unit
     yield "limit", number.role is Role.LIMIT
     yield "ends in zero", round(abs(number.value) / number.unit) % 10 == 0
     yield "mates", len(mates)

@@ -70,6 +70,7 @@ def trace(
 
 def claims_of(real: Weigher, passages: Sequence[Passage]) -> pd.DataFrame:
     slips, numbers = _slips(real), real.matcher.numbers
+    real.matcher.prefer_own_limits()
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
     # Most numbers of the introduction and the methods are no results, and were never computed.
     groups = {one.group for one in numbers if not one.is_aside or one in real.matcher.traces}
@@ -93,7 +94,6 @@ def matched(
     matcher, counterparts = weigher.matcher, Counterparts(weigher.matcher)
     review(weigher)
     matcher.withdraw_bare_degrees()
-    matcher.prefer_own_limits()
     # A bound is its own decoy, so only the real ones are traced.
     for number in (one for one in numbers if one.is_bound and real is None):
         entry = counterparts.within_bound(number)

@@ -54,6 +54,18 @@ def fit_in_rows(weigher: Weigher, number: Printed, entries: np.ndarray) -> dict[
     return {f"row: {name}": one for name, one in (sums | {"size": sizes}).items()}
 
 
+def has_twin(matcher: Matcher, number: Printed) -> bool:
+    """Whether another value's row, as of a similar model, matches all that its own row does."""
+    values, entry = matcher.values, matcher.traces[number].entry
+    rivals = matcher.matches[number].entries
+    rivals = rivals[~values.alike(entry, rivals)]
+    rows = values.holder("row", rivals)
+    mates = [one for one in matcher.mates_in(number, "row", entry) if one in matcher.matches]
+    for mate in mates:
+        rows = np.intersect1d(rows, values.holder("row", matcher.matches[mate].entries))
+    return bool(mates and len(rows))
+
+
 def entry_beside(matcher: Matcher, mate: Printed, entry: int) -> int | None:
     """The one that a mate has under its own label, if `entry` is of the same result."""
     values = matcher.values
@@ -112,6 +124,7 @@ def _likeness(
     yield "traced", len(theirs)
     for scope in ("row", "column", "object", "statement", "name", "heading"):
         yield scope, (values.holder(scope, own) == values.holder(scope, theirs)) @ weights
+    yield "role", (values.role[own] == values.role[theirs]) @ weights
     yield "step", (values.way[own] == values.way[theirs]) @ weights
     apart = np.abs(values.holder("statement", own) - values.holder("statement", theirs))
     yield "statements apart", apart.min(axis=1, initial=_FAR)

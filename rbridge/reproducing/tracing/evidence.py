@@ -17,7 +17,14 @@ import pandas as pd
 
 from rbridge.reproducing.passed_on import typed_numbers, uncommented
 from rbridge.reproducing.tracing.forms import KINDS, STEPS, Way, forms_of, ways_for, weights_by_kind
-from rbridge.reproducing.tracing.holders import Labels, are_serial, digits_in, names_of, scopes_of
+from rbridge.reproducing.tracing.holders import (
+    Labels,
+    are_levels,
+    are_serial,
+    digits_in,
+    names_of,
+    scopes_of,
+)
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import Role, words_of
 
@@ -74,7 +81,9 @@ class Values:
         )
         # Half of a bound that R printed stands for the value, which only another bound may match.
         base[(table["unit"] == 2 * table["value"]).to_numpy()] = 0
-        base[are_serial(table, self.scopes["column"]) & (self.roles == Role.UNKNOWN)] = 0
+        lines = np.where(is_vector, self.sizes["column"] + rows, self.scopes["column"])
+        are_keys = are_serial(table, lines) | are_levels(table, self.scopes)
+        base[are_keys & (self.roles == Role.UNKNOWN)] = 0
         # In the entries' order, so that the many near a number are read from one stretch of memory.
         self.base = base[self.origin]
         self._holders = {name: ids.astype(np.int32)[self.origin] for name, ids in self.ids.items()}
@@ -125,6 +134,11 @@ class Values:
         return np.asarray(
             np.abs(self.size[among] - size) <= np.maximum(units * 0.5001, 2e-4 * size)
         )
+
+    def rounds(self, entry: int, among: np.ndarray, number: Printed) -> bool:
+        """Whether it is one of these, with fewer digits than the number has."""
+        is_coarse = self._units[self.origin[entry]] > 1.5 * number.unit
+        return bool(is_coarse and self.alike(entry, among).any())
 
     def near(
         self, number: Printed, within: tuple[str, np.ndarray | int] | None = None

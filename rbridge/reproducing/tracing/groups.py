@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rbridge.reproducing.tracing.numbers import Printed, numbers_in
 from rbridge.reproducing.tracing.passages import ARTICLE, COMMENT, Passage
-from rbridge.reproducing.tracing.roles import Role, names_ratio, role_of, stems_of
+from rbridge.reproducing.tracing.roles import Role, names_ratio, names_several, role_of, stems_of
 
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\bal)(?<!\b[A-Za-z])[.?!][)\"\u201d]? +(?=[A-Z(])")
 _ONE_TO_A_GROUP = {Role.P, Role.ERROR, Role.DEVIATION, Role.STATISTIC}
@@ -254,6 +254,8 @@ class _Table:
                 role = Role.ESTIMATE
             elif role is not Role.LIMIT and len(own) == len(cell.split()) > 1 and is_bare:
                 # Narrow columns have run together, and so have their headings.
+                role = Role.UNKNOWN
+            elif len(own) == 1 and names_several(symbol):
                 role = Role.UNKNOWN
             role = Role.UNKNOWN if number.is_percent and role is Role.STATISTIC else role
             number.role, number.symbol = number.role or role, number.symbol or symbol.strip()

@@ -116,6 +116,25 @@ def are_serial(table: pd.DataFrame, columns: np.ndarray) -> np.ndarray:
     return np.asarray(is_whole & (is_named | np.isin(columns, is_even.index[is_even])))
 
 
+def are_levels(table: pd.DataFrame, scopes: dict[str, np.ndarray]) -> np.ndarray:
+    """Whether each is in a column of short numbers that opens its table and tells its rows apart.
+
+    Such are the hours or the doses by which a summary is grouped. They rise, or each comes again.
+    """
+    values, columns = table["value"], scopes["column"]
+
+    def throughout(holds: pd.Series) -> pd.Series:
+        return holds.groupby(columns).transform("all")
+
+    n_rows, by_column = np.bincount(columns).take(columns), values.groupby(columns)
+    is_leading = (table["column_number"] <= 1) & (n_rows > 2)
+    is_leading &= np.bincount(scopes["object"]).take(scopes["object"]) > n_rows
+    is_needed = table["row"].groupby(columns).transform("nunique") < n_rows
+    n_alike = values.groupby([columns, values]).transform("size")
+    is_key = throughout(by_column.diff().fillna(1) > 0) | throughout(n_alike.between(2, n_rows - 1))
+    return np.asarray(is_leading & is_needed & is_key & throughout(values * 4 % 1 == 0))
+
+
 def digits_in(table: pd.DataFrame, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What each fraction's last digit is worth if it was rounded, and a number that copies share.
 

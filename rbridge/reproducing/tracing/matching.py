@@ -94,16 +94,24 @@ class Matcher:
                     del self.traces[number]
 
     def prefer_own_limits(self) -> None:
-        """A Wald limit gives way to the limit that its row has itself, if that matches too."""
+        """A limit that rbridge worked out gives way to one that the code has for the same term."""
         values = self.values
         for number, trace in self.traces.items():
-            if values.way[trace.entry] >= Way.WALD:
+            if number in self.matches and values.role[entry := trace.entry] == Role.LIMIT:
                 own = self.matches[number].entries
-                own = own[values.holder("row", own) == values.holder("row", trace.entry)]
-                own = own[(values.role[own] == Role.LIMIT) & (values.way[own] < Way.WALD)]
-                own = own[values.value[own] * values.value[trace.entry] > 0]
-                if len(own):
-                    self.traces[number] = replace(trace, entry=int(own[0]))
+                own = own[values.holder("term", own) == values.holder("term", entry)]
+                own = own[
+                    (values.role[own] == Role.LIMIT) & (values.value[own] * values.value[entry] > 0)
+                ]
+                later = values.holder("statement", own) - values.holder("statement", entry)
+                ranks = np.array([_rank_of_limit(values, one) for one in own])
+                is_better = (ranks < _rank_of_limit(values, entry)) & (later >= 0)
+                is_better &= (ranks == 0) | (
+                    values.holder("row", own) == values.holder("row", entry)
+                )
+                if is_better.any():
+                    best = np.lexsort((later[is_better], ranks[is_better]))[0]
+                    self.traces[number] = replace(trace, entry=int(own[is_better][best]))
 
     def _join_rows(self, group: list[Printed]) -> None:
         """A number may lie in the row to which the one beside it was traced in another way."""
@@ -250,6 +258,13 @@ class Matcher:
             if members[n] not in chosen and entry not in chosen.values():
                 chosen[members[n]] = int(entry)
         return chosen
+
+
+def _rank_of_limit(values: Values, entry: int) -> int:
+    """The code's own come first, then those of rbridge's table of a model, and then Wald's."""
+    if values.way[entry] >= Way.WALD:
+        return 2
+    return int(values.columns["column"][values.origin[entry]] in ("conf_low", "conf_high"))
 
 
 def is_shared(number: Printed) -> bool:

@@ -45,7 +45,7 @@ _NO_RESULTS = re.compile(
     r"(?<=CI)[ (]*9\d ?%"
 )
 _DEGREES = re.compile(
-    r"(?<![A-Za-z])(?P<test>rs|[FtrQHU]|χ ?[2²]?|X[2²]|[Cc]hi-?squared?|Q[A-Za-z]{1,8}) ?"
+    r"(?<![A-Za-z])(?P<test>rs|[FtrQHU]|χ ?[2²]?|X2|[^\sRr\d]²|[Cc]hi-?squared?|Q[A-Za-z]{1,8}) ?"
     r"(?:[(\[] ?(?:df ?= ?)?(?P<df>\d[\d.]*(?: ?[,;] ?(?:[Nn] ?= ?)?\d[\d.,]*)?) ?[)\]]|"
     r"(?P<low>[₀-₉][₀-₉.]*(?:, ?[₀-₉.]+)?|"
     # An index that has lost its lowering is told from a name, such as F1, by the p-value after it.
@@ -60,6 +60,10 @@ _JOINS_A_LIST = re.compile(r"(?:,|,? (?:and|or|&|vs\.?|versus)) [<>]? ?")
 _BEFORE_A_RANGE = re.compile(r"(?: per \w+)?(?:[,;] | ?[(\[])")
 _BEFORE_LIMITS = re.compile(r"[^.=]{0,50}=? ?")
 _BEFORE_DEGREES = re.compile(r"(?: and \d+)? (?:DF|df|degrees? of freedom)\b(?! ?[=:])")
+_UNIT = re.compile(
+    r"[ -]?(?:[°º∘]|(?:oC?|degree|(?:milli)?sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|week|month|year|"
+    r"[kcmμµ]?[mgLsh]|ml|pp[mb]|k?Hz)s?\b)"
+)
 _SIGN = re.compile(rf"(?<![{_DASHES}])[{_DASHES}]( ?)[$£€]?$")
 _WORDS_BEFORE_MINUS = re.compile(r"(?:^|[=<>≤≥≈:;,(\[\t]|\b(?:to|from|of|was|were|is|and|by)) ?$")
 
@@ -89,6 +93,8 @@ class Printed:
     is_verbatim: bool = False
     # A dash stands apart before it, as in an equation, and may be a minus.
     follows_dash: bool = False
+    # One such as hours or degrees follows it, as it does the levels of a design.
+    has_unit: bool = False
     passage: int = 0
     group: int = 0
     table: int = 0
@@ -176,6 +182,7 @@ def _number(match: re.Match[str], text: str, gap: str, before: Printed | None) -
         unit = min(0.1, 10.0 ** (math.floor(math.log10(abs(value))) + 1 - _SETTLED))
     role = Role.UNKNOWN if is_percent and role in (Role.STATISTIC, Role.DF, Role.COUNT) else role
     number = Printed(shown, value, unit, start, match.end(), relation, is_percent, symbol, role)
+    number.has_unit = _UNIT.match(text, match.end()) is not None
     number.follows_dash = sign is not None and bool(sign[1]) and value > 0
     return number
 

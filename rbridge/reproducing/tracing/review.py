@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbridge.reproducing.tracing.candidates import Candidates, candidates_of
-from rbridge.reproducing.tracing.company import entry_beside, mates_of
+from rbridge.reproducing.tracing.company import entry_beside, has_twin, mates_of
 from rbridge.reproducing.tracing.matching import Trace
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.trees import forests
 from rbridge.reproducing.tracing.weighing import HALF, Weigher
 
 # The probabilities that a trace needs, in a group and alone, and that a slip needs.
-_TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.65, 0.8, 0.5
+_TO_TRACE, _TO_TRACE_ALONE, _TO_DIFFER = 0.55, 0.85, 0.5
 # A match that is this likely bars a slip.
 _TO_SPARE = 0.3
 _BEYOND_DOUBT, _WORTH_A_LOOK = 1000.0, 0.1
@@ -25,7 +25,8 @@ def in_doubt(weigher: Weigher) -> Iterator[Printed]:
         if trace := matcher.traces.get(number):
             is_placed = trace.scope == "layout" or matcher.mates_in(number, "row", trace.entry)
             is_exact = abs(weigher.excess(number, trace.entry)) <= HALF
-            if not (is_placed and is_exact and trace.evidence > _BEYOND_DOUBT):
+            is_sure = is_placed and is_exact and trace.evidence > _BEYOND_DOUBT
+            if not is_sure or has_twin(matcher, number):
                 yield number
         elif _may_be_traced(weigher, number) or (is_real and _may_be_a_slip(weigher, number)):
             yield number
@@ -50,6 +51,8 @@ def review(weigher: Weigher) -> None:
     for (number, one), chances in zip(listed.items(), _chances([*listed.values()]), strict=True):
         best, old = int(chances.argmax()), matcher.traces.pop(number, None)
         entry, is_alone = int(one.entries[best]), len(matcher.group_of[number]) == 1
+        # Such as 72 hours, which is more often a level of the design than a result.
+        is_alone |= number.is_whole and number.has_unit
         if not one.are_matches[best]:
             is_spared = (chances[one.are_matches] >= _TO_SPARE).any()
             if chances[best] >= _TO_DIFFER and not is_spared and weigher.real is weigher:

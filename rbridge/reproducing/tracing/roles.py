@@ -82,6 +82,11 @@ def role_of(label: str) -> Role:
     )
 
 
+def names_several(label: str) -> bool:
+    """As the headings of several columns do, where they have run together."""
+    return len({role_of(word) for word in label.split()} - {Role.UNKNOWN}) > 2
+
+
 def head_results(headings: Iterable[object]) -> bool:
     """Whether a table with these headings has tests or errors, as data has not."""
     # Data often has a column such as t or df_id.

@@ -26,6 +26,12 @@ def _has_symbol(number: Printed) -> bool:
     return bool(last and not number.column and (len(last) < 4 or last.isupper()))
 
 
+def _lies_between(value: float, low: Printed, high: Printed) -> bool:
+    """With either sign."""
+    least, most = sorted([low.value, high.value])
+    return any(least - low.unit <= one <= most + low.unit for one in (value, -value))
+
+
 class Counterparts:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher, self._values, self._traces = matcher, matcher.values, matcher.traces
@@ -48,20 +54,50 @@ class Counterparts:
         return self._nearest(number, place, is_sure) if entry is None else entry
 
     def missed_by(self, number: Printed) -> int | None:
-        """The review's choice comes first, unless its row has a gap or another value there."""
-        entry, values = self._matcher.missed.get(number), self._values
-        if entry is None or self._traces.keys().isdisjoint(self._groups[number]):
-            return self.of(number)
-        in_row = values.role[values.in_row(int(values.holder("row", entry)))]
+        """The review's choice comes first, unless its place or its label speaks for another."""
+        entry = self._matcher.missed.get(number)
+        if entry is None or not self._may_be(number, entry):
+            entry = self.of(number)
+        if entry is None or self._is_t_for_f(number, entry) or self._is_outside(number, entry):
+            return None
+        return entry
+
+    def _may_be(self, number: Printed, entry: int) -> bool:
+        values, (place, is_sure) = self._values, self._place_of(number)
         role = values.role[entry]
+        # A gap in its row is some other value's, if the row has one with its label or its place.
+        is_known = is_sure or (bool(number.role) and role == number.role)
+        is_known &= bool(self._in_row_of(number, int(values.holder("row", entry))))
+        is_left_out = not is_known and self._is_left_out(number)
+        if is_left_out or self._traces.keys().isdisjoint(self._groups[number]):
+            return False
+        if is_sure:
+            return bool(values.alike(entry, place).all())
         if number.role:
-            is_astray = number.role in INFERENTIAL and role != number.role and number.role in in_row
+            is_astray = number.role in INFERENTIAL and role != number.role
+            is_astray &= number.role in self._roles_beside(entry)
         else:
             # A number with a name of its own, such as BF, is no limit or error.
             is_astray = _has_symbol(number) and role in INFERENTIAL
-        if is_astray or self.is_beyond_the_run(number):
-            return self.of(number)
-        return entry
+        return not (is_astray or self._matcher.is_in_stray_column(number, True))
+
+    def _is_t_for_f(self, number: Printed, entry: int) -> bool:
+        """The statistic beside a standard error is a coefficient's."""
+        is_f = number.role is Role.STATISTIC and number.symbol.split()[-1:] == ["F"]
+        return is_f and Role.ERROR in self._roles_beside(entry)
+
+    def _is_outside(self, number: Printed, entry: int) -> bool:
+        """Our estimate lies within the traced limits that follow, as one group's mean need not."""
+        group = self._groups[number]
+        after = group[group.index(number) + 1 :][:2]
+        limits = [one for one in after if one.role is Role.LIMIT and one in self._traces]
+        if number.role is not Role.ESTIMATE or len(limits) < 2:
+            return False
+        return not _lies_between(self._values.value[entry], *limits)
+
+    def _roles_beside(self, entry: int) -> np.ndarray:
+        values = self._values
+        return np.asarray(values.role[values.in_row(int(values.holder("row", entry)))])
 
     def is_beyond_the_run(self, number: Printed) -> bool:
         return self._matcher.is_in_stray_column(number, True) or self._is_left_out(number)
@@ -179,18 +215,14 @@ class Counterparts:
         """An estimate that lies outside its own traced limits is not theirs."""
         for number, low, high in zip(group, group[1:], group[2:], strict=False):
             is_triple = number.role is Role.ESTIMATE and low.role is high.role is Role.LIMIT
-            if is_triple and {number, low, high} <= self._traces.keys():
-                ends = sorted([low.value, high.value])
-                if not any(
-                    ends[0] - low.unit <= x <= ends[1] + low.unit
-                    for x in (number.value, -number.value)
-                ):
-                    row = int(self._values.holder("row", self._traces[low].entry))
-                    entries = self._free_in(row, [low, high])
-                    own = self._values.value[entries]
-                    is_inside = (ends[0] < own) & (own < ends[1])
-                    is_inside &= self._values.role[entries] == Role.ESTIMATE
-                    yield from ((number, int(one)) for one in entries[is_inside][:1])
+            is_traced = is_triple and {number, low, high} <= self._traces.keys()
+            if is_traced and not _lies_between(number.value, low, high):
+                row = int(self._values.holder("row", self._traces[low].entry))
+                entries = self._free_in(row, [low, high])
+                own, (least, most) = self._values.value[entries], sorted([low.value, high.value])
+                is_inside = (least < own) & (own < most)
+                is_inside &= self._values.role[entries] == Role.ESTIMATE
+                yield from ((number, int(one)) for one in entries[is_inside][:1])
 
     def _in_row_of(self, number: Printed, row: int) -> list[Printed]:
         traced = (one for one in self._groups[number] if one in self._traces)
@@ -199,7 +231,9 @@ class Counterparts:
     def _rows_beside(self, number: Printed) -> Iterator[tuple[int, list[Printed]]]:
         """The rows to which the numbers around it are traced, each with those numbers."""
         group = self._groups[number]
-        at, reach = group.index(number), 1 if number.column else 3
+        # A table may set several models side by side, but a p-value's bound has no other clue.
+        is_bounded_p = number.is_bound and number.role is Role.P
+        at, reach = group.index(number), 1 if number.column and not is_bounded_p else 3
         # An estimate opens its part of a group, and anything else follows it.
         side = 1 if number.role in (Role.ESTIMATE, Role.DF) else -1
         places = [at + sign * k for k in range(1, reach + 1) for sign in (side, -side)]
