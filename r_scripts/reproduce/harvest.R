@@ -81,7 +81,8 @@ harvest_step <- function(named, current, home) {
   # knitr draws each figure again, outside the statement that made it.
   is_drawn <- length(current$labels) && !isTRUE(current$has_inner)
   if (is_drawn) write_lines(unique(current$labels), "text in a figure")
-  if (length(values) || length(paper$unread)) note_unread(values, named)
+  unprinted <- stats::setNames(as.list(current$unprinted), character(length(current$unprinted)))
+  if (length(c(values, unprinted, paper$unread))) note_unread(c(values, unprinted), named)
   shown <- if (length(current$shown) && !is_plain_vector(current$shown[[1L]])) current$shown
   # These may set any variable again.
   if (any(named$calls %in% c("assign", "list2env", "load"))) current$may_hold <- as.list(home)

@@ -71,6 +71,7 @@ run_file <- function(path, prints) {
     if (length(one$error)) stop(one$error, call. = FALSE)
     outcome <- withVisible(eval(one$code, globalenv()))
     if (outcome$visible) paper$current$shown <- list(outcome$value)
+    if (outcome$visible && !prints) paper$current$unprinted <- list(outcome$value)
     if (outcome$visible && prints) print_at_top_level(outcome$value)
     outcome
   }

@@ -337,3 +337,34 @@ def test_a_copy_with_fewer_digits_does_not_outbid_its_value():
     spreads = [(["mean", "sd"], {"wage": [7.9193, 0.55]}), (["sd"], {"wage": [0.55007]})]
     values = computed(*([one] for one in spreads))
     assert unsettled(values, "Wages were M = 7.9193 (SD = 0.5501).") == {}
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        ("0.431 1.287 -0.751 0.962", {"0.962": 0.8624}),
+        # Chance has moved the others too.
+        ("0.435 1.282 -0.751 0.962", {"0.435": None, "1.282": None, "0.962": None}),
+        ("0.431 1.287 -0.751 0.861", {"0.861": None}),
+    ],
+)
+def test_draws_excuse_no_slip_in_a_column_that_they_have_not_moved(printed, expected):
+    terms = {"age": [0.4312, 0.1413, 3.0517], "dose": [1.2871, 0.2324, 5.5383]}
+    terms |= {"sex": [-0.7514, 0.3531, -2.128], "smoker": [0.8624, 0.1877, 4.5946]}
+    values = computed([(["estimate", "se", "t value"], terms)], doubt="draws without a seed")
+    rows = [
+        f"{name}|{estimate}|{row[1]:.3f}|{row[2]:.3f}"
+        for (name, row), estimate in zip(terms.items(), printed.split(), strict=True)
+    ]
+    assert unsettled(values, "Term|B|SE|t", *rows) == expected
+
+
+def test_a_bound_that_r_printed_is_never_given_as_our_value():
+    printed = (["t", "df", "p"], {"dose": [6.4713, 157, 0.0005]})
+    text = "Dose mattered, t(157) = 6.471, p < .001."
+    for own, expected in (([], np.nan), ([(printed[0], {"dose": [6.4713, 157, 1.2e-9]})], 1.2e-9)):
+        values = computed([printed], own)
+        values.loc[values["value"] == 0.0005, "unit"] = 0.001
+        claim = claims_of(values, text).iloc[-1]
+        assert claim["status"] == "traced"
+        assert claim["ours"] == pytest.approx(expected, nan_ok=True)

@@ -6,6 +6,7 @@ import pytest
 
 import rbridge as rb
 from tests.reproducing import failures, write_paper
+from tests.support import rscript
 
 ROWS = range(1, 41)
 COLUMNS = {
@@ -142,3 +143,10 @@ def test_a_documents_values_have_their_own_lines_and_the_words_around_them(tmp_p
     run = rb.reproduce(write_paper(tmp_path, {"a.Rmd": document, "d.csv": table(**COLUMNS)}))
     assert run.find(spread("a"))["line"].tolist() == [3]
     assert run.find(spread("b"))["label"].tolist() == ["Sizes varied widely among the plots, SD"]
+
+
+def test_a_result_that_a_sourced_script_does_not_print_has_its_summary(tmp_path):
+    files = {"a.R": "source('b.R')", "b.R": "aov(dist ~ speed, cars)"}
+    run = rb.reproduce(write_paper(tmp_path, files))
+    f_value = rscript("-e", "cat(sprintf('%.4f', anova(lm(dist ~ speed, cars))[1, 'F value']))")
+    assert "speed, F value" in set(run.find(f_value)["label"])

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from rbridge.base.progress import progress_bar
-from rbridge.reproducing.statuses import FAILURE, UNSEEDED
 from rbridge.reproducing.tracing.context import match_in_context
 from rbridge.reproducing.tracing.elimination import match_by_elimination
 from rbridge.reproducing.tracing.evidence import Values
+from rbridge.reproducing.tracing.firmness import is_firm
 from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.groups import printed_numbers, sentence_around
 from rbridge.reproducing.tracing.layout import follow_layout
@@ -192,17 +192,6 @@ def _is_apart(values: Values, number: Printed, entry: int) -> bool:
     return bool(gap > (number.unit + unit * (unit > number.unit)) * 0.551)
 
 
-def _is_firm(matcher: Matcher, number: Printed, entry: int) -> bool:
-    """A failure has not moved a result if two of its fractions rest on one and still match."""
-    values, traces = matcher.values, matcher.traces
-    doubts = values.columns["rests_on"]
-    if (doubt := doubts[values.origin[entry]]) != FAILURE:
-        return bool(doubt != UNSEEDED)
-    mates = (one for one in matcher.group_of[number] if not (one.is_whole or one.is_bound))
-    entries = (traces[one].entry for one in mates if one in traces and one is not number)
-    return sum(1 for one in entries if doubts[values.first_computed(one)] == FAILURE) >= 2
-
-
 def _row(
     number: Printed, passage: Passage, weigher: Weigher, slip: tuple[int, str] | None
 ) -> dict[str, Any]:
@@ -220,7 +209,7 @@ def _row(
     values, trace = weigher.matcher.values, weigher.matcher.traces.get(number)
     found = weigher.beliefs.of.get(number) or weigher.matcher.matches.get(number)
     doubts = values.columns["rests_on"]
-    if slip and _is_firm(weigher.matcher, number, slip[0]):
+    if slip and is_firm(weigher, number, slip[0]):
         row["status"], (entry, row["note"]) = DIFFERS, slip
     elif slip:
         row["status"], entry = NOT_FOUND, slip[0]
@@ -235,6 +224,8 @@ def _row(
     first = values.first_computed(entry)
     if doubts[first] and not row["note"]:
         row["note"] = f"Ours rests on {doubts[first]}."
+    if values.are_bounds[values.origin[entry]]:
+        ours, row["note"] = math.nan, f"The code gives only that it is below {2 * ours:g}."
     if slip:
         unsaid = ("cut off", "rounded twice", "sign" * bool(slip[1]))
         step = ", ".join(one for one in step.split(", ") if one not in unsaid)

@@ -80,7 +80,8 @@ class Values:
             1, _ROWS_OF_A_RESULT / np.where(is_vector, self.n_together("object"), n_rows)
         )
         # Half of a bound that R printed stands for the value, which only another bound may match.
-        base[(table["unit"] == 2 * table["value"]).to_numpy()] = 0
+        self.are_bounds = ((table["unit"] == 2 * table["value"]) & (table["unit"] > 0)).to_numpy()
+        base[self.are_bounds | (table["value"] == 0).to_numpy()] = 0
         lines = np.where(is_vector, self.sizes["column"] + rows, self.scopes["column"])
         are_keys = are_serial(table, lines) | are_levels(table, self.scopes)
         base[are_keys & (self.roles == Role.UNKNOWN)] = 0

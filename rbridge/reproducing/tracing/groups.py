@@ -10,6 +10,8 @@ from rbridge.reproducing.tracing.passages import ARTICLE, COMMENT, Passage
 from rbridge.reproducing.tracing.roles import Role, names_ratio, names_several, role_of, stems_of
 
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\bal)(?<!\b[A-Za-z])[.?!][)\"\u201d]? +(?=[A-Z(])")
+# A heading may have run into the paragraph before it.
+_SECTION = re.compile(r"(?:^|(?<=[a-z)]{2}\. ))([1-9]\.\d\d?)\.? [A-Z][a-z]{2}")
 _ONE_TO_A_GROUP = {Role.P, Role.ERROR, Role.DEVIATION, Role.STATISTIC}
 _SPREADS = {Role.ERROR, Role.DEVIATION, Role.LIMIT}
 _ATTACHED = {Role.P, *_SPREADS}
@@ -58,7 +60,7 @@ def sentence_around(text: str, number: Printed) -> tuple[int, int]:
 
 
 def _is_year(number: Printed, text: str) -> bool:
-    is_count = number.role in (Role.COUNT, Role.DF) or (
+    is_count = number.role in (Role.COUNT, Role.DF, Role.LIMIT) or (
         _WITH_SHARE.match(text, number.end) is not None
     )
     is_count |= "±" in text[max(0, number.start - 2) : number.end + 2]
@@ -67,9 +69,10 @@ def _is_year(number: Printed, text: str) -> bool:
 
 def _of_prose(n: int, passage: Passage, has_commas: bool) -> Iterator[list[Printed]]:
     text, groups = passage.text, list[list[Printed]]()
+    sections = {found.start(1) for found in _SECTION.finditer(text)}
     for number in numbers_in(text, has_commas):
         number.passage = n
-        if _is_year(number, text):
+        if _is_year(number, text) or number.start in sections:
             continue
         if not (groups and _goes_with(groups[-1], number, text)):
             groups.append([])

@@ -117,22 +117,24 @@ def are_serial(table: pd.DataFrame, columns: np.ndarray) -> np.ndarray:
 
 
 def are_levels(table: pd.DataFrame, scopes: dict[str, np.ndarray]) -> np.ndarray:
-    """Whether each is in a column of short numbers that opens its table and tells its rows apart.
+    """Whether each is in a column of short numbers that stands before its table's fractions.
 
-    Such are the hours or the doses by which a summary is grouped. They rise, or each comes again.
+    Such are the hours or the doses by which a summary is grouped. Each comes again, or they rise
+    in a first column and tell the rows apart.
     """
     values, columns = table["value"], scopes["column"]
 
     def throughout(holds: pd.Series) -> pd.Series:
         return holds.groupby(columns).transform("all")
 
-    n_rows, by_column = np.bincount(columns).take(columns), values.groupby(columns)
-    is_leading = (table["column_number"] <= 1) & (n_rows > 2)
-    is_leading &= np.bincount(scopes["object"]).take(scopes["object"]) > n_rows
+    n_rows, is_short = np.bincount(columns).take(columns), throughout(values * 4 % 1 == 0)
+    places = table["column_number"].mask(is_short)
+    is_leading = table["column_number"] < places.groupby(scopes["object"]).transform("min")
     is_needed = table["row"].groupby(columns).transform("nunique") < n_rows
-    n_alike = values.groupby([columns, values]).transform("size")
-    is_key = throughout(by_column.diff().fillna(1) > 0) | throughout(n_alike.between(2, n_rows - 1))
-    return np.asarray(is_leading & is_needed & is_key & throughout(values * 4 % 1 == 0))
+    rises = throughout(values.groupby(columns).diff().fillna(1) > 0)
+    repeats = throughout(values.groupby([columns, values]).transform("size").between(2, n_rows - 1))
+    is_first = table["column_number"] <= 1
+    return np.asarray(is_leading & (n_rows > 2) & (repeats | (rises & is_needed & is_first)))
 
 
 def digits_in(table: pd.DataFrame, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,6 +28,7 @@ _NAMED = r"model|study|experiment|page|pp?\.|hypothesis|chapter|step|wave|trial|
 _LEVEL = r"(?:0?\.(?:05|0?01|10?)|(?:5|10?) ?(?:%|per ?cent))"
 _NO_RESULTS = re.compile(
     r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|"
+    r"(?<![\d*\u2217)])[*\u2217]+ ?p ?< ?0?\.\d+|"
     r"\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
     r"\b\d{4}(?:-\d\d+){2,}|\b\d+(?::\d\d){1,2}\b|"
     r"(?<=[a-z]{2})[/*]\d+\b(?![.,]\d)|~ ?[01]\b(?![.,]\d)|"

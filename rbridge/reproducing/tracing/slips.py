@@ -109,7 +109,8 @@ class Counterparts:
         around = [
             one
             for one in group[max(0, at - 2) : at + 3]
-            if not (one is number or one.is_bound or matcher.is_in_stray_column(one, True))
+            if not (one is number or one.is_bound)
+            and (one in self._traces or not matcher.is_in_stray_column(one, True))
         ]
         if not number.column:
             return all(one in self._traces for one in around if not one.is_whole)
@@ -160,6 +161,7 @@ class Counterparts:
             return place[0]
         rows = list(self._rows_beside(number))
         rows += [(twin, anchors) for _, anchors in rows[:1] for twin in self._twins(anchors)]
+        found = []
         for row, anchors in rows:
             entries = self._free_in(row, anchors)
             entries = entries[values.way[entries] == Way.NONE]
@@ -168,7 +170,11 @@ class Counterparts:
             entries = entries[np.isin(values.role[entries], roles)]
             if (are_within := values.are_within(number, entries)).any():
                 last = max(values.origin[self._traces[one].entry] for one in anchors)
-                return int(min(entries[are_within], key=lambda one: abs(values.origin[one] - last)))
+                entries = entries[are_within]
+                found.append(int(entries[np.abs(values.origin[entries] - last).argmin()]))
+        if found:
+            # The value itself says more than a bound that R printed for it.
+            return min(found, key=lambda one: values.are_bounds[values.origin[one]])
         entry = self.of(number) if number.relation == "<" else None
         holds = entry is not None and 0 <= values.value[entry] <= number.value
         return entry if holds else None
