@@ -1,7 +1,6 @@
 """Of a statement's values, those that it computed and did not just pass on."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +13,11 @@ from rbridge.reproducing.inputs import FEWEST_ROWS_OF_DATA
 from rbridge.reproducing.journal import Marks, Step, Trait, marks_of
 from rbridge.reproducing.passed_on import are_among, are_rare_among, typed_numbers
 from rbridge.reproducing.statuses import FAILURE, NOT_WRITTEN, UNSEEDED
+from rbridge.reproducing.tracing.roles import SAYS_ORDER
 
 # The number of its column, its value, and what its last digit is worth, or 0 if it has all.
 Cell = tuple[int, float, float]
 _SURELY_DATA = 12
-# Such a column has values of the data, and yet holds results.
-_SAYS_ORDER = re.compile(r"(?i)(?<![a-z])(min|max|median|qua[nr]tile|percentile|q[13]\b)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +131,7 @@ class Sieve:
                 return set(cells)
         columns = defaultdict[int, list[Cell]](list)
         for cell in cells:
-            if not (marks.has(Trait.ORDER_STATISTICS) and _SAYS_ORDER.search(headings[cell[0]])):
+            if not (marks.has(Trait.ORDER_STATISTICS) and SAYS_ORDER.search(headings[cell[0]])):
                 columns[cell[0]].append(cell)
         values, units = (np.array([cell[k] for cell in cells]) for k in (1, 2))
         # A model may have chosen the rows, but so many of its own values would not be the data's.

@@ -38,6 +38,7 @@ def of_file(path):
         ("It held. 3.1 Direct effects were 4.2 times as large", "4.2"),
         ("It was 0.52 (n = 1242), ***p < 0.001", "0.52 count:1242"),
         ("N = 1162 [691, 1952]", "count:1162 limit:691 limit:1952"),
+        (f"In 2011{DASH}13 it was 4.2", "4.2"),
         ("!²(1) = 7.01, p = .008", "df:1 statistic:7.01 p:0.008"),
         ("F(1,154) = 2.20, p = .140", "df:1 df:154 statistic:2.2 p:0.14"),
         (f"t(1,204) = {MINUS}2.5, P<0.001", "df:1204 statistic:-2.5 p:<0.001"),

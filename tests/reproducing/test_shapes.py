@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbridge.reproducing.tracing.claims import trace
+from rbridge.reproducing.tracing.claims import trace, values_printing
 from rbridge.reproducing.tracing.passages import as_passages
 
 
@@ -368,3 +368,31 @@ def test_a_bound_that_r_printed_is_never_given_as_our_value():
         claim = claims_of(values, text).iloc[-1]
         assert claim["status"] == "traced"
         assert claim["ours"] == pytest.approx(expected, nan_ok=True)
+        assert values_printing("0.0005", values).empty
+
+
+def test_of_equal_values_the_one_beside_the_rest_of_its_column_is_taken():
+    first = model(713, age=[0.4312, 0.041], dose=[1.2871, 0.032], sex=[-0.7514, 0.053])
+    second = model(713, age=[0.5127, 0.062], dose=[1.3652, 0.044], sex=[-0.6233, 0.071])
+    rows = [row.rpartition("|")[0] for row in TABLE.splitlines()[:-1]]
+    claims = claims_of(computed(first, second), *rows, "Cases|713|713", "AIC|1024.2|1024.2")
+    assert claims["status"].eq("traced").all() and claims["line"].tolist() == [0, 10] * 8
+
+
+def test_a_groups_minimum_is_not_put_down_to_the_wholes():
+    headings = ["Min.", "Mean", "Max."]
+    whole = (headings, {"": [245.21734, 711.43918, 1109.52261]})
+    part = (headings, {"": [245.21734, 402.88173, 688.10945]})
+    claims = claims_of(computed([whole], [part]), "Group|Min|Mean|Max", "Off|245.2|402.9|688.1")
+    assert claims["line"].tolist() == [10, 10, 10]
+
+
+def test_a_share_is_not_set_against_the_next_value_of_a_summary():
+    values = computed([(["mean", "sd", "3rd Qu."], {"age": [34.4123, 11.2134, 41.5]})])
+    text = "Ages varied (M = 34.41, SD = 11.21), 38% identified as male."
+    assert unsettled(values, text) == {"38%": None}
+
+
+def test_a_value_that_the_code_has_rounded_accuses_no_finer_number():
+    values = computed([(["n", "mean", "share"], {"deaf": [2031, 44.2718, 5.7]})])
+    assert unsettled(values, "Reason|N|Mean|Share", "Deaf|2031|44.272|5.69") == {"5.69": None}

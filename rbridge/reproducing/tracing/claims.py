@@ -13,11 +13,13 @@ import pandas as pd
 
 from rbridge.base.progress import progress_bar
 from rbridge.reproducing.tracing.context import match_in_context
+from rbridge.reproducing.tracing.copies import choose_among_copies
 from rbridge.reproducing.tracing.elimination import match_by_elimination
 from rbridge.reproducing.tracing.evidence import Values
 from rbridge.reproducing.tracing.firmness import is_firm
 from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.groups import printed_numbers, sentence_around
+from rbridge.reproducing.tracing.holders import are_bounds
 from rbridge.reproducing.tracing.layout import follow_layout
 from rbridge.reproducing.tracing.matching import Matcher, Trace
 from rbridge.reproducing.tracing.numbers import Printed, numbers_in
@@ -70,6 +72,7 @@ def trace(
 
 def claims_of(real: Weigher, passages: Sequence[Passage]) -> pd.DataFrame:
     slips, numbers = _slips(real), real.matcher.numbers
+    choose_among_copies(real)
     real.matcher.prefer_own_limits()
     rows = [_row(one, passages[one.passage], real, slips.get(one)) for one in numbers]
     # Most numbers of the introduction and the methods are no results, and were never computed.
@@ -183,7 +186,7 @@ def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
 
 def _is_apart(values: Values, number: Printed, entry: int) -> bool:
     """Ours may have been printed with fewer digits."""
-    unit = values.table["unit"].iat[values.origin[entry]] * (
+    unit = max(values.units[values.origin[entry]], values.columns["unit"][values.origin[entry]]) * (
         100 if values.way[entry] == Way.PERCENT else 1
     )
     gap = abs(values.size[entry] - abs(number.value))
@@ -246,6 +249,7 @@ def values_printing(text: str, computed: pd.DataFrame) -> pd.DataFrame:
     number, values = numbers[0], computed["value"].to_numpy()
     forms = (values, values * 100) if number.is_percent else (values,)
     fits = np.any([np.abs(one - number.value) <= number.unit * 0.5000005 for one in forms], axis=0)
+    fits &= ~are_bounds(computed)
     columns = {name: computed[name].array for name in computed}
     rows = [{"value": values[at], **_described(columns, int(at))} for at in np.flatnonzero(fits)]
     return pd.DataFrame(rows, columns=["value", "label", "source", "script", "line"])

@@ -19,6 +19,7 @@ from rbridge.reproducing.passed_on import typed_numbers, uncommented
 from rbridge.reproducing.tracing.forms import KINDS, STEPS, Way, forms_of, ways_for, weights_by_kind
 from rbridge.reproducing.tracing.holders import (
     Labels,
+    are_bounds,
     are_levels,
     are_serial,
     digits_in,
@@ -26,7 +27,7 @@ from rbridge.reproducing.tracing.holders import (
     scopes_of,
 )
 from rbridge.reproducing.tracing.numbers import Printed
-from rbridge.reproducing.tracing.roles import Role, words_of
+from rbridge.reproducing.tracing.roles import SAYS_ORDER, Role, words_of
 
 _SLACK = 1 + 1e-6
 _CLOSE = 0.35
@@ -64,7 +65,7 @@ class Values:
         self.roles = np.where(column > 0, column, row)
         self.scopes = scopes_of(table, self.labels["row"])
         self.ids = self.scopes | names_of(table, self.labels, self.scopes)
-        self._units, self.ids["value"] = digits_in(table, self.scopes["term"])
+        self.units, self.ids["value"] = digits_in(table, self.scopes["term"])
         self.sizes = {name: int(ids.max(initial=-1)) + 1 for name, ids in self.scopes.items()}
         self.origin, self.way, self.value = forms_of(table, self.roles, self.scopes["row"])
         self.size = np.abs(self.value)
@@ -79,8 +80,8 @@ class Values:
         base = np.minimum(
             1, _ROWS_OF_A_RESULT / np.where(is_vector, self.n_together("object"), n_rows)
         )
-        # Half of a bound that R printed stands for the value, which only another bound may match.
-        self.are_bounds = ((table["unit"] == 2 * table["value"]) & (table["unit"] > 0)).to_numpy()
+        # Only a printed bound may stand for a bound or a zero.
+        self.are_bounds = are_bounds(table)
         base[self.are_bounds | (table["value"] == 0).to_numpy()] = 0
         lines = np.where(is_vector, self.sizes["column"] + rows, self.scopes["column"])
         are_keys = are_serial(table, lines) | are_levels(table, self.scopes)
@@ -129,7 +130,7 @@ class Values:
 
     def alike(self, entry: int, among: np.ndarray) -> np.ndarray:
         """Whether each agrees with it, in as many digits as the shorter of the two has."""
-        units = np.maximum(self._units[self.origin[among]], self._units[self.origin[entry]])
+        units = np.maximum(self.units[self.origin[among]], self.units[self.origin[entry]])
         units *= np.where(self.way[among] == Way.PERCENT, 100, 1)
         size = self.size[entry]
         return np.asarray(
@@ -138,7 +139,7 @@ class Values:
 
     def rounds(self, entry: int, among: np.ndarray, number: Printed) -> bool:
         """Whether it is one of these, with fewer digits than the number has."""
-        is_coarse = self._units[self.origin[entry]] > 1.5 * number.unit
+        is_coarse = self.units[self.origin[entry]] > 1.5 * number.unit
         return bool(is_coarse and self.alike(entry, among).any())
 
     def near(
@@ -224,6 +225,9 @@ class Values:
         at = int(self.origin[entry])
         value, unit = self.columns["value"][at], self.columns["unit"][at]
         if abs(value) < 2000 * unit or (not unit and float(f"{value:.6g}") == value):
+            return at
+        if SAYS_ORDER.search(self.columns["column"][at]):
+            # Another group may have the same observation for its minimum or its median.
             return at
         near = self._between(abs(value) - unit / 2, abs(value) + unit / 2)
         first = int(self.origin[near[self.way[near] == Way.NONE]].min())

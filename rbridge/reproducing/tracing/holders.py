@@ -104,6 +104,11 @@ def names_of(
     }
 
 
+def are_bounds(table: pd.DataFrame) -> np.ndarray:
+    """Whether each is half of a bound that R printed, and only stands in for the value."""
+    return np.asarray((table["unit"] == 2 * table["value"]) & (table["unit"] > 0))
+
+
 def are_serial(table: pd.DataFrame, columns: np.ndarray) -> np.ndarray:
     """Whether each is in a column that only numbers its rows: by name, or in even, whole steps."""
     values = table["value"].to_numpy(float)

@@ -30,6 +30,7 @@ _NO_RESULTS = re.compile(
     r"(?i)(?:https?://|www\.|doi:? ?)\S+|Signif\. codes:[^a-z]*|"
     r"(?<![\d*\u2217)])[*\u2217]+ ?p ?< ?0?\.\d+|"
     r"\b10\.\d{4,5}/\S+|(?<!\S)[^\s@]++@\S+|"
+    r"\b(?:19|20)\d\d[-\u2013]\d\d\b(?![-.,]\d)|"
     r"\b\d{4}(?:-\d\d+){2,}|\b\d+(?::\d\d){1,2}\b|"
     r"(?<=[a-z]{2})[/*]\d+\b(?![.,]\d)|~ ?[01]\b(?![.,]\d)|"
     rf"(?<![\d.]){_LEVEL}(?=(?:,? (?:(?:or|and) )?{_LEVEL})* (?:significance |alpha )?levels?\b)|"

@@ -1,12 +1,14 @@
 """The article's own sentences and tables for the report, with each number marked."""
 
 import html
+import math
 import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from rbridge.reproducing.tracing.claims import DIFFERS, NOT_FOUND, POSSIBLE, TRACED
+from rbridge.reproducing.tracing.holders import are_bounds
 from rbridge.reproducing.tracing.passages import ARTICLE, CAPTION, COMMENT
 from rbridge.results.report import HtmlReport
 
@@ -144,6 +146,8 @@ def _slip(claim: Row, passage: Row) -> str:
 
 
 def _ours(claim: Row) -> str:
+    if math.isnan(claim["ours"]):
+        return "known only by a bound"
     return f"{claim['ours']:.7g}" + f" ({claim['step']})" * bool(claim["step"])
 
 
@@ -154,6 +158,7 @@ class _Details:
         assert run.computed is not None
         names = ("value", "column", "object", "row_number", "statement")
         self._computed = {name: run.computed[name].to_numpy() for name in names}
+        self._are_bounds = are_bounds(run.computed)
         self._codes = run.steps["code"].to_numpy()
 
     def of(self, claim: Row) -> str:
@@ -173,6 +178,10 @@ class _Details:
             ]
         return f'<div popover id="n{claim["id"]}">{"".join(parts)}</div>'
 
+    def _shown(self, at: int) -> str:
+        value = self._computed["value"][at]
+        return f"&lt;{2 * value:.5g}" if self._are_bounds[at] else f"{value:.5g}"
+
     def _row_of(self, at: int) -> str:
         table = self._computed
         near = range(
@@ -185,7 +194,7 @@ class _Details:
         ]
         headings = "".join(f"<th>{html.escape(table['column'][n])}</th>" for n in own)
         cells = "".join(
-            f"<{(tag := 'th' if n == at else 'td')}>{table['value'][n]:.5g}</{tag}>" for n in own
+            f"<{(tag := 'th' if n == at else 'td')}>{self._shown(n)}</{tag}>" for n in own
         )
         return f'<div class="numbers"><table><tr>{headings}</tr><tr>{cells}</tr></table></div>' * (
             len(own) > 1

@@ -21,6 +21,8 @@ class Role(IntEnum):
 
 # Those that only a test or an estimate has.
 INFERENTIAL = frozenset([Role.P, Role.ERROR, Role.DF, Role.LIMIT, Role.STATISTIC])
+# Such a column has values of the data, and yet holds results.
+SAYS_ORDER = re.compile(r"(?i)(?<![a-z])(min|max|median|qua[nr]tile|percentile|qu\.|q[13]\b)")
 _RATIOS = (
     r"a?or|a?hr|a?rr|irr|odds ratios?|hazard ratios?|risk ratios?|rate ratios?|relative risks?"
 )

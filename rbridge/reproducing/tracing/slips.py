@@ -14,6 +14,7 @@ from rbridge.reproducing.tracing.roles import INFERENTIAL, Role, stems_of
 
 _SIGNED = (Role.ESTIMATE, Role.LIMIT, Role.STATISTIC)
 _SAYS_LESS = stems_of("lower less fewer decrease reduced reduction fell smaller shorter drop loss")
+_SAYS_SHARE = stems_of("percent rate")
 _MOST_TWINS = 8
 _SPREADS = (Role.ERROR, Role.LIMIT)
 _WITH_WALD = {Way.NONE: Way.WALD, Way.EXP: Way.WALD_EXP, Way.PERCENT: Way.WALD_PERCENT}
@@ -58,9 +59,8 @@ class Counterparts:
         entry = self._matcher.missed.get(number)
         if entry is None or not self._may_be(number, entry):
             entry = self.of(number)
-        if entry is None or self._is_t_for_f(number, entry) or self._is_outside(number, entry):
-            return None
-        return entry
+        checks = (self._is_t_for_f, self._is_outside, self._is_no_share)
+        return None if entry is None or any(one(number, entry) for one in checks) else entry
 
     def _may_be(self, number: Printed, entry: int) -> bool:
         values, (place, is_sure) = self._values, self._place_of(number)
@@ -94,6 +94,15 @@ class Counterparts:
         if number.role is not Role.ESTIMATE or len(limits) < 2:
             return False
         return not _lies_between(self._values.value[entry], *limits)
+
+    def _is_no_share(self, number: Printed, entry: int) -> bool:
+        """In "(M = 34.4, SD = 11.2), 38% were men", the share is not the row's next value."""
+        if not number.is_percent or number.column or number.role:
+            return False
+        values, mates = self._values, self._groups[number]
+        is_share = values.way[entry] == Way.PERCENT or values.has_label_of(_SAYS_SHARE, entry)
+        is_share |= "%" in values.columns["column"][values.origin[entry]]
+        return not (is_share or any(one.is_percent and one in self._traces for one in mates))
 
     def _roles_beside(self, entry: int) -> np.ndarray:
         values = self._values
