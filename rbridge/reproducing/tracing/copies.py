@@ -27,7 +27,7 @@ def _best_copy(weigher: Weigher, number: Printed) -> int:
     if len(copies) < 2 or any(one.value != number.value for one in mates):
         return own
     counts = _in_its_column(weigher, number, copies)
-    if counts[copies == own].any():
+    if counts[copies == own].sum() >= _FEWEST_CELLS:
         return own
     if counts.max() >= _FEWEST_CELLS:
         return int(copies[counts.argmax()])
