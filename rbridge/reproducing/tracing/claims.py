@@ -228,7 +228,8 @@ def _row(
     if doubts[first] and not row["note"]:
         row["note"] = f"Ours rests on {doubts[first]}."
     if values.are_bounds[values.origin[entry]]:
-        ours, row["note"] = math.nan, f"The code gives only that it is below {2 * ours:g}."
+        row["note"] = f"The code gives only that it is below {2 * ours:g}. {row['note']}".strip()
+        ours = math.nan
     if slip:
         unsaid = ("cut off", "rounded twice", "sign" * bool(slip[1]))
         step = ", ".join(one for one in step.split(", ") if one not in unsaid)

@@ -80,7 +80,7 @@ class Values:
         base = np.minimum(
             1, _ROWS_OF_A_RESULT / np.where(is_vector, self.n_together("object"), n_rows)
         )
-        # Only a printed bound may stand for a bound or a zero.
+        # Only a bound in the article may stand for these.
         self.are_bounds = are_bounds(table)
         base[self.are_bounds | (table["value"] == 0).to_numpy()] = 0
         lines = np.where(is_vector, self.sizes["column"] + rows, self.scopes["column"])
