@@ -43,6 +43,8 @@ genes <- data.frame(estimate = sqrt(mean(d$day) * 1e4 + 0:1000), p = 0.01 + 0:10
 cat(" arm  time   rate  df\n", sprintf("%-4s AM   %6.3f Inf\n", c("one", "b"), mean(d$day) / 31:32))
 parted <- transform(d, visits = 1610 + 7 * findInterval(id, c(10, 21, 33)))
 waves <- aggregate(id ~ visits, parted, length)
+carried <- structure(list(coef = c(b = sd(d$day) / 13),
+  vcov = cbind(b = sd(d$day) / 17)), class = "k")
 ?mean
 assign(paste0("hid", "den"), 0.45)
 shown <- hidden
@@ -121,3 +123,9 @@ def test_a_printed_number_after_a_column_of_text_counts(sources):
 def test_the_numbers_of_a_help_page_do_not_count(sources):
     """The page of mean has trim = 0.10 in its example."""
     assert "?mean" not in sources("0.10")
+
+
+def test_a_results_covariance_matrix_is_left_out(sources):
+    """The days have a standard deviation of 35.07136."""
+    assert sources(f"{35.07136 / 13:.4f}") == {"carried"}
+    assert sources(f"{35.07136 / 17:.4f}") == set()

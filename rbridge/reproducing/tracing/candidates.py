@@ -7,11 +7,11 @@ import numpy as np
 
 from rbridge.reproducing.passed_on import typed_numbers
 from rbridge.reproducing.tracing.company import fit_in_rows, likeness_to_neighbours
+from rbridge.reproducing.tracing.counterparts import Counterparts
 from rbridge.reproducing.tracing.evidence import n_decoys
 from rbridge.reproducing.tracing.forms import Way
 from rbridge.reproducing.tracing.numbers import Printed
 from rbridge.reproducing.tracing.roles import INFERENTIAL, Role, stems_of
-from rbridge.reproducing.tracing.slips import Counterparts
 from rbridge.reproducing.tracing.surroundings import Surroundings
 from rbridge.reproducing.tracing.weighing import Weigher
 

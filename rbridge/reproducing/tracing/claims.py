@@ -14,6 +14,7 @@ import pandas as pd
 from rbridge.base.progress import progress_bar
 from rbridge.reproducing.tracing.context import match_in_context
 from rbridge.reproducing.tracing.copies import choose_among_copies
+from rbridge.reproducing.tracing.counterparts import Counterparts
 from rbridge.reproducing.tracing.elimination import match_by_elimination
 from rbridge.reproducing.tracing.evidence import Values
 from rbridge.reproducing.tracing.firmness import is_firm
@@ -26,7 +27,7 @@ from rbridge.reproducing.tracing.numbers import Printed, numbers_in
 from rbridge.reproducing.tracing.passages import Passage
 from rbridge.reproducing.tracing.review import review
 from rbridge.reproducing.tracing.roles import Role
-from rbridge.reproducing.tracing.slips import Counterparts
+from rbridge.reproducing.tracing.slips import Slips
 from rbridge.reproducing.tracing.weighing import Weigher
 
 TRACED, DIFFERS, POSSIBLE, NOT_FOUND = "traced", "differs", "possible", "not found"
@@ -157,29 +158,29 @@ def rate_of_decoys(real: Weigher, advance: Callable[[], object] = lambda: None) 
 def _slips(weigher: Weigher) -> dict[Printed, tuple[int, str]]:
     """By each number that differs, the entry that it stands for and a note."""
     matcher = weigher.matcher
-    counterparts, values, traces = Counterparts(matcher), matcher.values, matcher.traces
+    slips, values, traces = Slips(matcher), matcher.values, matcher.traces
     found: dict[Printed, tuple[int, str]] = {}
     for group in matcher.groups:
         # The run keeps a repeated row once, so models with the same count may not each have it.
         counts = {one.value for one in group if one.is_whole and one in traces}
         left = (one for one in group if one not in traces and one.value not in counts)
-        missed = {one: counterparts.missed_by(one) for one in left}
+        missed = {one: slips.missed_by(one) for one in left}
         entries = {number: entry for number, entry in missed.items() if entry is not None}
         # Where several of a row miss, the row may be another model's.
         rows = Counter(int(values.holder("row", entry)) for entry in entries.values())
         for number, entry in entries.items():
             is_alone = rows[int(values.holder("row", entry))] == 1
             is_alone &= number.is_bound or entry not in matcher.matches[number].entries
-            if is_alone and counterparts.is_surrounded(number) and _is_apart(values, number, entry):
+            if is_alone and slips.is_surrounded(number) and _is_apart(values, number, entry):
                 found[number] = entry, ""
         for number in (one for one in group if one in traces and not one.is_bound):
-            meant = counterparts.mislabelled(number)
+            meant = slips.mislabelled(number)
             if meant is not None and _is_apart(values, number, meant):
                 role = Role(values.role[traces[number].entry])
                 found[number] = meant, f"The printed number is the {_SAID[role]} of this row."
-        for number, entry in counterparts.outside_limits(group):
+        for number, entry in slips.outside_limits(group):
             found[number] = entry, "It lies outside its own limits."
-        for number in counterparts.contrary_signs(group):
+        for number in slips.contrary_signs(group):
             found[number] = traces[number].entry, "Its sign is not that of the numbers beside it."
     return found
 
