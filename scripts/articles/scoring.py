@@ -64,8 +64,6 @@ def judged(claims: pd.DataFrame, passages: Sequence[Passage], labels: pd.DataFra
     is_traced, differs = table["status"] == TRACED, table["status"] == DIFFERS
     is_computed = table["truth"].isin(["computed", "lost"])
     is_meant = pd.Series(map(are_alike, table["ours"], table["value"]), table.index, bool)
-    # Where R printed only a bound, there is no value to compare.
-    is_meant |= table["ours"].isna()
     return table.assign(
         is_computed=is_computed,
         is_grouped=is_computed & (table["n_in_group"] > 1),

@@ -31,9 +31,11 @@ def _best_copy(weigher: Weigher, number: Printed) -> int:
         return own
     if counts.max() >= _FEWEST_CELLS:
         return int(copies[counts.argmax()])
+    if mates:
+        return own
     weights = weigher.pointed_to(number, weigher.beliefs.around(number), copies)
     is_likelier = weights.max() > _TO_MOVE * weights[copies == own].sum()
-    return int(copies[weights.argmax()]) if is_likelier and not mates else own
+    return int(copies[weights.argmax()]) if is_likelier else own
 
 
 def _in_its_column(weigher: Weigher, number: Printed, copies: np.ndarray) -> np.ndarray:
